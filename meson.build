@@ -1,0 +1,70 @@
+project(
+  'consan-emu',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=release', 'optimization=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCONSAN_VERSION="@0@"'.format(meson.project_version()),
+  '-fvisibility=hidden',
+  # Registers are read as integers, floats and vectors alike.
+  '-fno-strict-aliasing',
+  # Result bits must not depend on what the host can fuse.
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  # Vectors pass only between our own functions.
+  '-Wno-psabi',
+  language: 'c',
+)
+cpu_args = host_machine.cpu_family() == 'x86_64' and not get_option('portable') ? ['-march=x86-64-v3'] : []
+root = include_directories('.')
+
+llvm_config = find_program('llvm-config-22')
+llvm_parts = ['amdgpudisassembler', 'amdgpudesc', 'amdgpuinfo', 'mcdisassembler']
+llvm = declare_dependency(
+  compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()],
+  link_args: run_command(llvm_config, '--link-static', '--libfiles', llvm_parts, check: true).stdout().split()
+  + ['-lstdc++'],
+)
+jansson = dependency('jansson')
+core_deps = [
+  llvm,
+  cc.find_library('m'),
+  dependency('ck'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('libzstd'),
+  dependency('msgpack'),
+  dependency('threads'),
+  dependency('zlib'),
+]
+
+core_sources = []
+subdir('support')
+subdir('loader')
+subdir('isa')
+subdir('memmodel')
+subdir('checkers')
+subdir('emu')
+
+core_library = static_library(
+  'consan-core',
+  core_sources,
+  c_args: cpu_args,
+  include_directories: root,
+  dependencies: core_deps,
+)
+# Whole, because nothing names an operation: each row registers itself in a linker section.
+core = declare_dependency(
+  link_whole: core_library,
+  compile_args: cpu_args,
+  include_directories: root,
+  dependencies: core_deps,
+)
+
+subdir('tools')
+subdir('tests')

@@ -1,0 +1,6 @@
+core_sources += files(
+  'alloc.c',
+  'arena.c',
+  'error.c',
+  'map.c',
+)
