@@ -202,8 +202,8 @@ struct consan_dispatch {
   const char *kernel, *target;
   uint64_t code_object;
   uint32_t grid[3], block[3];
-  uint64_t launches;     // equal launches share one entry
-  uint64_t instructions; // wave instructions, over all of them
+  uint64_t launches;              // equal launches share one entry
+  uint64_t instructions;          // wave instructions, over all of them
   const char *const *approximate; // executed mnemonics whose bits may differ from a GPU's
   uint32_t approximate_count;
 };

@@ -1,2 +1,6 @@
 core_sources += files(
+  'access.c',
+  'constant.c',
+  'target.c',
 )
+subdir('ops')

@@ -6,8 +6,8 @@
 #include "support/error.h"
 
 struct kernel_argument {
-  const char *name, *type_name;  // "" where the metadata has none
-  const char *kind;              // .value_kind: "by_value", "global_buffer", "hidden_block_count_x", ...
+  const char *name, *type_name; // "" where the metadata has none
+  const char *kind;             // .value_kind: "by_value", "global_buffer", "hidden_block_count_x", ...
   u32 offset, size, pointee_align;
   bool hidden;
 };

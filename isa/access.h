@@ -1,0 +1,63 @@
+// What a memory instruction asks of the memory system. The instruction only builds an `access` and submits it; the
+// bounds check, the copy and the checkers all work from the address pattern that is classified here, once.
+#pragma once
+
+#include "isa/wave.h"
+
+enum space { SPACE_GLOBAL, SPACE_LDS, SPACE_SCRATCH };
+
+// Lane l touches `bytes` bytes at base + offset[l]; in LDS and scratch `base` is 0. A scalar access is one lane wide.
+// An instruction may submit several: two for ds_read2, one per space for flat, one per 4 GiB that its lanes span.
+// Only a global access can park, and only an instruction's first, so submit the global ones before anything else
+// has an effect.
+struct access {
+  _Alignas(32) u32 offset[MAX_LANES];
+  const struct insn *insn;
+  u64 base;
+  u64 lanes; // the active ones
+  u8 space;  // enum space
+  u8 kind;   // enum access_kind
+  u8 queue;  // enum queue: where this access completes
+  u8 bytes;  // 1, 2 or a multiple of 4, up to 64; an atomic's 4 or 8
+  u8 peer;   // LDS only: 0, or 1 + the workgroup of the cluster whose LDS is meant (multicast)
+  // Values are laid out as registers: dword k of lane l is at [k * stride + l]. A load of 1 or 2 bytes zero-extends.
+  // Inactive lanes are left alone. `result` may be one of the other two.
+  u32 stride;
+  u32 *result;       // a load's, or a returning atomic's; otherwise NULL
+  const u32 *data;   // a store's or an atomic's
+  const u32 *second; // the second argument of insn->memory.atomic, or NULL
+  // Set by access_classify, for the active lanes.
+  u64 continues;       // the lane's bytes follow those of the lane before it
+  u64 repeats;         // it has the same offset as the lane before it
+  u32 lowest, highest; // offsets
+};
+
+void access_classify(struct access *access, u32 wave_lanes);
+
+// Returns STEP_NEXT, STEP_PARK or STEP_FAULT; the instruction returns anything but the first at once.
+static inline enum step access_submit(struct wave *wave, struct access *access) {
+  if (!access->lanes) return STEP_NEXT;
+  access_classify(access, wave->lanes);
+  return wave->access(wave, access);
+}
+
+// Lanes whose bytes follow each other.
+struct run {
+  u32 lane, count;
+  u64 later_starts;
+};
+
+static inline bool next_run(const struct access *access, struct run *run) {
+  if (!run->later_starts) return false;
+  run->lane = (u32)__builtin_ctzll(run->later_starts);
+  run->count = 1 + (u32)__builtin_ctzll(~(access->continues >> run->lane >> 1));
+  run->later_starts &= run->later_starts - 1;
+  return true;
+}
+
+// Visits the runs in lane order, but for those that start in `skipped`: pass access->repeats to see an address that
+// neighbouring lanes share only once. A lane that both repeats and is continued is never skipped.
+#define EACH_RUN(run, access, skipped)                                                                                 \
+  for (struct run run = {.later_starts =                                                                               \
+                             (access)->lanes & ~(access)->continues & ~((skipped) & ~((access)->continues >> 1))};     \
+       next_run(access, &run);)

@@ -1,0 +1,98 @@
+// The table of operations. Each row is defined once, for all targets, and registers itself with OP.
+//
+// Decoding an instruction finds the row by its mnemonic, parses the operands, and calls the row's `prepare`, which
+// marks each operand as read or written, takes the modifiers that it understands and chooses `run`. A modifier that
+// nobody takes makes the instruction unsupported, so none is ever ignored by accident.
+#pragma once
+
+#include "isa/insn.h"
+#include "support/arena.h"
+
+// Everything about a kernel that changes what its instructions mean.
+struct isa_config {
+  const struct target *target;
+  const struct memory_rules *memory;
+  u8 lanes;
+  u16 agpr_base;                       // the number of a0 among the vector registers
+  u16 declared_vgprs, allocated_vgprs; // with the AGPRs
+  u16 declared_sgprs, allocated_sgprs;
+  bool unlimited_registers;
+};
+
+// `name`, `name:value`, `name:[a,b]` or `name(value)`.
+struct modifier {
+  const char *name, *text; // text is "" for a bare name
+  i64 value;               // 1 for a bare name
+  u8 list[8], list_count;
+  bool taken;
+};
+
+// State that instructions set for those that follow, which is resolved while decoding.
+struct static_mode {
+  u8 vgpr_msb;   // s_set_vgpr_msb: two bits per enum field
+  u8 index_mode; // s_set_gpr_idx_on: a bit per enum field
+};
+
+enum encoding {
+  ENCODING_ONLY,
+  ENCODING_E32,
+  ENCODING_E64,
+  ENCODING_DPP,
+  ENCODING_E64_DPP,
+  ENCODING_SDWA,
+  ENCODING_DUAL
+};
+
+struct syntax {
+  const struct isa_config *config;
+  struct arena *arena; // lives as long as the instruction
+  const u32 *words;    // the encoding
+  enum encoding encoding;
+  struct modifier modifiers[16];
+  u32 modifier_count;
+  struct static_mode mode; // a `prepare` may change it for the instructions that follow
+};
+
+// Each takes the modifier, if it is there.
+const struct modifier *take_modifier(struct syntax *syntax, const char *name);
+bool take_flag(struct syntax *syntax, const char *name);
+i64 take_number(struct syntax *syntax, const char *name, i64 absent);
+u32 take_bits(struct syntax *syntax, const char *name, u32 absent); // [1,0,1] as 0b101
+void take_all_modifiers(struct syntax *syntax);                     // for a row that reads its fields from the word
+
+// The first `written` operands are written and the rest are read, and each is given the field of its position:
+// FIELD_DST, then FIELD_SRC0 and on. A `prepare` calls this first, then mends what differs.
+void mark_operands(struct insn *insn, u32 written);
+
+// For a `prepare` to return.
+bool unsupported(struct insn *insn, const char *why);
+
+struct op {
+  // Spellings, separated by spaces. Braces give alternatives, and may be empty: "ds_{read,load}_b32 v_mov_b{16,32}".
+  const char *names;
+  // The handler for the plain form: insn->run holds it when `prepare` is called.
+  insn_fn *run;
+  // Returns false for a form that we lack. Register numbers are final only afterwards (s_set_vgpr_msb is applied by
+  // each operand's field), so it must not copy them. For a VOPD pair it is called for the second half first, and then
+  // for the first with insn->second set; v_dual_NAME is looked up as itself, then as v_NAME.
+  bool (*prepare)(struct insn *insn, struct syntax *syntax);
+  const void *data; // for the family's own use
+  u32 flags;        // copied to insn->flags
+  // Where a spelling means different things, the generations that this row serves; 0 is no limit.
+  enum generation since, until;
+};
+
+#define OP_JOIN_(a, b) a##b
+#define OP_JOIN(a, b) OP_JOIN_(a, b)
+// OP(.names = "s_nop", .prepare = prepare_hint);
+#define OP(...) OP_NUMBERED(__COUNTER__, __VA_ARGS__)
+#define OP_NUMBERED(number, ...)                                                                                       \
+  static const struct op OP_JOIN(op_, number) = {__VA_ARGS__};                                                         \
+  static const struct op *const OP_JOIN(op_entry_, number)                                                             \
+      __attribute__((used, retain, section("consan_ops"), aligned(sizeof(void *)))) = &OP_JOIN(op_, number)
+
+// The rows that serve one target, by spelling.
+struct op_table;
+struct op_table *op_table_create(const struct target *target);
+void op_table_destroy(struct op_table *table);
+const struct op *op_table_find(const struct op_table *table, const char *mnemonic);

@@ -1,0 +1,57 @@
+// A kernel's code as basic blocks, found by following control flow from its entry and from each indirect target
+// that a wave jumps to. Padding and data are never taken for instructions.
+#pragma once
+
+#include "isa/op.h"
+#include "loader/code_object.h"
+#include "support/map.h"
+#include "support/vec.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct block {
+  const struct insn **steps; // the instructions that have a `run`, then NULL
+  struct block *next;        // where control falls through to or a call returns; or NULL
+  struct block *taken;       // the branch target; or NULL
+  u32 insn_count;
+  u32 number; // within the program, from 0, in the order of discovery
+  struct insn *insns;
+  struct static_mode mode_after;
+  atomic_bool executed;
+  void *_Atomic memo; // belongs to the checkers of the instruction path
+};
+
+struct program {
+  struct isa_config config;
+  struct code_object *object;
+  const struct kernel *kernel;
+  struct block *entry;
+  VEC(struct block *) blocks; // grows while waves run: hold `lock`, or be the only thread
+  // Known once the program is created. A jump that could not be followed beforehand counts as anything at all.
+  bool has_unknown_jumps;
+  u32 used_vgprs;       // registers from this one up are never touched
+  bool acquires_global; // some load or atomic could synchronise through global memory
+  bool acquires_lds;
+
+  pthread_mutex_t lock;
+  struct map block_at;
+  struct disassembler *disassembler;
+  struct op_table *ops;
+  struct arena arena;
+};
+
+// What the descriptor means on its target. False for a target or a mode that we do not know.
+bool isa_config_of(const struct kernel *kernel, bool unlimited_registers, struct isa_config *config,
+                   struct error *error);
+
+// Decodes all that the kernel is known to reach, the functions that it calls by a constant address included.
+struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,
+                               struct error *error);
+void program_destroy(struct program *program);
+
+// The block that starts at an ELF address, decoded if need be. An address that holds no code gives a block of one
+// illegal instruction. Safe from any thread.
+struct block *program_block(struct program *program, u64 address, struct static_mode mode);
+
+static inline const struct insn *block_last(const struct block *block) { return &block->insns[block->insn_count - 1]; }
