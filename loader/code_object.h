@@ -4,6 +4,7 @@
 
 #include "support/arena.h"
 #include "support/error.h"
+#include "support/map.h"
 
 struct kernel_argument {
   const char *name, *type_name; // "" where the metadata has none
@@ -35,12 +36,14 @@ struct kernel {
   u32 max_block;                              // work-items
   u32 sgpr_count, vgpr_count, agpr_count;     // as the metadata says; the hardware goes by the descriptor
   bool dynamic_stack;
+  bool has_metadata;                  // hand-written assembly may have only a descriptor, and then lists no arguments
+  bool is_constructor, is_destructor; // of device variables: a runtime runs these, once, on one work-item
 };
 
 struct symbol {
   const char *name;
   u64 address, size;
-  bool is_function;
+  bool is_function, is_local;
 };
 
 struct code_object {
@@ -58,9 +61,12 @@ struct code_object {
   const char **printf_formats;
   u32 kernel_count, symbol_count, printf_count;
   struct arena arena;
+  struct map symbols_by_name;
+  struct image *image;           // segments and relocations
   struct debug_info *debug_info; // opened on first use
 };
 
+// Refuses an image over 16 GiB, more than 64 segments, and a kernel with over 1 MiB of arguments.
 struct code_object *code_object_open(const void *bytes, size_t size, struct error *error);
 void code_object_close(struct code_object *object);
 
@@ -75,6 +81,6 @@ struct source_frame {
   u32 line, column;
 };
 
-// The source position of an instruction, then each place that it was inlined into. Returns how many were stored.
-// The texts live as long as the object. Not for two threads at once.
+// The source position of an instruction, then each place that it was inlined into. Returns how many were stored:
+// none without line tables. The texts live as long as the object. Not for two threads at once.
 u32 code_object_locate(struct code_object *object, u64 address, struct source_frame *frames, u32 capacity);

@@ -1,0 +1,137 @@
+// Source lines and inline stacks, through libdw. Damaged or missing DWARF only means that no position is known.
+#include "loader/demangle.h"
+#include "loader/reading.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+enum { MAX_NESTING = 256 };
+
+struct unit {
+  Dwarf_Die die;
+  bool indexed;
+};
+
+struct debug_info {
+  u8 *bytes; // a copy, because libelf rewrites the header of a section that it decompresses
+  Elf *elf;
+  Dwarf *dwarf;
+  VEC(struct unit) units;
+  struct map functions; // from the address of its first instruction to its Dwarf_Die
+  struct map names;     // from a function's address to its demangled symbol
+};
+
+static struct debug_info *debug_info_open(const struct code_object *object) {
+  struct debug_info *info = NEW(struct debug_info);
+  info->bytes = memcpy(allocate_raw(object->size), object->bytes, object->size);
+  info->elf = elf_memory((char *)info->bytes, object->size);
+  info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
+  Dwarf_Die die;
+  for (Dwarf_CU *unit = NULL; info->dwarf && dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+    if (die.addr) VEC_PUSH(&info->units, (struct unit){.die = die});
+  return info;
+}
+
+void debug_info_close(struct debug_info *info) {
+  if (!info) return;
+  dwarf_end(info->dwarf);
+  elf_end(info->elf);
+  VEC_FREE(&info->units);
+  map_free(&info->functions);
+  map_free(&info->names);
+  free(info->bytes);
+  free(info);
+}
+
+// Functions with code may be nested in namespaces, classes and other functions.
+static void index_functions(struct code_object *object, Dwarf_Die *parent, u32 depth) {
+  Dwarf_Die die;
+  for (int end = depth == MAX_NESTING || dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
+    Dwarf_Addr start;
+    int tag = dwarf_tag(&die);
+    if (tag == DW_TAG_subprogram && dwarf_lowpc(&die, &start) == 0)
+      map_put(&object->debug_info->functions, start, arena_copy(&object->arena, &die, sizeof die));
+    if (tag != DW_TAG_inlined_subroutine) index_functions(object, &die, depth + 1);
+  }
+}
+
+// The function at `address`, then each call that is inlined there, outermost first.
+static u32 find_calls(const Dwarf_Die *function, u64 address, Dwarf_Die calls[MAX_NESTING]) {
+  u32 count = 0;
+  Dwarf_Die scope = calls[count++] = *function;
+  for (u32 depth = 1; depth < MAX_NESTING; depth++) {
+    int end = dwarf_child(&scope, &scope);
+    while (!end && dwarf_haspc(&scope, address) != 1) end = dwarf_siblingof(&scope, &scope);
+    if (end) break;
+    if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) calls[count++] = scope;
+  }
+  return count;
+}
+
+static const char *or_empty(const char *text) { return text ? text : ""; }
+
+static u32 number_of(Dwarf_Die *die, unsigned name) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word value;
+  return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? (u32)value : 0;
+}
+
+// libdw joins a file's name to the compiler's directory; we give it back as the user typed it.
+static struct source_frame frame_at(Dwarf_Die *unit, const char *file, u32 line, u32 column) {
+  Dwarf_Attribute attribute;
+  const char *directory = or_empty(dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute)));
+  size_t length = strlen(directory);
+  file = or_empty(file);
+  if (length && strncmp(file, directory, length) == 0 && file[length] == '/') file += length + 1;
+  while (strncmp(file, "./", 2) == 0) file += 2;
+  return (struct source_frame){"", file, directory, line, column};
+}
+
+static struct source_frame call_site_of(Dwarf_Die *unit, Dwarf_Die *call) {
+  Dwarf_Files *files;
+  const char *file = NULL;
+  if (dwarf_getsrcfiles(unit, &files, NULL) == 0)
+    file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
+  return frame_at(unit, file, number_of(call, DW_AT_call_line), number_of(call, DW_AT_call_column));
+}
+
+static const char *name_of_symbol(struct code_object *object, const struct symbol *symbol) {
+  struct map *names = &object->debug_info->names;
+  if (!map_get(names, symbol->address)) map_put(names, symbol->address, demangle(&object->arena, symbol->name));
+  return map_get(names, symbol->address);
+}
+
+static u32 locate_in(struct code_object *object, struct unit *unit, u64 address, struct source_frame *frames,
+                     u32 capacity) {
+  Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+  int line, column;
+  if (!row || dwarf_lineno(row, &line) || dwarf_linecol(row, &column)) return 0;
+  frames[0] = frame_at(&unit->die, dwarf_linesrc(row, NULL, NULL), (u32)line, (u32)column);
+
+  const struct symbol *symbol = code_object_symbol_at(object, address);
+  if (!symbol) return 1;
+  if (!unit->indexed) index_functions(object, &unit->die, 0);
+  unit->indexed = true;
+  const Dwarf_Die *function = map_get(&object->debug_info->functions, symbol->address);
+  if (!function) return frames[0].function = name_of_symbol(object, symbol), 1;
+
+  Dwarf_Die calls[MAX_NESTING];
+  u32 depth = find_calls(function, address, calls), count = MIN(depth, capacity);
+  for (u32 i = 0; i < count; i++) {
+    if (i) frames[i] = call_site_of(&unit->die, &calls[depth - i]);
+    frames[i].function = or_empty(dwarf_diename(&calls[depth - i - 1]));
+  }
+  return count;
+}
+
+u32 code_object_locate(struct code_object *object, u64 address, struct source_frame *frames, u32 capacity) {
+  if (!capacity) return 0;
+  if (!object->debug_info) object->debug_info = debug_info_open(object);
+  // clang writes no .debug_aranges, so each unit is asked.
+  VEC_EACH (unit, &object->debug_info->units) {
+    u32 count = dwarf_haspc(&unit->die, address) == 1 ? locate_in(object, unit, address, frames, capacity) : 0;
+    if (count) return count;
+  }
+  return 0;
+}
