@@ -5,7 +5,6 @@
 
 // __cxa_demangle with its output in pieces and no heap. A short name can expand exponentially, so we must be able to
 // leave midway.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
 int __gcclibcxx_demangle_callback(const char *symbol, void (*append)(const char *, size_t, void *), void *context);
 
 enum { MAX_SYMBOL = 1024 }; // the C++ runtime refuses longer ones

@@ -1,0 +1,113 @@
+#!/usr/bin/python3
+"""Runs the unit tests, the end-to-end tests and the cases, and ends with one line that counts them all."""
+
+import argparse
+import io
+import os
+import re
+import subprocess
+import sys
+import time
+import unittest
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+
+
+@dataclass
+class Tally:
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.passed + other.passed, self.failed + other.failed, self.skipped + other.skipped)
+
+
+def run_counting(command: list[str], summary: str) -> Tally:
+    """Runs a program whose output matches `summary` with its numbers of passes and failures."""
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace")
+    counts = re.search(summary, done.stdout)
+    passed, failed = map(int, counts.groups()) if counts else (0, 1)
+    # Criterion's workers look for leaks after they have reported a pass.
+    if done.returncode or "Sanitizer:" in done.stdout:
+        failed = max(failed, 1)
+    if failed:
+        print(done.stdout)
+    return Tally(passed, failed)
+
+
+def run_unit(build: Path, pattern: str) -> Tally:
+    command = [str(build / "tests/unit"), "--color=never", *([f"--filter=*{pattern}*"] if pattern else [])]
+    return run_counting(command, r"Passing: (\d+) \| Failing: (\d+)")
+
+
+def run_cases(_build: Path, pattern: str) -> Tally:
+    cases = [str(case) for case in sorted(TESTS.glob("cases/*/*.c")) if pattern in str(case.relative_to(TESTS))]
+    command = [sys.executable, str(TESTS / "cases/run"), *cases]
+    return run_counting(command, r"(\d+) passed, (\d+) failed\n$") if cases else Tally()
+
+
+def each_test(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
+    for member in suite:
+        yield from each_test(member) if isinstance(member, unittest.TestSuite) else [member]
+
+
+def e2e_classes(pattern: str) -> list[list[unittest.TestCase]]:
+    classes: dict[type, list[unittest.TestCase]] = {}
+    for test in each_test(unittest.TestLoader().discover(str(TESTS / "e2e"))):
+        if pattern in test.id():
+            classes.setdefault(type(test), []).append(test)
+    return list(classes.values())
+
+
+def run_e2e_class(pattern: str, index: int) -> Tally:
+    tests = e2e_classes(pattern)[index]
+    result = unittest.TextTestRunner(stream=io.StringIO()).run(unittest.TestSuite(tests))
+    problems = result.failures + result.errors + [(test, "passed unexpectedly") for test in result.unexpectedSuccesses]
+    for test, text in problems:
+        print(f"FAILED {test.id()}\n{text}", flush=True)
+    for test, reason in result.skipped:
+        print(f"skipped {test.id()}: {reason}", flush=True)
+    # A subtest counts as the test that holds it.
+    failed = {getattr(test, "test_case", test).id() for test, _ in problems}
+    skipped = {getattr(test, "test_case", test).id() for test, _ in result.skipped + result.expectedFailures} - failed
+    passed = sum(test.id() not in failed | skipped for test in tests) if result.testsRun else 0
+    return Tally(passed, len(failed), len(skipped))
+
+
+def run_e2e(_build: Path, pattern: str) -> Tally:
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        runs = [pool.submit(run_e2e_class, pattern, index) for index in range(len(e2e_classes(pattern)))]
+        return sum((run.result() for run in runs), Tally())
+
+
+SUITES = {"unit": run_unit, "e2e": run_e2e, "cases": run_cases}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; default: all")
+    parser.add_argument("-k", dest="pattern", default="", help="only the tests whose names hold this text")
+    parser.add_argument("--build", type=Path, default=TESTS.parent / "build", help="the build folder")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"there is no suite {', '.join(sorted(unknown))}")
+    build = options.build.resolve()
+    os.environ["CONSAN_EMU"] = str(build / "consan-emu")
+    total = Tally()
+    for name in options.suites or SUITES:
+        start = time.monotonic()
+        tally = SUITES[name](build, options.pattern)
+        notes = f"{tally.failed} failures, {tally.skipped} skipped, {time.monotonic() - start:.0f} s"
+        print(f"{name}: {tally.passed + tally.failed} tests, {notes}", flush=True)
+        total += tally
+    print(f"{total.passed} passed, {total.failed} failed")
+    return int(total.failed > 0 or total.passed == 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
