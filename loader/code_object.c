@@ -35,8 +35,7 @@ static bool read_header(struct reading *reading) {
     return fail(error, "code object version %u is not supported; compile with -mcode-object-version=%d to %d",
                 object->version, FIRST_VERSION, LAST_VERSION);
   if (!header->e_shoff) return fail(error, "its section headers have been stripped");
-  object->target = elf_amdgpu_processor(header->e_flags);
-  if (!object->target) object->target = arena_format(&object->arena, "unknown-0x%02x", header->e_flags & 0xff);
+  object->target = elf_amdgpu_processor(&reading->file, &object->arena);
   return true;
 }
 

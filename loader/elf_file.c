@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-static bool starts_with(const void *bytes, size_t size, const char *magic) {
-  return size >= strlen(magic) && memcmp(bytes, magic, strlen(magic)) == 0;
+bool has_magic(const void *bytes, size_t size, const char *magic) {
+  return size >= strlen(magic) && strncmp(bytes, magic, strlen(magic)) == 0;
 }
 
-bool is_elf(const void *bytes, size_t size) { return starts_with(bytes, size, ELFMAG); }
+bool is_elf(const void *bytes, size_t size) { return has_magic(bytes, size, ELFMAG); }
 
 static bool head_holds(const void *bytes, size_t size, const char *text) {
   return memmem(bytes, MIN(size, 4096), text, strlen(text)) != NULL;
@@ -14,14 +14,14 @@ static bool head_holds(const void *bytes, size_t size, const char *text) {
 
 bool fail_as_not_elf(const void *bytes, size_t size, struct error *error) {
   if (!size) return fail(error, "not an ELF file: it is empty");
-  if (starts_with(bytes, size, "BC\xc0\xde") || starts_with(bytes, size, "\xde\xc0\x17\x0b") ||
+  if (has_magic(bytes, size, "BC\xc0\xde") || has_magic(bytes, size, "\xde\xc0\x17\x0b") ||
       head_holds(bytes, size, "target triple = "))
     return fail(error, "this is LLVM IR, not machine code; compile and link it with "
                        "`clang --target=amdgcn-amd-amdhsa -mcpu=GFX -nogpulib -x ir FILE -o kernel.hsaco`");
   if (head_holds(bytes, size, ".amdgcn_target"))
     return fail(error, "not an ELF file: this is assembly; assemble and link it with "
                        "`clang --target=amdgcn-amd-amdhsa -mcpu=GFX -x assembler FILE -o kernel.hsaco`");
-  if (starts_with(bytes, size, "!<arch>\n"))
+  if (has_magic(bytes, size, "!<arch>\n"))
     return fail(error, "not an ELF file: this is an archive; take an object out of it with `ar x`, or link it");
   return fail(error, "not an ELF file");
 }
@@ -71,7 +71,7 @@ bool elf_next_section(const struct elf_file *file, struct elf_section *section) 
   return true;
 }
 
-const char *elf_amdgpu_processor(u32 flags) {
+const char *elf_amdgpu_processor(const struct elf_file *file, struct arena *arena) {
   // AMDGPUUsage, "AMDGPU EF_AMDGPU_MACH Values".
   static const char *const processors[256] = {
       // clang-format off
@@ -88,5 +88,6 @@ const char *elf_amdgpu_processor(u32 flags) {
       [0x58] = "gfx1153", [0x59] = "gfx12-generic", [0x5a] = "gfx1251", [0x5f] = "gfx9-4-generic",
       // clang-format on
   };
-  return processors[flags & 0xff];
+  u32 machine = file->header.e_flags & 0xff;
+  return processors[machine] ? processors[machine] : arena_format(arena, "unknown-0x%02x", machine);
 }

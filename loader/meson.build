@@ -1,5 +1,6 @@
 core_sources += files(
   'code_object.c',
+  'container.c',
   'debug_info.c',
   'demangle.c',
   'elf_file.c',
