@@ -34,7 +34,7 @@
 
 // `units` is that of the largest product with the chip; a generic target takes its smallest member's figures.
 static const struct target targets[] = {
-  {"gfx942",         CDNA3, .isa_like = "gfx942", .units = 304, LDS(512, 64 << 10)},
+  {"gfx942",         CDNA3, .isa_like = "gfx942", .units = 304, .has_fnuz_fp8 = true, LDS(512, 64 << 10)},
   {"gfx950",         CDNA3, .isa_like = "gfx950", .units = 256, LDS(1280, 160 << 10)},
   {"gfx9-4-generic", CDNA3, .isa_like = "gfx942", .units = 256, LDS(512, 64 << 10)},
   {"gfx1100",        RDNA3, LARGE_FILE, .units = 48},
