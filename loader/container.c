@@ -105,14 +105,13 @@ static const char *target_in_name(struct container *container, const u8 *name, u
   return arena_text(&container->arena, target, strspn(target, "abcdefghijklmnopqrstuvwxyz0123456789-"));
 }
 
-// Gives in `end` how far the table and the entries reach.
+// Raises `end` to as far as the table and the entries reach.
 static bool list_entries(struct container *container, const struct bundle *bundle, u64 *end, struct error *error) {
   struct cursor table = {.size = MIN(bundle->unpacked_size, MAX_TABLE_BYTES)};
   table.bytes = unpack(container, bundle, table.size, error);
   if (!table.bytes) return false;
   if (!has_magic(table.bytes, table.size, BUNDLE_MAGIC)) return fail(error, "the compressed data is not a bundle");
   take(&table, strlen(BUNDLE_MAGIC));
-  *end = 0;
   for (u64 left = take_number(&table, 8); left && !table.overran; left--) {
     u64 offset = take_number(&table, 8), size = take_number(&table, 8), length = take_number(&table, 8);
     const u8 *name = take(&table, length);
@@ -154,7 +153,7 @@ static bool is_bundle(const void *bytes, size_t size) {
 }
 
 static bool list_bundle(struct container *container, struct cursor *file, struct error *error) {
-  u64 left = file->size - file->at, end;
+  u64 left = file->size - file->at, end = 0;
   struct bundle bundle = {PLAIN, file->bytes + file->at, left, left};
   if (has_magic(bundle.bytes, left, COMPRESSED_MAGIC) && !read_compressed_header(file, &bundle, error)) return false;
   if (!list_entries(container, &bundle, &end, error)) return false;
