@@ -68,7 +68,11 @@ static inline i32x8 max_i32x8(i32x8 a, i32x8 b) { RETURN_LANES(i32x8, MAX(a[i], 
 #ifdef __clang__
 static inline f32x8 fma_f32x8(f32x8 a, f32x8 b, f32x8 c) { return __builtin_elementwise_fma(a, b, c); }
 static inline f64x4 fma_f64x4(f64x4 a, f64x4 b, f64x4 c) { return __builtin_elementwise_fma(a, b, c); }
+static inline f32x8 sqrt_f32x8(f32x8 a) { return __builtin_elementwise_sqrt(a); }
+static inline f64x4 sqrt_f64x4(f64x4 a) { return __builtin_elementwise_sqrt(a); }
 #else
+static inline f32x8 sqrt_f32x8(f32x8 a) { INTRINSIC_OR_LANES(f32x8, __builtin_ia32_sqrtps256(a), sqrtf(a[i])); }
+static inline f64x4 sqrt_f64x4(f64x4 a) { INTRINSIC_OR_LANES(f64x4, __builtin_ia32_sqrtpd256(a), sqrt(a[i])); }
 static inline f32x8 fma_f32x8(f32x8 a, f32x8 b, f32x8 c) {
   INTRINSIC_OR_LANES(f32x8, __builtin_ia32_vfmaddps256(a, b, c), fmaf(a[i], b[i], c[i]));
 }
@@ -76,9 +80,6 @@ static inline f64x4 fma_f64x4(f64x4 a, f64x4 b, f64x4 c) {
   INTRINSIC_OR_LANES(f64x4, __builtin_ia32_vfmaddpd256(a, b, c), fma(a[i], b[i], c[i]));
 }
 #endif
-
-static inline f32x8 sqrt_f32x8(f32x8 a) { INTRINSIC_OR_LANES(f32x8, __builtin_ia32_sqrtps256(a), sqrtf(a[i])); }
-static inline f64x4 sqrt_f64x4(f64x4 a) { INTRINSIC_OR_LANES(f64x4, __builtin_ia32_sqrtpd256(a), sqrt(a[i])); }
 
 #define TO_WHOLE(name, x86_code)                                                                                       \
   static inline f32x8 name##_f32x8(f32x8 a) {                                                                          \
