@@ -4,7 +4,7 @@
 
 // clang-format off
 #define CDNA3                                                                                                          \
-  .generation = GFX9, .wave_size = 64, .has_agprs = true, .max_vgprs = 512, .simd_vgprs = 512,                         \
+  .generation = GFX9, .wave_size = 64, .has_agprs = true, .max_vgprs = 512, .simd_vgprs = 512, .has_ecc = true,        \
   .vgpr_descriptor_granule = 8, .vgpr_granule = 8, .sgpr_granule = 16, .simd_waves = 8, .unit_simds = 4,               \
   .memory = {.group_shares_cache = true, .group_keeps_order = true, CDNA3_FENCES},                                     \
   .other_mode_memory = {CDNA3_FENCES}
@@ -47,7 +47,7 @@ static const struct target targets[] = {
   {"gfx1200",        RDNA4, LARGE_FILE, .units = 16},
   {"gfx1201",        RDNA4, LARGE_FILE, .units = 32},
   {"gfx12-generic",  RDNA4, LARGE_FILE, .units = 16},
-  {"gfx1250",        .isa_like = "gfx1250", .generation = GFX12_5, .wave_size = 32,
+  {"gfx1250",        .isa_like = "gfx1250", .generation = GFX12_5, .wave_size = 32, .has_ecc = true,
    .has_clusters = true, .named_barriers = 16, .max_vgprs = 1024, .simd_vgprs = 1024, .vgpr_descriptor_granule = 16,
    .vgpr_granule = 16, .simd_waves = 16, .unit_simds = 4, .units = 256, LDS(2048, 320 << 10),
    .memory = CDNA5_MEMORY, .other_mode_memory = CDNA5_MEMORY},

@@ -28,6 +28,7 @@ struct target {
   u8 wave_size; // the default
   bool has_both_wave_sizes, has_agprs, has_clusters;
   bool has_fnuz_fp8; // fp8 and bf8 have one zero, one NaN and no infinity, unlike the OCP formats
+  bool has_ecc;      // so a load into half a register clears the other half
   u8 named_barriers;
   u16 max_vgprs;                            // per wave, with the AGPRs
   u16 simd_vgprs;                           // in waves of the default size

@@ -14,7 +14,8 @@ typedef f32 f32x8 __attribute__((vector_size(32)));
 typedef u32 u32x8_unaligned __attribute__((vector_size(32), aligned(1)));
 
 // Flat addresses whose high word is one of these reach LDS and scratch.
-enum { SHARED_APERTURE = 0x10000, PRIVATE_APERTURE = 0x20000 };
+// GFX12.5 tells a private address by its top six bits alone.
+enum { SHARED_APERTURE = 0x10000, PRIVATE_APERTURE = 0x20000000 };
 
 // The MODE register's float fields. Rounding: 0 nearest even, 1 up, 2 down, 3 to zero. Denormals: bit 0 keeps them
 // on input and bit 1 on output. "Wide" covers f64 and f16.
