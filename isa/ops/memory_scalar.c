@@ -1,0 +1,65 @@
+// The scalar address forms. Values go to and from scalar registers, so these have their own `run`.
+#include "isa/ops/buffer_descriptor.h"
+#include "isa/ops/memory.h"
+
+// Each part of an address loses its low bits by itself.
+static u64 aligned(u64 part, u32 bytes) { return part & ~(u64)(MIN(bytes, 4) - 1); }
+
+static u64 offset_of(const struct wave *wave, const struct access *access) {
+  const struct transfer *transfer = transfer_of(access->insn);
+  u64 in_register = (u64)scalar32(wave, &access->insn->operand[transfer->scalar_offset]) * transfer->scale;
+  return aligned(in_register, access->bytes) + aligned((u64)(i64)transfer->offset, access->bytes);
+}
+
+static enum step reach_scalar_pointer(struct wave *wave, struct access *access) {
+  u64 base = scalar64(wave, &access->insn->operand[transfer_of(access->insn)->base]);
+  access->base = aligned(base, access->bytes) + offset_of(wave, access);
+  return access_submit(wave, access);
+}
+
+// The range is checked for each dword, but for an atomic as a whole.
+static enum step reach_scalar_buffer(struct wave *wave, struct access *access) {
+  const struct transfer *transfer = transfer_of(access->insn);
+  struct buffer_descriptor buffer =
+      buffer_descriptor_at(&wave->sgpr[access->insn->operand[transfer->base].reg], transfer->generation);
+  u32 wanted = access->bytes;
+  u64 size = aligned(MAX(buffer.stride, 1) * buffer.records, wanted), offset = offset_of(wave, access);
+  u32 inside = offset < size ? (u32)MIN(size - offset, wanted) : 0;
+  if (transfer->whole_element && inside < wanted) inside = 0;
+  access->base = aligned(buffer.base, wanted) + offset;
+  access->bytes = (u8)inside;
+  enum step step = inside ? access_submit(wave, access) : STEP_NEXT;
+  if (step == STEP_NEXT && access->result)
+    for (u64 dword = divide_up(inside, 4); dword < divide_up(wanted, 4); dword++) access->result[dword] = 0;
+  return step;
+}
+
+static enum step run_scalar_transfer(struct wave *wave, const struct insn *insn) {
+  const struct transfer *transfer = transfer_of(insn);
+  const struct payload *payload = &transfer->payload;
+  u32 *values = &wave->sgpr[insn->operand[0].reg];
+  struct access access;
+  start_access(&access, wave, insn);
+  access.space = SPACE_GLOBAL;
+  access.lanes = 1;
+  access.stride = 1;
+  access.offset[0] = 0;
+  if (payload->kind == ACCESS_LOAD || insn->memory.returns) access.result = values;
+  if (payload->kind != ACCESS_LOAD) access.data = values;
+  if (payload->has_second) access.second = values + payload->bytes / 4;
+  enum step step = transfer->reach(wave, &access);
+  if (step == STEP_NEXT && payload->is_signed) *values = extended(splat(*values), payload)[0];
+  return issued_if_done(wave, insn, step);
+}
+
+// The text is: values, base, and an offset that is a register or a number; with both, the number is a modifier.
+void take_scalar_form(struct insn *insn, UNUSED struct syntax *syntax, struct transfer *transfer) {
+  mark_operands(insn, transfer->payload.kind == ACCESS_LOAD);
+  mark_atomic_result(insn, transfer);
+  transfer->base = 1;
+  if (insn->operand[2].kind == OPERAND_CONSTANT) transfer->offset += (i32)insn->operand[2].value;
+  else transfer->scalar_offset = 2;
+  if (strstr(insn->mnemonic, "_scratch_")) transfer->scale = 64;
+  transfer->reach = strstr(insn->mnemonic, "_buffer_") ? reach_scalar_buffer : reach_scalar_pointer;
+  insn->run = run_scalar_transfer;
+}

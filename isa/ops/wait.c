@@ -1,0 +1,78 @@
+// The waits: what each proves about the wave's queues of memory operations.
+#include "isa/op.h"
+#include "isa/wave.h"
+
+// Where each counter's limit lies in the word. One of no bits is a wait for zero.
+struct wait_field {
+  bool present;
+  u16 bits;
+};
+struct wait_row {
+  struct wait_field field[COUNTER_COUNT];
+};
+
+static u32 gathered(u32 word, u32 mask) {
+  u32 value = 0, next = 0;
+  EACH_BIT (bit, mask) value |= (word >> bit & 1) << next++;
+  return value;
+}
+
+// insn->detail holds, for each queue, how many operations may still be outstanding.
+static enum step run_wait(struct wave *wave, const struct insn *insn) {
+  u32x8 issued = wave->progress.issued, outstanding = chunk_min(issued, *(const u32x8_unaligned *)insn->detail);
+  wave->progress.done = chunk_max(wave->progress.done, issued - outstanding);
+  return STEP_NEXT;
+}
+
+static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
+  static const u8 queue_of[] = {[COUNTER_LOAD] = QUEUE_LOAD,   [COUNTER_STORE] = QUEUE_STORE,
+                                [COUNTER_LDS] = QUEUE_LDS,     [COUNTER_SCALAR] = QUEUE_SCALAR,
+                                [COUNTER_ASYNC] = QUEUE_ASYNC, [COUNTER_TENSOR] = QUEUE_TENSOR};
+  const struct wait_row *row = insn->op->data;
+  u32x8 outstanding = splat(~0U);
+  for (u32 counter = 0; counter < COUNTER_COUNT; counter++) {
+    const struct wait_field *field = &row->field[counter];
+    if (!field->present) continue;
+    u32 limit = gathered(insn->word, field->bits);
+    if (!field->bits || limit != gathered(~0U, field->bits)) insn->wait[counter] = (u8)limit;
+    if (counter >= COUNT_OF(queue_of)) continue;
+    // The largest limit holds too, since a full counter stalls the next issue.
+    outstanding[queue_of[counter]] = limit;
+    insn->run = run_wait;
+  }
+  if (syntax->config->target->generation < GFX12) outstanding[QUEUE_SCALAR] = outstanding[QUEUE_LDS];
+  if (outstanding[QUEUE_SCALAR]) outstanding[QUEUE_SCALAR] = ~0U; // scalar loads return in any order
+  insn->detail = arena_copy(syntax->arena, &outstanding, sizeof outstanding);
+  insn->unit = UNIT_CONTROL;
+  mark_operands(insn, 0);
+  take_all_modifiers(syntax);
+  bool has_register = insn->operand_count == 2 && bit_field(insn->word, 16, 7) != 124; // anything but null
+  return !has_register || unsupported(insn, "a wait whose count is in a register");
+}
+
+#define ON(counter, bits) [COUNTER_##counter] = {true, bits}
+#define WAIT(spellings, first, last, ...)                                                                              \
+  OP(.names = (spellings), .prepare = prepare_wait, .flags = INSN_WAIT, .since = (first), .until = (last),             \
+     .data = &(const struct wait_row){{__VA_ARGS__}})
+
+// clang-format off
+WAIT("s_waitcnt",                       GFX9,  GFX9,  ON(LOAD, 0xc00f), ON(LDS, 0x0f00), ON(EXPORT, 0x70));
+WAIT("s_waitcnt",                       GFX11, GFX11, ON(LOAD, 0xfc00), ON(LDS, 0x03f0), ON(EXPORT, 0x07));
+WAIT("s_waitcnt_vmcnt s_wait_loadcnt",  0, 0, ON(LOAD, 0x3f));
+WAIT("s_waitcnt_vscnt s_wait_storecnt", 0, 0, ON(STORE, 0x3f));
+WAIT("s_waitcnt_lgkmcnt s_wait_dscnt",  0, 0, ON(LDS, 0x3f));
+WAIT("s_wait{cnt,}_expcnt",             0, 0, ON(EXPORT, 0x07));
+WAIT("s_wait_kmcnt",                    0, 0, ON(SCALAR, 0x1f));
+WAIT("s_wait_loadcnt_dscnt",            0, 0, ON(LOAD, 0x3f00), ON(LDS, 0x3f));
+WAIT("s_wait_storecnt_dscnt",           0, 0, ON(STORE, 0x3f00), ON(LDS, 0x3f));
+WAIT("s_wait_asynccnt",                 0, 0, ON(ASYNC, 0x3f));
+WAIT("s_wait_tensorcnt",                0, 0, ON(TENSOR, 0x3f));
+WAIT("s_wait_xcnt",                     0, 0, ON(ADDRESS, 0x3f));
+WAIT("s_wait_{sample,bvh}cnt",          0, 0, {0}); // only images count there
+// clang-format on
+
+#define EVERYTHING                                                                                                     \
+  ON(LOAD, 0), ON(STORE, 0), ON(LDS, 0), ON(SCALAR, 0), ON(ASYNC, 0), ON(TENSOR, 0), ON(EXPORT, 0), ON(ADDRESS, 0)
+WAIT("s_wait_idle", 0, 0, EVERYTHING);
+// GFX12 keeps the old opcode, and ignores its operand.
+WAIT("s_waitcnt", GFX12, 0, EVERYTHING);
