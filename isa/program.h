@@ -28,7 +28,7 @@ struct program {
   const struct kernel *kernel;
   struct block *entry;
   VEC(struct block *) blocks; // grows while waves run: hold `lock`, or be the only thread
-  // Known once the program is created. A jump that could not be followed beforehand counts as anything at all.
+  // Known once the program is created. Code with an indirect jump or call is taken to do anything at all.
   bool has_unknown_jumps;
   u32 used_vgprs;       // registers from this one up are never touched
   bool acquires_global; // some load or atomic could synchronise through global memory

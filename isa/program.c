@@ -1,0 +1,186 @@
+#include "isa/program.h"
+
+#include "isa/decode.h"
+#include "isa/disassembler.h"
+#include "isa/purpose.h"
+
+#include <string.h>
+
+// A place in the code is an address and the static mode in which it is reached: one instruction that is reached in
+// two modes names different registers, and is decoded twice.
+static u64 place_of(u64 address, struct static_mode mode) {
+  return (address & low_bits(48)) | (u64)mode.vgpr_msb << 48 | (u64)mode.index_mode << 56;
+}
+
+struct found_insn {
+  struct insn insn;
+  struct static_mode mode_after;
+};
+
+struct search {
+  struct program *program;
+  struct map found;
+  VEC(u64) leaders;
+  struct arena arena;
+};
+
+static u64 place_after(const struct found_insn *found) {
+  return place_of(found->insn.address + found->insn.size, found->mode_after);
+}
+
+static bool falls_through(const struct insn *insn) {
+  return insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL;
+}
+static bool has_target(const struct insn *insn) { return insn->flow == FLOW_BRANCH || insn->flow == FLOW_GOTO; }
+
+static struct block *block_for(struct search *search, u64 place) {
+  struct program *program = search->program;
+  struct block *block = map_get(&program->block_at, place);
+  if (block) return block;
+  block = ARENA_NEW(&program->arena, struct block);
+  block->number = (u32)program->blocks.count;
+  VEC_PUSH(&program->blocks, block);
+  map_put(&program->block_at, place, block);
+  VEC_PUSH(&search->leaders, place);
+  return block;
+}
+
+static struct found_insn *decode_at(struct search *search, u64 place) {
+  static const struct disassembly undecoded = {.text = "(undecoded)", .size = 4};
+  struct program *program = search->program;
+  struct found_insn *found = ARENA_NEW(&search->arena, struct found_insn);
+  found->mode_after = (struct static_mode){(u8)(place >> 48), (u8)(place >> 56)};
+  u64 address = place & low_bits(48);
+  const struct disassembly *code = disassemble(program->disassembler, address);
+  if (!code) code = &undecoded;
+  struct decoder decoder = {&program->config, program->ops, &program->arena};
+  decode_insn(&decoder, code->text, code->words, code->size, address, &found->mode_after, &found->insn);
+  if (code == &undecoded) {
+    found->insn.problem = "no child process could be started to decode it";
+    found->insn.flow = FLOW_STOP;
+  }
+  found->insn.program = program;
+  map_put(&search->found, place, found);
+  return found;
+}
+
+// Decodes from a leader until control leaves or meets code that is known, and makes leaders of where it goes.
+static void follow(struct search *search, u64 place) {
+  if (map_get(&search->found, place)) return;
+  for (;;) {
+    struct found_insn *found = decode_at(search, place);
+    place = place_after(found);
+    bool ends_block =
+        found->insn.flow != FLOW_NEXT || map_get(&search->found, place) || map_get(&search->program->block_at, place);
+    if (!ends_block) continue;
+    if (falls_through(&found->insn)) block_for(search, place);
+    if (has_target(&found->insn)) block_for(search, place_of(found->insn.target, found->mode_after));
+    return;
+  }
+}
+
+static bool is_last(const struct search *search, const struct found_insn *found) {
+  return found->insn.flow != FLOW_NEXT || map_get(&search->program->block_at, place_after(found));
+}
+
+static void fill_block(struct search *search, u64 place) {
+  struct program *program = search->program;
+  struct block *block = map_get(&program->block_at, place);
+  const struct found_insn *found = map_get(&search->found, place);
+  for (block->insn_count = 1; !is_last(search, found); block->insn_count++)
+    found = map_get(&search->found, place_after(found));
+  block->mode_after = found->mode_after;
+  if (falls_through(&found->insn)) block->next = map_get(&program->block_at, place_after(found));
+  if (has_target(&found->insn))
+    block->taken = map_get(&program->block_at, place_of(found->insn.target, found->mode_after));
+  block->insns = ARENA_ARRAY(&program->arena, struct insn, block->insn_count);
+  const struct insn **step = block->steps = ARENA_ARRAY(&program->arena, const struct insn *, block->insn_count + 1);
+  for (u32 i = 0; i < block->insn_count; i++, place = place_after(found)) {
+    found = map_get(&search->found, place);
+    block->insns[i] = found->insn;
+    if (found->insn.run) *step++ = &block->insns[i];
+  }
+}
+
+// Adds all that direct branches reach from one place.
+static struct block *explore(struct program *program, u64 place) {
+  struct search search = {.program = program};
+  size_t first = program->blocks.count;
+  struct block *block = block_for(&search, place);
+  for (size_t i = 0; i < search.leaders.count; i++) follow(&search, search.leaders.items[i]);
+  VEC_EACH (leader, &search.leaders) fill_block(&search, *leader);
+  if (search.leaders.count) find_purposes(program->blocks.items + first, program->blocks.count - first);
+  map_free(&search.found);
+  VEC_FREE(&search.leaders);
+  arena_free(&search.arena);
+  return block;
+}
+
+struct block *program_block(struct program *program, u64 address, struct static_mode mode) {
+  pthread_mutex_lock(&program->lock);
+  struct block *block = explore(program, place_of(address, mode));
+  pthread_mutex_unlock(&program->lock);
+  return block;
+}
+
+// Compilers form a function's address as s_getpc plus a literal, a few instructions later.
+static void explore_callee(struct program *program, const struct block *block, u32 at) {
+  const struct insn *insn = &block->insns[at];
+  if (insn->flow == FLOW_CALL && insn->target) explore(program, place_of(insn->target, block->mode_after));
+  if (strcmp(insn->mnemonic, "s_getpc_b64") != 0 && strcmp(insn->mnemonic, "s_get_pc_i64") != 0) return;
+  for (const struct insn *add = insn + 1; add <= block_last(block) && add < insn + 5; add++) {
+    if (add->operand[0].reg != insn->operand[0].reg || add->operand[2].kind != OPERAND_CONSTANT) continue;
+    u64 address = insn->address + insn->size + (u64)(i64)(i32)add->operand[2].value;
+    const struct symbol *symbol = code_object_symbol_at(program->object, address);
+    if (symbol && symbol->is_function && symbol->address == address) explore(program, address);
+    return;
+  }
+}
+
+static void summarise_insn(struct program *program, const struct insn *insn) {
+  program->has_unknown_jumps |= insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
+  if (insn->flags & INSN_RELATIVE) program->used_vgprs = program->config.allocated_vgprs;
+  for (const struct insn *half = insn; half; half = half->second)
+    for (const struct operand *operand = half->operand; operand < half->operand + half->operand_count; operand++)
+      if (operand->kind == OPERAND_VECTOR)
+        program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
+  program->acquires_lds |= (insn->unit == UNIT_LDS || insn->unit == UNIT_FLAT) && insn_can_acquire(insn, true);
+  program->acquires_global |= insn->unit != UNIT_LDS && insn_can_acquire(insn, false);
+}
+
+struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,
+                               struct error *error) {
+  struct isa_config config;
+  if (!isa_config_of(kernel, unlimited_registers, &config, error)) return NULL;
+  struct program *program = NEW(struct program);
+  *program = (struct program){.config = config, .object = object, .kernel = kernel, .used_vgprs = 3};
+  pthread_mutex_init(&program->lock, NULL);
+  program->disassembler = disassembler_create(object, config.target->name, config.lanes);
+  program->ops = op_table_create(config.target);
+  // Hardware that preloads arguments skips the 256 bytes of code that would load them.
+  bool skips_prologue = config.target->generation == GFX9 && bit_field(kernel->descriptor.kernarg_preload, 0, 7);
+  program->entry = explore(program, (kernel->entry + (skips_prologue ? 256 : 0)) & low_bits(48));
+  for (size_t i = 0; i < program->blocks.count; i++) {
+    const struct block *block = program->blocks.items[i];
+    for (u32 at = 0; at < block->insn_count; at++) {
+      explore_callee(program, block, at);
+      summarise_insn(program, &block->insns[at]);
+    }
+  }
+  if (program->has_unknown_jumps) {
+    program->used_vgprs = MAX(program->used_vgprs, config.allocated_vgprs);
+    program->acquires_global = program->acquires_lds = true;
+  }
+  return program;
+}
+
+void program_destroy(struct program *program) {
+  if (!program) return;
+  pthread_mutex_destroy(&program->lock);
+  disassembler_destroy(program->disassembler);
+  op_table_destroy(program->ops);
+  map_free(&program->block_at);
+  VEC_FREE(&program->blocks);
+  arena_free(&program->arena);
+  free(program);
+}
