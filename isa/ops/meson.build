@@ -1,3 +1,6 @@
 core_sources += files(
   'floats.c',
+  'item.c',
+  'matrix.c',
+  'matrix_core.c',
 )
