@@ -155,6 +155,8 @@ struct insn {
   u64 address, target;    // ELF addresses
   const struct op *op;
   const struct insn *second; // the other half of a VOPD pair, which this one's `run` carries out too
+  insn_fn *wrapped;          // the operation's own handler, where `run` adds a VOPD half or M0 indexing to it
+  u8 relative_fields;        // with INSN_RELATIVE: a bit per enum field that M0 moves
   const char *mnemonic;      // without _e32, _e64, _dpp or _sdwa
   const char *text;
   const char *problem; // why it is illegal or unsupported
