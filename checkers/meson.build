@@ -1,2 +1,6 @@
 core_sources += files(
+  'bounds.c',
+  'checker.c',
+  'findings.c',
+  'work.c',
 )

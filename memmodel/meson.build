@@ -1,2 +1,10 @@
 core_sources += files(
+  'coherent.c',
+  'log.c',
+  'memory.c',
+  'piece.c',
+  'sc.c',
+  'scratch.c',
+  'transfer.c',
+  'weak.c',
 )

@@ -3,4 +3,5 @@ core_sources += files(
   'arena.c',
   'error.c',
   'map.c',
+  'pages.c',
 )

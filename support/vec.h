@@ -24,6 +24,6 @@ static inline void *vec_with_room(void *items, size_t count, size_t *capacity, s
 
 // `item` points at each element in turn; the array must not grow meanwhile.
 #define VEC_EACH(item, vec)                                                                                            \
-  for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+  for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
 #define VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)

@@ -1,0 +1,74 @@
+#include "checkers/bounds.h"
+
+#include <inttypes.h>
+
+static void describe_global(struct finding *finding, struct arena *arena, const struct stray_event *event,
+                            u64 address) {
+  const struct allocation *near = event->near;
+  const char *role = finding->sites[0].role;
+  finding->offset = (i64)(address - (near ? near->address : 0));
+  finding->buffer = near ? near->name : NULL;
+  if (!near) {
+    finding->message = address < 4096
+                           ? arena_format(arena, "this %s goes through a null pointer", role)
+                           : arena_format(arena, "this %s is at 0x%" PRIx64 ", near no allocation", role, address);
+    finding->detail = "A GPU would stop with a memory fault.";
+  } else if (!near->host) {
+    finding->message = arena_format(arena, "this %s is of memory that has been freed", role);
+    finding->fix = "wait for the kernel before freeing its buffers, and do not pass them again afterwards";
+  } else if (allocation_holds(near, address, event->access->bytes)) {
+    finding->message = arena_format(arena, "this %s is to read-only memory", role);
+    finding->detail = "A GPU would stop with a memory fault.";
+  } else {
+    finding->message = arena_format(arena, "this %s is %s of its buffer", role,
+                                    finding->offset < 0 ? "before the start" : "past the end");
+    finding->detail =
+        arena_format(arena, "It touches %u bytes at offset %" PRId64 ", and the buffer holds %" PRIu64 ".",
+                     event->access->bytes, finding->offset, near->bytes);
+    finding->fix = "check the index against the buffer's size, or pass a larger buffer";
+  }
+}
+
+static void describe(struct finding *finding, struct arena *arena, const void *context) {
+  const struct stray_event *event = context;
+  const struct access *access = event->access;
+  const char *role = finding->sites[0].role;
+  u32 offset = access->offset[finding->sites[0].lane];
+  finding->offset = offset;
+  if (access->space == SPACE_GLOBAL) {
+    describe_global(finding, arena, event, access->base + offset);
+  } else if (access->space == SPACE_LDS) {
+    finding->message = arena_format(arena, "this %s is outside the workgroup's LDS", role);
+    finding->detail = arena_format(arena, "The launch has %u bytes of it. %s", event->limit,
+                                   event->still_happens ? "A GPU rounds that up, so this works there by luck."
+                                                        : "A GPU drops such a write, and such a read gives 0.");
+    finding->fix = "check the index, or ask for more LDS (--lds, for a dynamic array)";
+  } else {
+    bool stack = event->event.group->work->program->kernel->dynamic_stack;
+    finding->message =
+        arena_format(arena, "this %s is outside the work-item's %s", role, stack ? "stack" : "scratch memory");
+    finding->detail = arena_format(arena, "Each work-item has %u bytes.", event->limit);
+    finding->fix = stack ? "check the index and the depth of recursion, or ask for a larger stack"
+                         : "check the index into the private array";
+  }
+}
+
+void report_stray(struct findings *findings, const struct stray_event *event) {
+  struct site site = event_site(&event->event, access_role(event->access->kind), __builtin_ctzll(event->lanes));
+  findings_add(findings, &(struct finding){
+                             .kind = event->near && !event->near->host ? "use-after-free" : "out-of-bounds",
+                             .moment = group_now(event->event.group),
+                             .count = (u64)__builtin_popcountll(event->lanes),
+                             .sites = &site,
+                             .site_count = 1,
+                             .space = space_name(event->access->space),
+                             .describe = describe,
+                             .context = event,
+                         });
+}
+
+static void on_stray(void *state, const struct stray_event *event) {
+  report_stray(((const struct check_context *)state)->findings, event);
+}
+
+const struct checker bounds_checker = {.name = "bounds", .on_stray = on_stray};

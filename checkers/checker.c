@@ -1,0 +1,11 @@
+#include "checkers/checker.h"
+
+const char *space_name(enum space space) {
+  static const char *const names[] = {[SPACE_GLOBAL] = "global", [SPACE_LDS] = "lds", [SPACE_SCRATCH] = "scratch"};
+  return names[space];
+}
+
+const char *access_role(enum access_kind kind) {
+  static const char *const roles[] = {[ACCESS_LOAD] = "read", [ACCESS_STORE] = "write", [ACCESS_ATOMIC] = "atomic"};
+  return roles[kind];
+}

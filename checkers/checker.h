@@ -1,0 +1,111 @@
+// A checker takes events in and puts findings out. It never changes what a kernel computes, and one that is off is
+// never called. A new one is a file with a `struct checker`, and a line in emu/watch.c.
+//
+// Hooks that take a workgroup's state run on the thread that runs the workgroup, while others run elsewhere; so does
+// a note's on_piece, for its own shard. Hooks that take `self` run alone.
+#pragma once
+
+#include "checkers/findings.h"
+#include "isa/access.h"
+#include "memmodel/piece.h"
+
+enum { MAX_GROUP_WAVES = 32 };
+
+struct check_context {
+  struct findings *findings;
+  const struct work_list *works;
+  u32 slot; // the index in allocation->shadow that is this checker's
+  u64 seed;
+  bool same_value_races;
+};
+
+// A place where one workgroup of a dispatch after another is resident.
+struct group_info {
+  const struct work *work;
+  u64 serial;
+  u32 waves;
+  u32 index_in_cluster;
+  const u8 *lds;
+  u64 round, sequence;
+};
+
+static inline struct moment group_now(struct group_info *group) {
+  return (struct moment){group->round, group->serial, group->sequence++, 0};
+}
+
+struct event {
+  struct group_info *group;
+  u32 wave;
+  const struct insn *insn;
+  const struct progress *progress; // an access is not yet counted in it; a cache operation is
+};
+
+static inline struct site event_site(const struct event *event, const char *role, i32 lane) {
+  return (struct site){role, event->insn, event->group->serial, (i32)event->wave, lane, 0};
+}
+
+// An access within bounds, just before it happens. Global memory changes only at the commit, so a checker that wants
+// to see that pins a note, which lives in `arena` until then.
+struct access_event {
+  struct event event;
+  const struct access *access;
+  struct allocation *allocation; // global memory only, like the rest
+  struct arena *arena;
+  struct note *notes;
+  bool is_stale; // the load does not get the newest value
+};
+
+static inline void pin_note(struct access_event *event, struct note *note) {
+  note->next = event->notes;
+  event->notes = note;
+}
+
+// Lanes that were out of bounds.
+struct stray_event {
+  struct event event;
+  const struct access *access;
+  u64 lanes;
+  const struct allocation *near; // for global memory: the one that the first of them missed, or NULL
+  u32 limit;                     // for LDS and scratch: the declared size
+  bool still_happens;            // past the declared LDS, but within the granule that the hardware allocates
+};
+
+// Named barriers keep their numbers, 1 to 16.
+enum { BARRIER_OF_GROUP = 0, BARRIER_OF_CLUSTER = 17, BARRIER_COUNT };
+
+enum barrier_stage {
+  BARRIER_SIGNALLED,
+  BARRIER_COMPLETED, // by this wave's signal or end
+  BARRIER_PASSED,    // this wave's wait is over
+};
+
+struct barrier_event {
+  struct event event;
+  enum barrier_stage stage;
+  u32 barrier;
+  void *leader; // this checker's state for the first workgroup of the cluster
+};
+
+struct checker {
+  const char *name;
+  void *(*create)(const struct check_context *context); // NULL: `self` is the context
+  void (*destroy)(void *self);
+  void (*on_allocate)(void *self, struct allocation *allocation);
+  void (*on_free)(void *self, struct allocation *allocation);
+  // A copy or a fill reads or writes these bytes, in this round; piece->after is NULL for a read.
+  void (*on_copy)(void *self, const struct work *work, u64 round, const struct piece *piece);
+
+  void *(*create_group)(void *self, struct group_info *group); // NULL: the state is `self`
+  void (*destroy_group)(void *state);
+  void (*begin_group)(void *state);
+  void (*on_committed)(void *state); // no note of this workgroup is in use any more
+  void (*on_block)(void *state, u32 wave, struct block *block);
+  void (*on_access)(void *state, struct access_event *event);
+  void (*on_stray)(void *state, const struct stray_event *event);
+  void (*on_cache)(void *state, const struct event *event);
+  void (*on_barrier)(void *state, const struct barrier_event *event);
+  void (*on_wave_end)(void *state, const struct event *event);
+};
+
+const char *space_name(enum space space);       // "lds", as reports spell it
+const char *access_role(enum access_kind kind); // "read", "write" or "atomic"

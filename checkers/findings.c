@@ -1,0 +1,103 @@
+#include "checkers/findings.h"
+
+#include "support/hash.h"
+
+#include <string.h>
+
+void findings_init(struct findings *findings, const struct work_list *works) {
+  *findings = (struct findings){.works = works};
+  pthread_mutex_init(&findings->lock, NULL);
+}
+
+void findings_free(struct findings *findings) {
+  MAP_EACH (entry, &findings->by_identity) {
+    struct kept_finding *kept = entry->value;
+    map_free(&kept->groups);
+    arena_free(&kept->arena);
+    free(kept);
+  }
+  map_free(&findings->by_identity);
+  pthread_mutex_destroy(&findings->lock);
+}
+
+static u64 identity_of(const struct finding *finding) {
+  u64 identity = fnv1a(finding->kind, strlen(finding->kind));
+  if (finding->cause) identity = fnv1a_more(identity, finding->cause, strlen(finding->cause));
+  // A sum, because the pair has no order.
+  for (const struct site *site = finding->sites; site < finding->sites + MIN(finding->site_count, 2); site++)
+    identity += site->insn ? hash_pair(site->insn->program->object->hash, site->insn->address) : 1;
+  return identity + finding->is_warning;
+}
+
+static int compare_moments(const struct moment *a, const struct moment *b) {
+  const u64 left[] = {a->round, a->group, a->sequence, a->address},
+            right[] = {b->round, b->group, b->sequence, b->address};
+  for (size_t i = 0; i < COUNT_OF(left); i++)
+    if (left[i] != right[i]) return left[i] < right[i] ? -1 : 1;
+  return 0;
+}
+
+static const char *keep_text(struct arena *arena, const char *text) {
+  return text ? arena_text(arena, text, strlen(text)) : NULL;
+}
+
+static struct placed_site *place_sites(const struct findings *findings, struct arena *arena, const struct site *sites,
+                                       u32 count) {
+  struct placed_site *placed = ARENA_ARRAY(arena, struct placed_site, count);
+  for (u32 i = 0; i < count; i++) {
+    const struct work *work = work_of(findings->works, sites[i].group);
+    placed[i] = (struct placed_site){sites[i], work ? work->name : "", work ? work->number : 0, {0}};
+    placed[i].site.role = keep_text(arena, sites[i].role);
+    if (work) work_group_id(work, sites[i].group, placed[i].group_id);
+  }
+  return placed;
+}
+
+static void make_witness(const struct findings *findings, struct kept_finding *kept, const struct finding *occurrence) {
+  struct arena *arena = &kept->arena;
+  struct finding *finding = &kept->finding;
+  arena_reset(arena);
+  *finding = *occurrence;
+  if (finding->describe) finding->describe(finding, arena, finding->context);
+  const char **texts[] = {&finding->message, &finding->detail, &finding->fix, &finding->buffer};
+  for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = keep_text(arena, *texts[i]);
+  kept->sites = place_sites(findings, arena, finding->sites, finding->site_count);
+  kept->chain = place_sites(findings, arena, finding->chain, finding->chain_count);
+  finding->sites = finding->chain = NULL;
+}
+
+void findings_add(struct findings *findings, const struct finding *finding) {
+  u64 identity = identity_of(finding), group = finding->moment.group;
+  pthread_mutex_lock(&findings->lock);
+  struct kept_finding *kept = map_get(&findings->by_identity, identity);
+  if (!kept) map_put(&findings->by_identity, identity, kept = NEW(struct kept_finding));
+  if (!kept->count || compare_moments(&finding->moment, &kept->finding.moment) < 0)
+    make_witness(findings, kept, finding);
+  kept->count += MAX(finding->count, 1);
+  uintptr_t groups = (uintptr_t)map_get(&kept->groups, group / 32) | (uintptr_t)1 << group % 32;
+  map_put(&kept->groups, group / 32, (void *)groups); // NOLINT(performance-no-int-to-ptr): the value is a bit set
+  pthread_mutex_unlock(&findings->lock);
+}
+
+u64 kept_finding_groups(const struct kept_finding *kept) {
+  u64 count = 0;
+  MAP_EACH (entry, &kept->groups) count += (u64)__builtin_popcountll((uintptr_t)entry->value);
+  return count;
+}
+
+static int compare_entries(const void *left, const void *right) {
+  const struct map_entry *a = left, *b = right;
+  const struct kept_finding *first = a->value, *second = b->value;
+  int order = compare_moments(&first->finding.moment, &second->finding.moment);
+  return order ? order : (a->key > b->key) - (a->key < b->key);
+}
+
+struct kept_finding **findings_sorted(const struct findings *findings, struct arena *arena) {
+  size_t count = 0;
+  struct map_entry *entries = ARENA_ARRAY(arena, struct map_entry, findings->by_identity.count);
+  MAP_EACH (entry, &findings->by_identity) entries[count++] = *entry;
+  qsort(entries, count, sizeof *entries, compare_entries);
+  struct kept_finding **sorted = ARENA_ARRAY(arena, struct kept_finding *, count);
+  for (size_t i = 0; i < count; i++) sorted[i] = entries[i].value;
+  return sorted;
+}

@@ -1,0 +1,63 @@
+// Where checkers put what they find, from any thread. There is one finding per kind, cause and pair of sites. Its
+// witness is the occurrence at the earliest moment, so the result does not depend on which thread came first.
+#pragma once
+
+#include "checkers/work.h"
+
+// Compared field by field. Two occurrences that differ must not tie, unless one thread reports both.
+struct moment {
+  u64 round, group, sequence, address;
+};
+
+struct site {
+  const char *role;
+  const struct insn *insn; // NULL for a copy or a fill
+  u64 group;               // serial number
+  i32 wave, lane;          // -1 where there is none
+  u64 waves;               // in a picture of stopped waves
+};
+
+struct finding {
+  const char *kind, *cause; // string constants; `cause` may be NULL
+  bool is_warning;
+  struct moment moment;
+  u64 count; // 0 is taken as 1
+  const struct site *sites, *chain;
+  u32 site_count, chain_count;
+  const char *message, *detail, *fix;
+  const char *space, *buffer;
+  i64 offset;
+  // If set, called only for an occurrence that becomes the witness, to fill in what is costly to work out.
+  void (*describe)(struct finding *finding, struct arena *arena, const void *context);
+  const void *context;
+};
+
+// A site with its workgroup looked up, since works are forgotten in time.
+struct placed_site {
+  struct site site;
+  const char *work_name;
+  u64 work_number;
+  u32 group_id[3];
+};
+
+struct kept_finding {
+  struct finding finding; // its texts live in `arena`; its sites are those below
+  struct placed_site *sites, *chain;
+  u64 count;
+  struct map groups; // by serial number / 32: a bit for each workgroup in which it occurred
+  struct arena arena;
+};
+
+struct findings {
+  pthread_mutex_t lock;
+  const struct work_list *works;
+  struct map by_identity;
+};
+
+void findings_init(struct findings *findings, const struct work_list *works);
+void findings_free(struct findings *findings);
+// Copies what it keeps.
+void findings_add(struct findings *findings, const struct finding *finding);
+// All by_identity.count of them, in the order of their witnesses.
+struct kept_finding **findings_sorted(const struct findings *findings, struct arena *arena);
+u64 kept_finding_groups(const struct kept_finding *kept);

@@ -1,0 +1,29 @@
+#include "checkers/work.h"
+
+void stream_clock_join(stream_clock *clock, const stream_clock *other) {
+  while (clock->count < other->count) VEC_PUSH(clock, 0);
+  for (size_t i = 0; i < other->count; i++) clock->items[i] = MAX(clock->items[i], other->items[i]);
+}
+
+const struct work *work_of(const struct work_list *list, u64 group) {
+  size_t low = 0, high = list->works.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    const struct work *work = list->works.items[middle];
+    if (work_has(work, group)) return work;
+    if (work->first_group <= group) low = middle + 1;
+    else high = middle;
+  }
+  return NULL;
+}
+
+void work_group_id(const struct work *work, u64 group, u32 id[3]) {
+  u64 cluster = (group - work->first_group) / work->cluster_groups;
+  u32 member = (u32)((group - work->first_group) % work->cluster_groups);
+  for (int axis = 0; axis < 3; axis++) {
+    u32 size = work->cluster[axis], clusters = work->grid[axis] / size;
+    id[axis] = (u32)(cluster % clusters) * size + member % size;
+    cluster /= clusters;
+    member /= size;
+  }
+}

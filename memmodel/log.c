@@ -1,0 +1,165 @@
+#include "memmodel/log.h"
+
+#include "memmodel/transfer.h"
+
+// Lanes whose bytes follow each other.
+struct span {
+  u32 offset;
+  u16 lane, count;
+};
+
+struct log_entry {
+  struct allocation *allocation;
+  struct note *notes;
+  atomic_fn *atomic;
+  u8 *data; // a store's lanes, packed; an atomic's two 64-bit arguments per span
+  u64 base, lowest, end;
+  u64 shards;
+  u32 bytes, span_count;
+  struct span spans[];
+};
+
+static u64 shards_between(u64 address, u64 end) {
+  u64 count = (end - 1) / SHARD_BYTES - address / SHARD_BYTES + 1, run = low_bits((u32)MIN(count, SHARDS));
+  u32 first = shard_of(address);
+  return run << first | run >> (-first % SHARDS);
+}
+
+// The shift keeps rows of a matrix, and buffers, from falling on the same bits.
+static u32 dirty_bit(u64 line) { return (line + (line >> 12) * 67 + (line >> 22) * 1031) % DIRTY_BITS; }
+
+static void mark_dirty(struct log *log, u64 address, u32 bytes) {
+  for (u64 line = address / DIRTY_LINE; line <= (address + bytes - 1) / DIRTY_LINE; line++)
+    log->dirty[dirty_bit(line) / 64] |= 1ULL << dirty_bit(line) % 64;
+}
+
+static bool maybe_dirty(const struct log *log, u64 address, u32 bytes) {
+  for (u64 line = address / DIRTY_LINE; line <= (address + bytes - 1) / DIRTY_LINE; line++)
+    if (log->dirty[dirty_bit(line) / 64] >> dirty_bit(line) % 64 & 1) return true;
+  return false;
+}
+
+static void add_values(struct log *log, struct log_entry *entry, const struct access *access) {
+  size_t size = access->kind == ACCESS_STORE ? packed_size(access) : entry->span_count * 2 * sizeof(u64);
+  entry->data = arena_raw(&log->arena, size);
+  log->size += size;
+  if (access->kind == ACCESS_STORE) {
+    pack_lanes(access, entry->data);
+  } else {
+    entry->atomic = access->insn->memory.atomic;
+    u64 *arguments = memset(entry->data, 0, size);
+    for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++, arguments += 2) {
+      lane_to_bytes(access, access->data, span->lane, &arguments[0]);
+      if (access->second) lane_to_bytes(access, access->second, span->lane, &arguments[1]);
+    }
+  }
+  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++)
+    mark_dirty(log, entry->base + span->offset, span->count * entry->bytes);
+  VEC_PUSH(&log->writes, entry);
+}
+
+void log_append(struct log *log, const struct access *access, struct allocation *allocation, struct note *notes) {
+  bool by_lane = access->kind == ACCESS_ATOMIC;
+  u64 starts = by_lane ? access->lanes : access->lanes & ~access->continues;
+  size_t size = sizeof(struct log_entry) + (size_t)__builtin_popcountll(starts) * sizeof(struct span);
+  struct log_entry *entry = arena_raw(&log->arena, size);
+  u64 lowest = access->base + access->lowest, end = access->base + access->highest + access->bytes;
+  *entry = (struct log_entry){.allocation = allocation,
+                              .notes = notes,
+                              .base = access->base,
+                              .lowest = lowest,
+                              .end = end,
+                              .shards = shards_between(lowest, end),
+                              .bytes = access->bytes};
+  struct span *span = entry->spans;
+  if (by_lane)
+    EACH_BIT (lane, starts) *span++ = (struct span){access->offset[lane], (u16)lane, 1};
+  else
+    EACH_RUN (run, access, access->kind == ACCESS_LOAD ? access->repeats : 0)
+      *span++ = (struct span){access->offset[run.lane], (u16)run.lane, (u16)run.count};
+  entry->span_count = (u32)(span - entry->spans);
+  if (access->kind != ACCESS_LOAD) add_values(log, entry, access);
+  VEC_PUSH(&log->entries, entry);
+  log->size += size;
+  log->shards |= entry->shards;
+  log->touches_host |= allocation->host_visible;
+}
+
+static bool may_meet(const struct log_entry *entry, const struct access *access) {
+  return entry->lowest < access->base + access->highest + access->bytes && access->base + access->lowest < entry->end;
+}
+
+enum overlap log_overlap(struct log *log, const struct access *access) {
+  bool dirty = false;
+  EACH_RUN (run, access, access->repeats)
+    if ((dirty = maybe_dirty(log, access->base + access->offset[run.lane], run.count * access->bytes))) break;
+  if (!dirty) return OVERLAP_NONE;
+  enum overlap overlap = OVERLAP_NONE;
+  log->size += log->writes.count;
+  VEC_EACH (entry, &log->writes) {
+    if (!may_meet(*entry, access)) continue;
+    if ((*entry)->atomic) return OVERLAP_ATOMIC;
+    log->size += (*entry)->span_count * sizeof(struct span);
+    overlap = OVERLAP_STORES;
+  }
+  return overlap;
+}
+
+static void forward_span(const struct log_entry *entry, const struct span *span, const struct access *access,
+                         u8 *loaded) {
+  u64 stored = entry->base + span->offset, stored_end = stored + (u64)span->count * entry->bytes;
+  EACH_RUN (run, access, 0) {
+    u64 read = access->base + access->offset[run.lane];
+    u64 from = MAX(read, stored), to = MIN(read + (u64)run.count * access->bytes, stored_end);
+    if (from < to)
+      memcpy(loaded + (size_t)run.lane * access->bytes + (from - read),
+             entry->data + (size_t)span->lane * entry->bytes + (from - stored), to - from);
+  }
+}
+
+void log_forward(const struct log *log, const struct access *access) {
+  u8 loaded[MAX_LANES * 64];
+  struct access packed = *access;
+  packed.data = access->result;
+  pack_lanes(&packed, loaded);
+  VEC_EACH (entry, &log->writes)
+    for (u32 i = 0; may_meet(*entry, access) && i < (*entry)->span_count; i++)
+      forward_span(*entry, &(*entry)->spans[i], access, loaded);
+  for (u32 lane = 0; lane < MAX_LANES; lane++) packed.offset[lane] = lane * access->bytes;
+  access_classify(&packed, MAX_LANES);
+  load_lanes(&packed, loaded + packed.lowest);
+}
+
+static void commit_entry(const struct log_entry *entry, u64 shards) {
+  for (size_t i = 0; i < entry->span_count; i++) {
+    const struct span *span = &entry->spans[i];
+    u64 address = entry->base + span->offset;
+    if (!entry->atomic) {
+      const u8 *after = entry->data ? entry->data + (size_t)span->lane * entry->bytes : NULL;
+      commit_bytes(entry->notes, entry->allocation, address, span->count * entry->bytes, span->lane, after, shards);
+    } else if (shards >> shard_of(address) & 1) {
+      const u64 *arguments = (const u64 *)entry->data + 2 * i;
+      commit_atomic(entry->notes, entry->allocation, address, entry->bytes, span->lane, entry->atomic, arguments[0],
+                    arguments[1]);
+    }
+  }
+}
+
+void log_commit(const struct log *log, u64 shards, bool host_visible) {
+  if (!(log->shards & shards) || (host_visible && !log->touches_host)) return;
+  VEC_EACH (entry, &log->entries)
+    if ((*entry)->shards & shards && (*entry)->allocation->host_visible == host_visible) commit_entry(*entry, shards);
+}
+
+void log_clear(struct log *log) {
+  if (log->writes.count) memset(log->dirty, 0, sizeof log->dirty);
+  log->entries.count = log->writes.count = log->size = log->shards = 0;
+  log->touches_host = false;
+  arena_reset(&log->arena);
+}
+
+void log_free(struct log *log) {
+  VEC_FREE(&log->entries);
+  VEC_FREE(&log->writes);
+  arena_free(&log->arena);
+}

@@ -1,0 +1,31 @@
+// The global accesses that one workgroup has made in this round, in order. Memory is read-only while workgroups run,
+// so stores wait here for the commit, and the workgroup's own loads look here first.
+#pragma once
+
+#include "isa/access.h"
+#include "memmodel/piece.h"
+#include "support/arena.h"
+
+enum { DIRTY_LINE = 64, DIRTY_BITS = 4096 };
+
+struct log {
+  VEC(struct log_entry *) entries, writes;
+  struct arena arena; // the entries and their notes
+  size_t size;        // bytes used, and a toll for each search; the workgroup stops when this is large
+  u64 shards;         // that its entries touch
+  bool touches_host;
+  u64 dirty[DIRTY_BITS / 64]; // a filter on the lines that `writes` touch
+};
+
+void log_append(struct log *log, const struct access *access, struct allocation *allocation, struct note *notes);
+
+enum overlap { OVERLAP_NONE, OVERLAP_STORES, OVERLAP_ATOMIC };
+// Whether a load may touch bytes that the log writes.
+enum overlap log_overlap(struct log *log, const struct access *access);
+// Puts the log's stores over what a load has read from memory.
+void log_forward(const struct log *log, const struct access *access);
+
+// Applies what lies in `shards`: either in the device's own memory, or in host-visible memory.
+void log_commit(const struct log *log, u64 shards, bool host_visible);
+void log_clear(struct log *log);
+void log_free(struct log *log);

@@ -1,0 +1,148 @@
+#include "memmodel/memory.h"
+
+#include "support/pages.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// Device addresses lie where Linux puts no host memory, so that mapped host memory can keep its own.
+#define FIRST_ADDRESS 0x200000000000ULL
+#define LAST_ADDRESS 0x500000000000ULL
+#define LARGEST_ALLOCATION (1ULL << 40)
+
+enum {
+  GUARD_GAP = 256 << 20, // plus the allocation's own size, so that a doubled index still hits nothing
+  JUST_OUTSIDE = 1 << 20,
+  JUST_OUTSIDE_HOST = 4096,
+  FREED_REMEMBERED = 1024,
+};
+
+// The index of the first allocation that starts after `address`.
+static size_t index_after(const struct memory *memory, u64 address) {
+  size_t low = 0, high = memory->table.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (memory->table.items[middle]->address <= address) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+static struct allocation *overlapping(const struct memory *memory, u64 address, u64 bytes) {
+  size_t after = index_after(memory, address + MAX(bytes, 1) - 1);
+  struct allocation *last = after ? memory->table.items[after - 1] : NULL;
+  return last && last->address + MAX(last->bytes, 1) > address ? last : NULL;
+}
+
+static struct allocation *insert(struct memory *memory, u64 address, u64 bytes, void *host, const char *name) {
+  struct allocation *allocation = NEW(struct allocation);
+  *allocation = (struct allocation){
+      .address = address, .bytes = bytes, .host = host, .name = copy_text(name ? name : "a buffer")};
+  size_t at = index_after(memory, address);
+  VEC_PUSH(&memory->table, NULL);
+  struct allocation **slot = &memory->table.items[at];
+  memmove(slot + 1, slot, (memory->table.count - 1 - at) * sizeof(void *));
+  *slot = allocation;
+  return allocation;
+}
+
+static u64 footprint(u64 bytes) { return round_up(2 * bytes + GUARD_GAP, GUARD_GAP); }
+
+// Addresses are used again only after the whole range has been.
+static u64 find_room(struct memory *memory, u64 bytes) {
+  u64 address = MAX(memory->next_address, FIRST_ADDRESS);
+  for (int laps = 0; laps < 2;) {
+    if (address + footprint(bytes) > LAST_ADDRESS) {
+      address = FIRST_ADDRESS;
+      laps++;
+    }
+    const struct allocation *other = overlapping(memory, address, footprint(bytes));
+    if (!other) return address;
+    address = round_up(other->address + footprint(other->bytes), GUARD_GAP);
+  }
+  return 0;
+}
+
+struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, struct error *error) {
+  u64 address = bytes <= LARGEST_ALLOCATION ? find_room(memory, bytes) : 0;
+  void *host = address ? pages_allocate(bytes, true) : NULL;
+  if (!host) {
+    fail(error, "out of memory: cannot allocate %" PRIu64 " bytes for %s", bytes, name ? name : "a buffer");
+    return NULL;
+  }
+  memory->next_address = address + footprint(bytes);
+  return insert(memory, address, bytes, host, name);
+}
+
+struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes, const char *name,
+                                   struct error *error) {
+  u64 address = (uintptr_t)host;
+  if (!host || bytes > LARGEST_ALLOCATION) {
+    fail(error, "cannot map %" PRIu64 " bytes of host memory at %p", bytes, host);
+    return NULL;
+  }
+  for (struct allocation *other; (other = overlapping(memory, address, bytes)); memory_forget(memory, other)) {
+    if (!other->host) continue;
+    fail(error, "this host memory overlaps %s, which is mapped already", other->name);
+    return NULL;
+  }
+  struct allocation *allocation = insert(memory, address, bytes, host, name);
+  allocation->host_visible = true;
+  return allocation;
+}
+
+static void release_bytes(struct allocation *allocation) {
+  if (allocation->host && !allocation->host_visible) pages_free(allocation->host, allocation->bytes);
+  allocation->host = NULL;
+}
+
+static void destroy(struct allocation *allocation) {
+  release_bytes(allocation);
+  free(allocation->name);
+  free(allocation);
+}
+
+void memory_forget(struct memory *memory, struct allocation *allocation) {
+  if (!allocation->host)
+    VEC_EACH (freed, &memory->freed)
+      if (*freed == allocation) *freed = NULL;
+  size_t after = index_after(memory, allocation->address);
+  struct allocation **slot = &memory->table.items[after];
+  memmove(slot - 1, slot, (memory->table.count-- - after) * sizeof(void *));
+  destroy(allocation);
+}
+
+void memory_free(struct memory *memory, struct allocation *allocation) {
+  release_bytes(allocation);
+  if (memory->freed.count < FREED_REMEMBERED) {
+    VEC_PUSH(&memory->freed, allocation);
+    return;
+  }
+  struct allocation **oldest = &memory->freed.items[memory->oldest_freed++ % FREED_REMEMBERED];
+  if (*oldest) memory_forget(memory, *oldest);
+  *oldest = allocation;
+}
+
+void memory_destroy(struct memory *memory) {
+  VEC_EACH (allocation, &memory->table) destroy(*allocation);
+  VEC_FREE(&memory->table);
+  VEC_FREE(&memory->freed);
+}
+
+struct allocation *memory_find(const struct memory *memory, u64 address, u64 bytes) {
+  size_t after = index_after(memory, address);
+  struct allocation *allocation = after ? memory->table.items[after - 1] : NULL;
+  return allocation && allocation->host && allocation_holds(allocation, address, bytes) ? allocation : NULL;
+}
+
+static u64 margin(const struct allocation *allocation) {
+  return allocation->host_visible ? JUST_OUTSIDE_HOST : MAX(JUST_OUTSIDE, allocation->bytes);
+}
+
+struct allocation *memory_near(const struct memory *memory, u64 address) {
+  size_t after = index_after(memory, address);
+  struct allocation *below = after ? memory->table.items[after - 1] : NULL;
+  struct allocation *above = after < memory->table.count ? memory->table.items[after] : NULL;
+  if (below && address - below->address < below->bytes + margin(below)) return below;
+  return above && above->address - address <= MIN(margin(above), JUST_OUTSIDE) ? above : NULL;
+}

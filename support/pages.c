@@ -1,0 +1,26 @@
+#include "support/pages.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096, HUGE_PAGE = 2 << 20 };
+
+void *pages_allocate(size_t bytes, bool dense) {
+  if (bytes < SMALLEST_MAPPING) return calloc(1, MAX(bytes, 1));
+  size_t size = round_up(bytes, PAGE), slack = dense && size >= HUGE_PAGE ? HUGE_PAGE : 0;
+  int flags = MAP_PRIVATE | MAP_ANONYMOUS | (dense ? 0 : MAP_NORESERVE);
+  u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, flags, -1, 0);
+  if (mapping == MAP_FAILED) return NULL;
+  size_t before = slack ? -(uintptr_t)mapping % HUGE_PAGE : 0;
+  if (before) munmap(mapping, before);
+  if (slack) munmap(mapping + before + size, slack - before);
+  if (slack) madvise(mapping + before, size, MADV_HUGEPAGE);
+  // The decoder's child process has no use for it, and would be slow to start with it.
+  madvise(mapping + before, size, MADV_DONTFORK);
+  return mapping + before;
+}
+
+void pages_free(void *pages, size_t bytes) {
+  if (bytes < SMALLEST_MAPPING) free(pages);
+  else if (pages) munmap(pages, bytes);
+}
