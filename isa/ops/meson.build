@@ -1,6 +1,16 @@
 core_sources += files(
+  'control.c',
   'floats.c',
   'item.c',
   'matrix.c',
   'matrix_core.c',
+  'memory.c',
+  'memory_atomic.c',
+  'memory_flat.c',
+  'memory_lds.c',
+  'memory_scalar.c',
+  'scalar_float.c',
+  'scalar_int.c',
+  'wait.c',
+  'wave_state.c',
 )
