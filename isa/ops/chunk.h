@@ -100,6 +100,21 @@ TO_WHOLE(trunc, 11)
 static inline f32x8 abs_f32x8(f32x8 a) { return (f32x8)((u32x8)a & ~SIGN32); }
 static inline f32x8 flushed_f32x8(f32x8 a) { return choose(abs_f32x8(a) < 0x1p-126F, (f32x8)((u32x8)a & SIGN32), a); }
 
+// Lanes 0 to 3 or 4 to 7, and back.
+typedef f32 f32x4 __attribute__((vector_size(16)));
+static inline f64x4 widened_f32(f32x8 a, bool upper) {
+  f32x4 four = upper ? __builtin_shufflevector(a, a, 4, 5, 6, 7) : __builtin_shufflevector(a, a, 0, 1, 2, 3);
+#if HOST_HAS_V3 && !defined(__clang__)
+  return __builtin_ia32_cvtps2pd256(four);
+#else
+  return __builtin_convertvector(four, f64x4);
+#endif
+}
+static inline f32x8 narrowed_f64(f64x4 lower, f64x4 upper) {
+  return __builtin_shufflevector(__builtin_convertvector(lower, f32x4), __builtin_convertvector(upper, f32x4), 0, 1, 2,
+                                 3, 4, 5, 6, 7);
+}
+
 // The 16-bit floats lie in the low half of each lane, and the high half is zero.
 static inline f32x8 widened_f16(u32x8 bits) {
 #if HOST_HAS_V3

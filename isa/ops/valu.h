@@ -1,0 +1,157 @@
+// The rows of the vector ALU. A row gives its spellings, its types (the result first, then the sources), an
+// expression, and any enum valu_trait:
+//
+//   VOP2("v_and_b32", U32, a & b);
+//   VOP("v_cvt_f32_i32", (F32, I32), __builtin_convertvector(a, f32x8));
+//
+// VOP's expression is on a chunk of eight lanes, WIDE's on four lanes of 64 bits, and LANE's on one lane; the first
+// two also get a plain path of their own. VOP1 to VOP3 and their like have one type throughout.
+//
+// An expression may use the sources `a`, `b` and `c`; `flag`, the lane's bit of a mask that is read; `lane`, its
+// number; `mode`; `clamp`, which an integer row applies itself; and `truth_table`. It may assign to `carry`.
+//
+// The spelling decides the rest, so that these are aliases and not rows: v_pk_* runs a 16-bit row on both halves,
+// *mac* takes its last source from the destination, v_cmpx_* writes EXEC, and v_s_* has a scalar destination.
+#pragma once
+
+#include "isa/ops/valu_plan.h"
+
+// Each type as a chunk, as 64-bit lanes and as one lane.
+// clang-format off
+#define HELD_NONE  u32x8, u64x4, u32
+#define HELD_MASK  u32x8, u64x4, bool
+#define HELD_U16   u32x8, u64x4, u32
+#define HELD_I16   i32x8, i64x4, i32
+#define HELD_F16   f32x8, void,  f32
+#define HELD_BF16  f32x8, void,  f32
+#define HELD_U32   u32x8, u64x4, u32
+#define HELD_I32   i32x8, i64x4, i32
+#define HELD_F32   f32x8, void,  f32
+#define HELD_MIXED f32x8, void,  f32
+#define HELD_U64   void,  u64x4, u64
+#define HELD_I64   void,  i64x4, i64
+#define HELD_F64   void,  f64x4, f64
+// clang-format on
+#define VALU_CALL(macro, ...) macro(__VA_ARGS__)
+#define VALU_FIRST(x, y, z) x
+#define VALU_SECOND(x, y, z) y
+#define VALU_THIRD(x, y, z) z
+#define CHUNK_OF(type) VALU_CALL(VALU_FIRST, HELD_##type)
+#define WIDE_OF(type) VALU_CALL(VALU_SECOND, HELD_##type)
+#define LANE_OF(type) VALU_CALL(VALU_THIRD, HELD_##type)
+
+ALWAYS_INLINE u64x4 wide_source(const struct words *source, enum valu_type type, u32 chunk, u32 half) {
+  if (type == NONE) return splat_u64(0);
+  u32x8 low = source->low[chunk];
+  return joined_half(low,
+                     is_64_bit(type) ? source->high[chunk]
+                     : type == I32   ? (u32x8)((i32x8)low >> 31)
+                                     : splat(0),
+                     half);
+}
+
+ALWAYS_INLINE u64 lane_bits(const struct words *value, enum valu_type type, u32 lane) {
+  if (type == NONE) return 0;
+  return ((const u32 *)value->low)[lane] | (is_64_bit(type) ? (u64)((const u32 *)value->high)[lane] << 32 : 0);
+}
+
+ALWAYS_INLINE void set_lane_bits(struct words *value, enum valu_type type, u32 lane, u64 bits) {
+  ((u32 *)value->low)[lane] = (u32)bits;
+  if (is_64_bit(type)) ((u32 *)value->high)[lane] = (u32)(bits >> 32);
+}
+
+ALWAYS_INLINE void set_chunk_result(struct alu *alu, u32 chunk, enum valu_type type, u32x8 low, u32x8 carry) {
+  alu->result.low[chunk] = low;
+  alu->carries |= (u32)bits_from_chunk(type == MASK ? low : carry) << CHUNK_LANES * chunk;
+}
+
+ALWAYS_INLINE u32x8 lane_numbers(u32 first) { return (u32x8){0, 1, 2, 3, 4, 5, 6, 7} + first; }
+ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
+#define LANE_FROM_BITS(type, bits) (type) _Generic((type)0, f32: f32_of, f64: f64_of, default: same_bits)(bits)
+#define LANE_TO_BITS(value) _Generic(value, f32: f32_bits, f64: f64_bits, default: same_bits)(value)
+
+#define VALU_CONTEXT                                                                                                   \
+  UNUSED const u32 mode = alu->mode, truth_table = alu->truth_table;                                                   \
+  UNUSED const bool clamp = alu->clamp;
+
+#define VOP_BODY(expression, D, A, B, C, ...)                                                                          \
+  UNUSED CHUNK_OF(A) a = (CHUNK_OF(A))alu->source[0].low[chunk];                                                       \
+  UNUSED CHUNK_OF(B) b = (CHUNK_OF(B))(B == NONE ? splat(0) : alu->source[1].low[chunk]);                              \
+  UNUSED CHUNK_OF(C) c = (CHUNK_OF(C))(C == NONE ? splat(0) : alu->source[2].low[chunk]);                              \
+  UNUSED u32x8 flag = chunk_from_bits(alu->flags >> CHUNK_LANES * chunk);                                              \
+  UNUSED u32x8 lane = lane_numbers(alu->first_lane + CHUNK_LANES * chunk);                                             \
+  u32x8 carry = {0};                                                                                                   \
+  u32x8 result = (u32x8)(expression);                                                                                  \
+  set_chunk_result(alu, chunk, D, result, carry);
+
+#define WIDE_BODY(expression, D, A, B, C, ...)                                                                         \
+  u64x4 results[2], carries[2];                                                                                        \
+  _Pragma("GCC unroll 2") for (u32 half = 0; half < 2; half++) {                                                       \
+    UNUSED WIDE_OF(A) a = (WIDE_OF(A))wide_source(&alu->source[0], A, chunk, half);                                    \
+    UNUSED WIDE_OF(B) b = (WIDE_OF(B))wide_source(&alu->source[1], B, chunk, half);                                    \
+    UNUSED WIDE_OF(C) c = (WIDE_OF(C))wide_source(&alu->source[2], C, chunk, half);                                    \
+    u64x4 carry = {0};                                                                                                 \
+    results[half] = (u64x4)(expression);                                                                               \
+    carries[half] = carry;                                                                                             \
+  }                                                                                                                    \
+  alu->result.high[chunk] = high_words(results[0], results[1]);                                                        \
+  set_chunk_result(alu, chunk, D, low_words(results[0], results[1]), low_words(carries[0], carries[1]));
+
+#define LANE_BODY(expression, D, A, B, C, ...)                                                                         \
+  for (u32 i = CHUNK_LANES * chunk; i < CHUNK_LANES * (chunk + 1); i++) {                                              \
+    UNUSED LANE_OF(A) a = LANE_FROM_BITS(LANE_OF(A), lane_bits(&alu->source[0], A, i));                                \
+    UNUSED LANE_OF(B) b = LANE_FROM_BITS(LANE_OF(B), lane_bits(&alu->source[1], B, i));                                \
+    UNUSED LANE_OF(C) c = LANE_FROM_BITS(LANE_OF(C), lane_bits(&alu->source[2], C, i));                                \
+    UNUSED const bool flag = alu->flags >> i & 1;                                                                      \
+    UNUSED const u32 lane = alu->first_lane + i;                                                                       \
+    bool carry = false;                                                                                                \
+    LANE_OF(D) result = (LANE_OF(D))(expression);                                                                      \
+    set_lane_bits(&alu->result, D, i, LANE_TO_BITS(result));                                                           \
+    alu->carries |= (u32)(D == MASK ? result != 0 : carry) << i;                                                       \
+  }
+
+#define VALU_TYPES(D, A, B, C, ...)                                                                                    \
+  D, { A, B, C }
+#define VALU_PADDED(...) __VA_ARGS__, NONE, NONE, NONE
+#define VALU_APPLY(macro, ...) macro(__VA_ARGS__)
+#define VALU_ROW(id, body, types, expression, traits)                                                                  \
+  ALWAYS_INLINE void OP_JOIN(compute_, id)(struct alu * alu, u32 chunk) {                                              \
+    VALU_CONTEXT VALU_APPLY(body, expression, VALU_PADDED types)                                                       \
+  }                                                                                                                    \
+  static const struct valu_row OP_JOIN(row_, id) = {VALU_APPLY(VALU_TYPES, VALU_PADDED types), traits,                 \
+                                                    OP_JOIN(compute_, id)};
+#define VALU_REGISTER(id, spellings, handler, traits)                                                                  \
+  OP(.names = (spellings), .run = (handler), .prepare = prepare_valu, .data = &OP_JOIN(row_, id),                      \
+     .flags = (traits) & TRANSCENDENTAL ? INSN_TRANSCENDENTAL | INSN_APPROXIMATE : 0)
+
+#define VALU_PLAIN_ROW(id, body, spellings, types, expression, traits)                                                 \
+  VALU_ROW(id, body, types, expression, traits)                                                                        \
+  static enum step OP_JOIN(run_, id)(struct wave * wave, const struct insn *insn) {                                    \
+    return run_plain(wave, insn, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                                           \
+  }                                                                                                                    \
+  VALU_REGISTER(id, spellings, OP_JOIN(run_, id), traits)
+#define VALU_GENERAL_ROW(id, body, spellings, types, expression, traits)                                               \
+  VALU_ROW(id, body, types, expression, traits) VALU_REGISTER(id, spellings, run_general, traits)
+
+#define VOP(names, types, expression, ...)                                                                             \
+  VALU_PLAIN_ROW(__COUNTER__, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+#define WIDE(names, types, expression, ...)                                                                            \
+  VALU_PLAIN_ROW(__COUNTER__, WIDE_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+#define LANE(names, types, expression, ...)                                                                            \
+  VALU_GENERAL_ROW(__COUNTER__, LANE_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+// On a chunk like VOP, but too rare or too long to earn a plain path.
+#define RARE(names, types, expression, ...)                                                                            \
+  VALU_GENERAL_ROW(__COUNTER__, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+
+#define VOP1(names, T, ...) VOP(names, (T, T), __VA_ARGS__)
+#define VOP2(names, T, ...) VOP(names, (T, T, T), __VA_ARGS__)
+#define VOP3(names, T, ...) VOP(names, (T, T, T, T), __VA_ARGS__)
+#define WIDE1(names, T, ...) WIDE(names, (T, T), __VA_ARGS__)
+#define WIDE2(names, T, ...) WIDE(names, (T, T, T), __VA_ARGS__)
+#define WIDE3(names, T, ...) WIDE(names, (T, T, T, T), __VA_ARGS__)
+#define RARE1(names, T, ...) RARE(names, (T, T), __VA_ARGS__)
+#define RARE2(names, T, ...) RARE(names, (T, T, T), __VA_ARGS__)
+#define RARE3(names, T, ...) RARE(names, (T, T, T, T), __VA_ARGS__)
+#define LANE1(names, T, ...) LANE(names, (T, T), __VA_ARGS__)
+#define LANE2(names, T, ...) LANE(names, (T, T, T), __VA_ARGS__)
+#define LANE3(names, T, ...) LANE(names, (T, T, T, T), __VA_ARGS__)

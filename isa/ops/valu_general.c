@@ -1,0 +1,201 @@
+// The general path of the vector ALU: every modifier and float mode, around any row (see valu_plan.h).
+#include "isa/ops/valu.h"
+
+static struct float_format format_of(enum valu_type type) { return type == F64 ? FORMAT_F64 : FORMAT_F32; }
+
+// bf16 ignores MODE, like the integers.
+static u32 denormals_of(u32 mode, enum valu_type type) {
+  return type == F32                  ? mode >> MODE_DENORM_F32 & 3
+         : type == F16 || type == F64 ? mode >> MODE_DENORM_WIDE & 3
+                                      : KEEPS_INPUT_DENORMALS | KEEPS_OUTPUT_DENORMALS;
+}
+
+static enum rounding rounding_of(u32 mode, const struct valu_row *row) {
+  if (row->traits & TO_ZERO) return ROUND_TO_ZERO;
+  if (row->traits & (TO_NEAREST | TRANSCENDENTAL) || row->result == BF16 || !is_float(row->result))
+    return ROUND_NEAREST;
+  return mode >> (row->result == F32 ? MODE_ROUND_F32 : MODE_ROUND_WIDE) & 3;
+}
+
+// On values as they lie in a register. A zero keeps its sign only if asked to.
+static void flush_denormals(struct words *value, enum valu_type type, bool keeps_sign) {
+  u32 exponent = type == F16 ? 0x7c00 : type == BF16 ? 0x7f80 : type == F32 ? 0x7f800000 : 0x7ff00000;
+  u32 sign = !keeps_sign ? 0 : is_16_bit(type) ? 0x8000 : SIGN32;
+  u32x8 *top = type == F64 ? value->high : value->low;
+  EACH_CHUNK(i) {
+    u32x8 normal = (u32x8)((top[i] & exponent) != 0);
+    if (type == F64) value->low[i] &= normal;
+    top[i] &= normal | sign;
+  }
+}
+
+static void widen_keeping_nans(u32x8 *word) {
+  EACH_CHUNK(i) {
+    u32x8 nan = (word[i] & 0x8000) << 16 | 0x7f800000 | word[i] << 13;
+    word[i] = choose((i32x8)(word[i] & 0x7fff) > 0x7c00, nan, (u32x8)widened_f16(word[i]));
+  }
+}
+
+// The first source of a DPP instruction, for all lanes.
+struct moved {
+  u32x8 word[2][MAX_LANES / CHUNK_LANES];
+};
+
+ALWAYS_INLINE void load(struct words *to, const struct wave *wave, const struct insn *insn,
+                        const struct source_plan *source, const struct moved *moved, u32 first) {
+  bool wide = is_64_bit(source->type);
+  if (moved) {
+    EACH_CHUNK(i) to->low[i] = moved->word[0][first / CHUNK_LANES + i];
+    if (wide) EACH_CHUNK(i) to->high[i] = moved->word[1][first / CHUNK_LANES + i];
+  } else {
+    fetch_word(to->low, wave, &insn->operand[source->operand], source->word, first);
+    if (wide) fetch_word(to->high, wave, &insn->operand[source->operand], 1, first);
+  }
+  modify_word(wide ? to->high : to->low, source);
+  if (!is_float(source->type)) return;
+  const struct valu_plan *plan = insn->detail;
+  if (!(denormals_of(wave->mode, source->type) & KEEPS_INPUT_DENORMALS || plan->row->traits & SEES_DENORMALS))
+    flush_denormals(to, source->type, true);
+  if (source->type == F16) widen_keeping_nans(to->low);
+  else widen_floats(to->low, source->type);
+}
+
+// The first source that is a NaN, made quiet; or else the NaN of an invalid operation.
+static u64 propagated_nan(const struct alu *alu, const struct source_plan *source, struct float_format result,
+                          u32 lane) {
+  for (u32 i = 0; i < MAX_SOURCES; i++) {
+    if (!is_float(source[i].type)) continue;
+    struct float_format format = format_of(source[i].type);
+    u64 bits = lane_bits(&alu->source[i], source[i].type, lane);
+    if (float_is_nan(format, bits)) return float_rounded(result, float_value(format, bits), ROUND_NEAREST);
+  }
+  return float_default_nan(result);
+}
+
+static void choose_nans(struct alu *alu, const struct source_plan *source, enum valu_type type, u32 exec) {
+  struct float_format format = format_of(type);
+  EACH_BIT (lane, exec) {
+    if (float_is_nan(format, lane_bits(&alu->result, type, (u32)lane)))
+      set_lane_bits(&alu->result, type, (u32)lane, propagated_nan(alu, source, format, (u32)lane));
+  }
+}
+
+// Before GFX12, omod works only outside IEEE mode and where results are flushed.
+static bool applies_omod(const struct valu_plan *plan, u32 mode) {
+  if (plan->omod == 0) return false;
+  return plan->is_gfx12 || !(mode >> MODE_IEEE & 1 || denormals_of(mode, plan->row->result) & KEEPS_OUTPUT_DENORMALS);
+}
+
+static void scale(struct words *value, enum valu_type type, f32 factor) {
+  for (u32 lane = 0; lane < GROUP_LANES; lane++) {
+    u64 bits = lane_bits(value, type, lane);
+    if (float_is_nan(format_of(type), bits)) continue;
+    set_lane_bits(value, type, lane,
+                  type == F64 ? f64_bits(f64_of(bits) * factor) : f32_bits(f32_of((u32)bits) * factor));
+  }
+}
+
+static void clamp_to_unit(struct words *value, enum valu_type type, bool keeps_nan) {
+  if (type == F64) {
+    for (u32 lane = 0; lane < GROUP_LANES; lane++) {
+      f64 x = f64_of(lane_bits(value, type, lane));
+      if (!keeps_nan || !isnan(x)) set_lane_bits(value, type, lane, f64_bits(x > 1 ? 1 : x > 0 ? x : 0));
+    }
+    return;
+  }
+  EACH_CHUNK(i) {
+    f32x8 x = (f32x8)value->low[i];
+    value->low[i] = (u32x8)choose(x > 1, splat_f32(1), x) & (u32x8)(keeps_nan ? ~(x <= 0) : x > 0);
+  }
+}
+
+// With MODE.FP16_OVFL a finite value becomes the greatest 16-bit one rather than infinity.
+static void saturate_16(u32x8 *word, enum valu_type type) {
+  f32x8 greatest = splat_f32(type == F16 ? 0x1.ffcp15F : 0x1.fep127F);
+  EACH_CHUNK(i) {
+    f32x8 size = abs_f32x8((f32x8)word[i]);
+    word[i] = choose((size > greatest) & (size < INFINITY), (word[i] & SIGN32) | (u32x8)greatest, word[i]);
+  }
+}
+
+static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part, enum rounding rounding, u32 exec) {
+  enum valu_type type = plan->row->result;
+  struct words *result = &alu->result;
+  bool own_nans = plan->row->traits & OWN_NANS, omod = applies_omod(plan, alu->mode);
+  if (!own_nans && has_nan(result, type)) choose_nans(alu, plan->source[part], type, exec);
+  if (omod) scale(result, type, plan->omod);
+  if (plan->clamp) clamp_to_unit(result, type, !plan->is_gfx12 && !(alu->mode >> MODE_DX10_CLAMP & 1));
+  if (is_16_bit(type) && alu->mode >> MODE_FP16_OVERFLOW & 1) saturate_16(result->low, type);
+  narrow_result(result->low, type, rounding);
+  if (omod || !(plan->row->traits & SELECTS || denormals_of(alu->mode, type) & KEEPS_OUTPUT_DENORMALS))
+    flush_denormals(result, type, !omod);
+}
+
+static void compute_part(struct alu *alu, const struct valu_plan *plan, u32 part, u32 exec) {
+  const struct valu_row *row = plan->row;
+  enum rounding rounding = rounding_of(alu->mode, row);
+  if (rounding != ROUND_NEAREST) set_host_rounding(rounding);
+  EACH_CHUNK(i) row->compute(alu, i);
+  if (rounding != ROUND_NEAREST) set_host_rounding(ROUND_NEAREST);
+  if (is_float(row->result)) finish_float(alu, plan, part, rounding, exec);
+  else narrow_result(alu->result.low, row->result, rounding);
+}
+
+static void place(u32x8 *word, const struct valu_plan *plan) {
+  u32 unused = 32 - plan->result_bits;
+  EACH_CHUNK(i) {
+    u32x8 top = word[i] << unused;
+    word[i] = (plan->extends_sign ? (u32x8)((i32x8)top >> unused) : top >> unused) << plan->result_shift;
+  }
+}
+
+static void store(struct wave *wave, const struct insn *insn, struct alu *alu, const u32x8 *first_part, u32 exec) {
+  const struct valu_plan *plan = insn->detail;
+  struct words *result = &alu->result;
+  bool two_words = plan->row->traits & TWO_WORDS;
+  if (plan->is_scalar) {
+    wave->sgpr[insn->operand[0].reg] = result->low[0][0];
+    return;
+  }
+  if (two_words) EACH_CHUNK(i) result->high[i] = result->low[i], result->low[i] = first_part[i];
+  else if (plan->parts == 2) EACH_CHUNK(i) result->low[i] = result->low[i] << 16 | first_part[i];
+  else if (plan->result_bits < 32) place(result->low, plan);
+  u32 *to = vgpr_of(wave, &insn->operand[0]) + alu->first_lane;
+  store_word(to, result->low, exec, plan->kept);
+  if (two_words || is_64_bit(plan->row->result)) store_word(to + wave->lanes, result->high, exec, 0);
+}
+
+// Returns the lanes' bits of the mask that the row writes.
+static u32 run_group(struct wave *wave, const struct insn *insn, const struct moved *moved, u32 first, u32 exec) {
+  const struct valu_plan *plan = insn->detail;
+  struct alu alu;
+  start_group(&alu, wave, insn, plan->row, first, plan->clamp);
+  u32x8 first_part[GROUP_CHUNKS] = {0};
+  for (u32 part = 0; part < plan->parts; part++) {
+    if (part) EACH_CHUNK(i) first_part[i] = alu.result.low[i];
+    for (u32 i = 0; i < MAX_SOURCES && plan->source[part][i].type != NONE; i++)
+      load(&alu.source[i], wave, insn, &plan->source[part][i], i ? NULL : moved, first);
+    compute_part(&alu, plan, part, exec);
+  }
+  if (plan->row->result != MASK) store(wave, insn, &alu, first_part, exec);
+  return alu.carries & exec;
+}
+
+enum step run_general_from(struct wave *wave, const struct insn *insn, u32 first_lane) {
+  const struct valu_plan *plan = insn->detail;
+  u64 exec = plan->is_scalar ? 1 : exec_mask(wave), mask = 0;
+  struct moved moved;
+  if (plan->dpp) {
+    const u32 *from = vgpr_of(wave, &insn->operand[plan->source[0][0].operand]);
+    exec = apply_dpp(plan->dpp, wave, from, moved.word[0]);
+    if (is_64_bit(plan->source[0][0].type)) apply_dpp(plan->dpp, wave, from + wave->lanes, moved.word[1]);
+  }
+  for (u32 first = first_lane; first < wave->lanes; first += GROUP_LANES) {
+    u32 active = (u32)(exec >> first);
+    if (active) mask |= (u64)run_group(wave, insn, plan->dpp ? &moved : NULL, first, active) << first;
+  }
+  store_mask(wave, insn, plan->row, mask);
+  return STEP_NEXT;
+}
+
+enum step run_general(struct wave *wave, const struct insn *insn) { return run_general_from(wave, insn, 0); }

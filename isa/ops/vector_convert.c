@@ -1,0 +1,71 @@
+// Vector conversions between integers and floats of 16 bits and more.
+#include "isa/ops/valu.h"
+
+static inline f32x8 from_i32(i32x8 a) { return __builtin_convertvector(a, f32x8); }
+// Only the sum rounds.
+static inline f32x8 from_u32(u32x8 a) { return from_i32((i32x8)(a >> 16)) * 0x1p16F + from_i32((i32x8)(a & 0xffff)); }
+
+// These round toward zero and saturate, and a NaN gives 0.
+static inline i32x8 to_i32(f32x8 a) {
+  i32x8 fits = abs_f32x8(a) < 0x1p31F, whole = __builtin_convertvector((f32x8)((i32x8)a & fits), i32x8);
+  return whole | ((a >= 0x1p31F) & INT32_MAX) | ((a <= -0x1p31F) & INT32_MIN);
+}
+static inline u32x8 to_u32(f32x8 a) {
+  i32x8 large = a >= 0x1p31F;
+  f32x8 rest = (f32x8)((i32x8)choose(large, a - 0x1p31F, a) & (a > 0));
+  return (u32x8)(to_i32(rest) | (large & INT32_MIN));
+}
+static inline i32 to_i16(f64 a) { return (i32)float_to_integer(a, INT16_MIN, INT16_MAX); }
+static inline u32 to_u16(f64 a) { return (u32)float_to_integer(a, 0, UINT16_MAX); }
+
+// [-1, 1] or [0, 1] spread over 16 bits.
+static i32 to_snorm(f64 a) { return (i32)float_to_integer(roundeven(a * INT16_MAX), -INT16_MAX, INT16_MAX); }
+static u32 to_unorm(f64 a) { return to_u16(roundeven(a * UINT16_MAX)); }
+
+static u32 with_byte(u32 word, u32 byte, f32 value) {
+  u32 shift = (byte & 3) * 8;
+  return (word & ~(255U << shift)) | (u32)float_to_integer(roundeven(value), 0, 255) << shift;
+}
+
+VOP("v_cvt_f32_i32", (F32, I32), from_i32(a), OWN_NANS);
+VOP("v_cvt_f32_u32", (F32, U32), from_u32(a), OWN_NANS);
+VOP("v_cvt_f32_ubyte0", (F32, I32), from_i32(a & 255), OWN_NANS);
+VOP("v_cvt_f32_ubyte1", (F32, I32), from_i32(a >> 8 & 255), OWN_NANS);
+VOP("v_cvt_f32_ubyte2", (F32, I32), from_i32(a >> 16 & 255), OWN_NANS);
+VOP("v_cvt_f32_ubyte3", (F32, I32), from_i32(a >> 24 & 255), OWN_NANS);
+RARE("v_cvt_off_f32_i4", (F32, I32), from_i32((a & 7) - (a & 8)) / 16);
+RARE("v_cvt_f16_i16", (F16, I16), from_i32(a));
+RARE("v_cvt_f16_u16", (F16, U16), from_i32((i32x8)a));
+LANE("v_cvt_f64_i32", (F64, I32), a);
+LANE("v_cvt_f64_u32", (F64, U32), a);
+
+VOP("v_cvt_i32_f32", (I32, F32), to_i32(a));
+VOP("v_cvt_u32_f32", (U32, F32), to_u32(a));
+RARE("v_cvt_{floor,flr}_i32_f32", (I32, F32), to_i32(floor_f32x8(a)));
+LANE("v_cvt_{nearest,rpi}_i32_f32", (I32, F32), float_to_integer(floor(a + 0.5), INT32_MIN, INT32_MAX));
+LANE("v_cvt_i32_f64", (I32, F64), float_to_integer(a, INT32_MIN, INT32_MAX));
+LANE("v_cvt_u32_f64", (U32, F64), float_to_integer(a, 0, UINT32_MAX));
+LANE("v_cvt_i16_f16", (I16, F16), to_i16(a));
+LANE("v_cvt_u16_f16", (U16, F16), to_u16(a));
+LANE("v_cvt_pk_i16_f32", (I16, F32), to_i16(a), PAIRS_UP);
+LANE("v_cvt_pk_u16_f32", (U16, F32), to_u16(a), PAIRS_UP);
+LANE("v_cvt_pk{,accum}_u8_f32", (U32, F32, U32, U32), with_byte(c, b, a));
+
+LANE("v_cvt_norm_i16_f16", (I16, F16), to_snorm(a));
+LANE("v_cvt_norm_u16_f16", (U16, F16), to_unorm(a));
+LANE("v_cvt_pk{,_}norm_i16_f16", (I16, F16), to_snorm(a), PAIRS_UP);
+LANE("v_cvt_pk{,_}norm_u16_f16", (U16, F16), to_unorm(a), PAIRS_UP);
+LANE("v_cvt_pk{,_}norm_i16_f32", (I16, F32), to_snorm(a), PAIRS_UP);
+LANE("v_cvt_pk{,_}norm_u16_f32", (U16, F32), to_unorm(a), PAIRS_UP);
+
+// Loading and storing a value of its type is all that these take.
+VOP("v_cvt_i32_i16", (I32, I16), a);
+VOP("v_cvt_u32_u16", (U32, U16), a);
+VOP("v_cvt_f32_f16", (F32, F16), a);
+VOP("v_cvt_f32_bf16", (F32, BF16), a, OWN_NANS);
+VOP("v_cvt_f16_f32", (F16, F32), a);
+VOP("v_cvt_pk_f16_f32", (F16, F32), a, PAIRS_UP | TO_NEAREST);
+VOP("v_cvt_pk{,_}rtz_f16_f32", (F16, F32), a, PAIRS_UP | TO_ZERO);
+VOP("v_cvt_pk_bf16_f32", (BF16, F32), a, PAIRS_UP);
+LANE("v_cvt_f64_f32", (F64, F32), a);
+LANE("v_cvt_f32_f64", (F32, F64), a);

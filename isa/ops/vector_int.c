@@ -1,0 +1,265 @@
+// Vector moves, integer arithmetic and bit operations.
+#include "isa/ops/valu.h"
+
+// `clamp` makes integer arithmetic saturate.
+ALWAYS_INLINE u32x8 add_u32(u32x8 a, u32x8 b, bool clamp) { return clamp ? chunk_min(a, ~b) + b : a + b; }
+ALWAYS_INLINE u32x8 sub_u32(u32x8 a, u32x8 b, bool clamp) { return clamp ? chunk_max(a, b) - b : a - b; }
+ALWAYS_INLINE u32x8 fit_u16(u32x8 x, bool clamp) { return clamp ? chunk_min(x, splat(0xffff)) : x; }
+static inline i32x8 between(i32x8 x, i32 least, i32 most) {
+  return min_i32x8(max_i32x8(x, (i32x8)splat((u32)least)), (i32x8)splat((u32)most));
+}
+ALWAYS_INLINE i32x8 fit_i16(i32x8 x, bool clamp) { return clamp ? between(x, INT16_MIN, INT16_MAX) : x; }
+static inline u32 fit_u32(u64 x, bool clamp) { return clamp && x > UINT32_MAX ? UINT32_MAX : (u32)x; }
+static inline i32 fit_i32(i64 x, bool clamp) { return (i32)(clamp ? MIN(MAX(x, INT32_MIN), INT32_MAX) : x); }
+ALWAYS_INLINE i32x8 relu(i32x8 x, bool clamp) { return clamp ? x & ~(x >> 31) : x; }
+
+#define min(a, b) _Generic(a, u32x8: chunk_min, i32x8: min_i32x8)(a, b)
+#define max(a, b) _Generic(a, u32x8: chunk_max, i32x8: max_i32x8)(a, b)
+
+// Moves and bits
+
+VOP1("v_mov_b32 v_accvgpr_{mov,read,write}_b32 v_movrel{s,d,sd,sd_2}_b32", U32, a);
+VOP1("v_mov_b16", U16, a);
+WIDE1("v_mov_b64", U64, a);
+VOP1("v_pk_mov_b32", U32, a, TWO_WORDS | PAIRS_UP);
+VOP1("v_pack_b32_f16", U16, a, PAIRS_UP);
+VOP2("v_cndmask_b32", U32, choose(flag, b, a), READS_MASK);
+VOP2("v_cndmask_b16", U16, choose(flag, b, a), READS_MASK);
+
+ALWAYS_INLINE u32x8 table_bit(u32 table, u32 bit) { return splat(-(table >> bit & 1)); }
+ALWAYS_INLINE u32x8 look_up_two(u32 table, u32x8 b, u32x8 c) {
+  return blend(b, blend(c, table_bit(table, 3), table_bit(table, 2)),
+               blend(c, table_bit(table, 1), table_bit(table, 0)));
+}
+
+#define BITWISE(macro, name, expression)                                                                               \
+  macro(name "_b32", U32, expression);                                                                                 \
+  macro(name "_b16", U16, expression)
+BITWISE(VOP1, "v_not", ~a);
+BITWISE(VOP2, "v_and", a &b);
+BITWISE(VOP2, "v_or", a | b);
+BITWISE(VOP2, "v_xor", a ^ b);
+BITWISE(VOP3, "v_bitop{2,3}", blend(a, look_up_two(truth_table >> 4, b, c), look_up_two(truth_table, b, c)));
+VOP2("v_xnor_b32", U32, ~(a ^ b));
+VOP3("v_or3_b32", U32, a | b | c);
+VOP3("v_xor3_b32", U32, a ^ b ^ c);
+VOP3("v_and_or_b32", U32, (a & b) | c);
+VOP3("v_bfi_b32", U32, (a & b) | (~a & c));
+
+// Shifts and fields
+
+static inline u32x8 ones(u32x8 count) { return (splat(1) << (count & 31)) - 1; }
+static inline u32x8 extended(u32x8 field, u32x8 width) {
+  u32x8 sign = (ones(width) + 1) >> 1;
+  return ((field & ones(width)) ^ sign) - sign;
+}
+static inline u32x8 funnel(u32x8 high, u32x8 low, u32x8 shift) { return low >> shift | high << 1 << (31 - shift); }
+static inline u64x4 shifted_in_sign(i64x4 value, u64x4 shift) {
+  u64x4 sign = (u64x4)(value < 0);
+  return (((u64x4)value ^ sign) >> shift) ^ sign;
+}
+
+VOP2("v_lshlrev_b32", U32, b << (a & 31));
+VOP2("v_lshrrev_b32", U32, b >> (a & 31));
+VOP2("v_ashrrev_i32", I32, b >> (a & 31));
+VOP2("v_{,pk_}lshlrev_b16", U16, b << (a & 15));
+VOP2("v_{,pk_}lshrrev_b16", U16, b >> (a & 15));
+VOP2("v_{,pk_}ashrrev_i16", I16, b >> (a & 15));
+WIDE("v_lshlrev_b64", (U64, U32, U64), b << (a & 63));
+WIDE("v_lshrrev_b64", (U64, U32, U64), b >> (a & 63));
+WIDE("v_ashrrev_i64", (I64, U32, I64), shifted_in_sign(b, a & 63));
+VOP3("v_lshl_or_b32", U32, a << (b & 31) | c);
+VOP3("v_lshl_add_u32", U32, (a << (b & 31)) + c);
+VOP3("v_add_lshl_u32", U32, (a + b) << (c & 31));
+WIDE("v_lshl_add_u64", (U64, U64, U32, U64), (a << (b & 7 & (u64x4)((i64x4)(b & 7) <= 4))) + c);
+VOP3("v_bfe_u32", U32, a >> (b & 31) & ones(c));
+VOP("v_bfe_i32", (I32, I32, I32, U32), extended((u32x8)(a >> (b & 31)), c));
+VOP2("v_bfm_b32", U32, ones(a) << (b & 31));
+VOP("v_alignbit_b32", (U32, U32, U32, U16), funnel(a, b, c & 31));
+VOP("v_alignbyte_b32", (U32, U32, U32, U16), funnel(a, b, (c & 3) * 8));
+
+// Selectors 0 to 7 take a byte of {high, low}, 8 to 11 the sign of a 16-bit part, 12 zeros and the rest ones.
+static inline u32x8 permuted_bytes(u32x8 high, u32x8 low, u32x8 selectors) {
+  u32x8 result = {0};
+  for (u32 at = 0; at < 32; at += 8) {
+    i32x8 selector = (i32x8)(selectors >> at & 255), is_sign = selector > 7;
+    i32x8 byte = choose(is_sign, selector * 2 + 1, selector) & 7;
+    i32x8 top = (i32x8)(choose(byte > 3, high, low) << (u32x8)(24 - (byte & 3) * 8));
+    result |= (u32x8)(choose(selector > 11, selector > 12, choose(is_sign, top >> 31, top >> 24)) & 255) << at;
+  }
+  return result;
+}
+RARE3("v_perm_b32", U32, permuted_bytes(a, b, c));
+
+// Counting
+
+static inline u32x8 count_ones(u32x8 x) {
+  x -= x >> 1 & 0x55555555;
+  x = (x & 0x33333333) + (x >> 2 & 0x33333333);
+  return ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+static inline u32 leading_zeros(u32 x) { return x ? (u32)__builtin_clz(x) : ~0U; }
+static inline u32x8 swapped_bits(u32x8 x, u32 distance, u32 lower) {
+  return (x & lower) << distance | (x >> distance & lower);
+}
+static inline u32x8 reversed(u32x8 x) {
+  x = swapped_bits(swapped_bits(swapped_bits(x, 1, 0x55555555), 2, 0x33333333), 4, 0x0f0f0f0f);
+  return swapped_bits(swapped_bits(x, 8, 0x00ff00ff), 16, 0x0000ffff);
+}
+
+VOP2("v_bcnt_u32_b32", U32, count_ones(a) + b);
+VOP2("v_mbcnt_lo_u32_b32", U32, count_ones(a &(ones(lane) | (u32x8)((i32x8)lane > 31))) + b);
+VOP2("v_mbcnt_hi_u32_b32", U32, count_ones(a &ones(lane) & (u32x8)((i32x8)lane > 31)) + b);
+VOP1("v_bfrev_b32", U32, reversed(a));
+LANE1("v_clz_i32_u32 v_ffbh_u32", U32, leading_zeros(a));
+LANE1("v_cls_i32 v_ffbh_i32", I32, leading_zeros((u32)(a ^ a >> 31)));
+LANE1("v_ctz_i32_b32 v_ffbl_b32", U32, a ? __builtin_ctz(a) : -1);
+LANE1("v_prng_b32", U32, a << 1 ^ (a >> 31 ? 197 : 0));
+
+// Adding
+
+// `in` and `out` are masks, so a carry is -1.
+ALWAYS_INLINE u32x8 add_with_carry(u32x8 a, u32x8 b, u32x8 in, u32x8 *out, bool clamp) {
+  u32x8 sum = a + b - in;
+  *out = (u32x8)((i32x8)((a & b) | ((a | b) & ~sum)) >> 31);
+  return clamp ? sum | *out : sum;
+}
+ALWAYS_INLINE u32x8 sub_with_borrow(u32x8 a, u32x8 b, u32x8 in, u32x8 *out, bool clamp) {
+  return ~add_with_carry(~a, b, in, out, clamp);
+}
+ALWAYS_INLINE u64x4 add_u64(u64x4 a, u64x4 b, u64x4 *carry, bool clamp) {
+  *carry = (u64x4)(a + b < a);
+  return clamp ? (a + b) | *carry : a + b;
+}
+// The carry is the sign of the 65-bit sum.
+ALWAYS_INLINE u64x4 add_i64(u64x4 a, u64x4 b, u64x4 *carry, bool clamp) {
+  u64x4 sum = a + b, overflow = (u64x4)((i64x4)((sum ^ a) & (sum ^ b)) < 0);
+  *carry = (u64x4)((i64x4)sum < 0) ^ overflow;
+  return clamp ? choose(overflow, *carry ^ INT64_MAX, sum) : sum;
+}
+
+VOP2("v_add_{,nc_}u32", U32, add_u32(a, b, clamp));
+VOP2("v_sub_{,nc_}u32", U32, sub_u32(a, b, clamp));
+VOP2("v_subrev_{,nc_}u32", U32, sub_u32(b, a, clamp));
+LANE2("v_add_{,nc_}i32", I32, fit_i32((i64)a + b, clamp));
+LANE2("v_sub_{,nc_}i32", I32, fit_i32((i64)a - b, clamp));
+VOP2("v_{add,add_nc,pk_add}_u16", U16, fit_u16(a + b, clamp));
+VOP2("v_{sub,sub_nc,pk_sub}_u16", U16, sub_u32(a, b, clamp));
+VOP2("v_subrev_u16", U16, sub_u32(b, a, clamp));
+VOP2("v_{add,add_nc,pk_add}_i16", I16, fit_i16(a + b, clamp));
+VOP2("v_{sub,sub_nc,pk_sub}_i16", I16, fit_i16(a - b, clamp));
+WIDE2("v_add_nc_u64", U64, add_u64(a, b, &carry, clamp));
+WIDE2("v_sub_nc_u64", U64, ~add_u64(~a, b, &carry, clamp));
+VOP3("v_add3_u32", U32, a + b + c);
+VOP3("v_xad_u32", U32, (a ^ b) + c);
+VOP2("v_add_co_u32", U32, add_with_carry(a, b, splat(0), &carry, clamp), WRITES_CARRY);
+VOP2("v_sub_co_u32", U32, sub_with_borrow(a, b, splat(0), &carry, clamp), WRITES_CARRY);
+VOP2("v_subrev_co_u32", U32, sub_with_borrow(b, a, splat(0), &carry, clamp), WRITES_CARRY);
+VOP2("v_{add_co_ci,addc_co}_u32", U32, add_with_carry(a, b, flag, &carry, clamp), WRITES_CARRY | READS_MASK);
+VOP2("v_{sub_co_ci,subb_co}_u32", U32, sub_with_borrow(a, b, flag, &carry, clamp), WRITES_CARRY | READS_MASK);
+VOP2("v_{subrev_co_ci,subbrev_co}_u32", U32, sub_with_borrow(b, a, flag, &carry, clamp), WRITES_CARRY | READS_MASK);
+
+// Multiplying
+
+static inline u32x8 u24(u32x8 x) { return x & 0xffffff; }
+static inline u32x8 i24(u32x8 x) { return (u32x8)((i32x8)(x << 8) >> 8); }
+ALWAYS_INLINE u32x8 high_product(u32x8 a, u32x8 b, bool is_signed) {
+  u64x4 x = (u64x4)a, y = (u64x4)b;
+  u64x4 even = is_signed ? product_i32(x, y) : product_u32(x, y);
+  u64x4 odd = is_signed ? product_i32(x >> 32, y >> 32) : product_u32(x >> 32, y >> 32);
+  return __builtin_shufflevector((u32x8)(even >> 32), (u32x8)odd, 0, 9, 2, 11, 4, 13, 6, 15);
+}
+static u32x8 clamped_mad_u32(u32x8 a, u32x8 b, u32x8 c) { RETURN_LANES(u32x8, fit_u32((u64)a[i] * b[i] + c[i], true)); }
+static u32x8 clamped_mad_i32(u32x8 a, u32x8 b, u32x8 c) {
+  RETURN_LANES(u32x8, (u32)fit_i32((i64)(i32)a[i] * (i32)b[i] + (i32)c[i], true));
+}
+ALWAYS_INLINE u32x8 mad_u32(u32x8 a, u32x8 b, u32x8 c, bool clamp) {
+  return clamp ? clamped_mad_u32(a, b, c) : a * b + c;
+}
+ALWAYS_INLINE u32x8 mad_i32(u32x8 a, u32x8 b, u32x8 c, bool clamp) {
+  return clamp ? clamped_mad_i32(a, b, c) : a * b + c;
+}
+
+VOP2("v_mul_lo_u32", U32, (a * b));
+VOP2("v_mul_hi_u32", U32, high_product(a, b, false));
+VOP2("v_mul_hi_i32", U32, high_product(a, b, true));
+VOP2("v_mul_u32_u24", U32, mad_u32(u24(a), u24(b), splat(0), clamp));
+VOP2("v_mul_i32_i24", U32, mad_i32(i24(a), i24(b), splat(0), clamp));
+VOP2("v_mul_hi_u32_u24", U32, high_product(u24(a), u24(b), false));
+VOP2("v_mul_hi_i32_i24", U32, high_product(i24(a), i24(b), true));
+VOP2("v_{,pk_}mul_lo_u16", U16, fit_u16((a * b), clamp));
+WIDE2("v_mul_u64", U64, (a * b));
+VOP3("v_mad_u32", U32, (a * b) + c);
+VOP3("v_mad_u32_u24", U32, mad_u32(u24(a), u24(b), c, clamp));
+VOP3("v_mad_i32_i24", U32, mad_i32(i24(a), i24(b), c, clamp));
+VOP3("v_{mad,mad_legacy,pk_mad}_u16", U16, fit_u16((a * b) + c, clamp));
+VOP3("v_{mad,mad_legacy,pk_mad}_i16", I16, fit_i16((a * b) + c, clamp));
+VOP("v_mad_u32_u16", (U32, U16, U16, U32), mad_u32(a, b, c, clamp));
+VOP("v_mad_i32_i16", (I32, I16, I16, U32), mad_i32((u32x8)a, (u32x8)b, c, clamp));
+WIDE("v_mad_{,co_}u64_u32", (U64, U32, U32, U64), add_u64(product_u32(a, b), c, &carry, clamp), WRITES_CARRY);
+WIDE("v_mad_{,co_}i64_i32", (I64, U32, U32, I64), add_i64(product_i32(a, b), (u64x4)c, &carry, clamp), WRITES_CARRY);
+WIDE("v_mad_nc_u64_u32", (U64, U32, U32, U64), add_u64(product_u32(a, b), c, &carry, clamp));
+WIDE("v_mad_nc_i64_i32", (I64, U32, U32, I64), add_i64(product_i32(a, b), (u64x4)c, &carry, clamp));
+
+// Least and greatest
+
+#define INTEGERS(macro, name, expression)                                                                              \
+  macro("v_" name "_u32", U32, expression);                                                                            \
+  macro("v_" name "_i32", I32, expression);                                                                            \
+  macro("v_{,pk_}" name "_u16", U16, expression);                                                                      \
+  macro("v_{,pk_}" name "_i16", I16, expression)
+INTEGERS(VOP2, "min", min(a, b));
+INTEGERS(VOP2, "max", max(a, b));
+INTEGERS(VOP3, "med3", max(min(a, b), min(max(a, b), c)));
+VOP3("v_min3_u32", U32, min(min(a, b), c));
+VOP3("v_max3_u32", U32, max(max(a, b), c));
+VOP3("v_min3_i32", I32, min(min(a, b), c));
+VOP3("v_max3_i32", I32, max(max(a, b), c));
+RARE3("v_{,pk_}min3_u16", U16, min(min(a, b), c));
+RARE3("v_{,pk_}max3_u16", U16, max(max(a, b), c));
+RARE3("v_min3_i16", I16, min(min(a, b), c));
+RARE3("v_max3_i16", I16, max(max(a, b), c));
+RARE3("v_pk_min3_i16", I16, relu(min(min(a, b), c), clamp));
+RARE3("v_pk_max3_i16", I16, relu(max(max(a, b), c), clamp));
+RARE3("v_minmax_u32", U32, max(min(a, b), c));
+RARE3("v_maxmin_u32", U32, min(max(a, b), c));
+RARE3("v_minmax_i32", I32, max(min(a, b), c));
+RARE3("v_maxmin_i32", I32, min(max(a, b), c));
+WIDE2("v_min_u64", U64, choose(a < b, a, b));
+WIDE2("v_max_u64", U64, choose(a > b, a, b));
+WIDE2("v_min_i64", I64, choose(a < b, a, b));
+WIDE2("v_max_i64", I64, choose(a > b, a, b));
+
+// The sum always saturates, and `clamp` means max(result, 0).
+static i32x8 saturated_sum(i32x8 a, i32x8 b) { RETURN_LANES(i32x8, fit_i32((i64)a[i] + b[i], true)); }
+RARE3("v_add_min_u32", U32, min(add_u32(a, b, true), c));
+RARE3("v_add_max_u32", U32, max(add_u32(a, b, true), c));
+RARE3("v_add_min_i32", I32, relu(min(saturated_sum(a, b), c), clamp));
+RARE3("v_add_max_i32", I32, relu(max(saturated_sum(a, b), c), clamp));
+RARE3("v_pk_add_min_u16", U16, min(fit_u16(a + b, true), c));
+RARE3("v_pk_add_max_u16", U16, max(fit_u16(a + b, true), c));
+RARE3("v_pk_add_min_i16", I16, relu(min(fit_i16(a + b, true), c), clamp));
+RARE3("v_pk_add_max_i16", I16, relu(max(fit_i16(a + b, true), c), clamp));
+
+// Packing with saturation
+
+// Each `from`-bit field of x, saturated to half as many bits.
+static u32 halved_fields(u32 x, u32 from, bool is_signed, i32 least, i32 most) {
+  u32 result = 0;
+  for (u32 at = 0; at < 32; at += from) {
+    i32 field = is_signed ? (i32)(x << (32 - from - at)) >> (32 - from) : (i32)bit_field(x, at, from);
+    result |= ((u32)MIN(MAX(field, least), most) & (u32)low_bits(from / 2)) << at / 2;
+  }
+  return result;
+}
+static inline i32x8 two_bytes(i32x8 low, i32x8 high, i32 least) {
+  return (between(low, least, least + 255) & 255) | (between(high, least, least + 255) & 255) << 8;
+}
+
+RARE("v_cvt_pk_u16_u32", (U16, U32), fit_u16(a, true), PAIRS_UP);
+RARE("v_cvt_pk_i16_i32", (I16, I32), fit_i16(a, true), PAIRS_UP);
+LANE("v_sat_pk_u8_i16", (U16, U32), halved_fields(a, 16, true, 0, 255));
+LANE("v_sat_pk4_i4_i8", (U16, U32), halved_fields(a, 8, true, -8, 7));
+LANE("v_sat_pk4_u4_u8", (U16, U32), halved_fields(a, 8, false, 0, 15));
+RARE("v_ashr_pk_i8_i32", (U16, I32, I32, I32), two_bytes(a >> (c & 31), b >> (c & 31), -128));
+RARE("v_ashr_pk_u8_i32", (U16, I32, I32, I32), two_bytes(a >> (c & 31), b >> (c & 31), 0));

@@ -1,0 +1,97 @@
+// The transcendental pipe. A GPU is accurate to about one unit in the last place, by tables that are not published;
+// these are at least as accurate, and are built from IEEE operations alone so that every host gives the same bits.
+#include "isa/ops/valu.h"
+
+#define LN2 0.693147180559945309417
+#define TWO_PI 6.283185307179586476925
+
+// The sum of terms[i] * x^i.
+ALWAYS_INLINE f64x4 series(f64x4 x, const f64 *terms, size_t count) {
+  f64x4 sum = {0};
+  _Pragma("GCC unroll 16") for (size_t i = 1; i <= count; i++) sum = fma_f64x4(sum, x, (f64x4){0} + terms[count - i]);
+  return sum;
+}
+#define SERIES(x, ...) series(x, (const f64[]){__VA_ARGS__}, COUNT_OF(((const f64[]){__VA_ARGS__})))
+
+ALWAYS_INLINE f32x8 in_f64(f64x4 (*function)(f64x4), f32x8 a) {
+  f64x4 low = function(widened_f32(a, 0)), high = function(widened_f32(a, 1));
+  return narrowed_f64(low, high);
+}
+
+// 2^a = 2^whole * e^(rest ln 2). The power is applied in two steps, so that it can be denormal or overflow.
+static inline f32x8 exp2_of(f32x8 a) {
+  static const f32 terms[] = {0x1.ffcbfcp-17F, 0x1.430912p-13F, 0x1.5d87fep-10F, 0x1.3b2ab6p-7F,
+                              0x1.c6b08ep-5F,  0x1.ebfbep-3F,   0x1.62e43p-1F,   1};
+  f32x8 x = choose(abs_f32x8(a) < 200, a, (f32x8)(((u32x8)a & SIGN32) | f32_bits(200)));
+  f32x8 whole = roundeven_f32x8(x), rest = x - whole, sum = splat_f32(terms[0]);
+  _Pragma("GCC unroll 8") for (size_t i = 1; i < COUNT_OF(terms); i++) sum = fma_f32x8(sum, rest, splat_f32(terms[i]));
+  i32x8 power = __builtin_convertvector(whole, i32x8), half = power >> 1;
+  sum = sum * (f32x8)((half + 127) << 23) * (f32x8)((power - half + 127) << 23);
+  return (f32x8)((i32x8)sum | (a != a));
+}
+
+// log2(m) = 2 / ln 2 * atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
+static inline f64x4 log2_wide(f64x4 a) {
+  u64x4 biased = ((u64x4)a + (f64_bits(1) - f64_bits(M_SQRT1_2))) >> 52;
+  f64x4 m = (f64x4)((u64x4)a - ((biased - 1023) << 52)),
+        exponent = (f64x4)(biased | f64_bits(0x1p52)) - (0x1p52 + 1023);
+  f64x4 s = (m - 1) / (m + 1);
+  return exponent + 2 / LN2 * s * SERIES(s * s, 1, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13);
+}
+static f32x8 log2_of(f32x8 a) {
+  f32x8 special = choose(a == 0, splat_f32(-INFINITY), choose(a < 0, splat_f32(NAN), a));
+  return choose((a > 0) & (a < INFINITY), in_f64(log2_wide, a), special);
+}
+
+// The argument is in turns, between -1/4 and 1/4.
+static inline f64x4 sine_near_zero(f64x4 turns) {
+  f64x4 x = turns * TWO_PI;
+  return x * SERIES(-x * x, 1, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800,
+                    1. / 1307674368000);
+}
+static inline f64x4 abs_wide(f64x4 a) { return (f64x4)((u64x4)a & INT64_MAX); }
+static inline f64x4 sin_wide(f64x4 a) {
+  f64x4 turns = a - roundeven_f64x4(a), half = (f64x4)(((u64x4)turns & 1ULL << 63) | f64_bits(0.5));
+  return choose(a == 0, a, sine_near_zero(choose(abs_wide(turns) > 0.25, half - turns, turns)));
+}
+static inline f64x4 cos_wide(f64x4 a) { return sine_near_zero(0.25 - abs_wide(a - roundeven_f64x4(a))); }
+
+// With t = e^2x - 1, tanh x = t / (t + 2). The series is for a 32nd of 2x, and e^2y - 1 = t (t + 2) doubles that.
+static inline f64x4 tanh_wide(f64x4 a) {
+  f64x4 y = choose(abs_wide(a) > 10, (f64x4){0} + 10, abs_wide(a)) / 16;
+  f64x4 t = y * SERIES(y, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880);
+  for (u32 i = 0; i < 5; i++) t *= t + 2;
+  return (f64x4)((u64x4)(t / (t + 2)) | ((u64x4)a & 1ULL << 63));
+}
+
+static inline f64x4 rsq_wide(f64x4 a) { return 1 / sqrt_f64x4(a); }
+
+static inline f32x8 rcp_of(f32x8 a) { return 1 / a; }
+static inline f32x8 sqrt_of(f32x8 a) { return sqrt_f32x8(a); }
+static f32x8 rsq_of(f32x8 a) { return in_f64(rsq_wide, a); }
+static f32x8 sin_of(f32x8 a) { return in_f64(sin_wide, a); }
+static f32x8 cos_of(f32x8 a) { return in_f64(cos_wide, a); }
+static f32x8 tanh_of(f32x8 a) { return in_f64(tanh_wide, a); }
+
+#define HALVES(name, function)                                                                                         \
+  RARE1(name "_f16", F16, function(a), TRANSCENDENTAL);                                                                \
+  RARE1(name "_bf16", BF16, function(a), TRANSCENDENTAL)
+// In f32 these flush denormals whatever MODE says.
+#define FLUSHING(name, function)                                                                                       \
+  VOP1(name "_f32", F32, flushed_f32x8(function(flushed_f32x8(a))), TRANSCENDENTAL);                                   \
+  HALVES(name, function)
+#define KEEPING(name, function)                                                                                        \
+  VOP1(name "_f32", F32, function(a), TRANSCENDENTAL);                                                                 \
+  HALVES(name, function)
+
+FLUSHING("v_{exp,s_exp,exp_legacy}", exp2_of);
+FLUSHING("v_{log,s_log,log_legacy}", log2_of);
+FLUSHING("v_{rcp,s_rcp,rcp_iflag}", rcp_of);
+FLUSHING("v_{,s_}rsq", rsq_of);
+FLUSHING("v_{,s_}sqrt", sqrt_of);
+KEEPING("v_sin", sin_of);
+KEEPING("v_cos", cos_of);
+KEEPING("v_tanh", tanh_of);
+WIDE1("v_rcp_f64", F64, 1 / a, TRANSCENDENTAL);
+WIDE1("v_rsq_f64", F64, rsq_wide(a), TRANSCENDENTAL);
+WIDE1("v_sqrt_f64", F64, sqrt_f64x4(a), TRANSCENDENTAL);
