@@ -4,6 +4,8 @@ if not criterion.found()
 endif
 
 unit_sources = files(
+  'loader/code_object_test.c',
+  'loader/container_test.c',
   'support/map_test.c',
 )
 unit = executable('unit', unit_sources, dependencies: [core, criterion, jansson])
