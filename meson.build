@@ -67,4 +67,18 @@ core = declare_dependency(
 )
 
 subdir('tools')
+
+# Here, so that it is build/consan-emu. Its main.c is compiled without cpu_args, so that it can check the CPU.
+if run_command('grep', '-qF', '.c', 'emu/meson.build', check: false).returncode() == 0
+  consan_emu = executable(
+    'consan-emu',
+    'tools/cli/main.c',
+    c_args: cpu_args.length() > 0 ? ['-DNEEDS_X86_64_V3'] : [],
+    link_with: [commands_library, tools_library],
+    link_whole: core_library,
+    dependencies: core_deps + tools_deps,
+    install: true,
+  )
+endif
+
 subdir('tests')

@@ -1,0 +1,72 @@
+// consan-emu FILE and consan-emu LAUNCH.json: runs one launch, for one seed or until one is not clean.
+#include "tools/cli/commands.h"
+#include "tools/launch/launch_file.h"
+#include "tools/report/publish.h"
+#include "tools/run/emulate.h"
+#include "tools/run/progress.h"
+#include "tools/run/request.h"
+
+#include <inttypes.h>
+
+static void tell_how_to_repeat(const struct options *options, const json_t *report, u64 seed) {
+  bool was_interrupted = json_object_get(report, "interrupted");
+  if (was_interrupted) {
+    tell("note", "interrupted");
+  } else if (options->seeds > 1 && !report_exit_status(report)) {
+    if (!options->quiet) tell("note", "seeds %" PRIu64 " to %" PRIu64 " are all clean", options->device.seed, seed);
+  } else if (options->seeds > 1 || text_is(report, "outcome", "hang")) {
+    char *command = reproducing_command(options, seed);
+    if (options->seeds > 1)
+      tell("note", "seed %" PRIu64 " is the first that is not clean; to see it again:\n%s", seed, command);
+    else tell("note", "to see it again:\n%s", command);
+    free(command);
+  }
+}
+
+static bool publish(struct publisher *publisher, const struct launch *launch, struct emulation *emulation,
+                    struct error *error) {
+  const struct options *options = publisher->options;
+  struct error later;
+  bool ok = deliver_buffers(launch, &emulation->memory, options, error);
+  if (options->report_paths[FORM_JSON]) {
+    report_launch(emulation->report, launch);
+    ok &= report_buffers(emulation->report, launch, &emulation->memory, options->keep_buffers, ok ? error : &later);
+  }
+  return publisher_write(publisher, emulation->report, ok ? error : &later) && ok;
+}
+
+static int run_seeds(struct publisher *publisher, const struct launch *launch, struct error *error) {
+  const struct options *options = publisher->options;
+  struct consan_options settings = options->device;
+  struct emulation emulation;
+  int status = EXIT_BAD_INPUT;
+  catch_interrupts();
+  for (u32 left = options->seeds; emulate(&emulation, launch, &settings, error); settings.seed++) {
+    publisher_judge(publisher, emulation.report);
+    if (--left && !report_exit_status(emulation.report)) {
+      if (!interrupt_is_pending()) {
+        emulation_free(&emulation);
+        continue;
+      }
+      json_object_set_new(emulation.report, "interrupted", json_true());
+      report_raise_outcome(emulation.report, "timeout");
+    }
+    if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);
+    tell_how_to_repeat(options, emulation.report, settings.seed);
+    break;
+  }
+  emulation_free(&emulation);
+  return status;
+}
+
+int run_command(const struct options *options, struct error *error) {
+  struct publisher publisher;
+  struct launch launch = {0};
+  bool ok = publisher_prepare(&publisher, options, error) &&
+            launch_from_options(&launch, options->operands.items[0], options, error) &&
+            (!options->save_launch || launch_save(&launch, options->save_launch, error));
+  int status = ok ? run_seeds(&publisher, &launch, error) : EXIT_BAD_INPUT;
+  launch_free(&launch);
+  publisher_free(&publisher);
+  return status;
+}

@@ -1,0 +1,209 @@
+// Reading the files that users name, and writing files whole or not at all.
+#include "tools/common/files.h"
+
+#include "support/alloc.h"
+#include "tools/common/input_limits.h"
+#include "tools/common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool blob_allocate(struct blob *blob, u64 size, struct error *error) {
+  *blob = (struct blob){.bytes = calloc(1, MAX(size, 1)), .size = size};
+  return blob->bytes || fail(error, "not enough memory for %s", counted(size, "byte").text);
+}
+
+bool blob_copy(struct blob *blob, const void *bytes, u64 size, struct error *error) {
+  if (!blob_allocate(blob, size, error)) return false;
+  if (size) memcpy(blob->bytes, bytes, size);
+  return true;
+}
+
+bool blob_from_hex(const char *hex, struct blob *blob, struct error *error) {
+  size_t digits = strspn(hex, "0123456789abcdefABCDEF");
+  if (hex[digits] || digits % 2) return fail(error, "write two hexadecimal digits for each byte, in memory order");
+  if (!blob_allocate(blob, digits / 2, error)) return false;
+  for (size_t i = 0; i < blob->size; i++) blob->bytes[i] = (u8)strtoul((char[3]){hex[2 * i], hex[2 * i + 1]}, NULL, 16);
+  return true;
+}
+
+void blob_free(struct blob *blob) {
+  if (blob->is_mapped) munmap(blob->bytes, blob->size);
+  else free(blob->bytes);
+  *blob = (struct blob){0};
+}
+
+static bool fail_errno(struct error *error) { return fail(error, "%s", strerror(errno)); }
+
+static bool read_stream(int file, struct blob *blob, struct error *error) {
+  size_t capacity = 0;
+  for (;;) {
+    if (blob->size == capacity) {
+      if (capacity >= MAX_STREAM_BYTES)
+        return fail(error, "more than %llu GiB, the limit for a pipe", MAX_STREAM_BYTES >> 30);
+      capacity = MAX(capacity * 2, 1 << 16);
+      u8 *larger = realloc(blob->bytes, capacity);
+      if (!larger) return fail_errno(error);
+      blob->bytes = larger;
+    }
+    ssize_t got = read(file, blob->bytes + blob->size, capacity - blob->size);
+    if (got == 0) return true;
+    if (got > 0) blob->size += (size_t)got;
+    else if (errno != EINTR) return fail_errno(error);
+  }
+}
+
+static bool read_open_file(int file, struct blob *blob, struct error *error) {
+  struct stat status;
+  if (fstat(file, &status)) return fail_errno(error);
+  if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) return fail(error, "it is a device, not a file");
+  size_t size = (size_t)status.st_size;
+  if (size > MAX_FILE_BYTES) return fail(error, "it is larger than the limit of %llu GiB", MAX_FILE_BYTES >> 30);
+  void *mapping = S_ISREG(status.st_mode) ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+  if (mapping == MAP_FAILED) return read_stream(file, blob, error);
+  *blob = (struct blob){.bytes = mapping, .size = size, .is_mapped = true};
+  return true;
+}
+
+bool read_file(const char *path, struct blob *blob, struct error *error) {
+  *blob = (struct blob){0};
+  int file = open(path, O_RDONLY | O_CLOEXEC);
+  bool ok = file < 0 ? fail_errno(error) : read_open_file(file, blob, error);
+  if (file >= 0) close(file);
+  if (!ok) blob_free(blob);
+  return ok || fail_within(error, "cannot read %s", path);
+}
+
+// PowerShell's ">" writes UTF-16, with a byte-order mark.
+static bool from_utf16(const struct blob *blob, struct blob *text, struct error *error) {
+  if (!blob_allocate(text, blob->size * 2 + 1, error)) return false;
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if ((intptr_t)converter == -1) return fail(error, "it is UTF-16; save it as UTF-8");
+  char *from = (char *)blob->bytes, *to = (char *)text->bytes;
+  size_t left = blob->size, room = text->size - 1;
+  bool ok = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+  iconv_close(converter);
+  text->size -= room;
+  return ok || fail(error, "it is damaged UTF-16");
+}
+
+char *clean_text(const struct blob *blob, struct error *error) {
+  struct blob copy = {0};
+  bool ok;
+  if (blob->size > MAX_TEXT_BYTES) {
+    ok = fail(error, "it is larger than the limit of %llu GiB for text", MAX_TEXT_BYTES >> 30);
+  } else if (blob->size >= 2 && (!memcmp(blob->bytes, "\xff\xfe", 2) || !memcmp(blob->bytes, "\xfe\xff", 2))) {
+    ok = from_utf16(blob, &copy, error);
+  } else {
+    ok = blob_allocate(&copy, blob->size + 1, error);
+    if (ok && blob->size) memcpy(copy.bytes, blob->bytes, blob->size);
+  }
+  if (!ok) {
+    blob_free(&copy);
+    return NULL;
+  }
+  char *text = (char *)copy.bytes, *to = text;
+  const char *end = text + copy.size - 1;
+  for (const char *from = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0); from < end; from++) {
+    if (from[0] == '\033' && from[1] == '[') from += 2 + strspn(from + 2, "0123456789;:?");
+    else if (*from == '\r' && from[1] != '\n') *to++ = '\n';
+    else if (*from && *from != '\r') *to++ = *from;
+  }
+  *to = 0;
+  return text;
+}
+
+char *read_text(const char *path, struct error *error) {
+  struct blob blob;
+  if (!read_file(path, &blob, error)) return NULL;
+  char *text = clean_text(&blob, error);
+  blob_free(&blob);
+  if (!text) fail_within(error, "cannot read %s", path);
+  return text;
+}
+
+static bool fail_to_write(const char *path, struct error *error) {
+  return fail(error, "cannot write %s: %s", strcmp(path, "-") ? path : "to standard output",
+              strerror(errno ? errno : EIO));
+}
+
+// /dev/stdout may stand for a regular file that the shell has open.
+static bool is_standard_output(const char *path) { return !strcmp(path, "-") || !strcmp(path, "/dev/stdout"); }
+
+static _Thread_local const char *unfinished;
+
+void discard_unfinished_output(void) {
+  if (unfinished) unlink(unfinished);
+}
+
+bool flush_standard_output(struct error *error) {
+  return (!fflush(stdout) && !ferror(stdout)) || fail_to_write("-", error);
+}
+
+bool output_open(struct output *output, const char *path, struct error *error) {
+  *output = (struct output){.path = path};
+  struct stat status;
+  bool exists = !stat(path, &status);
+  if (is_standard_output(path)) {
+    output->stream = stdout;
+  } else if (exists && !S_ISREG(status.st_mode)) {
+    output->stream = fopen(path, "we");
+  } else {
+    output->destination = realpath(path, NULL); // so that a symbolic link stays one
+    if (!output->destination) output->destination = copy_text(path);
+    int folder_length = (int)(last_path_part(output->destination) - output->destination);
+    output->temporary = format_text("%.*s.consan-emu-%d.tmp", folder_length, output->destination, gettid());
+    unlink(output->temporary);
+    output->stream = fopen(output->temporary, "wxe");
+    if (output->stream && exists) fchmod(fileno(output->stream), status.st_mode & 0777);
+  }
+  unfinished = output->stream ? output->temporary : NULL;
+  if (output->stream) return true;
+  fail_to_write(path, error);
+  free(output->destination);
+  free(output->temporary);
+  return false;
+}
+
+bool output_close(struct output *output, struct error *error) {
+  bool ok = !fflush(output->stream) && !ferror(output->stream);
+  if (output->stream != stdout) ok &= !fclose(output->stream);
+  if (ok && output->temporary) ok = !rename(output->temporary, output->destination);
+  if (!ok) fail_to_write(output->path, error);
+  if (!ok && output->temporary) unlink(output->temporary);
+  unfinished = NULL;
+  free(output->destination);
+  free(output->temporary);
+  return ok;
+}
+
+bool write_file(const char *path, const void *bytes, size_t size, struct error *error) {
+  struct output output;
+  if (!output_open(&output, path, error)) return false;
+  fwrite(bytes, 1, size, output.stream);
+  return output_close(&output, error);
+}
+
+bool check_writable(const char *path, struct error *error) {
+  if (is_standard_output(path)) return true;
+  struct stat status;
+  if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
+    errno = EISDIR;
+    return !S_ISDIR(status.st_mode) || fail_to_write(path, error);
+  }
+  char *copy = copy_text(path);
+  bool ok = !access(dirname(copy), W_OK | X_OK) || fail_to_write(path, error);
+  free(copy);
+  return ok;
+}
+
+bool is_same_file(const char *path, const char *other) {
+  struct stat a, b;
+  return !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}

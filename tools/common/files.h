@@ -1,0 +1,39 @@
+// Reading the files that users name, and writing files whole or not at all. Errors name the path.
+#pragma once
+
+#include "support/error.h"
+
+#include <stdio.h>
+
+// Bytes that are owned: from the heap, or a read-only mapping of a file. A zeroed one is empty.
+struct blob {
+  u8 *bytes;
+  size_t size;
+  bool is_mapped;
+};
+bool blob_allocate(struct blob *blob, u64 size, struct error *error); // zeroed
+bool blob_copy(struct blob *blob, const void *bytes, u64 size, struct error *error);
+bool blob_from_hex(const char *hex, struct blob *blob, struct error *error);
+void blob_free(struct blob *blob);
+
+bool read_file(const char *path, struct blob *blob, struct error *error); // pipes too
+
+// The text of a file as it was meant: UTF-8 with no byte-order mark, carriage returns or colour codes. It ends in NUL.
+char *clean_text(const struct blob *blob, struct error *error);
+char *read_text(const char *path, struct error *error);
+
+// "-" is standard output. Devices and pipes are written in place, and anything else through a rename.
+struct output {
+  FILE *stream;
+  const char *path;
+  char *destination, *temporary;
+};
+bool output_open(struct output *output, const char *path, struct error *error);
+bool output_close(struct output *output, struct error *error);
+bool write_file(const char *path, const void *bytes, size_t size, struct error *error);
+bool flush_standard_output(struct error *error);
+void discard_unfinished_output(void); // for a process that must exit in the middle of a write
+
+// To be asked before a long run, whose result would otherwise be lost.
+bool check_writable(const char *path, struct error *error);
+bool is_same_file(const char *path, const char *other);

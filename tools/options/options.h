@@ -1,0 +1,80 @@
+// The options of every command, parsed from one table. To add one, add a field here and a row in options.c.
+#pragma once
+
+#include "emu/consan_emu.h"
+#include "support/vec.h"
+#include "tools/common/text.h"
+
+// A command names the groups that it takes, and an option the groups that it is in.
+enum option_group {
+  OPTIONS_SELECT = 1 << 0,  // which code in a file
+  OPTIONS_LAUNCH = 1 << 1,  // what to launch it with
+  OPTIONS_BUFFERS = 1 << 2, // what to do with the buffers afterwards
+  OPTIONS_CHECK = 1 << 3,   // how to run and what to look for
+  OPTIONS_REPORT = 1 << 4,
+  OPTIONS_JSON = 1 << 5, // --json alone
+  OPTIONS_HARDWARE = 1 << 6,
+};
+
+enum report_form { FORM_JSON, FORM_SARIF, FORM_JUNIT, FORM_HTML, FORM_COUNT };
+
+typedef VEC(const char *) word_list;
+
+// Texts point into the words that were parsed.
+struct options {
+  word_list operands;
+  char **program; // what follows "--", ending in NULL; or NULL
+  bool help, version;
+
+  const char *kernel;
+  char *target;
+  u32 grid[3], block[3], cluster[3]; // all 0 where not given
+  u32 lds, stack;
+  word_list arguments;
+
+  word_list prints, saves, expects;
+  f64 rtol, atol;
+  const char *save_launch;
+  bool keep_buffers;
+
+  struct consan_options device;
+  u32 seeds;
+
+  const char *report_paths[FORM_COUNT];
+  word_list suppress;
+  const char *write_baseline;
+  bool quiet;
+
+  VEC(struct given_option {
+    const struct option_row *row;
+    const char *value;
+  })
+  given;
+};
+
+struct option_row {
+  const char *name, *value_name; // value_name is NULL for a switch
+  u32 groups;
+  bool (*parse)(const struct option_row *row, const char *value, void *field, struct error *error);
+  size_t field;
+  const char *help;
+  u64 least, most;            // of a number
+  const char *const *choices; // the words that it takes, ending in NULL
+  bool is_not_repeated;       // left out of a reproducing command, as it names an output or the seed
+};
+
+const struct option_row *option_at(size_t index); // NULL past the last
+
+// `words` ends in NULL, and holds neither the program's name nor the command's. Call options_free either way.
+bool options_parse(struct options *options, char **words, struct error *error);
+void options_free(struct options *options);
+bool option_given(const struct options *options, const char *name);
+// Refuses an option that is in none of `groups`; `what` is the command, for the message.
+bool options_allow(const struct options *options, u32 groups, const char *what, struct error *error);
+
+// The command line, quoted for a shell, that runs one seed of this run again. The caller frees it.
+char *reproducing_command(const struct options *options, u64 seed);
+
+extern const char *const check_names[];        // by bit of enum consan_check
+extern const char *const memory_model_names[]; // by enum consan_memory_model
+extern const char *const register_mode_names[];

@@ -1,0 +1,81 @@
+// From a finished report to all that the options ask for.
+#include "tools/report/publish.h"
+
+#include "tools/report/render.h"
+
+#include <string.h>
+
+static void (*const renderers[FORM_COUNT])(FILE *out, const json_t *report) = {
+    [FORM_JSON] = print_json,
+};
+
+static word_list output_paths(const struct options *options) {
+  word_list paths = {0};
+  for (int form = 0; form < FORM_COUNT; form++)
+    if (options->report_paths[form]) VEC_PUSH(&paths, options->report_paths[form]);
+  if (options->write_baseline) VEC_PUSH(&paths, options->write_baseline);
+  if (options->save_launch) VEC_PUSH(&paths, options->save_launch);
+  VEC_EACH (save, &options->saves) {
+    if (strchr(*save, '=')) VEC_PUSH(&paths, strchr(*save, '=') + 1);
+  }
+  return paths;
+}
+
+bool standard_output_is_taken(const struct options *options) {
+  word_list paths = output_paths(options);
+  bool is_taken = false;
+  VEC_EACH (path, &paths) is_taken |= !strcmp(*path, "-");
+  VEC_FREE(&paths);
+  return is_taken;
+}
+
+static bool check_outputs(const struct options *options, const word_list *paths, struct error *error) {
+  VEC_EACH (path, paths) {
+    if (!check_writable(*path, error)) return false;
+    for (const char **earlier = paths->items; earlier < path; earlier++)
+      if (!strcmp(*earlier, *path) && strcmp(*path, "/dev/null") != 0)
+        return fail(error, "two outputs would both be written to %s", strcmp(*path, "-") ? *path : "standard output");
+    VEC_EACH (operand, &options->operands) {
+      if (is_same_file(*path, *operand)) return fail(error, "writing %s would replace the input", *path);
+    }
+  }
+  return true;
+}
+
+bool publisher_prepare(struct publisher *publisher, const struct options *options, struct error *error) {
+  *publisher = (struct publisher){.options = options, .suppressions = json_array()};
+  word_list paths = output_paths(options);
+  bool ok = check_outputs(options, &paths, error);
+  VEC_FREE(&paths);
+  return ok;
+}
+
+void publisher_free(struct publisher *publisher) { json_decref(publisher->suppressions); }
+
+void publisher_judge(UNUSED struct publisher *publisher, json_t *report) { report_decide(report); }
+
+static void show(const json_t *report) {
+  // In one write, since standard error is unbuffered and may be shared with other runs.
+  struct text_stream stream;
+  render_terminal(text_begin(&stream), report, wants_colour(stderr));
+  fputs(text_end(&stream), stderr);
+  free(stream.text);
+}
+
+static bool write_form(enum report_form form, const char *path, const json_t *report, struct error *error) {
+  struct output output;
+  if (!output_open(&output, path, error)) return false;
+  renderers[form](output.stream, report);
+  return output_close(&output, error);
+}
+
+bool publisher_write(struct publisher *publisher, const json_t *report, struct error *error) {
+  const struct options *options = publisher->options;
+  if (!options->quiet || report_exit_status(report) || json_array_size(json_object_get(report, "findings")))
+    show(report);
+  bool ok = true;
+  struct error later;
+  for (enum report_form form = 0; form < FORM_COUNT; form++)
+    if (options->report_paths[form]) ok &= write_form(form, options->report_paths[form], report, ok ? error : &later);
+  return ok;
+}

@@ -1,0 +1,150 @@
+// The JSON report: made from the device's findings, and judged.
+#include "tools/report/report.h"
+
+#include "tools/report/finding_id.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// In rising order of precedence. From "timeout" on, the run did not finish.
+static const struct outcome {
+  const char *name;
+  int exit_status;
+} outcomes[] = {{"clean", 0}, {"wrong-output", 5}, {"diagnosed", 1},  {"timeout", 6},
+                {"fault", 4}, {"hang", 3},         {"unsupported", 7}};
+
+static const struct outcome *outcome_named(const char *name) {
+  const struct outcome *outcome = outcomes;
+  while (outcome < &outcomes[COUNT_OF(outcomes) - 1] && strcmp(outcome->name, name) != 0) outcome++;
+  return outcome;
+}
+
+int report_exit_status(const json_t *report) { return outcome_named(text_at(report, "outcome"))->exit_status; }
+
+void report_raise_outcome(json_t *report, const char *outcome) {
+  if (outcome_named(outcome) > outcome_named(text_at(report, "outcome"))) set_text(report, "outcome", outcome);
+}
+
+void report_decide(json_t *report) {
+  if (outcome_named(text_at(report, "outcome")) >= outcome_named("timeout")) return;
+  bool is_wrong = text_is(report, "output", "wrong") || number_at(report, "exit_status");
+  set_text(report, "outcome", is_wrong ? "wrong-output" : "clean");
+  JSON_EACH(finding, json_object_get(report, "findings")) {
+    if (finding_is_error(finding)) report_raise_outcome(report, "diagnosed");
+  }
+}
+
+bool finding_is_error(const json_t *finding) { return text_is(finding, "severity", "error"); }
+
+struct short_text finding_rule(const json_t *finding) {
+  const char *cause = text_at(finding, "cause");
+  return short_format("%s%s%s", text_at(finding, "kind"), *cause ? "/" : "", cause);
+}
+
+struct short_text code_object_identity(u64 hash) { return short_format("fnv1a64:%016" PRIx64, hash); }
+
+json_t *report_create(const char *source) {
+  json_t *report = json_document(REPORT_FORMAT, REPORT_VERSION);
+  json_object_update_new(report, json_pack("{ss ss ss s[] s[]}", "source", source, "outcome", "clean", "output",
+                                           "unchecked", "dispatches", "findings"));
+  return report;
+}
+
+static json_t *put_frame(json_t *object, const struct consan_frame *frame) {
+  set_text(object, "function", frame->function);
+  set_text(object, "file", frame->file);
+  if (*frame->file && *frame->file != '/') set_text(object, "directory", frame->directory);
+  if (frame->line) set_number(object, "line", frame->line);
+  if (frame->column) set_number(object, "column", frame->column);
+  return object;
+}
+
+static json_t *site_to_json(const struct consan_site *site) {
+  json_t *object = json_object();
+  set_text(object, "role", site->role);
+  set_text(object, "kernel", site->kernel);
+  set_number(object, "dispatch", (i64)site->dispatch);
+  if (!site->instruction) return object;
+  set_text(object, "code_object", code_object_identity(site->code_object).text);
+  set_text(object, "pc", short_format("0x%" PRIx64, site->pc).text);
+  set_text(object, "instruction", site->instruction);
+  if (site->frame_count) put_frame(object, site->frames);
+  if (site->frame_count > 1) json_object_set_new(object, "inlined_into", json_array());
+  for (u32 i = 1; i < site->frame_count; i++)
+    json_array_append_new(json_object_get(object, "inlined_into"), put_frame(json_object(), &site->frames[i]));
+  json_object_set_new(object, "workgroup", json_triple(site->workgroup));
+  if (site->wave >= 0) set_number(object, "wave", site->wave);
+  if (site->lane >= 0) set_number(object, "lane", site->lane);
+  if (site->waves) set_number(object, "waves", (i64)site->waves);
+  return object;
+}
+
+static json_t *sites_to_json(const struct consan_site *sites, u32 count) {
+  json_t *list = json_array();
+  for (u32 i = 0; i < count; i++) json_array_append_new(list, site_to_json(&sites[i]));
+  return list;
+}
+
+static json_t *finding_to_json(const struct consan_finding *finding) {
+  json_t *object = json_pack("{ss}", "id", "");
+  set_text(object, "kind", finding->kind);
+  set_text(object, "cause", finding->cause);
+  set_text(object, "severity", finding->is_error ? "error" : "warning");
+  set_text(object, "message", finding->message);
+  set_text(object, "detail", finding->detail);
+  set_text(object, "fix", finding->fix);
+  set_text(object, "target", finding->target);
+  set_number(object, "count", (i64)MIN(finding->count, INT64_MAX));
+  set_number(object, "workgroups", (i64)finding->workgroups);
+  set_text(object, "space", finding->space);
+  set_text(object, "buffer", finding->buffer);
+  if (finding->space) set_number(object, "offset", finding->offset);
+  json_object_set_new(object, "sites", sites_to_json(finding->sites, finding->site_count));
+  if (finding->chain_count) json_object_set_new(object, "chain", sites_to_json(finding->chain, finding->chain_count));
+  return object;
+}
+
+static json_t *dispatch_to_json(const struct consan_dispatch *dispatch) {
+  json_t *object = json_object(), *approximate = json_array();
+  set_text(object, "kernel", dispatch->kernel);
+  set_text(object, "target", dispatch->target);
+  set_text(object, "code_object", code_object_identity(dispatch->code_object).text);
+  json_object_set_new(object, "grid", json_triple(dispatch->grid));
+  json_object_set_new(object, "block", json_triple(dispatch->block));
+  set_number(object, "launches", (i64)dispatch->launches);
+  set_number(object, "instructions", (i64)dispatch->instructions);
+  for (u32 i = 0; i < dispatch->approximate_count; i++)
+    json_array_append_new(approximate, json_text(dispatch->approximate[i]));
+  json_object_set_new(object, "approximate", approximate);
+  return object;
+}
+
+static json_t *settings_to_json(const struct consan_options *settings) {
+  json_t *checks = json_array();
+  for (u32 i = 0; check_names[i]; i++)
+    if (settings->checks >> i & 1) json_array_append_new(checks, json_string(check_names[i]));
+  json_t *object = json_object();
+  json_object_set_new(object, "checks", checks);
+  set_text(object, "memory_model", memory_model_names[settings->memory_model]);
+  set_text(object, "registers", register_mode_names[settings->unlimited_registers]);
+  set_number(object, "seed", (i64)settings->seed);
+  if (settings->resident) set_number(object, "resident", settings->resident);
+  if (settings->same_value_races) json_object_set_new(object, "same_value_races", json_true());
+  if (settings->strict) json_object_set_new(object, "strict", json_true());
+  return object;
+}
+
+json_t *report_from_device(const struct consan_report *results, const struct consan_options *settings) {
+  static const char *const outcome_names[] = {[CONSAN_CLEAN] = "clean",     [CONSAN_DIAGNOSED] = "diagnosed",
+                                              [CONSAN_TIMEOUT] = "timeout", [CONSAN_FAULT] = "fault",
+                                              [CONSAN_HANG] = "hang",       [CONSAN_UNSUPPORTED] = "unsupported"};
+  json_t *report = report_create("emulated");
+  set_text(report, "outcome", outcome_names[results->outcome]);
+  json_object_set_new(report, "settings", settings_to_json(settings));
+  for (size_t i = 0; i < results->dispatch_count; i++)
+    json_array_append_new(json_object_get(report, "dispatches"), dispatch_to_json(&results->dispatches[i]));
+  for (size_t i = 0; i < results->finding_count; i++)
+    json_array_append_new(json_object_get(report, "findings"), finding_to_json(&results->findings[i]));
+  assign_finding_ids(json_object_get(report, "findings"));
+  return report;
+}

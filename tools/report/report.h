@@ -1,0 +1,25 @@
+// The JSON report. It is made once from the device's findings, and every other form is rendered from it, so a merged
+// or stored report renders like a fresh one. docs/reference.md has its fields.
+#pragma once
+
+#include "tools/common/json.h"
+#include "tools/options/options.h"
+
+#define REPORT_FORMAT "consan-emu-report"
+enum { REPORT_VERSION = 1 };
+
+enum { EXIT_BAD_INPUT = 2 };
+
+// A clean report with no dispatch and no finding. `source` is "emulated", "hardware", ...
+json_t *report_create(const char *source);
+json_t *report_from_device(const struct consan_report *results, const struct consan_options *settings);
+
+// Sets "outcome" again after "findings", "output" or "exit_status" (a program's) have changed.
+void report_decide(json_t *report);
+// Raises "outcome" to `outcome`, unless what it has takes precedence.
+void report_raise_outcome(json_t *report, const char *outcome);
+int report_exit_status(const json_t *report);
+
+bool finding_is_error(const json_t *finding);
+struct short_text finding_rule(const json_t *finding); // "race/no-sync", or the kind where there is no cause
+struct short_text code_object_identity(u64 hash);      // "fnv1a64:..."

@@ -1,0 +1,12 @@
+// The source text that a report's sites point at. It is read when a report is rendered and never stored in one,
+// since it depends on the machine.
+#pragma once
+
+#include "tools/common/json.h"
+
+// Where a site's or a frame's file is, as compiled. The caller frees it.
+char *source_path(const json_t *frame);
+
+// A copy of the report, made safe by `writer`, in which each site and frame whose file can be read has "source": its
+// line. With `context`, a site also has "excerpt": the lines around it, each as [number, text].
+json_t *report_for_display(const json_t *report, text_writer *writer, u32 context);

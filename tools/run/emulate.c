@@ -1,0 +1,81 @@
+// Runs a launch on an emulated device, through the public API.
+#include "tools/run/emulate.h"
+
+#include "tools/run/progress.h"
+
+#include <string.h>
+
+static bool fail_on(struct consan_device *device, struct error *error) {
+  return fail(error, "%s", consan_last_error(device));
+}
+
+static bool place_buffer(struct consan_device *device, struct consan_module *module, const struct buffer *buffer,
+                         u64 *address, struct error *error) {
+  u64 bytes = shape_bytes(&buffer->shape), declared;
+  if (!buffer->is_variable) {
+    u32 flags = buffer->fill.kind == FILL_UNINITIALIZED ? CONSAN_MEMORY_UNINITIALIZED : 0;
+    *address = consan_allocate(device, bytes, buffer->name, flags);
+    return *address || fail_on(device, error);
+  }
+  if (!consan_module_global(module, buffer->name, address, &declared)) return fail_on(device, error);
+  return check_variable_size(buffer, declared, error);
+}
+
+static bool set_up_memory(struct emulation *emulation, struct consan_module *module, const struct launch *launch,
+                          struct error *error) {
+  struct launch_memory *memory = &emulation->memory;
+  for (u32 i = 0; i < launch->buffers.count; i++) {
+    const struct buffer *buffer = &launch->buffers.items[i];
+    if (!place_buffer(emulation->device, module, buffer, &memory->addresses[i], error))
+      return fail_within(error, "%s", buffer->name);
+  }
+  for (u32 i = 0; i < launch->buffers.count; i++) {
+    const struct buffer *buffer = &launch->buffers.items[i];
+    u64 bytes = shape_bytes(&buffer->shape);
+    if (!bytes) continue;
+    memory->bytes[i] = consan_bytes(emulation->device, memory->addresses[i], bytes);
+    if (!memory->bytes[i]) return fail_on(emulation->device, error);
+    launch_memory_fill(memory, launch, i);
+  }
+  return true;
+}
+
+static bool queue(struct emulation *emulation, const struct launch *launch, struct error *error) {
+  struct consan_device *device = emulation->device;
+  struct consan_module *module = consan_module_load(device, launch->object->bytes, launch->object->size);
+  struct consan_launch request = {.kernel = module ? consan_module_kernel(module, launch->kernel->name) : NULL,
+                                  .dynamic_lds = launch->dynamic_lds,
+                                  .stack_bytes = launch->stack_bytes};
+  if (!request.kernel) return fail_on(device, error);
+  struct blob arguments;
+  if (!set_up_memory(emulation, module, launch, error) ||
+      !launch_memory_arguments(&emulation->memory, launch, &arguments, error))
+    return false;
+  memcpy(request.grid, launch->grid, sizeof request.grid);
+  memcpy(request.block, launch->block, sizeof request.block);
+  memcpy(request.cluster, launch->cluster, sizeof request.cluster);
+  memcpy(request.last_block, launch->last_block, sizeof request.last_block);
+  request.arguments = arguments.bytes;
+  request.argument_bytes = (u32)arguments.size;
+  bool ok = consan_queue_launch(device, 0, &request) || fail_on(device, error);
+  blob_free(&arguments);
+  return ok;
+}
+
+bool emulate(struct emulation *emulation, const struct launch *launch, const struct consan_options *settings,
+             struct error *error) {
+  *emulation = (struct emulation){.device = consan_device_create(settings), .memory = launch_memory_create(launch)};
+  if (!emulation->device) return fail(error, "cannot create an emulated device");
+  if (!queue(emulation, launch, error)) return false;
+  bool was_interrupted = !run_with_progress(emulation->device);
+  emulation->report = report_from_device(consan_report(emulation->device), settings);
+  if (was_interrupted) json_object_set_new(emulation->report, "interrupted", json_true());
+  return report_expectations(emulation->report, launch, &emulation->memory, error);
+}
+
+void emulation_free(struct emulation *emulation) {
+  json_decref(emulation->report);
+  launch_memory_free(&emulation->memory);
+  if (emulation->device) consan_device_destroy(emulation->device);
+  *emulation = (struct emulation){0};
+}

@@ -1,0 +1,11 @@
+// Runs a device for somebody who is watching: a progress line on a terminal, and Ctrl-C.
+#pragma once
+
+#include "emu/consan_emu.h"
+
+// From now on the first Ctrl-C ends the run with a report, and the second ends the process.
+void catch_interrupts(void);
+bool interrupt_is_pending(void);
+
+// Until the device has nothing more to do. False if Ctrl-C ended it.
+bool run_with_progress(struct consan_device *device);
