@@ -56,10 +56,7 @@ u32x8 item_decode(const struct item_type *type, u32x8 word, u32 at) {
   switch (type->kind) {
   case ITEM_SIGNED: return (u32x8) __builtin_convertvector((i32x8)top >> spare, f32x8);
   case ITEM_UNSIGNED: return (u32x8) __builtin_convertvector((i32x8)(top >> spare), f32x8);
-  case ITEM_EXPONENT: {
-    u32x8 power = top >> 24 << 23; // the top fraction bit makes 2^-127 of zero, and NaN of infinity
-    return power | ((u32x8)((power == 0) | (power == F32_INFINITY)) & 1U << 22);
-  }
+  case ITEM_EXPONENT: return decode_exponent(top >> 24);
   default: return type->exponent_bits == 8 ? top & ~0U << (23 - type->fraction_bits) : decode_small_float(*type, top);
   }
 }

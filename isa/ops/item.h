@@ -22,6 +22,15 @@ struct item_type {
   u8 bias;
 };
 
+// For loops in which a type's fields are to be constants.
+#define ITEM_F16 ((struct item_type){NULL, ITEM_IEEE, 16, 5, 10, 15})
+#define ITEM_BF16 ((struct item_type){NULL, ITEM_IEEE, 16, 8, 7, 127})
+#define ITEM_FP8 ((struct item_type){NULL, ITEM_TOP_NAN, 8, 4, 3, 7})
+#define ITEM_BF8 ((struct item_type){NULL, ITEM_IEEE, 8, 5, 2, 15})
+#define ITEM_FP8_FNUZ ((struct item_type){NULL, ITEM_FNUZ, 8, 4, 3, 8})
+#define ITEM_BF8_FNUZ ((struct item_type){NULL, ITEM_FNUZ, 8, 5, 2, 16})
+#define ITEM_FP4 ((struct item_type){NULL, ITEM_FINITE, 4, 2, 1, 1})
+
 // By its spelling in a mnemonic ("fp8", "bf16", "iu4" as unsigned), or "e5m3" or "e8m0"; NULL for any other word.
 const struct item_type *item_type_named(const char *name, const struct target *target);
 
@@ -54,6 +63,11 @@ ALWAYS_INLINE u32x8 decode_small_float(struct item_type type, u32x8 top) {
   case ITEM_FNUZ: return bits | ((u32x8)(bits == 1U << 31) & F32_QUIET_NAN);
   default: return bits;
   }
+}
+
+// E8M0. The top fraction bit makes 2^-127 of zero, and NaN of infinity.
+static inline u32x8 decode_exponent(u32x8 code) {
+  return code << 23 | ((u32x8)((code == 0) | (code == 255)) & 1U << 22);
 }
 
 // The f32 bits of the element that starts at bit `at` of each lane. Exact for every type.

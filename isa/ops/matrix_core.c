@@ -10,8 +10,6 @@
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-typedef f32 f32x4 __attribute__((vector_size(16)));
-
 struct workspace {
   _Alignas(64) f32 a[MAX_MATRIX_INPUT], b[MAX_MATRIX_INPUT];
   f32 c[MAX_MATRIX_RESULT], d[MAX_MATRIX_RESULT];
@@ -22,16 +20,9 @@ static inline u32x8 *chunk_at(const void *words, size_t offset) { return (u32x8 
 
 // Unpacking
 
-// The types that have a loop of their own, in which their fields are constants.
-#define F16 ((struct item_type){NULL, ITEM_IEEE, 16, 5, 10, 15})
-#define BF16 ((struct item_type){NULL, ITEM_IEEE, 16, 8, 7, 127})
-#define FP8(kind, bias) ((struct item_type){NULL, kind, 8, 4, 3, bias})
-#define BF8(kind, bias) ((struct item_type){NULL, kind, 8, 5, 2, bias})
-#define FP4 ((struct item_type){NULL, ITEM_FINITE, 4, 2, 1, 1})
-
 ALWAYS_INLINE void unpack_word(struct item_type type, u32x8 word, f32 *line, size_t width) {
 #if HOST_HAS_V3
-  if (type.fraction_bits == F16.fraction_bits) {
+  if (type.fraction_bits == ITEM_F16.fraction_bits) {
     const __m256i by_half = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0f0e0b0a07060302, 0x0d0c090805040100));
     __m256i halves = _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)word, by_half), 0xd8);
     *chunk_at(line, 0) = (u32x8)_mm256_cvtph_ps(_mm256_castsi256_si128(halves));
@@ -82,17 +73,17 @@ static void unpack(const struct wave *wave, const struct matrix_plan *plan, cons
   const struct item_type *type = input->type;
   bool is_fnuz = type->kind == ITEM_FNUZ;
   switch (type->bits << 8 | type->exponent_bits) {
-  case 16 << 8 | 5: unpack_as(F16, input, words, lines); break;
-  case 16 << 8 | 8: unpack_as(BF16, input, words, lines); break;
+  case 16 << 8 | 5: unpack_as(ITEM_F16, input, words, lines); break;
+  case 16 << 8 | 8: unpack_as(ITEM_BF16, input, words, lines); break;
   case 8 << 8 | 4:
-    if (is_fnuz) unpack_as(FP8(ITEM_FNUZ, 8), input, words, lines);
-    else unpack_as(FP8(ITEM_TOP_NAN, 7), input, words, lines);
+    if (is_fnuz) unpack_as(ITEM_FP8_FNUZ, input, words, lines);
+    else unpack_as(ITEM_FP8, input, words, lines);
     break;
   case 8 << 8 | 5:
-    if (is_fnuz) unpack_as(BF8(ITEM_FNUZ, 16), input, words, lines);
-    else unpack_as(BF8(ITEM_IEEE, 15), input, words, lines);
+    if (is_fnuz) unpack_as(ITEM_BF8_FNUZ, input, words, lines);
+    else unpack_as(ITEM_BF8, input, words, lines);
     break;
-  case 4 << 8 | 2: unpack_as(FP4, input, words, lines); break;
+  case 4 << 8 | 2: unpack_as(ITEM_FP4, input, words, lines); break;
   default: unpack_any(wave, plan, input, words, lines);
   }
 }

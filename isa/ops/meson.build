@@ -20,9 +20,11 @@ core_sources += files(
   'vector_compare.c',
   'vector_convert.c',
   'vector_divide.c',
+  'vector_dot.c',
   'vector_float.c',
   'vector_int.c',
   'vector_lane.c',
   'vector_media.c',
+  'vector_small_float.c',
   'vector_transcendental.c',
 )

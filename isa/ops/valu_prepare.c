@@ -147,7 +147,7 @@ static void find_operands(struct planner *p) {
   u32 next = written_operands(p);
   mark_operands(insn, next);
   p->plan->writes_mask_operand = next;
-  bool accumulates = named(p, "mac_") || named(p, "accum_");
+  bool accumulates = named(p, "mac_") || named(p, "accum_") || (named(p, "_dot") && named(p, "c_"));
   for (u32 i = 0; i < p->sources; i++) p->source_at[i] = (u8)(accumulates && i == 2 ? 0 : next++);
   insn->operand[0].read |= accumulates;
   if (!(p->row->traits & READS_MASK)) return;
