@@ -21,10 +21,14 @@ struct memory_rules {
   const char *write_back, *invalidate_group, *invalidate_device; // as assembly, for messages
 };
 
+// Which dependencies the hardware leaves to the code; checkers/hazard_rules.c lists them for each.
+enum pipeline { PIPELINE_CDNA3, PIPELINE_CDNA4, PIPELINE_RDNA3, PIPELINE_RDNA3_5, PIPELINE_RDNA4, PIPELINE_CDNA5 };
+
 struct target {
   const char *name;
   const char *isa_like; // the target among the five main ones whose instructions this one shares
   enum generation generation;
+  enum pipeline pipeline;
   u8 wave_size; // the default
   bool has_both_wave_sizes, has_agprs, has_clusters;
   bool has_fnuz_fp8; // fp8 and bf8 have one zero, one NaN and no infinity, unlike the OCP formats

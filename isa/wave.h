@@ -76,6 +76,8 @@ struct wave {
   const char *problem; // why STEP_UNSUPPORTED or STEP_ILLEGAL was returned, if not insn->problem
   struct wave_identity identity;
   enum step (*access)(struct wave *wave, struct access *access); // see access.h
+  // Told of each register that M0 chooses, with its final number. May be NULL.
+  void (*indexed)(struct wave *wave, const struct insn *insn, const struct operand *chosen);
 };
 
 static inline u32 *vgpr_at(const struct wave *wave, u32 reg) { return wave->vgpr + (size_t)reg * wave->lanes; }
@@ -90,6 +92,11 @@ static inline u64 sgpr_pair(const struct wave *wave, u32 reg) {
 }
 static inline void set_sgpr_pair(struct wave *wave, u32 reg, u64 value) {
   memcpy(&wave->sgpr[reg], &value, sizeof value);
+}
+
+static inline void wave_indexed(struct wave *wave, const struct insn *insn, struct operand operand, u64 reg) {
+  operand.reg = (u16)MIN(reg, UINT16_MAX);
+  if (wave->indexed) wave->indexed(wave, insn, &operand);
 }
 
 // A scalar register or a constant.

@@ -208,6 +208,8 @@ static enum step run_relative_move(struct wave *wave, const struct insn *insn) {
   u32 m0 = wave->sgpr[SGPR_M0];
   u64 from = (u64)insn->operand[1].reg + (m0 & move->source_mask);
   u64 to = (u64)insn->operand[0].reg + (m0 >> move->result_shift & move->result_mask);
+  if (move->source_mask) wave_indexed(wave, insn, insn->operand[1], from);
+  if (move->result_mask) wave_indexed(wave, insn, insn->operand[0], to);
   if (move->source_mask && from + move->dwords > SGPR_TTMP) from = 0; // out of range reads s0
   if (move->result_mask && to + move->dwords > SGPR_TTMP) return STEP_NEXT;
   u64 value = sgpr_pair(wave, (u32)from) | insn->operand[1].value;

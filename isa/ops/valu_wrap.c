@@ -42,6 +42,7 @@ static enum step run_moved(struct wave *wave, const struct insn *insn, u32 field
   for (struct operand *operand = moved.operand; operand < moved.operand + moved.operand_count; operand++) {
     if (operand->kind != OPERAND_VECTOR || !(fields >> operand->field & 1)) continue;
     u64 reg = (u64)operand->reg + (operand->field == FIELD_DST ? result_offset : source_offset);
+    wave_indexed(wave, insn, *operand, reg);
     bool exists = reg + operand->count <= wave->vgprs;
     if (!exists && operand->written) return STEP_NEXT;
     operand->reg = exists ? (u16)reg : 0;
