@@ -65,6 +65,7 @@ static const struct form {
     {"ds_", UNIT_LDS, take_lds_form},           {"s_", UNIT_SMEM, take_scalar_form},
     {"global_", UNIT_VMEM, take_global_form},   {"cluster_", UNIT_VMEM, take_global_form},
     {"scratch_", UNIT_VMEM, take_scratch_form}, {"flat_", UNIT_FLAT, take_flat_form},
+    {"tensor_", UNIT_VMEM, take_tensor_form}, {"", UNIT_VMEM, take_buffer_form},
 };
 
 static enum queue queue_of(const struct insn *insn, const struct transfer *transfer) {
@@ -109,7 +110,9 @@ struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const s
 }
 
 bool prepare_transfer(struct insn *insn, struct syntax *syntax) {
-  take_transfer(insn, syntax, insn->op->data);
+  const struct payload *payload = insn->op->data;
+  if (payload->kind == ACCESS_LOAD && take_flag(syntax, "lds")) return prepare_copy(insn, syntax);
+  take_transfer(insn, syntax, payload);
   return true;
 }
 
@@ -175,7 +178,7 @@ static enum step run_high_store(struct wave *wave, const struct insn *insn) {
   return issued_if_done(wave, insn, transfer->reach(wave, &access));
 }
 
-#define VECTOR_MEMORY "{global,flat,scratch}"
+#define VECTOR_MEMORY "{global,flat,scratch,buffer}"
 #define TRANSFER(spellings, handler, ...)                                                                              \
   OP(.names = (spellings), .run = (handler), .prepare = prepare_transfer, .data = &(const struct payload){__VA_ARGS__})
 // `name` and `gfx9_name` end the vector memory spellings, and `lds_name` those of LDS.
@@ -187,9 +190,10 @@ static enum step run_high_store(struct wave *wave, const struct insn *insn) {
            .kind = ACCESS_STORE, .bytes = __VA_ARGS__)
 #define SCALAR_LOAD(name) " s_{,buffer_}load_" name
 #define SCALAR_STORE(name) " s_{,buffer_,scratch_}store_" name
-// The monitor only ends a later s_monitor_sleep early.
+// The monitor only ends a later s_monitor_sleep early. A multicast load gives data only to the waves that ask for it,
+// so each of them may as well load for itself.
 #define WIDE_LOADS(name, gfx9_name)                                                                                    \
-  SCALAR_LOAD("{" name "," gfx9_name "}") " s_scratch_load_" gfx9_name " {global,flat}_load_monitor_" name
+  SCALAR_LOAD("{" name "," gfx9_name "}") " s_scratch_load_" gfx9_name " {global,flat}_load_monitor_" name " cluster_load_" name
 
 // clang-format off
 LOAD("u8",   "ubyte",   "u8",   SCALAR_LOAD("u8"),             run_load,        1);
@@ -249,6 +253,8 @@ static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
   const struct cache_row *row = insn->op->data;
   struct memory_use *memory = &insn->memory;
   insn->unit = row->queues == 1 << QUEUE_SCALAR ? UNIT_SMEM : UNIT_VMEM;
+  mark_operands(insn, 0);
+  take_modifier(syntax, "offset");
   take_cache_policy(insn, syntax, ACCESS_STORE);
   memory->queues = row->queues;
   memory->writes_back = row->writes_back;
@@ -271,5 +277,5 @@ CACHE("buffer_gl0_inv",      0,                 .invalidates = 1 << CACHE_NEAR);
 CACHE("buffer_gl1_inv",      0,                 .invalidates = 1 << CACHE_FAR);
 CACHE("s_gl1_inv",           1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_FAR);
 CACHE("s_dcache_inv{,_vol}", 1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_SCALAR);
-CACHE("s_dcache_wb{,_vol}",  1 << QUEUE_SCALAR); // scalar stores are not held back in their cache here
+CACHE("s_dcache_{wb,wb_vol,discard,discard_x2}", 1 << QUEUE_SCALAR); // scalar stores are not held in a cache here
 // clang-format on

@@ -8,6 +8,7 @@
 
 #include "isa/access.h"
 #include "isa/op.h"
+#include "isa/ops/buffer_descriptor.h"
 
 enum half { HALF_NONE, HALF_LOW, HALF_HIGH };
 
@@ -44,6 +45,7 @@ struct transfer {
   u8 second_register;              // within its operand
   bool has_index, has_offset;      // which of a buffer's two the lanes supply
   bool whole_element;              // a buffer's range check is not for each dword
+  bool is_formatted;               // a buffer instruction that converts
   bool clears_other_half;          // a D16 load
   u8 format;                       // of a typed buffer instruction, as encoded
   u32 second_offset;               // of an LDS instruction with two addresses, from the first
@@ -51,11 +53,12 @@ struct transfer {
 
 // The `prepare` of most rows, and the same for one that has more to add.
 bool prepare_transfer(struct insn *insn, struct syntax *syntax);
+bool prepare_copy(struct insn *insn, struct syntax *syntax);
 struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const struct payload *payload);
 
 // The address forms. Each marks the operands, takes its modifiers and sets `reach`.
 typedef void form_fn(struct insn *insn, struct syntax *syntax, struct transfer *transfer);
-form_fn take_lds_form, take_global_form, take_flat_form, take_scratch_form, take_buffer_form, take_scalar_form;
+form_fn take_lds_form, take_global_form, take_flat_form, take_scratch_form, take_buffer_form, take_scalar_form, take_tensor_form;
 
 // Takes the cache policy of an instruction outside LDS, and sets insn->memory.scope and .returns.
 void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kind kind);
@@ -68,11 +71,26 @@ void join_queue(struct insn *insn, struct transfer *transfer, enum queue queue);
 
 // Submits a global access whose lanes each have 64 bits of address: the low words in access->offset, and `high`.
 enum step submit_global(struct wave *wave, struct access *access, const u32 *high);
+static inline void place_lane(struct access *access, u32 *high, u64 lane, u64 address) {
+  access->offset[lane] = (u32)address;
+  high[lane] = (u32)(address >> 32);
+}
+
+// Moves a load or a store on to later registers.
+static inline void skip_values(struct access *access, u32 dwords) {
+  if (access->result) access->result += (size_t)dwords * access->stride;
+  if (access->data) access->data += (size_t)dwords * access->stride;
+}
 
 static inline const struct transfer *transfer_of(const struct insn *insn) { return insn->detail; }
 
 static inline u32 *registers_of(const struct wave *wave, const struct insn *insn, u8 index) {
   return vgpr_of(wave, &insn->operand[index]);
+}
+
+ALWAYS_INLINE struct buffer_descriptor descriptor_of(const struct wave *wave, const struct insn *insn) {
+  const struct transfer *transfer = transfer_of(insn);
+  return buffer_descriptor_at(&wave->sgpr[insn->operand[transfer->base].reg], transfer->generation);
 }
 
 // Fills in all but the addresses and the values.
@@ -121,5 +139,6 @@ static inline u32x8 extended(u32x8 loaded, const struct payload *payload) {
 
 // Handlers of the plain payloads.
 insn_fn run_load, run_store, run_atomic;
+atomic_fn lds_barrier_arrive;
 // Puts the low 16 bits of each lane's value in the half of the result that the payload names.
 void write_half(struct wave *wave, const struct insn *insn, const u32 *values);

@@ -27,8 +27,8 @@ enum step run_atomic(struct wave *wave, const struct insn *insn) {
      .data = &(const struct payload){.kind = ACCESS_ATOMIC, .bytes = sizeof(T), .atomic = (function), __VA_ARGS__})
 #define ATOMIC(spellings, ...) ATOMIC_NAMED(OP_JOIN(atomic_, __COUNTER__), spellings, run_atomic, __VA_ARGS__)
 
-#define IN_MEMORY(name) "{global,flat}_atomic_" name " "
-#define IN_GFX9_MEMORY(name) "{global,flat,s,s_buffer}_atomic_" name " "
+#define IN_MEMORY(name) "{global,flat,buffer}_atomic_" name " "
+#define IN_GFX9_MEMORY(name) "{global,flat,buffer,s,s_buffer}_atomic_" name " "
 #define IN_LDS(name, type) "ds_" name "{,_rtn}_" type
 // Both widths of an operation that every address form has. `letter` is the type's, in the spelling.
 #define EVERYWHERE(name, gfx9_name, lds_name, letter, T, ...)                                                          \

@@ -38,15 +38,19 @@ static u64 scalar_base(const struct wave *wave, const struct insn *insn) {
 }
 
 // GFX12.5 takes a lane's offset from a scalar base as signed, and may scale it.
-static void locate_signed_offsets(const struct wave *wave, struct access *access, u32 *high) {
+static void locate_offsets(const struct wave *wave, struct access *access, u32 *high) {
   const struct transfer *transfer = transfer_of(access->insn);
   const u32 *offsets = registers_of(wave, access->insn, transfer->address);
   u64 base = scalar_base(wave, access->insn);
   for (u32 lane = 0; lane < wave->lanes; lane++) {
-    u64 address = base + (u64)((i64)(i32)offsets[lane] * transfer->scale);
-    access->offset[lane] = (u32)address;
-    high[lane] = (u32)(address >> 32);
+    i64 offset = transfer->generation == GFX12_5 ? (i64)(i32)offsets[lane] : offsets[lane];
+    place_lane(access, high, lane, base + (u64)(offset * transfer->scale));
   }
+}
+
+ALWAYS_INLINE void locate(const struct wave *wave, struct access *access, u32 *high) {
+  if (transfer_of(access->insn)->base == NO_OPERAND) locate_pointers(wave, access, high);
+  else locate_offsets(wave, access, high);
 }
 
 static enum step reach_global_pointers(struct wave *wave, struct access *access) {
@@ -78,7 +82,7 @@ static enum step reach_global_signed_offsets(struct wave *wave, struct access *a
   }
   if (LIKELY(!bits_from_chunk((u32x8)(seen >> SAFE_BITS != 0)))) return submit_from_base(wave, access);
   _Alignas(32) u32 high[MAX_LANES];
-  locate_signed_offsets(wave, access, high);
+  locate_offsets(wave, access, high);
   return submit_global(wave, access, high);
 }
 
@@ -113,8 +117,7 @@ enum { PRIVATE_LANE_SHIFT = 20, PRIVATE_LANE_BITS = 31 << PRIVATE_LANE_SHIFT };
 static enum step reach_flat(struct wave *wave, struct access *access) {
   const struct transfer *transfer = transfer_of(access->insn);
   _Alignas(32) u32 high[MAX_LANES];
-  if (transfer->base == NO_OPERAND) locate_pointers(wave, access, high);
-  else locate_signed_offsets(wave, access, high);
+  locate(wave, access, high);
 
   u32 lane_bits = transfer->generation == GFX12_5 ? PRIVATE_LANE_BITS : 0;
   u64 lanes = access->lanes, shared = lanes_holding(wave, high, SHARED_APERTURE, lanes), private = 0, own = 0;
@@ -155,6 +158,7 @@ static void take_flat_operands(struct insn *insn, struct transfer *transfer, boo
 void take_global_form(struct insn *insn, UNUSED struct syntax *syntax, struct transfer *transfer) {
   bool by_lane_number = strstr(insn->mnemonic, "_addtid_");
   take_flat_operands(insn, transfer, !by_lane_number);
+  if (insn->mnemonic[0] == 'c') insn->implicit_reads |= IMPLICIT_M0; // a cluster load's multicast mask
   if (by_lane_number) transfer->reach = reach_global_by_lane_number;
   else if (transfer->base == NO_OPERAND) transfer->reach = reach_global_pointers;
   else transfer->reach = transfer->generation == GFX12_5 ? reach_global_signed_offsets : reach_global_offsets;
@@ -170,3 +174,39 @@ void take_flat_form(struct insn *insn, UNUSED struct syntax *syntax, struct tran
   transfer->reach = reach_flat;
   insn->memory.queues |= 1 << QUEUE_LDS;
 }
+
+// Moves those of 32 registers that M0 has a bit for, each to or from its own dword of the lane's 128 bytes.
+static enum step run_block(struct wave *wave, const struct insn *insn) {
+  const struct transfer *transfer = transfer_of(insn);
+  bool is_scratch = transfer->reach == reach_scratch;
+  struct access access;
+  _Alignas(32) u32 high[MAX_LANES] = {0};
+  start_access(&access, wave, insn);
+  if (access.kind == ACCESS_LOAD) access.result = registers_of(wave, insn, transfer->result);
+  else access.data = registers_of(wave, insn, transfer->data);
+  access.lanes = 0; // so that this only finds the addresses
+  if (is_scratch) reach_scratch(wave, &access);
+  else locate(wave, &access, high);
+  enum step step = STEP_NEXT;
+  for (u32 wanted = wave->sgpr[SGPR_M0]; wanted && step == STEP_NEXT; wanted >>= 1) {
+    access.lanes = exec_mask(wave);
+    if (wanted & 1) step = is_scratch ? access_submit(wave, &access) : submit_global(wave, &access, high);
+    EACH_LANE_CHUNK(lane, wave) {
+      LANES_AT(access.offset, lane) += 4;
+      LANES_AT(high, lane) -= (u32x8)(LANES_AT(access.offset, lane) < 4);
+    }
+    skip_values(&access, 1);
+  }
+  return issued_if_done(wave, insn, step);
+}
+
+static bool prepare_block(struct insn *insn, struct syntax *syntax) {
+  insn->implicit_reads |= IMPLICIT_M0;
+  return take_transfer(insn, syntax, insn->op->data)->scale == 1 || unsupported(insn, "scale_offset is not modelled here");
+}
+
+#define BLOCK(spellings, access_kind)                                                                                  \
+  OP(.names = (spellings), .run = run_block, .prepare = prepare_block,                                                 \
+     .data = &(const struct payload){.kind = (access_kind), .bytes = 4})
+BLOCK("{global,scratch}_load_block", ACCESS_LOAD);
+BLOCK("{global,scratch}_store_block", ACCESS_STORE);

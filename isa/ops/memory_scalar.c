@@ -1,5 +1,4 @@
 // The scalar address forms. Values go to and from scalar registers, so these have their own `run`.
-#include "isa/ops/buffer_descriptor.h"
 #include "isa/ops/memory.h"
 
 // Each part of an address loses its low bits by itself.
@@ -20,8 +19,7 @@ static enum step reach_scalar_pointer(struct wave *wave, struct access *access) 
 // The range is checked for each dword, but for an atomic as a whole.
 static enum step reach_scalar_buffer(struct wave *wave, struct access *access) {
   const struct transfer *transfer = transfer_of(access->insn);
-  struct buffer_descriptor buffer =
-      buffer_descriptor_at(&wave->sgpr[access->insn->operand[transfer->base].reg], transfer->generation);
+  struct buffer_descriptor buffer = descriptor_of(wave, access->insn);
   u32 wanted = access->bytes;
   u64 size = aligned(MAX(buffer.stride, 1) * buffer.records, wanted), offset = offset_of(wave, access);
   u32 inside = offset < size ? (u32)MIN(size - offset, wanted) : 0;
