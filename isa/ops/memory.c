@@ -65,7 +65,7 @@ static const struct form {
     {"ds_", UNIT_LDS, take_lds_form},           {"s_", UNIT_SMEM, take_scalar_form},
     {"global_", UNIT_VMEM, take_global_form},   {"cluster_", UNIT_VMEM, take_global_form},
     {"scratch_", UNIT_VMEM, take_scratch_form}, {"flat_", UNIT_FLAT, take_flat_form},
-    {"tensor_", UNIT_VMEM, take_tensor_form}, {"", UNIT_VMEM, take_buffer_form},
+    {"tensor_", UNIT_VMEM, take_tensor_form},   {"", UNIT_VMEM, take_buffer_form},
 };
 
 static enum queue queue_of(const struct insn *insn, const struct transfer *transfer) {
@@ -193,7 +193,8 @@ static enum step run_high_store(struct wave *wave, const struct insn *insn) {
 // The monitor only ends a later s_monitor_sleep early. A multicast load gives data only to the waves that ask for it,
 // so each of them may as well load for itself.
 #define WIDE_LOADS(name, gfx9_name)                                                                                    \
-  SCALAR_LOAD("{" name "," gfx9_name "}") " s_scratch_load_" gfx9_name " {global,flat}_load_monitor_" name " cluster_load_" name
+  SCALAR_LOAD("{" name "," gfx9_name "}")                                                                              \
+  " s_scratch_load_" gfx9_name " {global,flat}_load_monitor_" name " cluster_load_" name
 
 // clang-format off
 LOAD("u8",   "ubyte",   "u8",   SCALAR_LOAD("u8"),             run_load,        1);

@@ -58,7 +58,8 @@ struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const s
 
 // The address forms. Each marks the operands, takes its modifiers and sets `reach`.
 typedef void form_fn(struct insn *insn, struct syntax *syntax, struct transfer *transfer);
-form_fn take_lds_form, take_global_form, take_flat_form, take_scratch_form, take_buffer_form, take_scalar_form, take_tensor_form;
+form_fn take_lds_form, take_global_form, take_flat_form, take_scratch_form, take_buffer_form, take_scalar_form,
+    take_tensor_form;
 
 // Takes the cache policy of an instruction outside LDS, and sets insn->memory.scope and .returns.
 void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kind kind);

@@ -88,7 +88,8 @@ static NOINLINE enum step reach_records(struct wave *wave, struct access *access
     }
     access->lanes = inside;
     step = submit_global(wave, access, high);
-    if (step == STEP_NEXT && access->result) clear_lanes(wave, access->result, access->bytes, active & ~whole & ~inside);
+    if (step == STEP_NEXT && access->result)
+      clear_lanes(wave, access->result, access->bytes, active & ~whole & ~inside);
     skip_values(access, 1);
   }
   return step;
@@ -108,7 +109,8 @@ static enum step reach_buffer(struct wave *wave, struct access *access) {
   if (UNLIKELY(transfer->has_index || use.buffer.adds_lane || use.buffer.element))
     return reach_records(wave, access, &use);
 
-  u32 wrapping = transfer->generation == GFX12_5 ? 0 : (u32)transfer->offset, carried = (u32)transfer->offset - wrapping;
+  u32 wrapping = transfer->generation == GFX12_5 ? 0 : (u32)transfer->offset,
+      carried = (u32)transfer->offset - wrapping;
   u64 room = less(room_in_record(&use, 0), carried), active = access->lanes, whole = 0, begun = 0;
   u32 whole_below = (u32)MIN(less(room + 1, access->bytes), UINT32_MAX), end = (u32)MIN(room, UINT32_MAX);
   const u32 *offsets = lane_offsets(wave, insn);

@@ -202,7 +202,8 @@ static enum step run_block(struct wave *wave, const struct insn *insn) {
 
 static bool prepare_block(struct insn *insn, struct syntax *syntax) {
   insn->implicit_reads |= IMPLICIT_M0;
-  return take_transfer(insn, syntax, insn->op->data)->scale == 1 || unsupported(insn, "scale_offset is not modelled here");
+  return take_transfer(insn, syntax, insn->op->data)->scale == 1 ||
+         unsupported(insn, "scale_offset is not modelled here");
 }
 
 #define BLOCK(spellings, access_kind)                                                                                  \

@@ -83,8 +83,9 @@ static u32 to_register(enum numeric numeric, u32 code, u32 bits, u32 width) {
 
 static u32 to_memory(enum numeric numeric, u32 held, u32 bits, u32 width) {
   if (bits == width && numeric >= UINT) return held;
-  f64 value = numeric == SINT ? (f64)sign_extended(held, width) : numeric == UINT ? held
-                                                                                  : float_value(float_of(width), held);
+  f64 value = numeric == SINT   ? (f64)sign_extended(held, width)
+              : numeric == UINT ? held
+                                : float_value(float_of(width), held);
   if (numeric == FLOAT) return (u32)float_rounded(float_of(bits), bits < 16 && value < 0 ? 0 : value, ROUND_TO_ZERO);
   i64 most = largest(numeric, bits), least = !is_signed(numeric) ? 0 : numeric == SNORM ? -most : -most - 1;
   return (u32)float_to_integer(numeric <= SNORM ? roundeven(value * (f64)most) : value, least, most);
@@ -112,7 +113,8 @@ static void unpack(struct wave *wave, const struct insn *insn, const struct form
     if (transfer->clears_other_half) set_field(result + lane, wave->lanes, (row->values - 1) * width & ~31U, 32, 0);
     for (u32 i = 0; i < row->values; i++) {
       u32 from = format->select[i] - SELECT_X, value = 0;
-      if (format->select[i] == SELECT_ONE) value = to_register(is_integer(format->numeric) ? UINT : USCALED, 1, 8, width);
+      if (format->select[i] == SELECT_ONE)
+        value = to_register(is_integer(format->numeric) ? UINT : USCALED, 1, 8, width);
       if (from < COMPONENTS && format->bits[from]) {
         u32 code = get_field(loaded + lane, wave->lanes, format->first_bit[from], format->bits[from]);
         value = to_register(format->numeric, code, format->bits[from], width);

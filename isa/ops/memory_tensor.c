@@ -115,7 +115,8 @@ static void move_tile(struct batch *batch, const struct tensor_copy *copy, u32 i
     bool inside = true;
     for (u32 i = 1, left = row; i < DIMENSIONS; left /= copy->tile[i++]) {
       u64 at = left % copy->tile[i];
-      if (i == 1 && copy->row_index_bits) at = field(copy->row_indices, (u32)at * copy->row_index_bits, copy->row_index_bits);
+      if (i == 1 && copy->row_index_bits)
+        at = field(copy->row_indices, (u32)at * copy->row_index_bits, copy->row_index_bits);
       inside &= origin[i] + at < copy->size[i];
       first += at * copy->stride[i];
     }
@@ -139,7 +140,8 @@ static enum step run_tensor_copy(struct wave *wave, const struct insn *insn) {
   bool loads = transfer_of(insn)->payload.kind == ACCESS_LOAD, is_null = !(wave->sgpr[insn->operand[0].reg] & 3);
   if (is_null) return issued_if_done(wave, insn, STEP_NEXT);
   struct tensor_copy copy = read_descriptor(wave, insn, loads);
-  u64 rows = (u64)copy.tile[1] * copy.tile[2] * copy.tile[3] * copy.tile[4], row_bytes = (u64)copy.tile[0] * copy.element;
+  u64 rows = (u64)copy.tile[1] * copy.tile[2] * copy.tile[3] * copy.tile[4],
+      row_bytes = (u64)copy.tile[0] * copy.element;
   if (MIN(rows, LARGEST_TILE + 1) * row_bytes * copy.iterations > LARGEST_TILE) {
     wave->problem = "its tile is far larger than LDS";
     return STEP_ILLEGAL;

@@ -33,7 +33,8 @@ ALWAYS_INLINE void transpose(const u32 *loaded, u32 *moved, u32 stride, u32 lane
         u64 pair = words[fillers[item]] | (shift + bits > 32 ? (u64)words[stride + fillers[item]] << 32 : 0);
         gathered |= (unsigned __int128)bit_field(pair, shift, bits) << item * bits;
       }
-      for (u32 dword = 0; dword < items * bits / 32; dword++) to[(size_t)dword * stride] = (u32)(gathered >> 32 * dword);
+      for (u32 dword = 0; dword < items * bits / 32; dword++)
+        to[(size_t)dword * stride] = (u32)(gathered >> 32 * dword);
     }
   }
 }

@@ -68,7 +68,9 @@ def _is_fresh(output: Path, folder: Path) -> bool:
     return all(path.exists() and path.stat().st_mtime <= output.stat().st_mtime for path in paths)
 
 
-def compile_cached(command: Sequence[object], source: str | Path, name: str, output_suffix: str) -> Path:
+def compile_cached(
+    command: Sequence[object], source: str | Path, name: str, output_suffix: str, cache: Path = CACHE
+) -> Path:
     """Runs `COMMAND SOURCE -o OUTPUT`, for gcc or clang, unless that was done before. Text is saved as `name`.
 
     The result is shared: copy it before changing it or writing beside it.
@@ -76,7 +78,7 @@ def compile_cached(command: Sequence[object], source: str | Path, name: str, out
     words = [str(word) for word in command]
     is_file = isinstance(source, Path)
     content = [str(source.resolve()), source.read_bytes()] if isinstance(source, Path) else [name, source]
-    entry = CACHE / hashlib.sha256(repr([_identity(words[0]), words, content, output_suffix]).encode()).hexdigest()[:24]
+    entry = cache / hashlib.sha256(repr([_identity(words[0]), words, content, output_suffix]).encode()).hexdigest()[:24]
     path = Path(source).resolve() if is_file else entry / name
     output = entry / (path.stem + output_suffix)
     entry.mkdir(parents=True, exist_ok=True)
