@@ -113,12 +113,12 @@ static void print_kernel(const json_t *kernel) {
   printf("\n  kernel %s\n", text_at(kernel, "name"));
   if (!text_is(kernel, "name", text_at(kernel, "symbol"))) printf("    symbol: %s\n", text_at(kernel, "symbol"));
   print_resources(kernel);
-  JSON_EACH(argument, json_object_get(kernel, "arguments")) {
+  JSON_EACH (argument, json_object_get(kernel, "arguments")) {
     printf("    argument %zu: %s (%s at offset %" PRId64 ")\n", argument_index, text_at(argument, "declaration"),
            counted((u64)number_at(argument, "size"), "byte").text, number_at(argument, "offset"));
   }
   const json_t *unsupported = json_object_get(kernel, "unsupported");
-  JSON_EACH(entry, unsupported) {
+  JSON_EACH (entry, unsupported) {
     printf("    unsupported: %s, %s, first at .text+%s (%s)\n", text_at(entry, "mnemonic"),
            counted((u64)number_at(entry, "count"), "time").text, text_at(entry, "pc"), text_at(entry, "problem"));
   }
@@ -134,10 +134,10 @@ static void print_object(const json_t *object) {
          json_is_true(json_object_get(safe, "emulated")) ? "" : " (not emulated)",
          number_at(safe, "code_object_version"), text_at(safe, "code_object"),
          counted(json_array_size(json_object_get(safe, "kernels")), "kernel").text);
-  JSON_EACH(variable, json_object_get(safe, "variables")) {
+  JSON_EACH (variable, json_object_get(safe, "variables")) {
     printf("  variable %s (%s)\n", text_at(variable, "name"), counted((u64)number_at(variable, "size"), "byte").text);
   }
-  JSON_EACH(kernel, json_object_get(safe, "kernels")) print_kernel(kernel);
+  JSON_EACH (kernel, json_object_get(safe, "kernels")) print_kernel(kernel);
   json_decref(safe);
 }
 

@@ -1,6 +1,7 @@
 // consan-emu FILE and consan-emu LAUNCH.json: runs one launch, for one seed or until one is not clean.
 #include "tools/cli/commands.h"
 #include "tools/launch/launch_file.h"
+#include "tools/report/listing.h"
 #include "tools/report/publish.h"
 #include "tools/run/emulate.h"
 #include "tools/run/progress.h"
@@ -32,6 +33,7 @@ static bool publish(struct publisher *publisher, const struct launch *launch, st
     report_launch(emulation->report, launch);
     ok &= report_buffers(emulation->report, launch, &emulation->memory, options->keep_buffers, ok ? error : &later);
   }
+  if (options->report_paths[FORM_HTML]) report_add_listings(emulation->report, launch->object);
   return publisher_write(publisher, emulation->report, ok ? error : &later) && ok;
 }
 

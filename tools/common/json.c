@@ -48,7 +48,7 @@ json_t *json_rewritten(const json_t *value, text_writer *writer) {
   if (json_is_string(value)) return rewritten_string(writer, json_string_value(value));
   if (json_is_array(value)) {
     json_t *array = json_array();
-    JSON_EACH(item, value) json_array_append_new(array, json_rewritten(item, writer));
+    JSON_EACH (item, value) json_array_append_new(array, json_rewritten(item, writer));
     return array;
   }
   if (!json_is_object(value)) return json_deep_copy(value);

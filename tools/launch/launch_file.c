@@ -124,7 +124,7 @@ static bool get_field(struct launch *launch, const struct field *field, const js
 
 static bool get_pointers(const json_t *list, u64 bytes, size_t buffer_count, pointer_list *pointers,
                          struct error *error) {
-  JSON_EACH(item, list) {
+  JSON_EACH (item, list) {
     json_int_t at, buffer, offset = 0;
     if (!unpack(item, error, "{sI sI s?I}", "at", &at, "buffer", &buffer, "offset", &offset))
       return fail_within(error, "pointer %zu", item_index);
@@ -226,10 +226,10 @@ static bool get_launch(struct launch *launch, const json_t *document, struct err
   if (!check_list(buffers, "buffers", error) || !check_list(expectations, "expect", error)) return false;
   if (json_array_size(buffers) > MAX_LAUNCH_BUFFERS)
     return fail(error, "it has more than %u buffers", MAX_LAUNCH_BUFFERS);
-  JSON_EACH(item, buffers) {
+  JSON_EACH (item, buffers) {
     if (!get_buffer(launch, item, json_array_size(buffers), error)) return fail_within(error, "buffer %zu", item_index);
   }
-  JSON_EACH(item, expectations) {
+  JSON_EACH (item, expectations) {
     if (!get_expectation(launch, item, error)) return fail_within(error, "expectation %zu", item_index);
   }
   return get_arguments(launch, json_object_get(document, "arguments"), error) || fail_within(error, "\"arguments\"");

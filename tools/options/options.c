@@ -162,6 +162,14 @@ static const struct option_row rows[] = {
 
   {"--json", "FILE", OPTIONS_REPORT | OPTIONS_JSON, parse_text, AT(report_paths[FORM_JSON]), ONCE,
    .help = "the report as JSON; - is standard output"},
+  {"--sarif", "FILE", OPTIONS_REPORT, parse_text, AT(report_paths[FORM_SARIF]), ONCE, .help = "as SARIF 2.1.0"},
+  {"--junit", "FILE", OPTIONS_REPORT, parse_text, AT(report_paths[FORM_JUNIT]), ONCE, .help = "as JUnit XML"},
+  {"--html", "FILE", OPTIONS_REPORT, parse_text, AT(report_paths[FORM_HTML]), ONCE,
+   .help = "as one page, with a timeline for each race"},
+  {"--suppress", "FILE", OPTIONS_REPORT, parse_list, AT(suppress),
+   .help = "set known findings aside: a suppression file, or an earlier JSON report"},
+  {"--write-baseline", "FILE", OPTIONS_REPORT, parse_text, AT(write_baseline), ONCE,
+   .help = "write today's findings as a suppression file"},
   {"--strict", NULL, OPTIONS_REPORT, parse_switch, AT(device.strict), .help = "warnings count as errors"},
   {"--quiet", NULL, OPTIONS_REPORT, parse_switch, AT(quiet), .help = "say nothing about a clean run"},
 

@@ -8,6 +8,7 @@
 
 #include "support/alloc.h"
 #include "support/hash.h"
+#include "tools/report/report.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -29,14 +30,14 @@ static u64 hash_frame(u64 hash, const json_t *frame) {
 static struct identity identity_of(const json_t *finding, size_t index) {
   struct identity identity = {.first = UINT64_MAX, .index = index};
   u64 sites = 0; // a sum, since which of two accesses came first depends on the schedule
-  JSON_EACH(site, json_object_get(finding, "sites")) {
+  JSON_EACH (site, json_object_get(finding, "sites")) {
     const char *instruction = text_at(site, "instruction");
     u64 line = (u64)number_at(site, "line"), hash = hash_frame(hash_text(FNV1A_START, text_at(site, "kernel")), site);
     if (!line) {
       hash = fnv1a_more(hash, instruction, strcspn(instruction, " "));
       line = strtoull(text_at(site, "pc"), NULL, 16);
     }
-    JSON_EACH(caller, json_object_get(site, "inlined_into")) identity.callers += (u64)number_at(caller, "line");
+    JSON_EACH (caller, json_object_get(site, "inlined_into")) identity.callers += (u64)number_at(caller, "line");
     sites += hash_mix(hash);
     identity.first = MIN(identity.first, line);
     identity.last = MAX(identity.last, line);
@@ -79,4 +80,19 @@ void assign_finding_ids(json_t *findings) {
 bool same_source_finding(const char *id, const char *other) {
   size_t length = strcspn(id, "-");
   return length == strcspn(other, "-") && !strncasecmp(id, other, length);
+}
+
+json_t *findings_to_show(const json_t *findings) {
+  json_t *shown = json_array(), *seen = json_object();
+  for (int errors = 1; errors >= 0; errors--) {
+    JSON_EACH (finding, findings) {
+      const char *id = text_at(finding, "id");
+      size_t length = strcspn(id, "-");
+      if (finding_is_error(finding) != errors || (length && json_object_getn(seen, id, length))) continue;
+      json_object_setn_new(seen, id, length, json_true());
+      json_array_append(shown, finding);
+    }
+  }
+  json_decref(seen);
+  return shown;
 }

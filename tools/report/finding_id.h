@@ -8,3 +8,6 @@ void assign_finding_ids(json_t *findings);
 
 // Whether two ids are of findings at one place in the source.
 bool same_source_finding(const char *id, const char *other);
+
+// A new list of the errors and then the warnings, with one finding for each place in the source.
+json_t *findings_to_show(const json_t *findings);

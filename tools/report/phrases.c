@@ -7,7 +7,7 @@
 
 static bool sites_agree(const json_t *finding, const char *key) {
   const json_t *sites = json_object_get(finding, "sites"), *first = json_object_get(json_array_get(sites, 0), key);
-  JSON_EACH(site, sites) {
+  JSON_EACH (site, sites) {
     if (!json_equal(first, json_object_get(site, key))) return false;
   }
   return first;
@@ -15,7 +15,7 @@ static bool sites_agree(const json_t *finding, const char *key) {
 
 static bool is_in_one_workgroup(const json_t *finding) {
   const json_t *sites = json_object_get(finding, "sites");
-  JSON_EACH(site, sites) {
+  JSON_EACH (site, sites) {
     if (number_at(site, "waves") > 1) return false;
   }
   return sites_agree(finding, "dispatch") && sites_agree(finding, "workgroup");
@@ -63,6 +63,15 @@ void say_position(FILE *out, const json_t *frame) {
   else fputs(text_at(frame, "function"), out);
 }
 
+void say_positions(FILE *out, const json_t *finding) {
+  const json_t *sites = json_object_get(finding, "sites");
+  fputs(text_at(json_array_get(sites, 0), "kernel"), out);
+  JSON_EACH (site, sites) {
+    fputs(site_index ? ", " : ": ", out);
+    say_position(out, site);
+  }
+}
+
 void say_mismatch(FILE *out, const json_t *expectation) {
   const json_t *first = json_object_get(expectation, "first");
   fprintf(out, "%s differs from what was expected in %s of %s; element %" PRId64 " is %s, not %s",
@@ -76,7 +85,7 @@ void say_mismatch(FILE *out, const json_t *expectation) {
 static void say_work(FILE *out, const json_t *report) {
   const json_t *dispatches = json_object_get(report, "dispatches"), *first = json_array_get(dispatches, 0);
   u64 launches = 0, instructions = 0;
-  JSON_EACH(dispatch, dispatches) {
+  JSON_EACH (dispatch, dispatches) {
     launches += (u64)MAX(number_at(dispatch, "launches"), 1);
     instructions += (u64)number_at(dispatch, "instructions");
   }
@@ -88,7 +97,7 @@ static void say_work(FILE *out, const json_t *report) {
 void say_summary(FILE *out, const json_t *report) {
   const json_t *findings = json_object_get(report, "findings");
   u64 errors = 0, suppressed = json_array_size(json_object_get(report, "suppressed"));
-  JSON_EACH(finding, findings) errors += finding_is_error(finding);
+  JSON_EACH (finding, findings) errors += finding_is_error(finding);
   u64 warnings = json_array_size(findings) - errors;
   const json_t *checks = json_object_get(json_object_get(report, "settings"), "checks");
   bool is_unchecked = !text_is(report, "source", "emulated") || (checks && !json_array_size(checks));
@@ -100,6 +109,11 @@ void say_summary(FILE *out, const json_t *report) {
   if (number_at(report, "exit_status")) fprintf(out, ", exit status %" PRId64, number_at(report, "exit_status"));
   fputs("; ", out);
   say_work(out, report);
+}
+
+void say_outcome(FILE *out, const json_t *report) {
+  fprintf(out, "%s: ", text_at(report, "outcome"));
+  say_summary(out, report);
 }
 
 char *phrase_text(phrase *say, const json_t *subject) {

@@ -1,12 +1,26 @@
 // From a finished report to all that the options ask for.
 #include "tools/report/publish.h"
 
+#include "tools/report/listing.h"
 #include "tools/report/render.h"
+#include "tools/report/suppress.h"
 
 #include <string.h>
 
+static void render_json(FILE *out, const json_t *report) {
+  json_t *copy = json_copy((json_t *)report); // shallow, since "buffers" may hold gigabytes
+  json_object_set_new(copy, "findings", json_deep_copy(json_object_get(report, "findings")));
+  json_object_set_new(copy, "suppressed", json_deep_copy(json_object_get(report, "suppressed")));
+  report_drop_listings(copy);
+  print_json(out, copy);
+  json_decref(copy);
+}
+
 static void (*const renderers[FORM_COUNT])(FILE *out, const json_t *report) = {
-    [FORM_JSON] = print_json,
+    [FORM_JSON] = render_json,
+    [FORM_SARIF] = render_sarif,
+    [FORM_JUNIT] = render_junit,
+    [FORM_HTML] = render_html,
 };
 
 static word_list output_paths(const struct options *options) {
@@ -35,6 +49,10 @@ static bool check_outputs(const struct options *options, const word_list *paths,
     for (const char **earlier = paths->items; earlier < path; earlier++)
       if (!strcmp(*earlier, *path) && strcmp(*path, "/dev/null") != 0)
         return fail(error, "two outputs would both be written to %s", strcmp(*path, "-") ? *path : "standard output");
+    VEC_EACH (known, &options->suppress) {
+      if (*path != options->write_baseline && is_same_file(*path, *known))
+        return fail(error, "writing %s would replace the suppressions", *path);
+    }
     VEC_EACH (operand, &options->operands) {
       if (is_same_file(*path, *operand)) return fail(error, "writing %s would replace the input", *path);
     }
@@ -47,12 +65,16 @@ bool publisher_prepare(struct publisher *publisher, const struct options *option
   word_list paths = output_paths(options);
   bool ok = check_outputs(options, &paths, error);
   VEC_FREE(&paths);
+  VEC_EACH (path, &options->suppress) ok = ok && suppressions_read(publisher->suppressions, *path, error);
   return ok;
 }
 
 void publisher_free(struct publisher *publisher) { json_decref(publisher->suppressions); }
 
-void publisher_judge(UNUSED struct publisher *publisher, json_t *report) { report_decide(report); }
+void publisher_judge(struct publisher *publisher, json_t *report) {
+  suppressions_apply(publisher->suppressions, report);
+  report_decide(report);
+}
 
 static void show(const json_t *report) {
   // In one write, since standard error is unbuffered and may be shared with other runs.
@@ -71,11 +93,17 @@ static bool write_form(enum report_form form, const char *path, const json_t *re
 
 bool publisher_write(struct publisher *publisher, const json_t *report, struct error *error) {
   const struct options *options = publisher->options;
+  // A run that stopped early has not reached all that the entries are about.
+  if (report_finished(report)) suppressions_warn_of_unused(publisher->suppressions);
   if (!options->quiet || report_exit_status(report) || json_array_size(json_object_get(report, "findings")))
     show(report);
   bool ok = true;
   struct error later;
   for (enum report_form form = 0; form < FORM_COUNT; form++)
     if (options->report_paths[form]) ok &= write_form(form, options->report_paths[form], report, ok ? error : &later);
+  if (!options->write_baseline) return ok;
+  json_t *baseline = baseline_of(report);
+  ok &= write_json(options->write_baseline, baseline, ok ? error : &later);
+  json_decref(baseline);
   return ok;
 }

@@ -25,11 +25,15 @@ void report_raise_outcome(json_t *report, const char *outcome) {
   if (outcome_named(outcome) > outcome_named(text_at(report, "outcome"))) set_text(report, "outcome", outcome);
 }
 
+bool report_finished(const json_t *report) {
+  return outcome_named(text_at(report, "outcome")) < outcome_named("timeout");
+}
+
 void report_decide(json_t *report) {
-  if (outcome_named(text_at(report, "outcome")) >= outcome_named("timeout")) return;
+  if (!report_finished(report)) return;
   bool is_wrong = text_is(report, "output", "wrong") || number_at(report, "exit_status");
   set_text(report, "outcome", is_wrong ? "wrong-output" : "clean");
-  JSON_EACH(finding, json_object_get(report, "findings")) {
+  JSON_EACH (finding, json_object_get(report, "findings")) {
     if (finding_is_error(finding)) report_raise_outcome(report, "diagnosed");
   }
 }

@@ -19,6 +19,7 @@ void report_decide(json_t *report);
 // Raises "outcome" to `outcome`, unless what it has takes precedence.
 void report_raise_outcome(json_t *report, const char *outcome);
 int report_exit_status(const json_t *report);
+bool report_finished(const json_t *report); // nothing stopped the run
 
 bool finding_is_error(const json_t *finding);
 struct short_text finding_rule(const json_t *finding); // "race/no-sync", or the kind where there is no cause

@@ -60,9 +60,9 @@ static void attach_source(json_t *files, json_t *frame, u32 context) {
 }
 
 static void attach_to_sites(json_t *files, const json_t *sites, u32 context) {
-  JSON_EACH(site, sites) {
+  JSON_EACH (site, sites) {
     attach_source(files, site, context);
-    JSON_EACH(frame, json_object_get(site, "inlined_into")) attach_source(files, frame, 0);
+    JSON_EACH (frame, json_object_get(site, "inlined_into")) attach_source(files, frame, 0);
   }
 }
 
@@ -70,7 +70,7 @@ json_t *report_for_display(const json_t *report, text_writer *writer, u32 contex
   json_t *copy = json_copy((json_t *)report), *files = json_object();
   json_object_del(copy, "buffers"); // they may hold gigabytes, and no form shows them
   json_object_set_new(copy, "findings", json_deep_copy(json_object_get(report, "findings")));
-  JSON_EACH(finding, json_object_get(copy, "findings")) {
+  JSON_EACH (finding, json_object_get(copy, "findings")) {
     attach_to_sites(files, json_object_get(finding, "sites"), context);
     attach_to_sites(files, json_object_get(finding, "chain"), 0);
   }

@@ -1,10 +1,9 @@
 // The report for a terminal, in the manner of a compiler's diagnostics.
+#include "tools/report/finding_id.h"
 #include "tools/report/phrases.h"
 #include "tools/report/render.h"
 #include "tools/report/report.h"
 #include "tools/report/source.h"
-
-#include <string.h>
 
 enum { MOST_FINDINGS_SHOWN = 50 };
 
@@ -26,14 +25,14 @@ static void render_frame(FILE *out, const struct palette *paint, const char *lea
 static void render_sites(FILE *out, const struct palette *paint, const json_t *finding, const json_t *sites) {
   json_t *actors = json_array();
   size_t width = 0;
-  JSON_EACH(site, sites) {
+  JSON_EACH (site, sites) {
     struct text_stream actor;
     say_actor(text_begin(&actor), finding, site);
     json_array_append_new(actors, json_text(text_end(&actor)));
     width = MAX(width, MIN(actor.size, 60));
     free(actor.text);
   }
-  JSON_EACH(site, sites) {
+  JSON_EACH (site, sites) {
     const char *actor = json_string_value(json_array_get(actors, site_index));
     if (!json_object_get(site, "pc")) {
       fprintf(out, "  %s\n", actor);
@@ -41,7 +40,7 @@ static void render_sites(FILE *out, const struct palette *paint, const json_t *f
     }
     fprintf(out, "  %-*s   %s%s%s\n", (int)width, actor, paint->code, text_at(site, "instruction"), paint->reset);
     render_frame(out, paint, "", site);
-    JSON_EACH(frame, json_object_get(site, "inlined_into")) render_frame(out, paint, "inlined into ", frame);
+    JSON_EACH (frame, json_object_get(site, "inlined_into")) render_frame(out, paint, "inlined into ", frame);
   }
   json_decref(actors);
 }
@@ -64,19 +63,16 @@ void render_finding(FILE *out, const json_t *finding, bool colour) {
   if (*detail || *fix) fputc('\n', out);
 }
 
-// Errors come first, so that the cut falls on warnings. Copies of one source position are shown once.
 static void render_findings(FILE *out, const json_t *findings, bool colour) {
-  size_t shown = 0, copies = 0;
+  json_t *chosen = findings_to_show(findings);
+  size_t shown = json_array_size(chosen), copies = json_array_size(findings) - shown;
   bool lacks_lines = false;
-  for (int errors = 1; errors >= 0; errors--) {
-    JSON_EACH(finding, findings) {
-      if (finding_is_error(finding) != errors) continue;
-      if (strchr(text_at(finding, "id"), '-')) copies++;
-      else if (shown++ < MOST_FINDINGS_SHOWN) render_finding(out, finding, colour);
-      const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
-      lacks_lines |= json_object_get(site, "pc") && !json_object_get(site, "file");
-    }
+  JSON_EACH (finding, chosen) {
+    if (finding_index < MOST_FINDINGS_SHOWN) render_finding(out, finding, colour);
+    const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
+    lacks_lines |= json_object_get(site, "pc") && !json_object_get(site, "file");
   }
+  json_decref(chosen);
   if (copies)
     fprintf(out, "note: %s at the same source lines; --json lists all\n", counted(copies, "more finding").text);
   if (shown > MOST_FINDINGS_SHOWN)
@@ -88,13 +84,13 @@ void render_terminal(FILE *out, const json_t *report, bool colour) {
   const struct palette *paint = &palettes[colour];
   json_t *safe = report_for_display(report, write_printable, 0);
   render_findings(out, json_object_get(safe, "findings"), colour);
-  JSON_EACH(expectation, json_object_get(safe, "expectations")) {
+  JSON_EACH (expectation, json_object_get(safe, "expectations")) {
     if (!number_at(expectation, "mismatches")) continue;
     fprintf(out, "%serror:%s ", paint->error, paint->reset);
     say_mismatch(out, expectation);
     fputs(" [wrong-output]\n", out);
   }
-  JSON_EACH(note, json_object_get(safe, "notes")) {
+  JSON_EACH (note, json_object_get(safe, "notes")) {
     if (json_is_string(note)) fprintf(out, "note: %s\n", json_string_value(note));
   }
   fprintf(out, "%s%s:%s ", report_exit_status(safe) ? paint->error : paint->good, text_at(safe, "outcome"),

@@ -1,0 +1,293 @@
+// The pictures of the HTML report. Each is a grid of boxes, with arrows in an SVG behind them.
+//
+// A timeline has a column per wave, and time runs down. The accesses and the chain between them are what the run saw.
+// The barriers and waits beside them are read from the code, in the order of their addresses.
+#include "tools/report/picture.h"
+
+#include "support/vec.h"
+#include "tools/report/phrases.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { ROW_HEIGHT = 54, NODE_HEIGHT = 40, MOST_COLUMNS = 4, MOST_STANDING = 12 };
+
+struct cell {
+  u32 column, row;
+};
+
+struct arrow {
+  struct cell from, to;
+  const char *style;
+};
+
+struct picture {
+  struct text_stream nodes;
+  VEC(struct arrow) arrows;
+  const json_t *waves[MOST_COLUMNS]; // a site of each column's wave
+  u32 columns, rows;
+};
+
+// Leaves the box open for its two lines.
+static FILE *begin_node(struct picture *picture, struct cell cell, const char *style) {
+  f64 width = 100.0 / picture->columns;
+  fprintf(picture->nodes.out, "<div class=\"node %s\" style=\"top:%upx;left:%d%%;width:%d%%\">", style,
+          cell.row * ROW_HEIGHT, (int)(width * (cell.column + 0.07)), (int)(width * 0.86));
+  picture->rows = MAX(picture->rows, cell.row + 1);
+  return picture->nodes.out;
+}
+
+static void draw_text(struct picture *picture, struct cell cell, const char *style, const char *title,
+                      const char *text) {
+  fprintf(begin_node(picture, cell, style), "<b title=\"%s\">%s</b><span title=\"%s\">%s</span></div>\n", title, title,
+          text, text);
+}
+
+static void draw_site(struct picture *picture, struct cell cell, const char *style, const char *title,
+                      const json_t *site) {
+  FILE *out = begin_node(picture, cell, style);
+  fprintf(out, "<span title=\"%s\"><b>%s</b> ", title, title);
+  if (number_at(site, "line"))
+    fprintf(out, "%s:%" PRId64, last_path_part(text_at(site, "file")), number_at(site, "line"));
+  else say_position(out, site);
+  fprintf(out, "</span><code title=\"%s\">%s</code></div>\n", text_at(site, "instruction"),
+          text_at(site, "instruction"));
+}
+
+static void draw_arrow(struct picture *picture, struct cell from, struct cell to, const char *style) {
+  VEC_PUSH(&picture->arrows, (struct arrow){from, to, style});
+}
+
+// An arrow runs between the sides of its boxes that face each other.
+static void render_arrow(FILE *out, const struct picture *picture, const struct arrow *arrow) {
+  f64 width = 100.0 / picture->columns, side = arrow->from.column < arrow->to.column ? 0.43 : -0.43;
+  if (arrow->from.column == arrow->to.column) return;
+  fprintf(out, "<line class=\"%s\" x1=\"%d%%\" y1=\"%u\" x2=\"%d%%\" y2=\"%u\" marker-end=\"url(#%s)\"/>", arrow->style,
+          (int)(width * (arrow->from.column + 0.5 + side)), arrow->from.row * ROW_HEIGHT + NODE_HEIGHT / 2,
+          (int)(width * (arrow->to.column + 0.5 - side)), arrow->to.row * ROW_HEIGHT + NODE_HEIGHT / 2,
+          strcmp(arrow->style, "edge") ? "bad" : "good");
+}
+
+static void finish(FILE *out, struct picture *picture, const char *style, const char *heading, const char *caption) {
+  fprintf(out, "<div class=\"scroll\">\n<h3>%s</h3>\n<div class=\"picture %s\" style=\"height:%upx\">\n<svg>", heading,
+          style, picture->rows * ROW_HEIGHT);
+  for (u32 column = 0; column < picture->columns && picture->waves[column]; column++) {
+    int x = (int)(100 * (column + 0.5) / picture->columns);
+    fprintf(out, "<line x1=\"%d%%\" y1=\"%d\" x2=\"%d%%\" y2=\"100%%\"/>", x, NODE_HEIGHT, x);
+  }
+  VEC_EACH (arrow, &picture->arrows) render_arrow(out, picture, arrow);
+  fprintf(out, "</svg>\n%s</div>\n<p class=\"faint\">%s</p>\n</div>\n", text_end(&picture->nodes), caption);
+  free(picture->nodes.text);
+  VEC_FREE(&picture->arrows);
+}
+
+static bool share(const json_t *site, const json_t *other, const char *key) {
+  const json_t *value = json_object_get(site, key);
+  return value ? json_equal(value, json_object_get(other, key)) : !json_object_get(other, key);
+}
+
+static bool in_one_workgroup(const json_t *site, const json_t *other) {
+  return share(site, other, "dispatch") && share(site, other, "workgroup");
+}
+
+static bool in_one_wave(const json_t *site, const json_t *other) {
+  return in_one_workgroup(site, other) && share(site, other, "wave");
+}
+
+// Timelines
+
+// The step that a cause lacks, and whether the second wave should have taken it.
+static const struct gap {
+  const char *cause, *title, *text;
+  bool is_second_waves;
+} gaps[] = {
+    {"in-flight", "missing: a wait", "the access is still in flight here", false},
+    {"not-written-back", "missing: a write-back", "the write is still in a cache", false},
+    {"not-invalidated", "missing: an invalidate", "a cache may hold the old value", true},
+    {"narrow-scope", "missing: a wider scope", "neither access reaches the other", true},
+    {"stale-poll", "missing: a coherent load", "the poll may never see the write", true},
+    {"unmarked-flag", "missing: an atomic load", "a plain load serves as a flag", true},
+    {"lane-conflict", "missing: one writer", "lanes store different values", false},
+    {"no-sync", "missing: a barrier or a flag", "nothing leads to the other wave", false},
+    {NULL, "missing: an order", "nothing leads to the other wave", false},
+};
+
+static const struct gap *gap_of(const json_t *finding) {
+  const struct gap *gap = gaps;
+  while (gap->cause && !text_is(finding, "cause", gap->cause)) gap++;
+  return gap;
+}
+
+// The two accesses have the outer columns, even where one wave made both; other waves of the chain lie between.
+static void place_waves(struct picture *picture, const json_t *first, const json_t *second, const json_t *chain) {
+  picture->waves[picture->columns++] = first;
+  JSON_EACH (link, chain) {
+    bool is_placed = in_one_wave(link, second) || picture->columns == MOST_COLUMNS - 1;
+    for (u32 i = 0; i < picture->columns; i++) is_placed |= in_one_wave(link, picture->waves[i]);
+    if (!is_placed) picture->waves[picture->columns++] = link;
+  }
+  picture->waves[picture->columns++] = second;
+  for (u32 i = 0; i < picture->columns; i++) {
+    const json_t *site = picture->waves[i];
+    struct short_text group = short_format("workgroup (%s)", triple_text(json_object_get(site, "workgroup")).text);
+    if (!share(first, second, "dispatch"))
+      group = short_format("%s, dispatch %" PRId64, group.text, number_at(site, "dispatch"));
+    if (!json_object_get(site, "wave")) draw_text(picture, (struct cell){i, 0}, "head", text_at(site, "kernel"), "");
+    else
+      draw_text(picture, (struct cell){i, 0}, "head", short_format("wave %" PRId64, number_at(site, "wave")).text,
+                group.text);
+  }
+}
+
+static u32 column_of(const struct picture *picture, const json_t *site) {
+  for (u32 i = 0; i < picture->columns; i++)
+    if (in_one_wave(site, picture->waves[i])) return i;
+  return picture->columns - 2;
+}
+
+// Those that the chain shows already are left out, and so is all on their far side.
+static void draw_landmarks(struct picture *picture, struct cell *at, const json_t *site, const char *side,
+                           const json_t *chain) {
+  const json_t *landmarks = json_object_get(json_object_get(site, "listing"), side);
+  size_t from = 0, to = json_array_size(landmarks);
+  JSON_EACH (landmark, landmarks) {
+    JSON_EACH (link, chain) {
+      if (!in_one_wave(link, site)) continue;
+      u64 here = strtoull(text_at(landmark, "pc"), NULL, 16), there = strtoull(text_at(link, "pc"), NULL, 16);
+      if (!strcmp(side, "after") && here >= there) to = MIN(to, landmark_index);
+      if (!strcmp(side, "before") && here <= there) from = landmark_index + 1;
+    }
+  }
+  for (size_t i = from; i < to; i++, at->row++) {
+    const json_t *landmark = json_array_get(landmarks, i);
+    draw_site(picture, *at, text_at(landmark, "role"), text_at(landmark, "role"), landmark);
+  }
+}
+
+static struct cell draw_access(struct picture *picture, struct cell *at, const json_t *site) {
+  struct short_text title = short_format("%s", text_at(site, "role"));
+  if (json_object_get(site, "lane")) title = short_format("%s, lane %" PRId64, title.text, number_at(site, "lane"));
+  draw_site(picture, *at, "access", title.text, site);
+  return (struct cell){at->column, at->row++};
+}
+
+static struct cell draw_gap(struct picture *picture, struct cell *at, const struct gap *gap) {
+  draw_text(picture, *at, "gap", gap->title, gap->text);
+  return (struct cell){at->column, at->row++};
+}
+
+// Returns the row after the last link.
+static u32 draw_chain(struct picture *picture, const json_t *chain, u32 row) {
+  struct cell previous = {0};
+  JSON_EACH (link, chain) {
+    struct cell cell = {column_of(picture, link), row++};
+    draw_site(picture, cell, "link", text_at(link, "role"), link);
+    if (link_index) draw_arrow(picture, previous, cell, "edge");
+    previous = cell;
+  }
+  return row;
+}
+
+static void render_timeline(FILE *out, const json_t *finding) {
+  const json_t *sites = json_object_get(finding, "sites"), *chain = json_object_get(finding, "chain");
+  const json_t *first = json_array_get(sites, 0), *second = json_array_get(sites, json_array_size(sites) - 1);
+  const struct gap *gap = gap_of(finding);
+  bool has_chain = json_array_size(chain);
+  struct picture picture = {0};
+  text_begin(&picture.nodes);
+  place_waves(&picture, first, second, chain);
+  struct cell left = {0, 1}, right = {picture.columns - 1, 1};
+  draw_landmarks(&picture, &left, first, "before", NULL);
+  struct cell from = draw_access(&picture, &left, first);
+  if (has_chain) draw_landmarks(&picture, &left, first, "after", chain);
+  if (!gap->is_second_waves) from = draw_gap(&picture, &left, gap);
+  if (has_chain) right.row = draw_chain(&picture, chain, left.row);
+  draw_landmarks(&picture, &right, second, "before", chain);
+  right.row = MAX(right.row, left.row);
+  struct cell to = right;
+  if (gap->is_second_waves) draw_gap(&picture, &right, gap);
+  draw_access(&picture, &right, second);
+  draw_arrow(&picture, from, to, "missing");
+  if (!has_chain) draw_landmarks(&picture, &left, first, "after", NULL);
+  draw_landmarks(&picture, &right, second, "after", NULL);
+  finish(out, &picture, "timeline", "Timeline",
+         "The dashed arrow is the order that is missing, and green is the synchronisation that was found. "
+         "Other barriers and waits are the nearest in the code.");
+}
+
+// Hangs
+
+static bool is_at_barrier(const json_t *site) { return starts_with(text_at(site, "instruction"), "s_barrier"); }
+
+static void draw_standing(struct picture *picture, struct cell cell, const char *style, const json_t *site) {
+  u64 waves = (u64)number_at(site, "waves");
+  struct short_text who = waves > 1 ? counted(waves, "wave") : short_format("wave %" PRId64, number_at(site, "wave"));
+  char *title = format_text("%s: %s", who.text, text_at(site, "role"));
+  draw_site(picture, cell, style, title, site);
+  free(title);
+}
+
+// A barrier waits for the waves of its workgroup that stand elsewhere. A site names only the first workgroup that has
+// waves there, so where no other site names this one's, any of them may be meant.
+static void draw_absentees(struct picture *picture, struct cell from, const json_t *sites, const json_t *site) {
+  struct cell to = {1, from.row};
+  for (int is_any = 0; is_any < 2 && to.row == from.row; is_any++) {
+    JSON_EACH (other, sites) {
+      if (other == site || to.row - from.row == MOST_COLUMNS || !(is_any || in_one_workgroup(site, other))) continue;
+      draw_standing(picture, to, "barrier", other);
+      draw_arrow(picture, from, to, "waits");
+      to.row++;
+    }
+  }
+  if (to.row > from.row) return;
+  draw_text(picture, to, "gap", "a signal", "that no wave will send");
+  draw_arrow(picture, from, to, "waits");
+}
+
+static void draw_awaited_write(struct picture *picture, struct cell from, const json_t *finding, bool is_located) {
+  struct cell to = {1, from.row};
+  const char *buffer = text_is(finding, "space", "lds") ? "LDS" : text_at(finding, "buffer");
+  char *title = is_located && *buffer
+                    ? format_text("a write to byte %" PRId64 " of %s", number_at(finding, "offset"), buffer)
+                    : copy_text("a change in memory");
+  draw_text(picture, to, "gap", title,
+            text_is(finding, "cause", "occupancy") ? "by a workgroup that cannot start"
+                                                   : "that no running wave will make");
+  draw_arrow(picture, from, to, "waits");
+  free(title);
+}
+
+static void render_waiting(FILE *out, const json_t *finding) {
+  const json_t *sites = json_object_get(finding, "sites");
+  struct picture picture = {.columns = 2};
+  text_begin(&picture.nodes);
+  draw_text(&picture, (struct cell){0, 0}, "head", "who waits", "");
+  draw_text(&picture, (struct cell){1, 0}, "head", "for whom", "");
+  size_t spinning = 0;
+  JSON_EACH (site, sites) spinning += !is_at_barrier(site);
+  JSON_EACH (site, sites) {
+    if (site_index >= MOST_STANDING) continue;
+    struct cell cell = {0, picture.rows};
+    draw_standing(&picture, cell, "access", site);
+    if (is_at_barrier(site)) draw_absentees(&picture, cell, sites, site);
+    else draw_awaited_write(&picture, cell, finding, spinning == 1);
+  }
+  finish(out, &picture, "waiting", "Who waits for whom", "Each box on the left is a place where waves stand for ever.");
+}
+
+void render_picture(FILE *out, const json_t *finding) {
+  size_t sites = json_array_size(json_object_get(finding, "sites"));
+  if (sites && text_is(finding, "kind", "hang")) render_waiting(out, finding);
+  else if (sites > 1 && (text_is(finding, "kind", "race") || text_is(finding, "kind", "value-changed")))
+    render_timeline(out, finding);
+}
+
+void render_arrow_heads(FILE *out) {
+  fputs("<svg width=\"0\" height=\"0\" style=\"position:absolute\">", out);
+  for (int is_bad = 0; is_bad < 2; is_bad++)
+    fprintf(out,
+            "<marker id=\"%1$s\" markerWidth=\"5\" markerHeight=\"5\" refX=\"5\" refY=\"2.5\" orient=\"auto\">"
+            "<path d=\"M0 0 5 2.5 0 5z\" style=\"fill:var(--%1$s)\"/></marker>",
+            is_bad ? "bad" : "good");
+  fputs("</svg>\n", out);
+}

@@ -1,0 +1,188 @@
+// Known findings. An entry matches a finding that has all that the entry names.
+#include "tools/report/suppress.h"
+
+#include "support/alloc.h"
+#include "tools/launch/code_file.h"
+#include "tools/report/finding_id.h"
+#include "tools/report/phrases.h"
+#include "tools/report/report.h"
+#include "tools/report/source.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define FORMAT "consan-emu-suppressions"
+enum { VERSION = 1 };
+
+static const char *const conditions[] = {"id", "kind", "cause", "kernel", "function", "file", "line"};
+
+static bool is_condition(const char *key) {
+  for (size_t i = 0; i < COUNT_OF(conditions); i++)
+    if (!strcmp(conditions[i], key)) return true;
+  return false;
+}
+
+// A misspelt key is refused, since leaving it out would silently match more.
+static bool check_entry(const json_t *entry, struct error *error) {
+  bool has_condition = false;
+  const char *key;
+  json_t *value;
+  json_object_foreach ((json_t *)entry, key, value) {
+    has_condition |= is_condition(key);
+    if (!is_condition(key) && strcmp(key, "reason") != 0 && strcmp(key, "comment") != 0)
+      return fail(error,
+                  "unknown key \"%s\"; the keys are id, kind, cause, kernel, function, file, line, reason and comment",
+                  key);
+    if (!strcmp(key, "line")) {
+      if (json_integer_value(value) < 1) return fail(error, "\"line\" must be a whole number from 1, without quotes");
+    } else if (!json_is_string(value) || (is_condition(key) && !json_string_length(value))) {
+      return fail(error, "\"%s\" must be a text", key);
+    }
+  }
+  return has_condition || fail(error, "it names no id, kind, cause, kernel, function, file or line");
+}
+
+bool suppressions_from_json(json_t *entries, const json_t *document, const char *path, struct error *error) {
+  if (text_is(document, "format", REPORT_FORMAT)) {
+    if (!check_document(document, REPORT_FORMAT, REPORT_VERSION, error)) return false;
+    json_t *baseline = baseline_of(document);
+    bool ok = suppressions_from_json(entries, baseline, path, error);
+    json_decref(baseline);
+    return ok;
+  }
+  if (!check_document(document, FORMAT, VERSION, error)) return false;
+  const json_t *list = json_object_get(document, "suppress");
+  if (!json_is_array(list)) return fail(error, "\"suppress\" must be a list");
+  JSON_EACH (entry, list) {
+    if (!check_entry(entry, error)) return fail_within(error, "entry %zu", entry_index + 1);
+    json_array_append_new(entries, json_pack("{sO so sI}", "entry", entry, "path", json_text(path), "number",
+                                             (json_int_t)entry_index + 1));
+  }
+  return true;
+}
+
+bool suppressions_read(json_t *entries, const char *path, struct error *error) {
+  json_t *document = read_json(path, error);
+  bool ok = document && (suppressions_from_json(entries, document, path, error) || fail_within(error, "%s", path));
+  json_decref(document);
+  return ok;
+}
+
+// The pattern matches the whole path or its last parts, so "src/*.c" holds in any checkout.
+static bool file_matches(const char *pattern, const json_t *frame) {
+  char *wanted = copy_text(pattern + (starts_with(pattern, "./") ? 2 : 0)), *path = source_path(frame);
+  for (char *c = wanted; (c = strchr(c, '\\'));) *c = '/';
+  bool matches = false;
+  for (const char *tail = *text_at(frame, "file") ? path : NULL; tail && !matches;) {
+    matches = !strcmp(wanted, tail) || !fnmatch(wanted, tail, 0);
+    tail = strchr(tail, '/');
+    if (tail) tail++;
+  }
+  free(wanted);
+  free(path);
+  return matches;
+}
+
+static bool name_matches(const json_t *entry, const char *key, const json_t *place) {
+  return !json_object_get(entry, key) ||
+         (*text_at(place, key) &&
+          kernel_name_matches(text_at(entry, key), text_at(place, "symbol"), text_at(place, key)));
+}
+
+static bool frame_matches(const json_t *entry, const json_t *frame) {
+  i64 line = number_at(entry, "line");
+  return (!line || line == number_at(frame, "line")) && name_matches(entry, "function", frame) &&
+         (!json_object_get(entry, "file") || file_matches(text_at(entry, "file"), frame));
+}
+
+static bool site_matches(const json_t *entry, const json_t *site) {
+  if (!name_matches(entry, "kernel", site)) return false;
+  JSON_EACH (frame, json_object_get(site, "inlined_into")) {
+    if (frame_matches(entry, frame)) return true;
+  }
+  return frame_matches(entry, site);
+}
+
+static bool entry_matches(const json_t *entry, const json_t *finding) {
+  const char *id = text_at(entry, "id"), *kind = text_at(entry, "kind"), *cause = text_at(entry, "cause");
+  if (*id && !same_source_finding(id, text_at(finding, "id"))) return false;
+  if (*kind && strcasecmp(kind, text_at(finding, "kind")) != 0 && strcasecmp(kind, finding_rule(finding).text) != 0)
+    return false;
+  if (*cause && strcasecmp(cause, text_at(finding, "cause")) != 0) return false;
+  JSON_EACH (site, json_object_get(finding, "sites")) {
+    if (site_matches(entry, site)) return true;
+  }
+  return site_matches(entry, NULL);
+}
+
+// What ended a run cannot be set aside, since nothing after it was checked.
+static bool may_have_stopped(const json_t *report, const json_t *finding) {
+  static const char *const always[] = {"hang", "timeout", "unsupported", "trap", "illegal-instruction"};
+  for (size_t i = 0; i < COUNT_OF(always); i++)
+    if (text_is(finding, "kind", always[i])) return true;
+  return text_is(report, "outcome", "fault") && text_is(finding, "kind", "out-of-bounds");
+}
+
+// Returns the first entry that matches, and marks all that do.
+static const json_t *use_entries(json_t *entries, const json_t *finding) {
+  const json_t *first = NULL;
+  JSON_EACH (item, entries) {
+    if (!entry_matches(json_object_get(item, "entry"), finding)) continue;
+    json_object_set_new(item, "used", json_true());
+    if (!first) first = json_object_get(item, "entry");
+  }
+  return first;
+}
+
+void suppressions_apply(json_t *entries, json_t *report) {
+  if (!json_array_size(entries)) return;
+  json_t *kept = json_array(), *suppressed = json_array();
+  JSON_EACH (finding, json_object_get(report, "findings")) {
+    const json_t *entry = use_entries(entries, finding);
+    bool is_set_aside = entry && !may_have_stopped(report, finding);
+    if (is_set_aside) set_text(finding, "reason", text_at(entry, "reason"));
+    json_array_append(is_set_aside ? suppressed : kept, finding);
+  }
+  json_object_set_new(report, "findings", kept);
+  json_object_set_new(report, "suppressed", suppressed);
+}
+
+void suppressions_warn_of_unused(const json_t *entries) {
+  JSON_EACH (item, entries) {
+    if (json_object_get(item, "used")) continue;
+    char *entry = json_dumps(json_object_get(item, "entry"), 0);
+    tell("warning", "%s: entry %" PRId64 " matches nothing: %s", text_at(item, "path"), number_at(item, "number"),
+         entry);
+    free(entry);
+  }
+}
+
+// `by_id` holds the entries so far, since the copies of one source position share one.
+static void add_to_baseline(json_t *by_id, const json_t *report, const json_t *findings) {
+  JSON_EACH (finding, findings) {
+    const char *full_id = text_at(finding, "id");
+    struct short_text id = short_format("%.*s", (int)strcspn(full_id, "-"), full_id);
+    if (!*id.text || json_object_get(by_id, id.text) || may_have_stopped(report, finding)) continue;
+    json_t *entry = json_object();
+    char *positions = phrase_text(say_positions, finding);
+    set_text(entry, "id", id.text);
+    set_text(entry, "kind", text_at(finding, "kind"));
+    set_text(entry, "cause", text_at(finding, "cause"));
+    set_text(entry, "comment", positions);
+    set_text(entry, "reason", text_at(finding, "reason"));
+    free(positions);
+    json_object_set_new_nocheck(by_id, id.text, entry);
+  }
+}
+
+json_t *baseline_of(const json_t *report) {
+  json_t *document = json_document(FORMAT, VERSION), *list = json_array(), *by_id = json_object(), *entry;
+  add_to_baseline(by_id, report, json_object_get(report, "suppressed"));
+  add_to_baseline(by_id, report, json_object_get(report, "findings"));
+  const char *id;
+  json_object_foreach (by_id, id, entry) json_array_append(list, entry);
+  json_decref(by_id);
+  json_object_set_new(document, "suppress", list);
+  return document;
+}
