@@ -44,8 +44,18 @@ command_sources = files(
   'cli/commands.c',
   'cli/help.c',
   'cli/info.c',
+  'cli/inject.c',
   'cli/isa.c',
   'cli/run.c',
+  'cli/sites.c',
+  'faults/barrier_faults.c',
+  'faults/code_source.c',
+  'faults/faults.c',
+  'faults/fences.c',
+  'faults/listing.c',
+  'faults/memory_faults.c',
+  'faults/patch.c',
+  'faults/sites.c',
 )
 commands_library = static_library(
   'consan-commands',

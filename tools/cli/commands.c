@@ -17,6 +17,10 @@ static const struct command commands[] = {
   {"info", "FILE", "targets, kernels, arguments, resources, instructions we lack", info_command,
    OPTIONS_SELECT | OPTIONS_JSON, 1, 1},
   {"isa", "TARGET", "each supported mnemonic, and whether it is exact", isa_command, 0, 1, 1},
+  {"sites", "FILE", "a line per fault site, its identity first", sites_command,
+   OPTIONS_SELECT | OPTIONS_FAULT | OPTIONS_JSON, 1, 1},
+  {"inject", "FILE --fault KIND --site ID -o OUT", "write a code object with one fault", inject_command,
+   OPTIONS_FAULT | OPTIONS_INJECT, 1, 1},
 };
 // clang-format on
 

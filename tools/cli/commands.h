@@ -22,3 +22,4 @@ int run_command_line(char **words);
 void print_help(FILE *out, const struct command *command);
 
 command_function run_command, info_command, isa_command;
+command_function sites_command, inject_command;

@@ -173,6 +173,11 @@ static const struct option_row rows[] = {
   {"--strict", NULL, OPTIONS_REPORT, parse_switch, AT(device.strict), .help = "warnings count as errors"},
   {"--quiet", NULL, OPTIONS_REPORT, parse_switch, AT(quiet), .help = "say nothing about a clean run"},
 
+  {"--fault", "KIND", OPTIONS_FAULT, parse_list, AT(faults), .help = "a kind of fault, such as drop-barrier"},
+  {"--site", "ID", OPTIONS_INJECT, parse_text, AT(site), .help = "an identity that `sites` prints"},
+  {"--value", "X", OPTIONS_INJECT, parse_text, AT(fault_value), .help = "the fault's parameter, where its default will not do"},
+  {"-o", "PATH", OPTIONS_INJECT | OPTIONS_CAMPAIGN, parse_text, AT(output), ONCE, .help = "where the result goes"},
+
   {"--help", NULL, UINT32_MAX, parse_switch, AT(help), .help = "this text; COMMAND --help is about one command"},
   {"--version", NULL, UINT32_MAX, parse_switch, AT(version), .help = "the version"},
 };

@@ -14,6 +14,10 @@ enum option_group {
   OPTIONS_REPORT = 1 << 4,
   OPTIONS_JSON = 1 << 5, // --json alone
   OPTIONS_HARDWARE = 1 << 6,
+  OPTIONS_FAULT = 1 << 12, // --fault alone
+  OPTIONS_INJECT = 1 << 13,
+  OPTIONS_CAMPAIGN = 1 << 14,
+  OPTIONS_LEDGER = 1 << 15,
 };
 
 enum report_form { FORM_JSON, FORM_SARIF, FORM_JUNIT, FORM_HTML, FORM_COUNT };
@@ -44,6 +48,9 @@ struct options {
   word_list suppress;
   const char *write_baseline;
   bool quiet;
+
+  word_list faults;
+  const char *site, *fault_value, *output;
 
   VEC(struct given_option {
     const struct option_row *row;

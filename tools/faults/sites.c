@@ -1,0 +1,222 @@
+// Finds the functions of a code object, and the fault sites in each.
+#include "tools/faults/sites.h"
+
+#include "isa/disassembler.h"
+#include "tools/faults/fences.h"
+#include "tools/report/report.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *const site_kind_names[] = {"barrier", "wait", "nop", "atomic", "cache", "ordinary-memory", "registers"};
+
+enum site_kind kind_of_line(const struct line *line) {
+  const struct insn *insn = line->insn;
+  const struct memory_use *memory = &insn->memory;
+  if (insn->flags & INSN_BARRIER) return SITE_BARRIER;
+  if (insn->flags & INSN_WAIT || line_is(line, "s_wait_alu") || line_is(line, "s_waitcnt_depctr")) return SITE_WAIT;
+  if (line_is(line, "s_nop") || line_is(line, "v_nop")) return SITE_NOP;
+  if (memory->writes_back || memory->invalidates) return SITE_CACHE;
+  if (memory->reads && memory->writes && !memory->is_copy) return SITE_ATOMIC;
+  bool is_shared = insn->unit != UNIT_SMEM && !line_is(line, "scratch_");
+  return (memory->reads || memory->writes) && is_shared ? SITE_MEMORY : SITE_NONE;
+}
+
+// A plain global access offers no fault, but counts among the occurrences.
+static bool offers_fault(const struct listing *listing, const struct line *line, enum site_kind kind) {
+  const struct insn *insn = line->insn;
+  if (kind != SITE_MEMORY || insn->unit != UNIT_VMEM || insn->memory.is_copy) return true;
+  return insn->memory.scope > SCOPE_WAVE || release_fence_of(listing, line).first || acquire_fence_of(listing, line).first;
+}
+
+static void find_sites(struct survey *survey) {
+  const struct listing *listing = &survey->listing;
+  u32 counts[SITE_NONE] = {0};
+  survey->sites.count = 0;
+  if (listing->function->kernel && listing->lines.count)
+    VEC_PUSH(&survey->sites, (struct fault_site){SITE_REGISTERS, 0, listing, listing->lines.items});
+  VEC_EACH (line, &listing->lines) {
+    enum site_kind kind = kind_of_line(line);
+    if (kind == SITE_NONE) continue;
+    if (offers_fault(listing, line, kind)) VEC_PUSH(&survey->sites, (struct fault_site){kind, counts[kind], listing, line});
+    counts[kind]++;
+  }
+}
+
+char *function_identity(const struct code_object *object, const struct function *function) {
+  return format_text("%s|%s=%s", code_object_identity(object->hash).text, function->kernel ? "kernel" : "function", function->name);
+}
+
+char *place_identity(const struct fault_site *site) {
+  return format_text("|kind=%s|pc=0x%016" PRIx64 "|mnemonic=%s|occurrence=%u", site_kind_names[site->kind], site_pc(site),
+                     site->kind == SITE_REGISTERS ? "descriptor" : site->line->insn->mnemonic, site->occurrence);
+}
+
+char *site_identity(const struct fault_site *site) {
+  char *function = function_identity(site->listing->object, site->listing->function), *place = place_identity(site);
+  char *identity = format_text("%s%s", function, place);
+  free(function);
+  free(place);
+  return identity;
+}
+
+char *source_position(struct code_object *object, u64 address) {
+  struct source_frame frames[16];
+  u32 count = code_object_locate(object, address, frames, COUNT_OF(frames));
+  struct text_stream stream;
+  FILE *out = text_begin(&stream);
+  const char *joint = "";
+  for (const struct source_frame *frame = frames; frame < frames + count; frame++) {
+    if (!frame->line) continue;
+    fprintf(out, "%s%s:%u", joint, last_path_part(frame->file), frame->line);
+    joint = " in ";
+  }
+  return text_end(&stream);
+}
+
+// Where code that has no size ends: at the next symbol.
+static u64 end_of_unsized(const struct code_object *object, u64 address) {
+  u32 low = 0, high = object->symbol_count;
+  while (low < high) {
+    u32 middle = low + (high - low) / 2;
+    if (object->symbols[middle].address <= address) low = middle + 1;
+    else high = middle;
+  }
+  return low < object->symbol_count ? object->symbols[low].address : UINT64_MAX;
+}
+
+// The function that holds an address; NULL outside the code.
+static struct surveyed_function *function_at(struct survey *survey, u64 address, const struct isa_config *config) {
+  const struct code_object *object = survey->object;
+  if (address - object->text_address >= object->text_size) return NULL;
+  const struct symbol *symbol = code_object_symbol_at(object, address);
+  if (symbol && !symbol->is_function) symbol = NULL;
+  if (symbol && !map_get(&survey->by_address, address)) address = symbol->address;
+  struct surveyed_function *found = map_get(&survey->by_address, address);
+  if (found) return found;
+  found = ARENA_NEW(&survey->arena, struct surveyed_function);
+  u64 end = symbol && symbol->size ? address + symbol->size : end_of_unsized(object, address);
+  found->function = (struct function){
+      .name = symbol ? symbol->name : arena_format(&survey->arena, "0x%" PRIx64, address - object->text_address),
+      .address = address,
+      .end = MIN(end, object->text_address + object->text_size),
+      .config = *config};
+  map_put(&survey->by_address, address, found);
+  VEC_PUSH(&survey->functions, found);
+  return found;
+}
+
+static int by_address(const void *left, const void *right) {
+  const struct surveyed_function *const *a = left, *const *b = right;
+  return ((*a)->function.address > (*b)->function.address) - ((*a)->function.address < (*b)->function.address);
+}
+
+bool survey_start(struct survey *survey, struct code_object *object, struct error *error) {
+  enum { PROPERTY_WAVE32 = 1 << 10 };
+  *survey = (struct survey){.object = object};
+  struct kernel any = {.object = object, .descriptor.kernel_code_properties = PROPERTY_WAVE32};
+  struct isa_config config;
+  if (!isa_config_of(object->kernel_count ? object->kernels : &any, true, &config, error)) return false;
+  survey->ops = op_table_create(config.target);
+  for (const struct kernel *kernel = object->kernels; kernel < object->kernels + object->kernel_count; kernel++) {
+    struct function *function = &function_at(survey, kernel->entry, &config)->function;
+    if (!function->kernel) function->name = kernel->name, function->kernel = kernel;
+    if (!isa_config_of(kernel, true, &function->config, error)) return false;
+  }
+  for (const struct symbol *symbol = object->symbols; symbol < object->symbols + object->symbol_count; symbol++)
+    if (symbol->is_function) function_at(survey, symbol->address, &config);
+  if (survey->functions.count)
+    qsort((void *)survey->functions.items, survey->functions.count, sizeof *survey->functions.items, by_address);
+  return true;
+}
+
+void survey_free(struct survey *survey) {
+  VEC_EACH (function, &survey->functions) {
+    VEC_FREE(&(*function)->callees);
+    VEC_FREE(&(*function)->reached_by);
+    VEC_FREE(&(*function)->maybe_reached_by);
+  }
+  VEC_FREE(&survey->functions);
+  VEC_FREE(&survey->sites);
+  map_free(&survey->by_address);
+  listing_free(&survey->listing);
+  if (survey->ops) op_table_destroy(survey->ops);
+  arena_free(&survey->arena);
+  *survey = (struct survey){0};
+}
+
+bool survey_read(struct survey *survey, struct surveyed_function *function, struct error *error) {
+  if (survey->listing.function == &function->function) return true;
+  listing_free(&survey->listing);
+  if (!listing_read(&survey->listing, survey->object, &function->function, survey->ops, error)) return false;
+  find_sites(survey);
+  function->calls_unknown = survey->listing.calls_unknown;
+  function->callees.count = 0;
+  VEC_EACH (address, &survey->listing.callees) {
+    struct surveyed_function *callee = function_at(survey, *address, &function->function.config);
+    if (callee) VEC_PUSH(&function->callees, callee);
+  }
+  return true;
+}
+
+// Returns whether the kernel can come to a call by pointer.
+static bool mark_callees(struct surveyed_function *entry, const struct kernel *kernel) {
+  VEC(struct surveyed_function *) stack = {0};
+  bool calls_unknown = false;
+  VEC_PUSH(&stack, entry);
+  while (stack.count) {
+    struct surveyed_function *function = stack.items[--stack.count];
+    if (function->visitor == kernel) continue;
+    function->visitor = kernel;
+    calls_unknown |= function->calls_unknown;
+    VEC_PUSH(&function->reached_by, kernel);
+    VEC_EACH (callee, &function->callees) VEC_PUSH(&stack, *callee);
+  }
+  VEC_FREE(&stack);
+  return calls_unknown;
+}
+
+void survey_find_callers(struct survey *survey) {
+  const struct code_object *object = survey->object;
+  for (const struct kernel *kernel = object->kernels; kernel < object->kernels + object->kernel_count; kernel++) {
+    struct surveyed_function *entry = function_at(survey, kernel->entry, NULL);
+    if (!mark_callees(entry, kernel)) continue;
+    VEC_EACH (function, &survey->functions) {
+      if ((*function)->visitor != kernel && !(*function)->function.kernel) VEC_PUSH(&(*function)->maybe_reached_by, kernel);
+    }
+  }
+}
+
+static const struct fault_site *site_named(const struct survey *survey, const char *identity, u64 pc) {
+  VEC_EACH (site, &survey->sites) {
+    if (site_pc(site) != pc) continue;
+    char *own = site_identity(site), *shown = rewritten(write_printable, own);
+    bool is_same = !strcmp(own, identity) || !strcmp(shown, identity);
+    free(own);
+    free(shown);
+    if (is_same) return site;
+  }
+  return NULL;
+}
+
+const struct fault_site *survey_find_site(struct survey *survey, const char *identity, struct error *error) {
+  const struct code_object *object = survey->object;
+  struct short_text own = code_object_identity(object->hash);
+  const char *pc_field = NULL;
+  for (const char *next = identity; (next = strstr(next, "|pc=0x")); next++) pc_field = next; // a name may hold one too
+  if (!starts_with(identity, "fnv1a64:") || !pc_field)
+    return fail(error, "'%.300s' is not a site's identity; `consan-emu sites` lists them", identity), NULL;
+  if (!starts_with(identity, own.text))
+    return fail(error, "the site is in another file, %.24s; this one is %s", identity, own.text), NULL;
+  u64 pc = strtoull(pc_field + strlen("|pc="), NULL, 16), address = object->text_address + pc;
+  // A function without a symbol is known only once its caller has been read.
+  bool reads_all = !code_object_symbol_at(object, address);
+  for (size_t i = 0; i < survey->functions.count; i++) {
+    struct surveyed_function *function = survey->functions.items[i];
+    if (!reads_all && (address < function->function.address || address >= function->function.end)) continue;
+    if (!survey_read(survey, function, error)) return NULL;
+    const struct fault_site *site = site_named(survey, identity, pc);
+    if (site) return site;
+  }
+  return fail(error, "this file has no site '%.600s'; `consan-emu sites` lists those that it has", identity), NULL;
+}
