@@ -11,7 +11,8 @@
 static struct code_object *object_of_site(struct code_file *file, const char *identity, struct error *error) {
   for (size_t i = 0;; i++) {
     struct code_object *object = code_file_object(file, i, error);
-    if (i + 1 == file->entry_count || (object && starts_with(identity, code_object_identity(object->hash).text))) return object;
+    if (i + 1 == file->entry_count || (object && starts_with(identity, code_object_identity(object->hash).text)))
+      return object;
     code_object_close(object);
   }
 }
@@ -24,13 +25,16 @@ static bool write_result(struct launch *launch, const struct blob *patched, cons
   return ok;
 }
 
-static bool inject(struct code_source *source, const struct fault_kind *kind, const struct options *options, struct error *error) {
+static bool inject(struct code_source *source, const struct fault_kind *kind, const struct options *options,
+                   struct error *error) {
   struct code_object *object = object_of_site(&source->file, options->site, error);
   struct survey survey = {0};
   struct patch patch = {0};
   struct blob patched = {0};
-  const struct fault_site *site = object && survey_start(&survey, object, error) ? survey_find_site(&survey, options->site, error) : NULL;
-  bool ok = site && fault_make(kind, site, options->fault_value, &patch, error) && patch_apply(&patch, site, &patched, error) &&
+  const struct fault_site *site =
+      object && survey_start(&survey, object, error) ? survey_find_site(&survey, options->site, error) : NULL;
+  bool ok = site && fault_make(kind, site, options->fault_value, &patch, error) &&
+            patch_apply(&patch, site, &patched, error) &&
             write_result(&source->launch, &patched, options->output, error);
   if (ok) tell("note", "%s; %s changed", patch.summary, counted(patch.edits.count, "word").text);
   blob_free(&patched);

@@ -42,8 +42,9 @@ static void note_sites(struct lister *lister, const struct survey *survey, const
     if (!is_wanted(lister, site)) continue;
     const char *text = site->kind == SITE_REGISTERS ? "the kernel descriptor" : site->line->code->text;
     char *place = place_identity(site);
-    VEC_PUSH(&lister->entries, (struct entry){function, site->line->address, arena_text(&lister->arena, place, strlen(place)),
-                                              arena_text(&lister->arena, text, strlen(text))});
+    VEC_PUSH(&lister->entries,
+             (struct entry){function, site->line->address, arena_text(&lister->arena, place, strlen(place)),
+                            arena_text(&lister->arena, text, strlen(text))});
     free(place);
   }
 }
@@ -75,18 +76,22 @@ static json_t *name_kernels(const struct lister *lister, struct heading *heading
 
 static struct heading heading_of(const struct lister *lister, const struct code_object *object,
                                  const struct surveyed_function *function) {
-  struct heading heading = {.identity = function_identity(object, &function->function), .is_shown = !lister->options->kernel};
+  struct heading heading = {.identity = function_identity(object, &function->function),
+                            .is_shown = !lister->options->kernel};
   struct text_stream stream;
   FILE *out = text_begin(&stream);
-  heading.kernels = name_kernels(lister, &heading, out, "reached by ", function->reached_by.items, function->reached_by.count);
-  heading.maybe_kernels = name_kernels(lister, &heading, out, function->reached_by.count ? "; maybe by " : "maybe reached by ",
-                                       function->maybe_reached_by.items, function->maybe_reached_by.count);
+  heading.kernels =
+      name_kernels(lister, &heading, out, "reached by ", function->reached_by.items, function->reached_by.count);
+  heading.maybe_kernels =
+      name_kernels(lister, &heading, out, function->reached_by.count ? "; maybe by " : "maybe reached by ",
+                   function->maybe_reached_by.items, function->maybe_reached_by.count);
   if (!function->reached_by.count && !function->maybe_reached_by.count) fputs("reached by no kernel", out);
   heading.kernels_text = text_end(&stream);
   return heading;
 }
 
-static void print_entry(struct lister *lister, struct code_object *object, const struct heading *heading, const struct entry *entry) {
+static void print_entry(struct lister *lister, struct code_object *object, const struct heading *heading,
+                        const struct entry *entry) {
   FILE *out = lister->out;
   char *source = source_position(object, entry->address);
   if (lister->as_json) {
@@ -154,7 +159,8 @@ static bool list_file(struct lister *lister, struct code_file *file, const char 
     code_object_close(object);
   }
   const char *pattern = lister->options->kernel;
-  return ok && (!pattern || lister->matched_kernels || fail(error, "no kernel in %s matches '%s'", file->path, pattern));
+  return ok &&
+         (!pattern || lister->matched_kernels || fail(error, "no kernel in %s matches '%s'", file->path, pattern));
 }
 
 // Sets *target to NULL for every one that we know.
@@ -171,16 +177,19 @@ int sites_command(const struct options *options, struct error *error) {
   struct lister lister = {.options = options, .as_json = json_path};
   struct code_source source;
   struct output output;
-  bool ok = code_source_open(&source, options->operands.items[0], error) && choose_target(&source.file, options->target, &target, error);
+  bool ok = code_source_open(&source, options->operands.items[0], error) &&
+            choose_target(&source.file, options->target, &target, error);
   VEC_EACH (name, &options->faults) {
     const struct fault_kind *kind = ok ? fault_kind_named(*name, error) : NULL;
     ok = kind;
     VEC_PUSH(&lister.kinds, kind);
   }
-  if (ok && json_path && is_same_file(json_path, source.file.path)) ok = fail(error, "--json would overwrite %s", json_path);
+  if (ok && json_path && is_same_file(json_path, source.file.path))
+    ok = fail(error, "--json would overwrite %s", json_path);
   if (ok && (ok = output_open(&output, json_path ? json_path : "-", error))) {
     lister.out = output.stream;
-    if (json_path) fprintf(lister.out, "{\"format\": \"consan-emu-sites\", \"version\": %d, \"sites\": [", SITES_VERSION);
+    if (json_path)
+      fprintf(lister.out, "{\"format\": \"consan-emu-sites\", \"version\": %d, \"sites\": [", SITES_VERSION);
     ok = list_file(&lister, &source.file, target, error);
     if (json_path && ok) fputs("\n]}\n", lister.out);
     if (!ok) discard_unfinished_output();

@@ -27,7 +27,8 @@ static bool takes_m0(const struct line *line) {
 static const struct line *m0_source(const struct listing *listing, const struct line *line) {
   while ((line = listing_in_block(listing, line, -1))) {
     const struct operand *operands = line->insn->operand;
-    if (line->insn->unit == UNIT_VALU ? !strstr(line->code->text, " m0,") : !operands[0].written || operands[0].reg != SGPR_M0)
+    if (line->insn->unit == UNIT_VALU ? !strstr(line->code->text, " m0,")
+                                      : !operands[0].written || operands[0].reg != SGPR_M0)
       continue;
     return line_is(line, "s_mov_b32") && operands[1].kind == OPERAND_CONSTANT ? line : NULL;
   }
@@ -58,7 +59,8 @@ static line_list waits_after(const struct listing *listing, const struct line *s
         break;
       }
       if (is_signal(line) && id_of(listing, line) == id) break;
-      if (line->insn->flow == FLOW_BRANCH || line->insn->flow == FLOW_GOTO) VEC_PUSH(&starts, listing_at(listing, line->insn->target));
+      if (line->insn->flow == FLOW_BRANCH || line->insn->flow == FLOW_GOTO)
+        VEC_PUSH(&starts, listing_at(listing, line->insn->target));
     }
   }
   map_free(&seen);
@@ -119,9 +121,11 @@ static bool find_parts(const struct fault_site *site, line_list *parts, struct e
   return parts->count > 1 || fail(error, "its other half is not on any path through it in this function");
 }
 
-static bool drop_part(struct patch *patch, const struct listing *listing, const struct line *line, struct error *error) {
+static bool drop_part(struct patch *patch, const struct listing *listing, const struct line *line,
+                      struct error *error) {
   patch_drop(patch, listing, line);
-  return action_of(line) != BARRIER_SIGNAL_IS_FIRST || fail(error, "the signal also sets SCC, which the code goes on to use");
+  return action_of(line) != BARRIER_SIGNAL_IS_FIRST ||
+         fail(error, "the signal also sets SCC, which the code goes on to use");
 }
 
 bool drop_barrier(struct patch *patch, const struct fault_site *site, UNUSED const char *value, struct error *error) {
@@ -133,17 +137,20 @@ bool drop_barrier(struct patch *patch, const struct fault_site *site, UNUSED con
   return ok;
 }
 
-static bool drop_half(struct patch *patch, const struct fault_site *site, bool fits, const char *half, struct error *error) {
+static bool drop_half(struct patch *patch, const struct fault_site *site, bool fits, const char *half,
+                      struct error *error) {
   if (action_of(site->line) == BARRIER_SIGNAL_AND_WAIT) return fail(error, "this target's barriers are not split");
   patch_describe(patch, "dropped %s", site->line->code->text);
   return fits ? drop_part(patch, site->listing, site->line, error) : fail(error, "it is not a barrier's %s", half);
 }
 
-bool drop_barrier_signal(struct patch *patch, const struct fault_site *site, UNUSED const char *value, struct error *error) {
+bool drop_barrier_signal(struct patch *patch, const struct fault_site *site, UNUSED const char *value,
+                         struct error *error) {
   return drop_half(patch, site, is_signal(site->line), "signal", error);
 }
 
-bool drop_barrier_wait(struct patch *patch, const struct fault_site *site, UNUSED const char *value, struct error *error) {
+bool drop_barrier_wait(struct patch *patch, const struct fault_site *site, UNUSED const char *value,
+                       struct error *error) {
   return drop_half(patch, site, is_wait(site->line), "wait", error);
 }
 
@@ -156,7 +163,8 @@ static const struct line *pass_accesses(const struct listing *listing, const str
     left -= kind_of_line(line) == SITE_MEMORY || kind_of_line(line) == SITE_ATOMIC;
   }
   // A barrier may not stand within a clause.
-  for (const struct line *next; (next = listing_in_block(listing, line, step)) && MAX(line, next)->in_clause;) line = next;
+  for (const struct line *next; (next = listing_in_block(listing, line, step)) && MAX(line, next)->in_clause;)
+    line = next;
   return line;
 }
 
@@ -165,7 +173,8 @@ static bool move_parts(struct patch *patch, const struct listing *listing, const
   const struct line *first = parts->items[0], *last = parts->items[parts->count - 1];
   if (parts->count > 2 || (first != last && partner_in_block(listing, first) != last))
     return fail(error, "its signal and its wait are not in one basic block");
-  if (takes_m0(first) || action_of(first) == BARRIER_SIGNAL_IS_FIRST) return fail(error, "the signal depends on its place, through M0 or SCC");
+  if (takes_m0(first) || action_of(first) == BARRIER_SIGNAL_IS_FIRST)
+    return fail(error, "the signal depends on its place, through M0 or SCC");
   i64 count = pass_accesses(listing, first, -1) ? -1 : 1;
   if (!parse_fault_number(value, INT16_MIN, INT16_MAX, &count, error)) return false;
   const struct line *far = pass_accesses(listing, count < 0 ? first : last, count);
@@ -205,7 +214,8 @@ static bool set_m0_bits(struct patch *patch, const struct listing *listing, cons
   return true;
 }
 
-static bool set_id(struct patch *patch, const struct listing *listing, const struct line *line, i64 id, struct error *error) {
+static bool set_id(struct patch *patch, const struct listing *listing, const struct line *line, i64 id,
+                   struct error *error) {
   if (takes_m0(line) && id < 0) return fail(error, "M0 can hold only a named barrier's id");
   if (takes_m0(line)) return set_m0_bits(patch, listing, line, M0_ID_BITS, (u32)id, error);
   if (is_wait(line)) patch_bits(patch, listing, line, 0, 0xffff, (u32)id);
@@ -217,8 +227,11 @@ bool change_barrier_id(struct patch *patch, const struct fault_site *site, const
   const struct target *target = site->listing->function->config.target;
   if (action_of(site->line) == BARRIER_SIGNAL_AND_WAIT) return fail(error, "this target's barriers have no id");
   // Barrier 0, and a named one that the kernel has not asked for, are legal and hold nobody back.
-  i64 old = id_of(site->listing, site->line), id = old > 0 && target->named_barriers ? old % target->named_barriers + 1 : 0;
-  if (!parse_fault_number(value, target->has_clusters ? BARRIER_CLUSTER : BARRIER_WORKGROUP, target->named_barriers, &id, error)) return false;
+  i64 old = id_of(site->listing, site->line),
+      id = old > 0 && target->named_barriers ? old % target->named_barriers + 1 : 0;
+  if (!parse_fault_number(value, target->has_clusters ? BARRIER_CLUSTER : BARRIER_WORKGROUP, target->named_barriers,
+                          &id, error))
+    return false;
   if (id == BARRIER_WORKGROUP - 1) return fail(error, "barrier -2 is the trap handler's");
   line_list parts = {0};
   bool ok = true;
@@ -235,7 +248,8 @@ bool change_participants(struct patch *patch, const struct fault_site *site, con
   const struct line *line = site->line, *source = m0_source(site->listing, line);
   if (action_of(line) != BARRIER_INIT && !(is_signal(line) && takes_m0(line)))
     return fail(error, "only a named barrier has a member count, in its s_barrier_init or a signal through M0");
-  i64 old = source ? (i64)bit_field(source->insn->operand[1].value, M0_MEMBERS_AT, 7) : 0, count = old > 1 ? old - 1 : 2;
+  i64 old = source ? (i64)bit_field(source->insn->operand[1].value, M0_MEMBERS_AT, 7) : 0,
+      count = old > 1 ? old - 1 : 2;
   if (!parse_fault_number(value, 1, MOST_MEMBERS, &count, error)) return false;
   patch_describe(patch, "changed the barrier's member count from %" PRId64 " to %" PRId64, old, count);
   return set_m0_bits(patch, site->listing, line, 0x7fU << M0_MEMBERS_AT, (u32)count << M0_MEMBERS_AT, error);

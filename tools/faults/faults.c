@@ -19,14 +19,16 @@ bool parse_fault_number(const char *value, i64 least, i64 most, i64 *number, str
 
 bool line_can_move(const struct line *line) { return line->insn->flow == FLOW_NEXT && !line_takes_pc(line); }
 
-static bool drop_wait(struct patch *patch, const struct fault_site *site, UNUSED const char *value, UNUSED struct error *error) {
+static bool drop_wait(struct patch *patch, const struct fault_site *site, UNUSED const char *value,
+                      UNUSED struct error *error) {
   patch_drop(patch, site->listing, site->line);
   patch_describe(patch, "dropped %s", site->line->code->text);
   return true;
 }
 
 // Any instruction in a nop's place is a wait state too, so the nop goes behind the instruction that it held back.
-static bool drop_nop(struct patch *patch, const struct fault_site *site, UNUSED const char *value, struct error *error) {
+static bool drop_nop(struct patch *patch, const struct fault_site *site, UNUSED const char *value,
+                     struct error *error) {
   const struct listing *listing = site->listing;
   const struct line *nop = site->line, *line = nop;
   VEC(const struct line *) order = {0};
@@ -43,25 +45,29 @@ static bool drop_nop(struct patch *patch, const struct fault_site *site, UNUSED 
   return patch->edits.count || fail(error, "it ends its block, where any other instruction would be a wait state too");
 }
 
-static bool shrink_registers(struct patch *patch, const struct fault_site *site, const char *value, struct error *error) {
+static bool shrink_registers(struct patch *patch, const struct fault_site *site, const char *value,
+                             struct error *error) {
   enum { COUNT_BITS = 63, AGPR_GRANULE = 4 }; // in compute_pgm_rsrc1, and for the first AGPR in compute_pgm_rsrc3
   const struct kernel *kernel = site->listing->function->kernel;
   struct isa_config config;
   if (!isa_config_of(kernel, false, &config, error)) return false;
   u32 scale = config.lanes / config.target->wave_size, unit = config.target->vgpr_descriptor_granule / scale;
-  if (config.declared_vgprs <= unit) return fail(error, "the kernel declares only %u VGPRs, the least that it can", unit);
+  if (config.declared_vgprs <= unit)
+    return fail(error, "the kernel declares only %u VGPRs, the least that it can", unit);
   // Only a step of the allocation granule takes registers away; less than that is harmless by luck.
   i64 count = MAX((i64)config.allocated_vgprs - config.target->vgpr_granule / scale, unit);
   count = MIN(count, (i64)config.declared_vgprs - unit);
   if (!parse_fault_number(value, unit, config.declared_vgprs - unit, &count, error)) return false;
   if (count % unit) return fail(error, "a descriptor counts VGPRs in steps of %u", unit);
   const struct kernel_descriptor *descriptor = &kernel->descriptor;
-  u64 offset = (u64)(image_bytes(kernel->object, kernel->descriptor_address, sizeof *descriptor) - kernel->object->bytes);
+  u64 offset =
+      (u64)(image_bytes(kernel->object, kernel->descriptor_address, sizeof *descriptor) - kernel->object->bytes);
   VEC_PUSH(&patch->edits, (struct edit){offset + offsetof(struct kernel_descriptor, compute_pgm_rsrc1),
                                         (descriptor->compute_pgm_rsrc1 & ~COUNT_BITS) | (u32)(count / unit - 1)});
   if (config.agpr_base > count) // the AGPRs may not start past the end
-    VEC_PUSH(&patch->edits, (struct edit){offset + offsetof(struct kernel_descriptor, compute_pgm_rsrc3),
-                                          (descriptor->compute_pgm_rsrc3 & ~COUNT_BITS) | (u32)(count / AGPR_GRANULE - 1)});
+    VEC_PUSH(&patch->edits,
+             (struct edit){offset + offsetof(struct kernel_descriptor, compute_pgm_rsrc3),
+                           (descriptor->compute_pgm_rsrc3 & ~COUNT_BITS) | (u32)(count / AGPR_GRANULE - 1)});
   patch_describe(patch, "the descriptor declares %" PRId64 " VGPRs, not %u", count, config.declared_vgprs);
   return true;
 }

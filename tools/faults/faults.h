@@ -28,7 +28,8 @@ bool fault_make(const struct fault_kind *kind, const struct fault_site *site, co
                 struct error *error);
 
 // For the files that make faults.
-fault_function drop_barrier, drop_barrier_signal, drop_barrier_wait, move_barrier, change_barrier_id, change_participants;
+fault_function drop_barrier, drop_barrier_signal, drop_barrier_wait, move_barrier, change_barrier_id,
+    change_participants;
 fault_function weaken_order, weaken_scope, shift_address;
 bool parse_fault_number(const char *value, i64 least, i64 most, i64 *number, struct error *error); // keeps it for NULL
 // Whether a line may change places with its neighbours in a block.

@@ -16,9 +16,11 @@ static bool awaits_stores(const struct listing *listing, const struct insn *insn
   return insn->flags & INSN_WAIT && insn->wait[store_counter(listing)] == 0;
 }
 
-static void extend(struct fence *fence, const struct listing *listing, const struct line *from, int step, bool releases) {
+static void extend(struct fence *fence, const struct listing *listing, const struct line *from, int step,
+                   bool releases) {
   const struct line *line = from;
-  for (int left = LONGEST_FENCE; left && (line = listing_beside(listing, line, step)) && !ends_fence(line->insn); left--) {
+  for (int left = LONGEST_FENCE; left && (line = listing_beside(listing, line, step)) && !ends_fence(line->insn);
+       left--) {
     const struct memory_use *memory = &line->insn->memory;
     if (releases ? memory->invalidates : memory->writes_back) return; // the other kind of fence
     if (!(releases ? memory->writes_back || awaits_stores(listing, line->insn) : memory->invalidates)) continue;
@@ -32,7 +34,8 @@ struct fence release_fence_of(const struct listing *listing, const struct line *
   if (access->insn->memory.writes && !access->insn->memory.is_copy) extend(&fence, listing, access, -1, true);
   if (store_counter(listing) == COUNTER_STORE) return fence;
   // Where one counter serves loads and stores, a wait before the write-back, or without one, is for a loaded value.
-  while (fence.first && !fence.first->insn->memory.writes_back) fence.first = fence.first < fence.last ? fence.first + 1 : NULL;
+  while (fence.first && !fence.first->insn->memory.writes_back)
+    fence.first = fence.first < fence.last ? fence.first + 1 : NULL;
   return fence;
 }
 

@@ -1,9 +1,9 @@
 // Lists one function. Unlike a `program`, a listing holds no other function and decodes no arithmetic, so listing
 // every function of a file takes time in proportion to its size.
+#include "tools/faults/listing.h"
 #include "isa/decode.h"
 #include "isa/disassembler.h"
 #include "tools/common/text.h"
-#include "tools/faults/listing.h"
 
 #include <string.h>
 
@@ -80,7 +80,8 @@ static int by_address(const void *left, const void *right) {
 
 const struct line *listing_at(const struct listing *listing, u64 address) {
   struct line key = {.address = address};
-  return listing->lines.count ? bsearch(&key, listing->lines.items, listing->lines.count, sizeof key, by_address) : NULL;
+  return listing->lines.count ? bsearch(&key, listing->lines.items, listing->lines.count, sizeof key, by_address)
+                              : NULL;
 }
 
 static void mark_lines(struct walk *walk) {

@@ -27,7 +27,8 @@ static void drop_fence(struct patch *patch, const struct listing *listing, struc
   for (const struct line *line = fence.first; line && line <= fence.last; line++) {
     const struct insn *insn = line->insn;
     if (releases ? insn->memory.writes_back : insn->memory.invalidates) patch_drop(patch, listing, line);
-    else if (releases && insn->flags & INSN_WAIT && !insn->wait[store_counter(listing)]) stop_awaiting_stores(patch, listing, line);
+    else if (releases && insn->flags & INSN_WAIT && !insn->wait[store_counter(listing)])
+      stop_awaiting_stores(patch, listing, line);
   }
 }
 
@@ -36,12 +37,17 @@ bool weaken_order(struct patch *patch, const struct fault_site *site, const char
   if (value && strcmp(value, "release") != 0 && strcmp(value, "acquire") != 0)
     return fail(error, "its value must be release or acquire, not '%s'", value);
   struct fence release = release_fence_of(listing, site->line), acquire = acquire_fence_of(listing, site->line);
-  if (site->kind == SITE_CACHE) *(site->line->insn->memory.writes_back ? &release : &acquire) = fence_around(listing, site->line);
+  if (site->kind == SITE_CACHE)
+    *(site->line->insn->memory.writes_back ? &release : &acquire) = fence_around(listing, site->line);
   if (value) (!strcmp(value, "release") ? &acquire : &release)->first = NULL;
-  if (!release.first && !acquire.first) return fail(error, "no %s%sfence belongs to it", value ? value : "", value ? " " : "");
+  if (!release.first && !acquire.first)
+    return fail(error, "no %s%sfence belongs to it", value ? value : "", value ? " " : "");
   drop_fence(patch, listing, release, true);
   drop_fence(patch, listing, acquire, false);
-  patch_describe(patch, "dropped the %s", !acquire.first ? "release fence" : !release.first ? "acquire fence" : "release and acquire fences");
+  patch_describe(patch, "dropped the %s",
+                 !acquire.first   ? "release fence"
+                 : !release.first ? "acquire fence"
+                                  : "release and acquire fences");
   return true;
 }
 
@@ -53,7 +59,11 @@ static bool narrow_gfx9(struct patch *patch, const struct fault_site *site, enum
   if (site->kind == SITE_ATOMIC && site->line->insn->memory.scope < SCOPE_SYSTEM)
     return fail(error, "this target encodes no scope below the device's on an atomic");
   if (site->kind == SITE_ATOMIC) patch_bits(patch, site->listing, site->line, 0, sc1, 0);
-  else patch_bits(patch, site->listing, site->line, 0, sc0 | sc1, scope == SCOPE_DEVICE ? sc1 : scope == SCOPE_GROUP ? sc0 : 0);
+  else
+    patch_bits(patch, site->listing, site->line, 0, sc0 | sc1,
+               scope == SCOPE_DEVICE  ? sc1
+               : scope == SCOPE_GROUP ? sc0
+                                      : 0);
   return true;
 }
 
@@ -77,7 +87,8 @@ static void narrow_gfx12(struct patch *patch, const struct fault_site *site, enu
 bool weaken_scope(struct patch *patch, const struct fault_site *site, const char *value, struct error *error) {
   static const char *const names[] = {[SCOPE_WAVE] = "wave", [SCOPE_GROUP] = "workgroup", [SCOPE_DEVICE] = "device"};
   const struct insn *insn = site->line->insn;
-  if (insn->unit != UNIT_VMEM && insn->unit != UNIT_FLAT) return fail(error, "only a vector access to global memory has a scope");
+  if (insn->unit != UNIT_VMEM && insn->unit != UNIT_FLAT)
+    return fail(error, "only a vector access to global memory has a scope");
   if (insn->memory.scope == SCOPE_WAVE) return fail(error, "it encodes no scope, or the narrowest");
   enum scope scope = insn->memory.scope > SCOPE_GROUP ? SCOPE_GROUP : SCOPE_WAVE;
   if (value) {
@@ -116,7 +127,8 @@ static struct offset_field offset_field_of(const struct fault_site *site) {
     return has_two ? (struct offset_field){0, 0, 8, 2, unit, false} : (struct offset_field){0, 0, 16, 1, 1, false};
   }
   bool is_global = insn->unit == UNIT_VMEM && !is_buffer(site->line);
-  if (generation_of(site) >= GFX12) return (struct offset_field){2, 8, is_buffer(site->line) ? 23 : 24, 1, 1, !is_buffer(site->line)};
+  if (generation_of(site) >= GFX12)
+    return (struct offset_field){2, 8, is_buffer(site->line) ? 23 : 24, 1, 1, !is_buffer(site->line)};
   return (struct offset_field){0, 0, is_global ? 13 : 12, 1, 1, is_global};
 }
 

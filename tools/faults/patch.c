@@ -25,7 +25,8 @@ static void set_word(struct patch *patch, const struct code_object *object, u64 
   if (memcmp(old, &word, sizeof word) != 0) VEC_PUSH(&patch->edits, (struct edit){(u64)(old - object->bytes), word});
 }
 
-void patch_bits(struct patch *patch, const struct listing *listing, const struct line *line, u32 word, u32 mask, u32 bits) {
+void patch_bits(struct patch *patch, const struct listing *listing, const struct line *line, u32 word, u32 mask,
+                u32 bits) {
   set_word(patch, listing->object, line->address + 4 * word, (line->code->words[word] & ~mask) | (bits & mask));
   VEC_PUSH(&patch->promises, (struct promise){line->address, line->insn->mnemonic, line->code->size});
 }
@@ -41,18 +42,21 @@ void patch_place(struct patch *patch, const struct listing *listing, u64 address
   for (size_t i = 0; i < count; i++) {
     const struct disassembly *code = lines[i] ? lines[i]->code : &nop;
     VEC_PUSH(&patch->promises, (struct promise){address, code->text, code->size});
-    for (u32 word = 0; word < code->size / 4; word++, address += 4) set_word(patch, listing->object, address, code->words[word]);
+    for (u32 word = 0; word < code->size / 4; word++, address += 4)
+      set_word(patch, listing->object, address, code->words[word]);
   }
 }
 
-static bool check_promises(const struct patch *patch, const struct code_object *patched, u32 lanes, struct error *error) {
+static bool check_promises(const struct patch *patch, const struct code_object *patched, u32 lanes,
+                           struct error *error) {
   struct disassembler *disassembler = disassembler_create(patched, patched->target, lanes);
   bool ok = true;
   VEC_EACH (promise, &patch->promises) {
     const struct disassembly *code = disassemble(disassembler, promise->address);
     if (code && code->text && code->size == promise->size && starts_with(code->text, promise->mnemonic)) continue;
-    ok = fail(error, "the patched word at 0x%" PRIx64 " decodes as '%s', not as '%s'", promise->address - patched->text_address,
-              code && code->text ? code->text : "no instruction", promise->mnemonic);
+    ok = fail(error, "the patched word at 0x%" PRIx64 " decodes as '%s', not as '%s'",
+              promise->address - patched->text_address, code && code->text ? code->text : "no instruction",
+              promise->mnemonic);
     break;
   }
   disassembler_destroy(disassembler);

@@ -27,7 +27,8 @@ void patch_free(struct patch *patch);
 void patch_describe(struct patch *patch, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // The line stays the instruction that it is, with other `bits` under `mask` in one of its words.
-void patch_bits(struct patch *patch, const struct listing *listing, const struct line *line, u32 word, u32 mask, u32 bits);
+void patch_bits(struct patch *patch, const struct listing *listing, const struct line *line, u32 word, u32 mask,
+                u32 bits);
 void patch_drop(struct patch *patch, const struct listing *listing, const struct line *line); // s_nop takes its place
 // Writes `count` lines from `address` on; NULL stands for an s_nop 0.
 void patch_place(struct patch *patch, const struct listing *listing, u64 address, const struct line *const *lines,

@@ -26,7 +26,8 @@ enum site_kind kind_of_line(const struct line *line) {
 static bool offers_fault(const struct listing *listing, const struct line *line, enum site_kind kind) {
   const struct insn *insn = line->insn;
   if (kind != SITE_MEMORY || insn->unit != UNIT_VMEM || insn->memory.is_copy) return true;
-  return insn->memory.scope > SCOPE_WAVE || release_fence_of(listing, line).first || acquire_fence_of(listing, line).first;
+  return insn->memory.scope > SCOPE_WAVE || release_fence_of(listing, line).first ||
+         acquire_fence_of(listing, line).first;
 }
 
 static void find_sites(struct survey *survey) {
@@ -38,18 +39,21 @@ static void find_sites(struct survey *survey) {
   VEC_EACH (line, &listing->lines) {
     enum site_kind kind = kind_of_line(line);
     if (kind == SITE_NONE) continue;
-    if (offers_fault(listing, line, kind)) VEC_PUSH(&survey->sites, (struct fault_site){kind, counts[kind], listing, line});
+    if (offers_fault(listing, line, kind))
+      VEC_PUSH(&survey->sites, (struct fault_site){kind, counts[kind], listing, line});
     counts[kind]++;
   }
 }
 
 char *function_identity(const struct code_object *object, const struct function *function) {
-  return format_text("%s|%s=%s", code_object_identity(object->hash).text, function->kernel ? "kernel" : "function", function->name);
+  return format_text("%s|%s=%s", code_object_identity(object->hash).text, function->kernel ? "kernel" : "function",
+                     function->name);
 }
 
 char *place_identity(const struct fault_site *site) {
-  return format_text("|kind=%s|pc=0x%016" PRIx64 "|mnemonic=%s|occurrence=%u", site_kind_names[site->kind], site_pc(site),
-                     site->kind == SITE_REGISTERS ? "descriptor" : site->line->insn->mnemonic, site->occurrence);
+  return format_text("|kind=%s|pc=0x%016" PRIx64 "|mnemonic=%s|occurrence=%u", site_kind_names[site->kind],
+                     site_pc(site), site->kind == SITE_REGISTERS ? "descriptor" : site->line->insn->mnemonic,
+                     site->occurrence);
 }
 
 char *site_identity(const struct fault_site *site) {
@@ -182,7 +186,8 @@ void survey_find_callers(struct survey *survey) {
     struct surveyed_function *entry = function_at(survey, kernel->entry, NULL);
     if (!mark_callees(entry, kernel)) continue;
     VEC_EACH (function, &survey->functions) {
-      if ((*function)->visitor != kernel && !(*function)->function.kernel) VEC_PUSH(&(*function)->maybe_reached_by, kernel);
+      if ((*function)->visitor != kernel && !(*function)->function.kernel)
+        VEC_PUSH(&(*function)->maybe_reached_by, kernel);
     }
   }
 }
