@@ -18,6 +18,11 @@ const struct work *work_of(const struct work_list *list, u64 group) {
 }
 
 void work_group_id(const struct work *work, u64 group, u32 id[3]) {
+  if (work->groups == work->grid[0]) {
+    id[0] = (u32)(group - work->first_group);
+    id[1] = id[2] = 0;
+    return;
+  }
   u64 cluster = (group - work->first_group) / work->cluster_groups;
   u32 member = (u32)((group - work->first_group) % work->cluster_groups);
   for (int axis = 0; axis < 3; axis++) {

@@ -29,7 +29,6 @@ struct work {
 // The works that later ones could still race with, in the order of their serial numbers.
 struct work_list {
   VEC(struct work *) works;
-  bool many_streams; // more than one has ever been used
 };
 
 // NULL for a work that is ordered before all that is yet to run.

@@ -120,6 +120,7 @@ struct consan_launch {
 bool consan_queue_launch(struct consan_device *device, uint32_t stream, const struct consan_launch *launch);
 
 // One side of a copy: `rows` runs of bytes, `pitch` apart, in device memory or, if `host` is set, the caller's.
+// A copy or a fill that does not lie in one live allocation is refused, and is a finding too.
 struct consan_region {
   uint64_t address, pitch;
   void *host;
@@ -149,13 +150,14 @@ enum consan_state {
   CONSAN_WAITING, // only the host can move things on: a paused stream, or a poll on memory that it can write
   CONSAN_STOPPED, // a fault, a hang, the budget or something unsupported ended all work
 };
-enum consan_state consan_advance(struct consan_device *device); // one round: a few milliseconds at most
+enum consan_state consan_advance(struct consan_device *device); // a few milliseconds of work
 enum consan_state consan_run(struct consan_device *device);     // rounds, while the state is CONSAN_BUSY
 // Stops all work as if the budget had run out, so that the report shows where the waves are.
 void consan_interrupt(struct consan_device *device);
 
 struct consan_progress {
   uint64_t instructions, workgroups_done, workgroups_queued, rounds;
+  uint64_t nanoseconds, parallel_nanoseconds; // spent running work; and in the steps that more threads would share
 };
 struct consan_progress consan_progress(const struct consan_device *device);
 
@@ -205,7 +207,8 @@ struct consan_dispatch {
   uint64_t launches;              // equal launches share one entry
   uint64_t instructions;          // wave instructions, over all of them
   const char *const *approximate; // executed mnemonics whose bits may differ from a GPU's
-  uint32_t approximate_count;
+  const char *const *executed;    // all of them
+  uint32_t approximate_count, executed_count;
 };
 
 struct consan_report {

@@ -65,7 +65,7 @@ static u64 find_room(struct memory *memory, u64 bytes) {
 
 struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, struct error *error) {
   u64 address = bytes <= LARGEST_ALLOCATION ? find_room(memory, bytes) : 0;
-  void *host = address ? pages_allocate(bytes, true) : NULL;
+  void *host = address ? pages_allocate(round_up(bytes, 4), true) : NULL;
   if (!host) {
     fail(error, "out of memory: cannot allocate %" PRIu64 " bytes for %s", bytes, name ? name : "a buffer");
     return NULL;
@@ -92,7 +92,7 @@ struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes,
 }
 
 static void release_bytes(struct allocation *allocation) {
-  if (allocation->host && !allocation->host_visible) pages_free(allocation->host, allocation->bytes);
+  if (allocation->host && !allocation->host_visible) pages_free(allocation->host, round_up(allocation->bytes, 4));
   allocation->host = NULL;
 }
 

@@ -1,0 +1,205 @@
+// What a kernel finds when it starts (AMDGPUUsage, "Initial Kernel Execution State").
+#include "emu/dispatch.h"
+
+#include "emu/resident.h"
+
+// Offsets in a launch's one allocation. Compilers load arguments in runs that pass their end.
+enum { PACKET_AT = 0, QUEUE_AT = 256, QUEUE_APERTURES = 0x40, ARGUMENTS_AT = 512, ARGUMENT_SLACK = 256 };
+
+// The HSA kernel dispatch packet.
+struct packet {
+  u16 header, dimensions, block[3], reserved;
+  u32 grid_items[3], scratch_bytes, lds_bytes;
+  u64 descriptor, arguments;
+};
+enum { KERNEL_DISPATCH_PACKET = 2 };
+
+static u32 full_groups(const struct consan_launch *launch, u32 axis) {
+  return launch->grid[axis] - (launch->last_block[axis] != 0);
+}
+
+static u64 hidden_value(const struct dispatch *dispatch, const char *kind) {
+  const struct consan_launch *launch = &dispatch->launch;
+  u32 axis = MIN((u8)(kind[strlen(kind) - 1] - 'x'), 2U);
+  const struct {
+    const char *prefix;
+    u64 value;
+  } values[] = {
+      {"hidden_block_count_", full_groups(launch, axis)},
+      {"hidden_group_size_", launch->block[axis]},
+      {"hidden_remainder_", launch->last_block[axis]},
+      {"hidden_global_offset_", launch->global_offset[axis]},
+      {"hidden_grid_dims", launch->dimensions},
+      {"hidden_dynamic_lds_size", launch->dynamic_lds},
+      {"hidden_hostcall_buffer", launch->hostcall_buffer},
+      {"hidden_printf_buffer", launch->printf_buffer},
+      {"hidden_heap_v1", launch->heap},
+      {"hidden_multigrid_sync_arg", launch->grid_sync},
+      {"hidden_queue_ptr", dispatch->packet->address + QUEUE_AT},
+      {"hidden_private_base", PRIVATE_APERTURE},
+      {"hidden_shared_base", SHARED_APERTURE},
+  };
+  for (size_t i = 0; i < COUNT_OF(values); i++)
+    if (!strncmp(kind, values[i].prefix, strlen(values[i].prefix))) return values[i].value;
+  return 0;
+}
+
+static void write_packet(struct dispatch *dispatch, const void *arguments) {
+  const struct consan_launch *launch = &dispatch->launch;
+  const struct kernel *kernel = dispatch->kernel->kernel;
+  u8 *bytes = dispatch->packet->host;
+  struct packet packet = {.header = KERNEL_DISPATCH_PACKET,
+                          .dimensions = (u16)launch->dimensions,
+                          .scratch_bytes = dispatch->kernel->info.scratch_bytes,
+                          .lds_bytes = dispatch->kernel->info.lds_bytes + launch->dynamic_lds,
+                          .descriptor = dispatch->kernel->module->base + kernel->descriptor_address,
+                          .arguments = dispatch->packet->address + ARGUMENTS_AT};
+  for (u32 axis = 0; axis < 3; axis++) {
+    packet.block[axis] = (u16)launch->block[axis];
+    packet.grid_items[axis] = full_groups(launch, axis) * launch->block[axis] + launch->last_block[axis];
+  }
+  memcpy(bytes + PACKET_AT, &packet, sizeof packet);
+  memcpy(bytes + QUEUE_AT + QUEUE_APERTURES, (u32[]){SHARED_APERTURE, PRIVATE_APERTURE}, 2 * sizeof(u32));
+  if (launch->argument_bytes) memcpy(bytes + ARGUMENTS_AT, arguments, launch->argument_bytes);
+  for (u32 i = kernel->explicit_count; i < kernel->argument_count; i++) {
+    const struct kernel_argument *argument = &kernel->arguments[i];
+    u64 value = *argument->kind ? hidden_value(dispatch, argument->kind) : 0;
+    memcpy(bytes + ARGUMENTS_AT + argument->offset, &value, MIN(argument->size, sizeof value));
+  }
+}
+
+static void set_user_sgprs(struct dispatch *dispatch) {
+  const struct kernel_descriptor *descriptor = &dispatch->kernel->kernel->descriptor;
+  u64 base = dispatch->packet->address;
+  // In the order of their bits in kernel_code_properties. Scratch needs no descriptor on these targets.
+  const struct {
+    u32 count;
+    u64 value;
+  } offered[] = {{4, 0},
+                 {2, base + PACKET_AT},
+                 {2, base + QUEUE_AT},
+                 {2, base + ARGUMENTS_AT},
+                 {2, dispatch->device->next_work},
+                 {2, 0},
+                 {1, descriptor->private_segment_fixed_size}};
+  u32 *sgpr = dispatch->first_state.sgpr, next = 0;
+  EACH_BIT (i, descriptor->kernel_code_properties & low_bits(COUNT_OF(offered)))
+    for (u32 word = 0; word < offered[i].count; word++) sgpr[next++] = (u32)(offered[i].value >> 32 * (word % 2));
+  u32 count = (u32)bit_field(descriptor->compute_pgm_rsrc2, 1,
+                             dispatch->kernel->hardware.target->generation == GFX12_5 ? 6 : 5);
+  u64 from = ARGUMENTS_AT + 4 * bit_field(descriptor->kernarg_preload, 7, 9);
+  for (u64 left = bit_field(descriptor->kernarg_preload, 0, 7);
+       left && next < count && from + 4 <= dispatch->packet->bytes; left--, from += 4)
+    memcpy(&sgpr[next++], dispatch->packet->host + from, 4);
+  dispatch->first_system_sgpr = count;
+}
+
+static void set_first_state(struct dispatch *dispatch) {
+  const struct program *program = dispatch->kernel->program;
+  const struct target *target = program->config.target;
+  u32 rsrc1 = program->kernel->descriptor.compute_pgm_rsrc1;
+  struct wave *wave = &dispatch->first_state;
+  garbage_fill(&dispatch->device->garbage, wave->sgpr, SGPR_EXEC * sizeof(u32), dispatch->device->next_work);
+  set_sgpr_pair(wave, SGPR_SHARED_BASE, (u64)SHARED_APERTURE << 32);
+  set_sgpr_pair(wave, SGPR_SHARED_LIMIT, (u64)SHARED_APERTURE << 32 | UINT32_MAX);
+  set_sgpr_pair(wave, SGPR_PRIVATE_BASE, (u64)PRIVATE_APERTURE << 32);
+  set_sgpr_pair(wave, SGPR_PRIVATE_LIMIT, (u64)PRIVATE_APERTURE << 32 | UINT32_MAX);
+  set_sgpr_pair(wave, SGPR_FLAT_SCRATCH_BASE, (u64)PRIVATE_APERTURE << 32);
+  set_user_sgprs(dispatch);
+  wave->lanes = program->config.lanes;
+  wave->all_lanes = low_bits(wave->lanes);
+  wave->vgprs = program->used_vgprs;
+  wave->code_base = dispatch->kernel->module->base;
+  wave->mode = (u32)(bit_field(rsrc1, 12, 8) | bit_field(rsrc1, 26, 1) << MODE_FP16_OVERFLOW);
+  if (target->generation < GFX12)
+    wave->mode |= (u32)(bit_field(rsrc1, 21, 1) << MODE_DX10_CLAMP | bit_field(rsrc1, 23, 1) << MODE_IEEE);
+  wave->identity.lds_bytes = dispatch->lds_allocated;
+  wave->access = port_access;
+}
+
+// v0 holds x, y and z in ten bits each. Returns how many work-items there are.
+static u32 list_items(const struct dispatch *dispatch, const u32 size[3], u32 *ids) {
+  u32 axes = (u32)bit_field(dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2, 11, 2) + 1, count = 0;
+  for (u32 z = 0; z < size[2]; z++)
+    for (u32 y = 0; y < size[1]; y++)
+      for (u32 x = 0; x < size[0]; x++) ids[count++] = (x | y << 10 | z << 20) & (u32)low_bits(10 * axes);
+  memset(ids + count, 0, (round_up(count, MAX_LANES) - count) * sizeof *ids);
+  return count;
+}
+
+bool abi_prepare(struct dispatch *dispatch, const void *arguments) {
+  struct consan_device *device = dispatch->device;
+  const struct consan_kernel *kernel = dispatch->kernel;
+  const struct target *target = kernel->hardware.target;
+  u64 bytes = ARGUMENTS_AT + (u64)MAX(kernel->kernel->kernarg_size, dispatch->launch.argument_bytes) + ARGUMENT_SLACK;
+  dispatch->packet = memory_allocate(&device->memory, bytes, "the kernel's arguments", &device->error);
+  if (!dispatch->packet) return false;
+  dispatch->packet->writable_from = bytes;
+  device_adopt(device, dispatch->packet, CONSAN_MEMORY_UNCHECKED);
+  dispatch->lds_allocated =
+      (u32)round_up((u64)kernel->info.lds_bytes + dispatch->launch.dynamic_lds, target->lds_granule);
+  dispatch->named_barriers =
+      MIN(target->named_barriers, 4 * (u32)bit_field(kernel->kernel->descriptor.compute_pgm_rsrc3, 14, 3));
+  write_packet(dispatch, arguments);
+  set_first_state(dispatch);
+  const u32 *block = dispatch->launch.block;
+  dispatch->item_ids = allocate_raw(round_up((u64)block[0] * block[1] * block[2], MAX_LANES) * sizeof(u32));
+  list_items(dispatch, block, dispatch->item_ids);
+  return true;
+}
+
+static void set_trap_sgprs(const struct dispatch *dispatch, struct wave *wave, const u32 id[3]) {
+  enum { GRID_YZ_VALID = 1 << 30 };
+  const struct work *work = &dispatch->job->work;
+  u32 *ttmp = &wave->sgpr[SGPR_TTMP], cluster[3] = {id[0], id[1], id[2]};
+  ttmp[6] = (work->cluster_groups - 1) << 24;
+  for (u32 axis = 0; axis < 3 && work->cluster_groups > 1; axis++) {
+    cluster[axis] = id[axis] / work->cluster[axis];
+    ttmp[6] |= (id[axis] % work->cluster[axis] | (work->cluster[axis] - 1) << 12) << 4 * axis;
+  }
+  ttmp[7] = cluster[1] | cluster[2] << 16;
+  ttmp[8] = wave->identity.wave_in_group << 25 | GRID_YZ_VALID;
+  ttmp[9] = cluster[0];
+}
+
+static void set_system_sgprs(const struct dispatch *dispatch, struct wave *wave, const u32 id[3]) {
+  u32 number = wave->identity.wave_in_group, next = dispatch->first_system_sgpr;
+  bool is_gfx9 = dispatch->kernel->hardware.target->generation == GFX9;
+  const u32 offered[] = {id[0], id[1], id[2],
+                         (u32)!number << 31 | number << (is_gfx9 ? 6 : 20) | wave->identity.group_waves};
+  EACH_BIT (i, bit_field(dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2, 7, 4)) wave->sgpr[next++] = offered[i];
+}
+
+void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
+  const struct consan_launch *launch = &dispatch->launch;
+  const struct work *work = &dispatch->job->work;
+  u32 id[3], size[3], fewer_ids[MAX_BLOCK], lanes = dispatch->first_state.lanes;
+  work_group_id(work, group->info.serial, id);
+  for (u32 axis = 0; axis < 3; axis++)
+    size[axis] = id[axis] == full_groups(launch, axis) ? launch->last_block[axis] : launch->block[axis];
+  u32 items = size[0] * size[1] * size[2];
+  const u32 *ids = dispatch->item_ids;
+  if (items != launch->block[0] * launch->block[1] * launch->block[2]) {
+    list_items(dispatch, size, fewer_ids);
+    ids = fewer_ids;
+  }
+  group->info.waves = (u32)divide_up(items, lanes);
+  for (u32 number = 0; number < group->info.waves; number++, ids += lanes, items -= lanes) {
+    struct wave *wave = &group->waves[number].wave;
+    u32 *vgpr = wave->vgpr;
+    *wave = dispatch->first_state;
+    wave->vgpr = vgpr;
+    wave->identity = (struct wave_identity){number,
+                                            group->info.waves,
+                                            group->info.index_in_cluster,
+                                            work->cluster_groups > 1 ? work->cluster_groups : 0,
+                                            dispatch->lds_allocated,
+                                            group->info.serial - work->first_group};
+    set_sgpr_pair(wave, SGPR_EXEC, low_bits(MIN(items, lanes)));
+    if (dispatch->kernel->hardware.target->generation >= GFX12) set_trap_sgprs(dispatch, wave, id);
+    else set_system_sgprs(dispatch, wave, id);
+    for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) *(u32x8 *)&vgpr[lane] = *(const u32x8_unaligned *)&ids[lane];
+    garbage_fill(&dispatch->device->garbage, vgpr + lanes, (size_t)(wave->vgprs - 1) * lanes * sizeof(u32),
+                 group->info.serial + number);
+  }
+}

@@ -1,0 +1,113 @@
+// A device's life, and its memory as the host sees it.
+#include "emu/device.h"
+
+#include "emu/dispatch.h"
+#include "emu/sleep.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+enum { MOST_THREADS = 256 };
+
+const char *consan_version(void) { return CONSAN_VERSION; }
+
+static u32 usable_cores(void) {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (u32)CPU_COUNT(&cores);
+}
+
+struct consan_device *consan_device_create(const struct consan_options *options) {
+  static const struct memory_model *const models[] = {
+      [CONSAN_MODEL_COHERENT] = &coherent_model, [CONSAN_MODEL_SC] = &sc_model, [CONSAN_MODEL_WEAK] = &weak_model};
+  if (options->memory_model >= COUNT_OF(models)) return NULL;
+  struct consan_device *device = memset(allocate_aligned(sizeof *device), 0, sizeof *device);
+  device->options = *options;
+  device->model = models[options->memory_model];
+  device->options.threads =
+      device->model->serial ? 1 : MIN(options->threads ? options->threads : usable_cores(), MOST_THREADS);
+  if (device->model->create) device->model_state = device->model->create(options->seed);
+  device->next_group = 1;
+  garbage_init(&device->garbage, options->seed);
+  findings_init(&device->findings, &device->works);
+  watch_init(&device->watch, &device->options, &device->findings);
+  return device;
+}
+
+void consan_device_destroy(struct consan_device *device) {
+  if (!device) return;
+  rounds_free(device);
+  streams_free(device);
+  VEC_EACH (allocation, &device->memory.table)
+    if ((*allocation)->host) device_disown(device, *allocation);
+  watch_free(&device->watch);
+  memory_destroy(&device->memory);
+  if (device->model->destroy) device->model->destroy(device->model_state);
+  findings_free(&device->findings);
+  VEC_EACH (module, &device->modules) module_destroy(*module);
+  VEC_FREE(&device->modules);
+  VEC_EACH (total, &device->totals) free(*total);
+  VEC_FREE(&device->totals);
+  map_free(&device->total_by_shape);
+  arena_free(&device->report_arena);
+  free(device);
+}
+
+const char *consan_last_error(const struct consan_device *device) { return device->error.message; }
+
+struct consan_progress consan_progress(const struct consan_device *device) { return device->progress; }
+
+void device_stop(struct consan_device *device, enum consan_outcome outcome) {
+  enum consan_outcome known = device->stop;
+  while (known < outcome && !atomic_compare_exchange_weak(&device->stop, &known, outcome)) continue;
+}
+
+void device_adopt(struct consan_device *device, struct allocation *allocation, u32 flags) {
+  allocation->unchecked = flags & CONSAN_MEMORY_UNCHECKED;
+  allocation->uninitialized = flags & CONSAN_MEMORY_UNINITIALIZED;
+  WATCH_DEVICE(&device->watch, on_allocate, allocation);
+}
+
+void device_disown(struct consan_device *device, struct allocation *allocation) {
+  WATCH_DEVICE(&device->watch, on_free, allocation);
+}
+
+uint64_t consan_allocate(struct consan_device *device, uint64_t bytes, const char *name, uint32_t flags) {
+  struct allocation *allocation = memory_allocate(&device->memory, bytes, name, &device->error);
+  if (!allocation) return 0;
+  if (flags & CONSAN_MEMORY_UNINITIALIZED)
+    garbage_fill(&device->garbage, allocation->host, bytes, hash_mix(allocation->address));
+  device_adopt(device, allocation, flags);
+  return allocation->address;
+}
+
+bool consan_map_host(struct consan_device *device, void *memory, uint64_t bytes, const char *name, uint32_t flags) {
+  struct allocation *allocation = memory_map_host(&device->memory, memory, bytes, name, &device->error);
+  if (allocation) device_adopt(device, allocation, flags);
+  return allocation;
+}
+
+bool consan_free(struct consan_device *device, uint64_t address) {
+  struct allocation *allocation = memory_find(&device->memory, address, 0);
+  if (!allocation || allocation->address != address || allocation->writable_from)
+    return fail(&device->error, "0x%" PRIx64 " is not the start of a live allocation", address);
+  wake_all(device); // a sleeper may be watching these bytes
+  device_disown(device, allocation);
+  memory_free(&device->memory, allocation);
+  return true;
+}
+
+bool consan_find_allocation(struct consan_device *device, uint64_t address, struct consan_allocation *found) {
+  const struct allocation *allocation = memory_find(&device->memory, address, 0);
+  if (!allocation || (allocation->bytes && !allocation_holds(allocation, address, 1)))
+    return fail(&device->error, "0x%" PRIx64 " lies in no allocation", address);
+  *found =
+      (struct consan_allocation){allocation->address, allocation->bytes, allocation->name, allocation->host_visible};
+  return true;
+}
+
+void *consan_bytes(struct consan_device *device, uint64_t address, uint64_t bytes) {
+  const struct allocation *allocation = memory_find(&device->memory, address, bytes);
+  if (allocation) return allocation_at(allocation, address);
+  fail(&device->error, "no allocation holds %" PRIu64 " bytes at 0x%" PRIx64, bytes, address);
+  return NULL;
+}

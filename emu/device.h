@@ -1,0 +1,104 @@
+// The device behind the public API, and the work that is queued on it.
+#pragma once
+
+#include "emu/consan_emu.h"
+#include "emu/pool.h"
+#include "emu/watch.h"
+#include "memmodel/garbage.h"
+#include "memmodel/model.h"
+
+struct consan_kernel {
+  struct consan_module *module;
+  const struct kernel *kernel;
+  struct consan_kernel_info info;
+  struct isa_config hardware; // with the real register limits, whatever the device's options say
+  struct program *program;    // decoded at the first launch
+};
+
+struct consan_module {
+  struct consan_device *device;
+  struct code_object *object;
+  u64 base;
+  struct map kernels; // by their index in the object
+  struct arena arena;
+};
+
+struct copy {
+  struct consan_region to, from;
+  u64 row_bytes, rows;
+  u32 value, value_bytes; // of a fill
+};
+
+enum job_kind { JOB_LAUNCH, JOB_COPY, JOB_PAUSE };
+
+struct job {
+  struct work work;
+  enum job_kind kind;
+  bool started;
+  struct job *next; // in its stream
+  struct dispatch *dispatch;
+  struct copy copy;
+};
+
+struct stream {
+  struct job *first, *last; // those that have not finished
+  u64 queued, finished;
+  u64 resumes;          // that no pause has used yet
+  stream_clock follows; // what the next job will come after
+};
+
+// What equal launches have added up to.
+struct launch_total {
+  struct consan_dispatch dispatch;
+  const struct program *program;
+};
+
+struct consan_device {
+  struct consan_options options;
+  struct error error;
+  struct garbage garbage;
+  struct memory memory;
+  const struct memory_model *model;
+  void *model_state;
+  struct findings findings;
+  struct watch watch, no_watch;
+  VEC(struct consan_module *) modules;
+
+  VEC(struct stream) streams;
+  stream_clock host_clock; // what the host has waited for
+  struct work_list works;
+  u64 next_work, next_group;
+
+  VEC(struct dispatch *) running;
+  VEC(struct slot *) slots, spare_slots, runnable;
+  struct pool *pool;
+  struct worker *workers;
+  u64 last_round_instructions;
+  u64 quiet_rounds; // in a row, in which every wave only waited
+  struct consan_progress progress;
+  _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
+
+  VEC(struct launch_total *) totals;
+  struct map total_by_shape;
+  struct consan_report report;
+  struct arena report_arena;
+};
+
+// Ends all work when this round does. Safe from any thread.
+void device_stop(struct consan_device *device, enum consan_outcome outcome);
+// Gives the checkers a new allocation, and takes one away from them.
+void device_adopt(struct consan_device *device, struct allocation *allocation, u32 flags);
+void device_disown(struct consan_device *device, struct allocation *allocation);
+
+void module_destroy(struct consan_module *module);
+
+// Puts a job at the end of a stream, with `groups` serial numbers. NULL for a stream number that is too large.
+struct job *stream_append(struct consan_device *device, u32 stream, enum job_kind kind, u64 groups);
+// Carries out the copies and starts the launches that wait for nothing any more.
+void streams_start_jobs(struct consan_device *device);
+void stream_finish_job(struct consan_device *device, struct job *job);
+bool streams_are_empty(const struct consan_device *device);
+void streams_free(struct consan_device *device);
+
+void copy_run(struct consan_device *device, const struct job *job);
+void rounds_free(struct consan_device *device);

@@ -1,0 +1,211 @@
+// Checks a launch against its kernel and target, and settles how much of it is resident.
+#include "emu/dispatch.h"
+
+#include "emu/resident.h"
+
+#include <inttypes.h>
+
+enum {
+  DEFAULT_STACK = 64 << 10,
+  LARGEST_SCRATCH = 16 << 20,
+  // The window is a constant of the kernel, never a function of the thread count.
+  FIRST_WINDOW = 16,
+  LARGEST_USUAL_WINDOW = 256,
+  WINDOW_BYTES = 32 << 20,
+};
+#define MOST_GROUPS (1ULL << 40)
+
+static u64 volume(const u32 size[3]) {
+  u64 product;
+  return __builtin_mul_overflow((u64)size[0] * size[1], size[2], &product) ? ~0ULL : product;
+}
+
+static void fill_defaults(struct consan_launch *launch) {
+  const struct kernel *kernel = launch->kernel->kernel;
+  bool has_cluster = launch->cluster[0] || launch->cluster[1] || launch->cluster[2];
+  u32 used = 1;
+  for (u32 axis = 0; axis < 3; axis++) {
+    launch->grid[axis] = MAX(launch->grid[axis], 1);
+    launch->block[axis] = MAX(launch->block[axis], 1);
+    launch->cluster[axis] = MAX(has_cluster ? launch->cluster[axis] : kernel->required_cluster[axis], 1);
+    if (launch->last_block[axis] == launch->block[axis]) launch->last_block[axis] = 0;
+    if (launch->grid[axis] > 1 || launch->block[axis] > 1) used = axis + 1;
+  }
+  if (!launch->dimensions) launch->dimensions = used;
+  if (!launch->stack_bytes) launch->stack_bytes = DEFAULT_STACK;
+}
+
+static bool differs_from_required(const u32 size[3], const u32 required[3]) {
+  return required[0] && memcmp(size, required, 3 * sizeof(u32)) != 0;
+}
+
+static bool check_shape(const struct consan_launch *launch, struct error *error) {
+  const struct consan_kernel *kernel = launch->kernel;
+  const char *name = kernel->info.name, *target = kernel->info.target;
+  const u32 *block = kernel->kernel->required_block, *cluster = kernel->kernel->required_cluster;
+  u64 items = volume(launch->block);
+  if (items > MAX_BLOCK)
+    return fail(error, "a block of %" PRIu64 " work-items is too large: %s allows %u", items, target, MAX_BLOCK);
+  if (differs_from_required(launch->block, block))
+    return fail(error, "%s requires a block of %u,%u,%u", name, block[0], block[1], block[2]);
+  if (items > kernel->info.max_block)
+    return fail(error, "a block of %" PRIu64 " work-items is too large: %s was compiled for at most %u", items, name,
+                kernel->info.max_block);
+  if (volume(launch->cluster) > 1 && !kernel->hardware.target->has_clusters)
+    return fail(error, "%s has no clusters", target);
+  if (volume(launch->cluster) > MAX_CLUSTER) return fail(error, "a cluster has at most %u workgroups", MAX_CLUSTER);
+  if (differs_from_required(launch->cluster, cluster))
+    return fail(error, "%s requires a cluster of %u,%u,%u", name, cluster[0], cluster[1], cluster[2]);
+  if (volume(launch->grid) > MOST_GROUPS) return fail(error, "the grid is too large: the limit is 2^40 workgroups");
+  for (u32 axis = 0; axis < 3; axis++) {
+    char letter = "xyz"[axis];
+    if ((u64)launch->grid[axis] * launch->block[axis] > UINT32_MAX)
+      return fail(error, "the grid is too large: it has 2^32 work-items or more in %c", letter);
+    if (axis && kernel->hardware.target->generation >= GFX12 && launch->grid[axis] / launch->cluster[axis] > 1 << 16)
+      return fail(error, "the grid is too large: %s allows 65536 workgroups in %c", target, letter);
+    if (launch->grid[axis] % launch->cluster[axis])
+      return fail(error, "the grid is no multiple of the cluster in %c", letter);
+    if (launch->last_block[axis] > launch->block[axis])
+      return fail(error, "the last block is larger than the others in %c", letter);
+  }
+  return true;
+}
+
+static u64 scratch_bytes(const struct consan_launch *launch) {
+  return (u64)launch->kernel->info.scratch_bytes + (launch->kernel->kernel->dynamic_stack ? launch->stack_bytes : 0);
+}
+
+static bool check_resources(const struct consan_launch *launch, struct error *error) {
+  const struct consan_kernel_info *info = &launch->kernel->info;
+  u64 lds = (u64)info->lds_bytes + launch->dynamic_lds;
+  u32 max_lds = launch->kernel->hardware.target->max_lds, items = (u32)volume(launch->block);
+  if (lds > max_lds)
+    return fail(error, "%s needs %" PRIu64 " bytes of LDS, and %s has %u for a workgroup", info->name, lds,
+                info->target, max_lds);
+  if (scratch_bytes(launch) > LARGEST_SCRATCH)
+    return fail(error, "%s needs %" PRIu64 " bytes of scratch for each work-item, and the limit is %u", info->name,
+                scratch_bytes(launch), LARGEST_SCRATCH);
+  if (!consan_kernel_occupancy(launch->kernel, items, launch->dynamic_lds))
+    return fail(error, "a block of %u work-items with %u VGPRs each does not fit a compute unit of %s", items,
+                info->vgprs, info->target);
+  if (launch->argument_bytes < info->argument_bytes && launch->kernel->kernel->has_metadata)
+    return fail(error, "%s takes %u bytes of arguments, and got %u", info->name, info->argument_bytes,
+                launch->argument_bytes);
+  return true;
+}
+
+static struct launch_total *total_for(struct consan_device *device, const struct consan_launch *launch) {
+  const struct consan_kernel *kernel = launch->kernel;
+  u64 shape = fnv1a_more(fnv1a_more(hash_mix((uintptr_t)kernel), launch->grid, sizeof launch->grid), launch->block,
+                         sizeof launch->block);
+  struct launch_total *total = map_get(&device->total_by_shape, shape);
+  if (total) return total;
+  total = NEW(struct launch_total);
+  total->dispatch = (struct consan_dispatch){
+      .kernel = kernel->info.name, .target = kernel->info.target, .code_object = kernel->module->object->hash};
+  memcpy(total->dispatch.grid, launch->grid, sizeof launch->grid);
+  memcpy(total->dispatch.block, launch->block, sizeof launch->block);
+  total->program = kernel->program;
+  map_put(&device->total_by_shape, shape, total);
+  VEC_PUSH(&device->totals, total);
+  return total;
+}
+
+static void describe_work(struct work *work, const struct consan_launch *launch) {
+  const struct consan_kernel_info *info = &launch->kernel->info;
+  work->name = info->name;
+  work->program = launch->kernel->program;
+  memcpy(work->grid, launch->grid, sizeof work->grid);
+  memcpy(work->cluster, launch->cluster, sizeof work->cluster);
+  work->cluster_groups = (u32)volume(launch->cluster);
+  work->group_waves = (u32)divide_up(volume(launch->block), info->wave_size);
+  work->lds_bytes = info->lds_bytes + launch->dynamic_lds;
+  work->scratch_bytes = (u32)scratch_bytes(launch);
+}
+
+bool consan_queue_launch(struct consan_device *device, uint32_t stream, const struct consan_launch *given) {
+  struct consan_kernel *kernel = given->kernel;
+  if (!kernel || kernel->module->device != device)
+    return fail(&device->error, "the launch has no kernel of this device");
+  struct consan_launch launch = *given;
+  fill_defaults(&launch);
+  if (!check_shape(&launch, &device->error) || !check_resources(&launch, &device->error)) return false;
+  if (!kernel->program)
+    kernel->program =
+        program_create(kernel->module->object, kernel->kernel, device->options.unlimited_registers, &device->error);
+  if (!kernel->program) return false;
+
+  struct dispatch *dispatch = memset(allocate_aligned(sizeof *dispatch), 0, sizeof *dispatch);
+  pthread_mutex_init(&dispatch->lock, NULL);
+  dispatch->device = device;
+  dispatch->kernel = kernel;
+  dispatch->launch = launch;
+  dispatch->watch = launch.unchecked ? &device->no_watch : &device->watch;
+  if (!abi_prepare(dispatch, launch.arguments) ||
+      !(dispatch->job = stream_append(device, stream, JOB_LAUNCH, volume(launch.grid)))) {
+    dispatch_destroy(dispatch);
+    return false;
+  }
+  dispatch->job->dispatch = dispatch;
+  describe_work(&dispatch->job->work, &launch);
+  dispatch->total = total_for(device, &launch);
+  dispatch->total->dispatch.launches++;
+  device->progress.workgroups_queued += volume(launch.grid);
+  return true;
+}
+
+static u64 greatest_common_divisor(u64 a, u64 b) {
+  while (b) {
+    u64 rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+// Seed 0 launches workgroups in order, as GPUs tend to; seed 1 in reverse; the others in a scattered order.
+static void choose_order(struct dispatch *dispatch) {
+  u64 seed = dispatch->device->options.seed, count = dispatch->clusters;
+  dispatch->order_stride = seed == 0 ? 1 : seed == 1 ? count - 1 : hash_pair(seed, dispatch->job->work.number) % count;
+  dispatch->order_offset = seed == 0 ? 0 : seed == 1 ? count - 1 : hash_pair(dispatch->job->work.number, seed) % count;
+  while (greatest_common_divisor(dispatch->order_stride, count) != 1) dispatch->order_stride++;
+}
+
+u64 dispatch_admit(struct dispatch *dispatch) {
+  u64 cluster = dispatch->order_offset;
+  dispatch->order_offset += dispatch->order_stride;
+  if (dispatch->order_offset >= dispatch->clusters) dispatch->order_offset -= dispatch->clusters;
+  dispatch->admitted++;
+  return dispatch->job->work.first_group + cluster * dispatch->job->work.cluster_groups;
+}
+
+void dispatch_start(struct dispatch *dispatch) {
+  struct consan_device *device = dispatch->device;
+  const struct work *work = &dispatch->job->work;
+  const struct consan_launch *launch = &dispatch->launch;
+  u64 fitting = (u64)consan_kernel_occupancy(dispatch->kernel, (u32)volume(launch->block), launch->dynamic_lds) *
+                dispatch->kernel->hardware.target->units;
+  if (device->options.resident) fitting = MIN(fitting, device->options.resident);
+  dispatch->clusters = work->groups / work->cluster_groups;
+  dispatch->occupancy = MAX(fitting / work->cluster_groups, 1);
+  u64 affordable = WINDOW_BYTES / cluster_bytes(dispatch);
+  dispatch->usual_window = MIN(dispatch->occupancy, MAX(FIRST_WINDOW, MIN(affordable, LARGEST_USUAL_WINDOW)));
+  dispatch->window = MIN(dispatch->usual_window, FIRST_WINDOW);
+  dispatch->spare = allocate(device->options.threads * sizeof(void *));
+  choose_order(dispatch);
+  VEC_PUSH(&device->running, dispatch);
+}
+
+void dispatch_destroy(struct dispatch *dispatch) {
+  VEC_EACH (cluster, &dispatch->storage) cluster_destroy(*cluster);
+  VEC_FREE(&dispatch->storage);
+  VEC_FREE(&dispatch->free_storage);
+  if (dispatch->packet) {
+    device_disown(dispatch->device, dispatch->packet);
+    memory_forget(&dispatch->device->memory, dispatch->packet);
+  }
+  pthread_mutex_destroy(&dispatch->lock);
+  free(dispatch->spare);
+  free(dispatch->item_ids);
+  free(dispatch);
+}

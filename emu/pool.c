@@ -1,0 +1,105 @@
+#include "emu/pool.h"
+
+#include "support/alloc.h"
+
+#include <ck_ec.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { OPEN = 1 << 30, SPINS = 4000 };
+
+struct member {
+  struct pool *pool;
+  pthread_t thread;
+  u32 number;
+};
+
+// The event counts only wake sleepers. What a task reads and writes is ordered by `inside`, which sanitizers can see.
+struct pool {
+  struct ck_ec32 started, left;
+  atomic_uint inside; // how many workers run the task, plus OPEN while more may join
+  atomic_bool closing;
+  pool_task *task;
+  void *context;
+  pid_t owner;
+  u32 count;
+  struct member members[];
+};
+
+static int read_clock(UNUSED const struct ck_ec_ops *ops, struct timespec *now) {
+  return clock_gettime(CLOCK_MONOTONIC, now);
+}
+
+static void sleep_on(UNUSED const struct ck_ec_wait_state *state, const u32 *word, u32 expected,
+                     const struct timespec *deadline) {
+  syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+static void wake(UNUSED const struct ck_ec_ops *ops, const u32 *word) {
+  syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+static const struct ck_ec_ops futexes = {
+    .gettime = read_clock, .wait32 = sleep_on, .wake32 = wake, .busy_loop_iter = SPINS};
+static const struct ck_ec_mode mode = {.ops = &futexes};
+
+static bool join_in(struct pool *pool) {
+  for (u32 inside = pool->inside; inside & OPEN;)
+    if (atomic_compare_exchange_weak(&pool->inside, &inside, inside + 1)) return true;
+  return false;
+}
+
+static void *serve(void *argument) {
+  const struct member *member = argument;
+  struct pool *pool = member->pool;
+  for (;;) {
+    u32 started = ck_ec32_value(&pool->started);
+    if (pool->closing) return NULL;
+    if (join_in(pool)) {
+      pool->task(pool->context, member->number);
+      if (--pool->inside == 0) ck_ec32_inc(&pool->left, &mode);
+    }
+    ck_ec32_wait(&pool->started, &mode, started, NULL);
+  }
+}
+
+struct pool *pool_create(u32 threads) {
+  struct pool *pool = allocate(sizeof *pool + threads * sizeof(struct member));
+  pool->owner = getpid();
+  // Signals are for the program's own threads.
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  for (; pool->count + 1 < threads; pool->count++) {
+    struct member *member = &pool->members[pool->count];
+    *member = (struct member){.pool = pool, .number = pool->count + 1};
+    if (pthread_create(&member->thread, NULL, serve, member)) break;
+  }
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return pool;
+}
+
+void pool_destroy(struct pool *pool) {
+  if (!pool) return;
+  pool->closing = true;
+  ck_ec32_inc(&pool->started, &mode);
+  // A forked child has none of the threads.
+  for (u32 i = 0; i < pool->count && pool->owner == getpid(); i++) pthread_join(pool->members[i].thread, NULL);
+  free(pool);
+}
+
+void pool_run(struct pool *pool, pool_task *task, void *context) {
+  pool->task = task;
+  pool->context = context;
+  pool->inside = OPEN;
+  ck_ec32_inc(&pool->started, &mode);
+  task(context, 0);
+  pool->inside -= OPEN;
+  for (u32 left; left = ck_ec32_value(&pool->left), pool->inside;) ck_ec32_wait(&pool->left, &mode, left, NULL);
+}

@@ -1,0 +1,13 @@
+// Worker threads that all run one function together with the caller, and sleep in between.
+#pragma once
+
+#include "support/base.h"
+
+typedef void pool_task(void *context, u32 worker);
+
+// `threads` includes the caller, who is worker 0. There are fewer if the system refuses some.
+struct pool *pool_create(u32 threads);
+void pool_destroy(struct pool *pool);
+// Returns when the caller's own call has, and that of each worker that joined in before then. A worker that is
+// late stays out, so tasks take their work from a shared list.
+void pool_run(struct pool *pool, pool_task *task, void *context);

@@ -1,0 +1,204 @@
+// Where every memory access arrives: it is held against the bounds, shown to the checkers, and carried out.
+// The bounds are enforced with the checkers on or off.
+#include "emu/resident.h"
+
+#include "checkers/bounds.h"
+#include "emu/sleep.h"
+#include "memmodel/transfer.h"
+
+static struct access with_lanes(const struct live_wave *live, const struct access *access, u64 lanes) {
+  struct access part = *access;
+  part.lanes = lanes;
+  access_classify(&part, live->wave.lanes);
+  return part;
+}
+
+static u64 lanes_below(const struct access *access, u64 limit) {
+  u64 lanes = 0;
+  EACH_BIT (lane, access->lanes) lanes |= (u64)((u64)access->offset[lane] + access->bytes <= limit) << lane;
+  return lanes;
+}
+
+static void give_zeros(const struct access *access, u64 lanes) {
+  static const u8 zeros[64];
+  if (access->result)
+    EACH_BIT (lane, lanes) lane_from_bytes(access, (u32)lane, zeros);
+}
+
+static void show_stray(struct live_wave *live, const struct access *access, struct stray_event stray) {
+  stray.event = event_of(live, access->insn);
+  stray.access = access;
+  if (stray.lanes) WATCH_GROUP(live->group, on_stray, &stray);
+}
+
+ALWAYS_INLINE void show_access(struct live_wave *live, const struct access *access) {
+  WATCH_GROUP(live->group, on_access, &(struct access_event){.event = event_of(live, access->insn), .access = access});
+}
+
+ALWAYS_INLINE void touch_lds(struct live_wave *live, const struct access *access) {
+  struct cluster *cluster = live->group->cluster;
+  u8 *lowest = (access->peer ? cluster->groups[access->peer - 1].lds : live->group->lds) + access->lowest;
+  show_access(live, access);
+  if (access->kind == ACCESS_LOAD) {
+    load_lanes(access, lowest);
+  } else {
+    if (UNLIKELY(cluster->model->on_fence)) {
+      cluster->requester.wave = &live->wave;
+      cluster->model->on_fence(&cluster->requester, access->insn);
+    }
+    if (access->kind == ACCESS_STORE) store_lanes(access, lowest);
+    else apply_atomic_lanes(access, lowest);
+  }
+  if (UNLIKELY(access->insn->flags & INSN_POLL) && access->result) note_poll(live, access, NULL);
+}
+
+static NOINLINE void touch_lds_at_edge(struct live_wave *live, const struct access *access) {
+  u32 limit = live->group->info.work->lds_bytes;
+  u64 declared = lanes_below(access, limit),
+      allocated = lanes_below(access, live->group->cluster->dispatch->lds_allocated);
+  show_stray(live, access, (struct stray_event){.lanes = allocated & ~declared, .limit = limit, .still_happens = true});
+  show_stray(live, access, (struct stray_event){.lanes = access->lanes & ~allocated, .limit = limit});
+  if (allocated) touch_lds(live, (struct access[]){with_lanes(live, access, allocated)});
+  give_zeros(access, access->lanes & ~allocated);
+}
+
+static void touch_scratch(struct live_wave *live, const struct access *access) {
+  show_access(live, access);
+  scratch_access(&live->scratch, access, live->wave.lanes, &live->group->cluster->dispatch->device->garbage);
+}
+
+static NOINLINE void touch_scratch_at_edge(struct live_wave *live, const struct access *access) {
+  u32 limit = live->group->info.work->scratch_bytes;
+  u64 inside = lanes_below(access, round_up(limit, 4));
+  show_stray(live, access, (struct stray_event){.lanes = access->lanes & ~inside, .limit = limit});
+  if (inside) touch_scratch(live, (struct access[]){with_lanes(live, access, inside)});
+  give_zeros(access, access->lanes & ~inside);
+}
+
+ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *access, struct allocation *allocation,
+                                enum verdict verdict) {
+  struct cluster *cluster = live->group->cluster;
+  struct log *log = cluster->requester.log;
+  struct access_event event = {event_of(live, access->insn), access, allocation, &log->arena, NULL,
+                               verdict == VERDICT_STALE};
+  WATCH_GROUP(live->group, on_access, &event);
+  cluster->model->access(&cluster->requester, access, allocation, event.notes, verdict);
+  if (UNLIKELY(could_be_poll(access))) note_poll(live, access, allocation);
+}
+
+// Compilers widen a scalar load of the last bytes of a buffer to their dword.
+static struct allocation *holder_of(const struct memory *memory, const struct access *access, u64 address) {
+  u32 slack = access->insn->unit == UNIT_SMEM && access->kind == ACCESS_LOAD && access->bytes >= 4 ? 3 : 0;
+  return memory_find(memory, address, access->bytes - slack);
+}
+
+static enum step fault(struct live_wave *live, const struct access *access, u64 lanes, const struct allocation *near) {
+  report_stray(
+      &live->group->cluster->dispatch->device->findings,
+      &(struct stray_event){.event = event_of(live, access->insn), .access = access, .lanes = lanes, .near = near});
+  return STEP_FAULT;
+}
+
+static bool is_misaligned_atomic(const struct access *access) {
+  u64 bits = 0;
+  if (access->kind == ACCESS_ATOMIC)
+    EACH_BIT (lane, access->lanes) bits |= access->base + access->offset[lane];
+  return bits & (access->bytes - 1U);
+}
+
+static enum step fault_on_alignment(struct live_wave *live, const struct access *access) {
+  struct event event = event_of(live, access->insn);
+  struct site site = event_site(&event, access_role(access->kind), -1);
+  findings_add(&live->group->cluster->dispatch->device->findings,
+               &(struct finding){.kind = "misaligned",
+                                 .moment = group_now(event.group),
+                                 .sites = &site,
+                                 .site_count = 1,
+                                 .message = "this atomic's address is no multiple of its size",
+                                 .detail = "A GPU would stop with a memory violation."});
+  return STEP_FAULT;
+}
+
+// The lanes lie in several allocations, or some in none.
+static NOINLINE enum step touch_global_by_lane(struct live_wave *live, const struct access *access,
+                                               enum verdict verdict) {
+  const struct memory *memory = &live->group->cluster->dispatch->device->memory;
+  struct allocation *holders[MAX_LANES], *nears[MAX_LANES];
+  u64 wild = 0, read_only = 0;
+  EACH_BIT (lane, access->lanes) {
+    u64 address = access->base + access->offset[lane];
+    holders[lane] = holder_of(memory, access, address);
+    nears[lane] = holders[lane] ? holders[lane] : memory_near(memory, address);
+    wild |= (u64)!nears[lane] << lane;
+    read_only |= (u64)(holders[lane] && access->kind != ACCESS_LOAD &&
+                       address - holders[lane]->address < holders[lane]->writable_from)
+                 << lane;
+  }
+  if (wild) return fault(live, access, wild, NULL);
+  if (read_only) return fault(live, access, read_only, holders[__builtin_ctzll(read_only)]);
+  for (u64 left = access->lanes, alike; left; left &= ~alike) {
+    int first = __builtin_ctzll(left);
+    alike = 0;
+    EACH_BIT (lane, left) alike |= (u64)(holders[lane] == holders[first] && nears[lane] == nears[first]) << lane;
+    if (holders[first]) {
+      touch_global(live, (struct access[]){with_lanes(live, access, alike)}, holders[first], verdict);
+    } else {
+      show_stray(live, access, (struct stray_event){.lanes = alike, .near = nears[first]});
+      give_zeros(access, alike);
+    }
+  }
+  return STEP_NEXT;
+}
+
+// Compilers also widen scalar loads to a power of two. Dwords that nothing uses were not read.
+static NOINLINE enum step load_live_dwords(struct live_wave *live, const struct access *access, enum verdict verdict) {
+  enum step step = STEP_NEXT;
+  for (u64 left = low_bits(access->bytes / 4U) & ~(u64)access->insn->memory.dead_dwords; left && step == STEP_NEXT;) {
+    u32 first = (u32)__builtin_ctzll(left), count = (u32)__builtin_ctzll(~(left >> first));
+    struct access part = *access;
+    part.base += 4ULL * first;
+    part.result += first;
+    part.bytes = (u8)(4 * count);
+    step = touch_global_by_lane(live, &part, verdict);
+    left &= ~(low_bits(count) << first);
+  }
+  return step;
+}
+
+static enum step reach_global(struct live_wave *live, const struct access *access) {
+  struct cluster *cluster = live->group->cluster;
+  u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
+  struct allocation **cached = &cluster->worker->allocations[(address >> 29 ^ address >> 33) % ALLOCATION_CACHE];
+  if (UNLIKELY(!*cached || !allocation_holds(*cached, address, bytes)))
+    *cached = memory_find(&cluster->dispatch->device->memory, address, bytes);
+  struct allocation *allocation = *cached;
+  bool is_read_only = allocation && address - allocation->address < allocation->writable_from;
+  if (is_read_only && access->kind == ACCESS_LOAD &&
+      address - allocation->address + bytes <= allocation->writable_from) {
+    load_lanes(access, allocation_at(allocation, address));
+    return STEP_NEXT;
+  }
+  cluster->requester.wave = &live->wave;
+  enum verdict verdict = cluster->model->consider ? cluster->model->consider(&cluster->requester, access) : VERDICT_GO;
+  if (verdict == VERDICT_PARK) return STEP_PARK;
+  if (UNLIKELY(is_misaligned_atomic(access))) return fault_on_alignment(live, access);
+  if (UNLIKELY(access->insn->memory.dead_dwords) && access->bytes > 4) return load_live_dwords(live, access, verdict);
+  if (UNLIKELY(!allocation || is_read_only)) return touch_global_by_lane(live, access, verdict);
+  touch_global(live, access, allocation, verdict);
+  return STEP_NEXT;
+}
+
+enum step port_access(struct wave *wave, struct access *access) {
+  struct live_wave *live = live_wave_of(wave);
+  if (access->space == SPACE_GLOBAL) return reach_global(live, access);
+  const struct work *work = live->group->info.work;
+  u64 end = (u64)access->highest + access->bytes;
+  if (access->space == SPACE_SCRATCH) {
+    if (end <= work->scratch_bytes) touch_scratch(live, access);
+    else touch_scratch_at_edge(live, access);
+  } else if (LIKELY(access->peer <= work->cluster_groups)) {
+    if (LIKELY(end <= work->lds_bytes)) touch_lds(live, access);
+    else touch_lds_at_edge(live, access);
+  }
+  return STEP_NEXT;
+}

@@ -1,0 +1,108 @@
+// Turns what the checkers have kept into the public report.
+#include "emu/device.h"
+
+enum { MOST_FRAMES = 32 };
+
+static void locate(struct arena *arena, const struct insn *insn, struct consan_site *site) {
+  struct code_object *object = insn->program->object;
+  struct source_frame found[MOST_FRAMES];
+  site->instruction = insn->text;
+  site->code_object = object->hash;
+  site->pc = insn->address - object->text_address;
+  site->frame_count = code_object_locate(object, insn->address, found, MOST_FRAMES);
+  struct consan_frame *frames = ARENA_ARRAY(arena, struct consan_frame, site->frame_count);
+  for (u32 i = 0; i < site->frame_count; i++)
+    frames[i] =
+        (struct consan_frame){found[i].function, found[i].file, found[i].directory, found[i].line, found[i].column};
+  site->frames = frames;
+}
+
+static const struct consan_site *public_sites(struct arena *arena, const struct placed_site *placed, u32 count) {
+  struct consan_site *sites = ARENA_ARRAY(arena, struct consan_site, count);
+  for (u32 i = 0; i < count; i++) {
+    const struct site *site = &placed[i].site;
+    sites[i] = (struct consan_site){.role = site->role,
+                                    .kernel = placed[i].work_name,
+                                    .dispatch = placed[i].work_number,
+                                    .wave = site->wave,
+                                    .lane = site->lane,
+                                    .waves = site->waves};
+    memcpy(sites[i].workgroup, placed[i].group_id, sizeof sites[i].workgroup);
+    if (site->insn) locate(arena, site->insn, &sites[i]);
+  }
+  return sites;
+}
+
+static struct consan_finding public_finding(struct consan_device *device, const struct kept_finding *kept) {
+  const struct finding *finding = &kept->finding;
+  const char *target = NULL;
+  for (u32 i = 0; i < finding->site_count && !target; i++)
+    if (kept->sites[i].site.insn) target = kept->sites[i].site.insn->program->config.target->name;
+  return (struct consan_finding){
+      .kind = finding->kind,
+      .cause = finding->cause,
+      .is_error = !finding->is_warning || (device->options.strict && strcmp(finding->kind, "timeout") != 0),
+      .message = finding->message,
+      .detail = finding->detail,
+      .fix = finding->fix,
+      .target = target,
+      .space = finding->space,
+      .buffer = finding->buffer,
+      .offset = finding->offset,
+      .count = kept->count,
+      .workgroups = kept_finding_groups(kept),
+      .sites = public_sites(&device->report_arena, kept->sites, finding->site_count),
+      .chain = public_sites(&device->report_arena, kept->chain, finding->chain_count),
+      .site_count = finding->site_count,
+      .chain_count = finding->chain_count,
+  };
+}
+
+static int compare_texts(const void *a, const void *b) {
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+// The mnemonics in blocks that have run, of the instructions that have all of `flags`; sorted.
+static const char *const *executed_mnemonics(struct arena *arena, const struct program *program, u32 flags,
+                                             u32 *count) {
+  struct map seen = {0};
+  VEC_EACH (block, &program->blocks)
+    for (u32 i = 0; (*block)->executed && i < (*block)->insn_count; i++)
+      for (const struct insn *insn = &(*block)->insns[i]; insn; insn = insn->second)
+        if ((insn->flags & flags) == flags && !insn->problem)
+          map_put(&seen, fnv1a(insn->mnemonic, strlen(insn->mnemonic)), insn->mnemonic);
+  const char **mnemonics = ARENA_ARRAY(arena, const char *, seen.count);
+  *count = 0;
+  MAP_EACH (entry, &seen) mnemonics[(*count)++] = entry->value;
+  qsort(mnemonics, *count, sizeof *mnemonics, compare_texts);
+  map_free(&seen);
+  return mnemonics;
+}
+
+static void list_dispatches(struct consan_device *device) {
+  struct arena *arena = &device->report_arena;
+  struct consan_dispatch *dispatches = ARENA_ARRAY(arena, struct consan_dispatch, device->totals.count);
+  device->report.dispatches = dispatches;
+  VEC_EACH (total, &device->totals) {
+    struct consan_dispatch *dispatch = &dispatches[device->report.dispatch_count++];
+    *dispatch = (*total)->dispatch;
+    dispatch->approximate =
+        executed_mnemonics(arena, (*total)->program, INSN_APPROXIMATE, &dispatch->approximate_count);
+    dispatch->executed = executed_mnemonics(arena, (*total)->program, 0, &dispatch->executed_count);
+  }
+}
+
+const struct consan_report *consan_report(struct consan_device *device) {
+  struct consan_report *report = &device->report;
+  arena_reset(&device->report_arena);
+  *report = (struct consan_report){.outcome = device->stop, .finding_count = device->findings.by_identity.count};
+  struct kept_finding **kept = findings_sorted(&device->findings, &device->report_arena);
+  struct consan_finding *findings = ARENA_ARRAY(&device->report_arena, struct consan_finding, report->finding_count);
+  for (size_t i = 0; i < report->finding_count; i++) {
+    findings[i] = public_finding(device, kept[i]);
+    if (findings[i].is_error) report->outcome = MAX(report->outcome, CONSAN_DIAGNOSED);
+  }
+  report->findings = findings;
+  list_dispatches(device);
+  return report;
+}

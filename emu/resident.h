@@ -1,0 +1,143 @@
+// What is on the device while it runs: clusters of workgroups of waves. Outside a cluster launch, each workgroup is
+// a cluster of its own.
+#pragma once
+
+#include "emu/dispatch.h"
+#include "memmodel/scratch.h"
+
+enum wave_status {
+  WAVE_READY,
+  WAVE_AT_BARRIER,
+  WAVE_PARKED,  // its next instruction is carried out after the commit
+  WAVE_ASLEEP,  // it has read the same value twice; see sleep.h
+  WAVE_STOPPED, // at a fault
+  WAVE_ENDED,
+};
+
+enum { REMEMBERED_POLLS = 4 };
+
+struct sleep {
+  u64 polls[REMEMBERED_POLLS]; // hashes of the instruction, addresses and values of recent reads that could be polls
+  const struct insn *insn;     // the last that read nothing new, and where
+  enum space space;
+  const struct allocation *allocation;
+  u64 address;
+  u32 bytes;    // 0 if there are too many to watch
+  u32 repeats;  // since it last read something new
+  u64 contents; // a hash of those bytes
+  u64 until;    // the round in which it wakes anyway
+};
+
+struct live_wave {
+  struct wave wave;
+  struct group *group;
+  struct block *block;
+  const struct insn **step; // the next in `block`, or NULL before it is entered
+  i32 fuel;                 // its turn ends at the next block once this is used up
+  u8 number, status;
+  bool yielded; // it ended its turn to let others move
+  u8 awaited_barrier, joined_barrier;
+  u32 completed_barriers;          // a bit for each that has completed since the wave last passed it
+  const struct insn *barrier_insn; // its last
+  struct sleep sleep;
+  struct scratch scratch;
+  VEC(struct late_load *) late_loads;
+};
+
+struct barrier {
+  u32 members, signals;
+};
+
+struct group {
+  struct group_info info;
+  struct cluster *cluster;
+  const struct watch *watch;
+  struct live_wave *waves;
+  u32 ready, live; // a bit for each wave
+  u8 *lds;
+  struct barrier barriers[BARRIER_OF_CLUSTER];
+  void *states[MAX_CHECKERS];
+};
+
+enum { ALLOCATION_CACHE = 16, JUMP_CACHE = 16 };
+
+// What one thread keeps for a round.
+struct worker {
+  _Alignas(64) struct allocation *allocations[ALLOCATION_CACHE];
+  VEC(struct cluster *) used;
+};
+
+// The registers and LDS of one resident cluster after another.
+struct cluster {
+  struct dispatch *dispatch;
+  struct slot *slot;
+  struct worker *worker;
+  const struct memory_model *model;
+  struct requester requester;
+  struct barrier barrier;
+  u32 live_groups;
+  u32 parked, asleep; // waves
+  bool has_stopped;   // at a fault
+  u64 used_in_round;
+  u64 random;
+  struct jump {
+    u64 place;
+    struct block *block;
+  } jumps[JUMP_CACHE];
+  u32 group_count;
+  struct group groups[];
+};
+
+// A cluster's place in the window. Its log outlives it until the commit.
+struct slot {
+  struct log log;
+  struct dispatch *dispatch;
+  struct cluster *cluster; // NULL before it first runs, and once it is done
+  u64 serial;              // of its first workgroup
+  u64 instructions;        // in this round
+  bool done;
+  bool waiting; // every wave is asleep, at a barrier, or yields without end
+  bool can_run; // some wave is ready
+};
+
+#define EACH_GROUP(group, cluster)                                                                                     \
+  for (struct group *group = (cluster)->groups; group < (cluster)->groups + (cluster)->group_count; group++)
+#define EACH_LIVE_WAVE(live, group)                                                                                    \
+  for (struct live_wave *live = (group)->waves; live < (group)->waves + (group)->info.waves; live++)                   \
+    if (live->status != WAVE_ENDED)
+
+static inline struct live_wave *live_wave_of(struct wave *wave) { return CONTAINER_OF(wave, struct live_wave, wave); }
+
+static inline void set_status(struct live_wave *live, enum wave_status status) {
+  live->status = status;
+  live->group->ready = (live->group->ready & ~(1U << live->number)) | (u32)(status == WAVE_READY) << live->number;
+}
+
+static inline struct event event_of(struct live_wave *live, const struct insn *insn) {
+  return (struct event){&live->group->info, live->number, insn, &live->wave.progress};
+}
+
+// resident.c
+size_t cluster_bytes(const struct dispatch *dispatch);
+void cluster_begin(struct slot *slot, u32 worker); // gives the slot a cluster, with its waves at the entry
+void cluster_end(struct slot *slot, u32 worker);
+void cluster_destroy(struct cluster *cluster);
+
+// interpret.c
+void cluster_run(struct cluster *cluster, i32 quantum);
+void cluster_serve_parked(struct cluster *cluster);
+
+// port.c
+enum step port_access(struct wave *wave, struct access *access);
+
+// barrier.c
+void barriers_reset(struct cluster *cluster);
+void barrier_request(struct live_wave *live, const struct insn *insn);
+void barriers_lose_wave(struct live_wave *live, const struct insn *insn);
+
+// late_loads.c: runs an instruction, but keeps what a load gives from its registers until the wait that covers it.
+enum step run_with_late_loads(struct live_wave *live, const struct insn *insn);
+void forget_late_loads(struct live_wave *live);
+
+// stop.c: reports why a wave cannot go on, and stops the device.
+void stop_at(struct live_wave *live, const struct insn *insn, enum step step);

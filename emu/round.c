@@ -1,0 +1,276 @@
+// The scheduler. The device advances in rounds, over all dispatches that are ready:
+//
+//   run     in parallel over clusters, each for a quantum, while global memory stands still
+//   commit  in parallel over shards of the address space: the logs are applied, and shown to the checkers
+//   serve   alone: writes to host-visible memory, then the waves that parked
+//
+// Nothing here depends on the number of threads but who does what.
+#include "emu/hang.h"
+#include "emu/sleep.h"
+
+#include <fenv.h>
+#include <time.h>
+
+enum {
+  QUANTUM = 16384, // instructions
+  SERIAL_QUANTUM = 32,
+  SMALL_ROUND = 4096, // one with fewer instructions runs on the caller's thread
+  MOST_WAITING = 16,  // clusters of a dispatch; no more are admitted while so many only wait
+  PATIENCE = 256,     // rounds in which some wait and none retires, before the window widens
+};
+
+struct round {
+  struct consan_device *device;
+  i32 quantum;
+  size_t first; // the slot whose log is applied first
+  u32 parts;    // into which a parallel step is cut
+  _Alignas(64) atomic_uint next_part;
+};
+
+static void admit(struct consan_device *device, struct dispatch *dispatch) {
+  if (dispatch->waiting >= MOST_WAITING && dispatch->stalled_rounds < PATIENCE) return;
+  if (dispatch->stalled_rounds >= PATIENCE) {
+    dispatch->window = MIN(MAX(dispatch->window, 2 * (dispatch->admitted - dispatch->retired)), dispatch->occupancy);
+    dispatch->stalled_rounds = 0;
+  } else if (dispatch->retired && !dispatch->waiting) {
+    dispatch->window = MIN(dispatch->window * 2, dispatch->usual_window);
+  }
+  while (dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->window) {
+    struct slot *slot = device->spare_slots.count ? device->spare_slots.items[--device->spare_slots.count]
+                                                  : memset(allocate_aligned(sizeof *slot), 0, sizeof *slot);
+    slot->dispatch = dispatch;
+    slot->serial = dispatch_admit(dispatch);
+    slot->done = slot->waiting = false;
+    slot->can_run = true;
+    VEC_PUSH(&device->slots, slot);
+  }
+}
+
+static void use_cluster(struct consan_device *device, struct cluster *cluster, u32 worker) {
+  cluster->worker = &device->workers[worker];
+  if (cluster->used_in_round != device->progress.rounds) VEC_PUSH(&cluster->worker->used, cluster);
+  cluster->used_in_round = device->progress.rounds;
+}
+
+static void run_slots(void *context, u32 worker) {
+  struct round *round = context;
+  struct consan_device *device = round->device;
+  size_t count = device->runnable.count;
+  for (u32 part; (part = round->next_part++) < round->parts;)
+    for (size_t i = count * part / round->parts; i < count * (part + 1) / round->parts; i++) {
+      struct slot *slot = device->runnable.items[i];
+      log_clear(&slot->log);
+      if (!slot->cluster) cluster_begin(slot, worker);
+      use_cluster(device, slot->cluster, worker);
+      cluster_run(slot->cluster, round->quantum);
+      if (!slot->cluster->live_groups) cluster_end(slot, worker);
+    }
+}
+
+static void commit_logs(const struct round *round, u64 shards, bool host_visible) {
+  VEC_EACH (slot, &round->device->runnable) log_commit(&(*slot)->log, shards, host_visible);
+}
+
+static void commit_shards(void *context, UNUSED u32 worker) {
+  struct round *round = context;
+  for (u32 part; (part = round->next_part++) < round->parts;) {
+    u64 shards = 0;
+    for (u32 shard = part; shard < SHARDS; shard += round->parts) shards |= 1ULL << shard;
+    commit_logs(round, shards, false);
+  }
+}
+
+static u64 nanoseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
+}
+
+static void run_step(struct round *round, pool_task *task, bool is_large, u32 parts_per_thread, size_t most_parts) {
+  struct consan_device *device = round->device;
+  bool in_parallel = is_large && device->options.threads > 1;
+  u64 start = is_large ? nanoseconds() : 0;
+  round->parts = in_parallel ? (u32)MIN((size_t)device->options.threads * parts_per_thread, most_parts) : 1;
+  round->next_part = 0;
+  if (in_parallel && !device->pool) device->pool = pool_create(device->options.threads);
+  if (in_parallel) pool_run(device->pool, task, round);
+  else task(round, 0);
+  if (is_large) device->progress.parallel_nanoseconds += nanoseconds() - start;
+}
+
+// In an order that turns with the seed and the round, since a fixed one starves those who wait for a lock.
+static void list_runnable(struct consan_device *device) {
+  size_t count = device->slots.count, first = hash_pair(device->options.seed, device->progress.rounds) % count;
+  device->runnable.count = 0;
+  for (size_t i = first; i < first + count; i++) {
+    struct slot *slot = device->slots.items[i < count ? i : i - count];
+    if (slot->can_run) VEC_PUSH(&device->runnable, slot);
+  }
+}
+
+static i32 choose_quantum(const struct consan_device *device) {
+  u64 quantum = device->model->serial ? SERIAL_QUANTUM : QUANTUM, budget = device->options.max_instructions;
+  if (budget) quantum = MIN(quantum, (budget - device->progress.instructions) / MAX(device->runnable.count, 1) + 1);
+  return (i32)quantum;
+}
+
+static void count_instructions(struct consan_device *device) {
+  device->last_round_instructions = 0;
+  VEC_EACH (slot, &device->runnable) {
+    device->last_round_instructions += (*slot)->instructions;
+    (*slot)->dispatch->total->dispatch.instructions += (*slot)->instructions;
+    (*slot)->instructions = 0;
+  }
+  device->progress.instructions += device->last_round_instructions;
+}
+
+static void serve(struct round *round) {
+  struct consan_device *device = round->device;
+  commit_logs(round, ~0ULL, true);
+  VEC_EACH (slot, &device->runnable) {
+    struct cluster *cluster = (*slot)->cluster;
+    if (!cluster || !cluster->parked || cluster->has_stopped) continue;
+    cluster->worker = device->workers;
+    cluster_serve_parked(cluster);
+  }
+  for (struct worker *worker = device->workers; worker < device->workers + (device->pool ? device->options.threads : 1);
+       worker++) {
+    VEC_EACH (cluster, &worker->used)
+      EACH_GROUP (group, *cluster) WATCH_GROUP(group, on_committed);
+    worker->used.count = 0;
+    memset(worker->allocations, 0, sizeof worker->allocations); // the host may free them before the next round
+  }
+}
+
+static void play_round(struct consan_device *device) {
+  list_runnable(device);
+  struct round round = {.device = device, .quantum = choose_quantum(device)};
+  bool are_many = device->runnable.count > 1 && !device->model->serial;
+  run_step(&round, run_slots, are_many && device->last_round_instructions >= SMALL_ROUND, 8, device->runnable.count);
+  count_instructions(device);
+  run_step(&round, commit_shards, are_many && device->last_round_instructions >= SMALL_ROUND, 1, SHARDS);
+  serve(&round);
+}
+
+// Returns whether every cluster that is left only waits.
+static bool retire_slots(struct consan_device *device) {
+  bool is_quiet = true, has_deadlock = false;
+  size_t kept = 0;
+  VEC_EACH (dispatch, &device->running) {
+    (*dispatch)->stalled_rounds += (*dispatch)->waiting > 0;
+    (*dispatch)->waiting = 0;
+  }
+  VEC_EACH (entry, &device->slots) {
+    struct slot *slot = *entry;
+    struct dispatch *dispatch = slot->dispatch;
+    if (slot->done) {
+      dispatch->retired++;
+      dispatch->stalled_rounds = 0;
+      device->progress.workgroups_done += dispatch->job->work.cluster_groups;
+      VEC_PUSH(&device->spare_slots, slot);
+      is_quiet = false;
+      continue;
+    }
+    // One that is woken by a change counts as waiting until it has run, or a lock would let the window fill.
+    dispatch->waiting += slot->waiting;
+    if (slot->cluster->asleep) wake_due(slot->cluster, device->progress.rounds);
+    has_deadlock |= is_deadlocked(slot->cluster);
+    is_quiet &= slot->waiting;
+    device->slots.items[kept++] = slot;
+  }
+  device->slots.count = kept;
+  if (has_deadlock) report_deadlock(device);
+  return is_quiet;
+}
+
+static bool drain_model(struct consan_device *device) {
+  return device->model->drain && device->model->drain(device->model_state);
+}
+
+static void retire_dispatches(struct consan_device *device) {
+  size_t kept = 0;
+  VEC_EACH (dispatch, &device->running) {
+    if ((*dispatch)->retired < (*dispatch)->clusters) {
+      device->running.items[kept++] = *dispatch;
+      continue;
+    }
+    drain_model(device);
+    stream_finish_job(device, (*dispatch)->job);
+  }
+  device->running.count = kept;
+}
+
+static bool can_admit_more(const struct dispatch *dispatch) {
+  return dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->occupancy;
+}
+
+// Every resident wave only waits. What they wait for may yet come from a hidden store, the host, or more workgroups.
+static enum consan_state break_silence(struct consan_device *device) {
+  bool needs_host = waits_for_host(device);
+  if (!drain_model(device) && !needs_host)
+    VEC_EACH (dispatch, &device->running)
+      if (device->quiet_rounds > 1 && can_admit_more(*dispatch)) (*dispatch)->stalled_rounds = PATIENCE;
+  wake_all(device);
+  return needs_host ? CONSAN_WAITING : CONSAN_BUSY;
+}
+
+static enum consan_state state_between_rounds(struct consan_device *device) {
+  if (device->stop) return CONSAN_STOPPED;
+  streams_start_jobs(device);
+  if (!device->running.count) return streams_are_empty(device) ? CONSAN_IDLE : CONSAN_WAITING;
+  if (!device->options.max_instructions || device->progress.instructions < device->options.max_instructions)
+    return CONSAN_BUSY;
+  report_timeout(device, "the instruction budget ran out");
+  return CONSAN_STOPPED;
+}
+
+static enum consan_state advance(struct consan_device *device) {
+  enum consan_state state = state_between_rounds(device);
+  if (state != CONSAN_BUSY) return state;
+  size_t worker_bytes = device->options.threads * sizeof(struct worker);
+  if (!device->workers) device->workers = memset(allocate_aligned(worker_bytes), 0, worker_bytes);
+  device->progress.rounds++;
+  VEC_EACH (dispatch, &device->running) admit(device, *dispatch);
+  play_round(device);
+  device->quiet_rounds = retire_slots(device) ? device->quiet_rounds + 1 : 0;
+  retire_dispatches(device);
+  state = state_between_rounds(device);
+  return state == CONSAN_BUSY && device->quiet_rounds ? break_silence(device) : state;
+}
+
+// A program that was built with fast math has told the CPU to flush denormals.
+static enum consan_state with_plain_floats(struct consan_device *device, bool once) {
+  u64 start = nanoseconds();
+  fenv_t callers;
+  fegetenv(&callers);
+  fesetenv(FE_DFL_ENV);
+  enum consan_state state;
+  do state = advance(device);
+  while (state == CONSAN_BUSY && (!once || device->last_round_instructions < SMALL_ROUND) &&
+         (!once || device->progress.rounds % 64));
+  fesetenv(&callers);
+  device->progress.nanoseconds += nanoseconds() - start;
+  return state;
+}
+
+enum consan_state consan_advance(struct consan_device *device) { return with_plain_floats(device, true); }
+enum consan_state consan_run(struct consan_device *device) { return with_plain_floats(device, false); }
+
+void consan_interrupt(struct consan_device *device) {
+  if (!device->stop && !streams_are_empty(device)) report_timeout(device, "the run was interrupted");
+}
+
+void rounds_free(struct consan_device *device) {
+  pool_destroy(device->pool);
+  VEC_EACH (slot, &device->slots) VEC_PUSH(&device->spare_slots, *slot);
+  VEC_EACH (slot, &device->spare_slots) {
+    log_free(&(*slot)->log);
+    free(*slot);
+  }
+  for (u32 i = 0; device->workers && i < device->options.threads; i++) VEC_FREE(&device->workers[i].used);
+  free(device->workers);
+  VEC_FREE(&device->slots);
+  VEC_FREE(&device->spare_slots);
+  VEC_FREE(&device->runnable);
+  VEC_FREE(&device->running);
+}

@@ -1,0 +1,154 @@
+// Streams and marks: the order in which launches and copies may run.
+#include "emu/device.h"
+
+#include "emu/dispatch.h"
+
+enum { MOST_STREAMS = 1 << 16 };
+
+struct consan_mark {
+  stream_clock clock;
+};
+
+static struct stream *stream_at(struct consan_device *device, u32 number) {
+  if (number >= MOST_STREAMS) {
+    fail(&device->error, "stream %u: numbers must be below %u", number, MOST_STREAMS);
+    return NULL;
+  }
+  while (device->streams.count <= number) VEC_PUSH(&device->streams, (struct stream){0});
+  return &device->streams.items[number];
+}
+
+static bool is_reached(const struct consan_device *device, const stream_clock *clock) {
+  for (size_t i = 0; i < clock->count; i++)
+    if (device->streams.items[i].finished < clock->items[i]) return false;
+  return true;
+}
+
+struct job *stream_append(struct consan_device *device, u32 number, enum job_kind kind, u64 groups) {
+  struct stream *stream = stream_at(device, number);
+  if (!stream) return NULL;
+  struct job *job = NEW(struct job);
+  job->kind = kind;
+  job->work = (struct work){.number = device->next_work,
+                            .name = "",
+                            .grid = {1, 1, 1},
+                            .cluster = {1, 1, 1},
+                            .cluster_groups = 1,
+                            .first_group = device->next_group,
+                            .groups = groups,
+                            .stream = number,
+                            .position = ++stream->queued};
+  device->next_work += kind != JOB_PAUSE;
+  device->next_group += groups;
+  stream_clock_join(&stream->follows, &device->host_clock);
+  stream_clock_join(&job->work.after, &stream->follows);
+  while (stream->follows.count <= number) VEC_PUSH(&stream->follows, 0);
+  stream->follows.items[number] = stream->queued;
+  *(stream->first ? &stream->last->next : &stream->first) = job;
+  stream->last = job;
+  VEC_PUSH(&device->works.works, &job->work);
+  return job;
+}
+
+static void job_destroy(struct job *job) {
+  if (job->dispatch) dispatch_destroy(job->dispatch);
+  VEC_FREE(&job->work.after);
+  free(job);
+}
+
+// Jobs that are yet to be queued follow the host's clock.
+static bool precedes_all(const struct consan_device *device, const struct work *work) {
+  if (!work->finished || stream_clock_at(&device->host_clock, work->stream) < work->position) return false;
+  VEC_EACH (stream, &device->streams)
+    if (stream->first && !work_precedes(work, &stream->first->work)) return false;
+  return true;
+}
+
+static void forget_settled_works(struct consan_device *device) {
+  size_t kept = 0;
+  VEC_EACH (work, &device->works.works) {
+    if (precedes_all(device, *work)) job_destroy(CONTAINER_OF(*work, struct job, work));
+    else device->works.works.items[kept++] = *work;
+  }
+  device->works.works.count = kept;
+}
+
+void stream_finish_job(struct consan_device *device, struct job *job) {
+  struct stream *stream = &device->streams.items[job->work.stream];
+  stream->first = job->next;
+  stream->finished++;
+  job->work.finished = true;
+  if (job->dispatch) dispatch_destroy(job->dispatch);
+  job->dispatch = NULL;
+}
+
+// Returns whether the stream's first job has finished.
+static bool start_first(struct consan_device *device, struct stream *stream) {
+  struct job *job = stream->first;
+  if (!job || job->started || !is_reached(device, &job->work.after)) return false;
+  if (job->kind == JOB_PAUSE && !stream->resumes) return false;
+  job->started = true;
+  if (job->kind == JOB_LAUNCH) {
+    dispatch_start(job->dispatch);
+    return false;
+  }
+  if (job->kind == JOB_COPY) copy_run(device, job);
+  else stream->resumes--;
+  stream_finish_job(device, job);
+  return true;
+}
+
+void streams_start_jobs(struct consan_device *device) {
+  for (bool moved = true; moved;) {
+    moved = false;
+    VEC_EACH (stream, &device->streams) moved |= start_first(device, stream);
+  }
+}
+
+bool streams_are_empty(const struct consan_device *device) {
+  VEC_EACH (stream, &device->streams)
+    if (stream->first) return false;
+  return true;
+}
+
+void streams_free(struct consan_device *device) {
+  VEC_EACH (work, &device->works.works) job_destroy(CONTAINER_OF(*work, struct job, work));
+  VEC_FREE(&device->works.works);
+  VEC_EACH (stream, &device->streams) VEC_FREE(&stream->follows);
+  VEC_FREE(&device->streams);
+  VEC_FREE(&device->host_clock);
+}
+
+struct consan_mark *consan_mark_create(struct consan_device *device, uint32_t number) {
+  const struct stream *stream = stream_at(device, number);
+  if (!stream) return NULL;
+  struct consan_mark *mark = NEW(struct consan_mark);
+  stream_clock_join(&mark->clock, &stream->follows);
+  return mark;
+}
+
+void consan_mark_destroy(struct consan_mark *mark) {
+  if (mark) VEC_FREE(&mark->clock);
+  free(mark);
+}
+
+bool consan_mark_reached(const struct consan_device *device, const struct consan_mark *mark) {
+  return is_reached(device, &mark->clock);
+}
+
+void consan_stream_wait(struct consan_device *device, uint32_t number, const struct consan_mark *mark) {
+  struct stream *stream = stream_at(device, number);
+  if (stream) stream_clock_join(&stream->follows, &mark->clock);
+}
+
+void consan_host_wait(struct consan_device *device, const struct consan_mark *mark) {
+  stream_clock_join(&device->host_clock, &mark->clock);
+  forget_settled_works(device);
+}
+
+void consan_stream_pause(struct consan_device *device, uint32_t number) { stream_append(device, number, JOB_PAUSE, 1); }
+
+void consan_stream_resume(struct consan_device *device, uint32_t number) {
+  struct stream *stream = stream_at(device, number);
+  if (stream) stream->resumes++;
+}

@@ -1,0 +1,43 @@
+// The table of checkers.
+#include "emu/watch.h"
+
+#include "checkers/bounds.h"
+
+static const struct registered {
+  u32 checks; // it is on if any of these is
+  const struct checker *checker;
+} registry[] = {
+    {CONSAN_CHECK_BOUNDS, &bounds_checker},
+};
+
+static void add(struct watch *watch, const struct checker *checker, struct check_context context) {
+  struct watcher *watcher = &watch->watchers[watch->count];
+  context.slot = watch->count;
+  *watcher = (struct watcher){*checker, context, &watcher->context};
+  if (checker->create) watcher->self = checker->create(&watcher->context);
+#define NOTE_HOOK(hook) watch->hook |= (u32)(checker->hook != NULL) << watch->count;
+  WATCH_HOOKS(NOTE_HOOK)
+#undef NOTE_HOOK
+  watch->count++;
+}
+
+void watch_init(struct watch *watch, const struct consan_options *options, struct findings *findings) {
+  struct check_context context = {
+      .findings = findings,
+      .works = findings->works,
+      .seed = options->seed,
+      .same_value_races = options->same_value_races,
+  };
+  for (const struct registered *row = registry; row < registry + COUNT_OF(registry); row++)
+    if (options->checks & row->checks) add(watch, row->checker, context);
+}
+
+void watch_free(struct watch *watch) {
+  for (const struct watcher *watcher = watch->watchers; watcher < watch->watchers + watch->count; watcher++)
+    if (watcher->checker.destroy) watcher->checker.destroy(watcher->self);
+}
+
+void watch_create_group(const struct watch *watch, struct group_info *group, void **states) {
+  for (const struct watcher *watcher = watch->watchers; watcher < watch->watchers + watch->count; watcher++)
+    *states++ = watcher->checker.create_group ? watcher->checker.create_group(watcher->self, group) : watcher->self;
+}

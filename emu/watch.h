@@ -1,0 +1,35 @@
+// The checkers that are on, and the means to tell them all of an event.
+#pragma once
+
+#include "checkers/checker.h"
+#include "emu/consan_emu.h"
+
+#define WATCH_HOOKS(X)                                                                                                 \
+  X(on_allocate)                                                                                                       \
+  X(on_free)                                                                                                           \
+  X(on_copy) X(destroy_group) X(begin_group) X(on_committed) X(on_block) X(on_access) X(on_stray) X(on_cache)          \
+      X(on_barrier) X(on_wave_end)
+
+struct watch {
+  struct watcher {
+    struct checker checker;
+    struct check_context context;
+    void *self;
+  } watchers[MAX_CHECKERS];
+  u32 count;
+#define HOOK_MASK(hook) u32 hook; // a bit for each watcher that has the hook
+  WATCH_HOOKS(HOOK_MASK)
+#undef HOOK_MASK
+};
+
+void watch_init(struct watch *watch, const struct consan_options *options, struct findings *findings);
+void watch_free(struct watch *watch);
+// Fills `states` with each watcher's state for a workgroup.
+void watch_create_group(const struct watch *watch, struct group_info *group, void **states);
+
+#define WATCH_DEVICE(watch, hook, ...)                                                                                 \
+  EACH_BIT (watcher, (watch)->hook)                                                                                    \
+  (watch)->watchers[watcher].checker.hook((watch)->watchers[watcher].self, __VA_ARGS__)
+#define WATCH_GROUP(group, hook, ...)                                                                                  \
+  EACH_BIT (watcher, (group)->watch->hook)                                                                             \
+  (group)->watch->watchers[watcher].checker.hook((group)->states[watcher] __VA_OPT__(, ) __VA_ARGS__)
