@@ -1,0 +1,114 @@
+"""What the benchmark runs: each kernel's launch, at `scale` times its usual size, with the output that it must give."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import triton_launches
+import workloads
+from harness import ROOT, compile_kernel
+from launches import Launch
+
+HERE = Path(__file__).parent
+WAVE32, WAVE64 = "gfx1100", "gfx950"
+MATMUL_FLOP = 2 * 1024**3
+
+
+def opencl(name: str, target: str) -> Path:
+    return compile_kernel(HERE / f"{name}.cl", target)
+
+
+def saxpy(target: str, scale: int) -> Launch:
+    count = scale << 22
+    arguments: list[np.ndarray | str] = [f"{count}xf32=1", f"{count}xf32=2", "f32=3"]
+    return Launch(opencl("saxpy", target), count // 256, arguments, {0: "7"}, 256)
+
+
+def sgemm(target: str, scale: int) -> Launch:
+    rows = f"{256 * scale}x256xf32"
+    arguments: list[np.ndarray | str] = [rows, f"{rows}=1", "256x256xf32=2", "u32=256"]
+    return Launch(opencl("sgemm", target), (16, 16 * scale), arguments, {0: "512"}, (16, 16))
+
+
+def reduce(target: str, scale: int) -> Launch:
+    groups = 4096 * scale
+    return Launch(opencl("reduce", target), groups, [f"{groups}xf32", f"{groups * 256}xf32=1"], {0: "256"}, 256)
+
+
+def hash_(target: str, scale: int) -> Launch:
+    wanted = np.arange(16384 * scale, dtype=np.uint32)
+    for step in range(512):
+        wanted = (wanted ^ wanted >> 16) * np.uint32(0x7FEB352D)
+        wanted = (wanted ^ wanted >> 15) * np.uint32(0x846CA68B) + np.uint32(step)
+    return Launch(opencl("hash", target), 64 * scale, [f"{len(wanted)}xu32", "u32=512"], {0: wanted}, 256)
+
+
+def triton(name: str, axis: int, shared: int = -1, **sizes: int) -> Callable[[str, int], Launch]:
+    """It grows along one axis of its grid, by repeating the rows of every array but argument `shared`."""
+
+    def launch_of(target: str, scale: int) -> Launch:
+        launch = triton_launches.launch_of(f"{target}/{name}_buf", **sizes)
+        for number, value in enumerate(launch.arguments):
+            if isinstance(value, np.ndarray) and number != shared:
+                launch.arguments[number] = np.concatenate([value] * scale)
+        launch.expected = {number: np.concatenate([value] * scale) for number, value in launch.expected.items()}
+        launch.grid = tuple(size * (scale if at == axis else 1) for at, size in enumerate(np.atleast_1d(launch.grid)))
+        return launch
+
+    return launch_of
+
+
+def corpus(name: str, groups: int) -> Callable[[str, int], Launch]:
+    return lambda target, scale: workloads.launch_of(name, target, groups=groups * scale)
+
+
+def scaling_code(target: str) -> Path:
+    return compile_kernel(HERE / "scale.c", target, [f"-I{ROOT / 'corpus'}"])
+
+
+def chain(target: str, scale: int) -> Launch:
+    groups = 1000 * scale
+    wanted = np.repeat(np.arange(1, groups + 1, dtype=np.int32), 256)
+    buffers: list[np.ndarray | str] = [f"{groups * 256}xi32", f"{groups}xi32"]
+    return Launch(scaling_code(target), groups, buffers, {0: wanted}, 256, more=["--kernel", "chain"])
+
+
+def number(target: str, groups: int) -> Launch:
+    return Launch(scaling_code(target), groups, [f"{groups}xu32"], {0: "iota"}, 64, more=["--kernel", "number"])
+
+
+BESIDE_OCLGRIND = {"saxpy": saxpy, "sgemm": sgemm, "reduce": reduce, "hash": hash_}
+SUBJECTS: dict[str, Callable[[str, int], Launch]] = {
+    **BESIDE_OCLGRIND,
+    "matmul": triton("matmul", 0, shared=1, m=1024, n=1024, k=1024),
+    "attention": triton("attention", 1, heads=4, length=1024),
+    "softmax": triton("softmax", 0, rows=2048, columns=1024),
+    "histogram": corpus("histogram", 4096),
+    "lock": corpus("lock", 1000),
+    "scan": corpus("scan", 2000),
+    "chain": chain,
+    "last_group": corpus("reduction", 2000),
+}
+
+
+def buffer_bytes(launch: Launch) -> int:
+    def size(value: np.ndarray | str) -> int:
+        if isinstance(value, np.ndarray):
+            return value.nbytes
+        *extents, kind = value.split("=")[0].split("x")
+        return math.prod(map(int, extents)) * int(kind[1:]) // 8 if extents else 0
+
+    return sum(map(size, launch.arguments))
+
+
+def oclgrind_script(name: str) -> str:
+    """The same launch, in the form that oclgrind-kernel reads."""
+    launch = BESIDE_OCLGRIND[name](WAVE32, 1)
+    grid, block = (np.append(np.atleast_1d(extents or 1), [1, 1])[:3] for extents in (launch.grid, launch.block))
+    lines = [str(HERE / f"{name}.cl"), name, *(" ".join(map(str, extents)) for extents in (grid * block, block))]
+    for argument in launch.arguments:
+        shape, _, value = str(argument).partition("=")
+        count = math.prod(map(int, shape.split("x")[:-1]))
+        lines.append(f"<size={4 * count} fill={value or 0}>" if "x" in shape else f"<size=4> {value}")
+    return "\n".join(lines) + "\n"
