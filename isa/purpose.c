@@ -1,3 +1,335 @@
+// Each purpose is found by walking back through the def-use chains: from the exits of a loop to its polls, from
+// branches to flags, and from a compare-and-swap to its first guess. A load that is wrongly given a purpose hides a
+// race, so where a walk meets something that data would do, it stops.
 #include "isa/purpose.h"
 
-void find_purposes(UNUSED struct block **blocks, UNUSED size_t count) {}
+#include "isa/def_use.h"
+#include "isa/liveness.h"
+#include "isa/ops/memory.h"
+
+enum { MAX_DEPTH = 32, NEARBY_VALUES = 128, NEARBY_NODES = 8, WIDEST_FLAG = 8 };
+
+struct fact {
+  u32 moves; // a bit for each loop around it, from the outermost, in which it may change with each turn
+  u32 walk;  // the last that saw it
+  const struct effect *effect;
+  bool decides, is_data, is_stored;
+};
+
+struct loop {
+  bool writes, has_barrier;
+  VEC(u32) exits;
+};
+
+struct study {
+  const struct flow_graph *graph;
+  struct def_use chains;
+  const struct value *values;
+  struct fact *facts;
+  struct loop *loops;     // by header
+  struct map overwritten; // (header, place) for each plain store in a loop
+  u32 walk;
+  VEC(u32) seen; // by this walk, in order; what is added is visited in its turn
+};
+
+#define EACH_SEEN(id, s)                                                                                               \
+  for (u32 id##_at = 0, id; id##_at < (s)->seen.count && (id = (s)->seen.items[id##_at]); id##_at++)
+
+static void start_walk(struct study *s) {
+  s->walk++;
+  s->seen.count = 0;
+}
+
+static void see(struct study *s, u32 id) {
+  if (s->facts[id].walk == s->walk) return;
+  s->facts[id].walk = s->walk;
+  VEC_PUSH(&s->seen, id);
+}
+
+static void see_all(struct study *s, struct inputs inputs) {
+  EACH_INPUT (input, &s->chains, inputs) see(s, input->value);
+}
+
+static void see_operands(struct study *s, struct inputs inputs, u32 operands) {
+  EACH_INPUT (input, &s->chains, inputs)
+    if (operands >> input->operand & 1) see(s, input->value);
+}
+
+static bool is_join(const struct value *value) { return value->kind == VALUE_PHI || value->kind == VALUE_MERGE; }
+static bool is_carried(const struct study *s, const struct value *value) {
+  return value->kind == VALUE_PHI && s->graph->nodes[value->node].loop == value->node;
+}
+static u32 loop_bit(const struct study *s, u32 header) {
+  return 1U << (MIN(s->graph->nodes[header].depth, MAX_DEPTH) - 1);
+}
+static u64 place_in(u32 header, const struct effect *effect) { return (u64)header << 32 | effect->place; }
+
+// The loops around `node` in which a value that is used there moves.
+static u32 moves_at(const struct study *s, u32 id, u32 node) {
+  if (!s->facts[id].moves) return 0;
+  return s->facts[id].moves & (u32)low_bits(s->graph->nodes[common_loop(s->graph, s->values[id].node, node)].depth);
+}
+
+static u32 any_moves_at(const struct study *s, struct inputs inputs, u32 node) {
+  u32 moves = 0;
+  EACH_INPUT (input, &s->chains, inputs) moves |= moves_at(s, input->value, node);
+  return moves;
+}
+
+static void survey_loops(struct study *s) {
+  for (u32 at = 1; at < s->graph->count; at++) {
+    const struct flow_node *node = &s->graph->nodes[at];
+    bool has_barrier = false;
+    for (u32 i = 0; i < node->block->insn_count; i++) has_barrier |= node->block->insns[i].flags & INSN_BARRIER;
+    EACH_LOOP_AROUND (header, s->graph, at) {
+      s->loops[header].has_barrier |= has_barrier;
+      if (block_last(node->block)->flow != FLOW_BRANCH) continue;
+      if (!in_loop(s->graph, node->successor[0], header) || !in_loop(s->graph, node->successor[1], header))
+        VEC_PUSH(&s->loops[header].exits, at);
+    }
+  }
+  VEC_EACH (effect, &s->chains.effects) {
+    for (u32 i = 0; i < effect->result_count; i++) s->facts[effect->first_result + i].effect = effect;
+    const struct insn *insn = effect->insn;
+    if (effect->on_stack || (!insn->memory.writes && insn->flow == FLOW_NEXT)) continue;
+    EACH_LOOP_AROUND (header, s->graph, effect->node) {
+      s->loops[header].writes = true;
+      if (insn->memory.writes && !insn->memory.reads) map_put(&s->overwritten, place_in(header, effect), effect);
+    }
+  }
+}
+
+static void find_what_moves(struct study *s) {
+  for (u32 id = 1; id < s->chains.values.count; id++) {
+    const struct value *value = &s->values[id];
+    if (is_carried(s, value)) s->facts[id].moves = loop_bit(s, value->node);
+    if (value->kind != VALUE_OPAQUE && value->kind != VALUE_LOAD) continue;
+    EACH_LOOP_AROUND (header, s->graph, value->node)
+      if (value->kind == VALUE_OPAQUE || s->loops[header].writes) s->facts[id].moves |= loop_bit(s, header);
+  }
+  for (bool again = true; again;) {
+    again = false;
+    for (u32 id = 1; id < s->chains.values.count; id++) {
+      const struct value *value = &s->values[id];
+      if (!s->graph->nodes[value->node].loop) continue;
+      u32 moves = s->facts[id].moves | any_moves_at(s, value->inputs, value->node);
+      again |= moves != s->facts[id].moves;
+      s->facts[id].moves = moves;
+    }
+  }
+}
+
+// The conditions of the branches that lead from `top`, or from near `node`, to `node` and nowhere else.
+static void see_guards(struct study *s, u32 node, u32 top) {
+  for (u32 steps = 0; node > top && steps < NEARBY_NODES; steps++, node = s->graph->nodes[node].dominator) {
+    const struct flow_node *at = &s->graph->nodes[node];
+    if (at->predecessor_count == 1 || at->predecessors[1] >= node) see_all(s, s->chains.conditions[at->dominator]);
+  }
+}
+
+// Where paths join with constants, the value tells which path was taken.
+static void see_join(struct study *s, const struct value *value) {
+  bool has_constant = false;
+  EACH_INPUT (input, &s->chains, value->inputs) has_constant |= s->values[input->value].kind == VALUE_CONSTANT;
+  see_operands(s, value->inputs, has_constant ? ~0U : ~(1U << IMPLICIT_OPERAND));
+  if (!has_constant || value->kind != VALUE_PHI || is_carried(s, value)) return;
+  const struct flow_node *node = &s->graph->nodes[value->node];
+  for (u32 i = 0; i < node->predecessor_count; i++) {
+    see_all(s, s->chains.conditions[node->predecessors[i]]);
+    see_guards(s, node->predecessors[i], node->dominator);
+  }
+}
+
+static bool can_be_flag(const struct effect *effect) {
+  return effect->insn->memory.reads && effect->result_count * 4 <= WIDEST_FLAG;
+}
+
+static bool can_spin(const struct study *s, const struct effect *load, u32 header) {
+  const struct memory_use *memory = &load->insn->memory;
+  if (any_moves_at(s, load->address, load->node) & loop_bit(s, header)) return false;
+  if (memory->writes || (memory->scope > SCOPE_WAVE && load->insn->unit != UNIT_LDS)) return true;
+  // A loop that meets its writer at a barrier, or is itself the writer, does not wait.
+  return !s->loops[header].has_barrier && !map_get(&s->overwritten, place_in(header, load));
+}
+
+static void mark_if_alike(const struct insn *poll, struct insn *load) {
+  if (poll && poll->op == load->op && poll->memory.scope == load->memory.scope) load->flags |= INSN_POLL;
+}
+
+// In `for (x = load(); !x; x = load())` the first load stands in for the poll, however its address is computed.
+static void find_first_turn(const struct study *s, struct insn *first, const struct value *later, u32 joins_left) {
+  if (later->kind == VALUE_LOAD && later->insn->flags & INSN_POLL) mark_if_alike(later->insn, first);
+  if (!is_join(later) || !joins_left) return;
+  EACH_INPUT (input, &s->chains, later->inputs) find_first_turn(s, first, &s->values[input->value], joins_left - 1);
+}
+
+// Compilers test once before a loop. Goes on from the walk that found the polls, which saw what enters the loop.
+static void find_peeled_copies(struct study *s, u32 header, const struct map *polls) {
+  see_guards(s, header, 0);
+  size_t limit = s->seen.count + NEARBY_VALUES;
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (value->kind == VALUE_PHI && value->node == header) {
+      const struct value *first = &s->values[s->chains.inputs.items[value->inputs.first].value];
+      if (first->kind == VALUE_LOAD) find_first_turn(s, first->insn, value, 2);
+    }
+    if (in_loop(s->graph, value->node, header)) continue;
+    if (value->kind != VALUE_LOAD) {
+      if (s->seen.count < limit && !is_carried(s, value)) see_all(s, value->inputs);
+      continue;
+    }
+    mark_if_alike(map_get(polls, s->facts[id].effect->place), value->insn);
+  }
+}
+
+// What is combined with something that moves is a bound or a step, and nothing that the loop waits for.
+static void find_polls(struct study *s, u32 header) {
+  struct map polls = {0};
+  start_walk(s);
+  VEC_EACH (exit, &s->loops[header].exits) {
+    see_all(s, s->chains.conditions[*exit]);
+    see_guards(s, *exit, header);
+  }
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (!in_loop(s->graph, value->node, header) || value->kind == VALUE_OPAQUE) continue;
+    if (value->kind == VALUE_LOAD) {
+      if (!can_spin(s, s->facts[id].effect, header)) continue;
+      value->insn->flags |= INSN_POLL;
+      map_put(&polls, s->facts[id].effect->place, value->insn);
+    } else if (is_join(value)) {
+      see_join(s, value);
+    } else if (value->is_exec && !value->inputs.count) {
+      see_guards(s, value->node, header); // the lanes that came together again are those that got this far
+    } else {
+      u32 moving = 0;
+      EACH_INPUT (input, &s->chains, value->inputs)
+        if (moves_at(s, input->value, value->node) & loop_bit(s, header)) moving |= 1U << input->operand;
+      if (!moving || value->kind == VALUE_LOGIC) see_all(s, value->inputs);
+      else if (!(moving & (moving - 1))) see_operands(s, value->inputs, moving);
+    }
+  }
+  if (polls.count) find_peeled_copies(s, header, &polls);
+  map_free(&polls);
+}
+
+// A flag is tested against what is the same for all lanes and at all times, and not as a float.
+static bool tests_one_operand(const struct study *s, const struct value *value) {
+  if (value->kind == VALUE_COMPARE && strstr(value->insn->mnemonic + strlen("v_cmp_f"), "_f")) return false;
+  u32 open = 0;
+  EACH_INPUT (input, &s->chains, value->inputs) {
+    const struct value *source = &s->values[input->value];
+    if (is_carried(s, source) && value->kind != VALUE_SELECT) return false;
+    if (!source->is_steady || !source->is_uniform) open |= 1U << input->operand;
+  }
+  return !(open & (open - 1));
+}
+
+static void find_what_decides(struct study *s) {
+  start_walk(s);
+  for (u32 node = 1; node < s->graph->count; node++) see_all(s, s->chains.conditions[node]);
+  for (u32 id = 1; id < s->chains.values.count; id++)
+    if (s->values[id].is_exec) see(s, id);
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    s->facts[id].decides = true;
+    if (value->kind == VALUE_LOAD || !value->inputs.count) continue;
+    if (is_join(value) || value->kind == VALUE_LOGIC || tests_one_operand(s, value)) see_all(s, value->inputs);
+    else
+      EACH_INPUT (input, &s->chains, value->inputs) s->facts[input->value].is_data = true;
+  }
+}
+
+static void find_flags(struct study *s) {
+  find_what_decides(s);
+  start_walk(s);
+  for (u32 id = 1; id < s->chains.values.count; id++)
+    if (s->facts[id].is_data) see(s, id);
+  VEC_EACH (effect, &s->chains.effects) {
+    see_all(s, effect->address);
+    see_all(s, effect->data);
+  }
+  EACH_SEEN (id, s) {
+    s->facts[id].is_data = true;
+    if (!s->values[id].is_exec) see_all(s, s->values[id].inputs);
+  }
+  VEC_EACH (effect, &s->chains.effects) {
+    struct insn *insn = effect->insn;
+    if (!can_be_flag(effect) || insn->memory.writes || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
+    if (effect->on_stack || (insn->unit != UNIT_LDS && insn->unit != UNIT_FLAT)) continue;
+    bool decides = false, is_data = any_moves_at(s, effect->address, effect->node);
+    for (u32 id = effect->first_result; id < effect->first_result + effect->result_count; id++) {
+      decides |= s->facts[id].decides;
+      is_data |= s->facts[id].is_data;
+    }
+    if (decides && !is_data) insn->flags |= INSN_FEEDS_BRANCH;
+  }
+}
+
+// Past a join, a first guess has been confirmed by the swap or replaced by its result.
+static void find_what_is_stored(struct study *s) {
+  start_walk(s);
+  VEC_EACH (effect, &s->chains.effects)
+    if (effect->insn->memory.writes && !effect->insn->memory.is_swap && !effect->on_stack) see_all(s, effect->data);
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    s->facts[id].is_stored = true;
+    if (value->kind > VALUE_LOAD && value->kind != VALUE_COMPARE) see_all(s, value->inputs);
+  }
+}
+
+static void find_seeds(struct study *s, const struct effect *swap) {
+  const struct transfer *transfer = transfer_of(swap->insn);
+  start_walk(s);
+  EACH_INPUT (input, &s->chains, swap->data) {
+    bool is_expected = transfer->second == NO_OPERAND ||
+                       (input->operand == transfer->second && input->dword >= transfer->second_register);
+    if (is_expected) see(s, input->value);
+  }
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (value->kind != VALUE_LOAD) {
+      if (s->seen.count < NEARBY_VALUES && !value->is_exec) see_all(s, value->inputs);
+    } else if (!value->insn->memory.writes && !s->facts[id].is_stored && s->facts[id].effect->place == swap->place) {
+      value->insn->flags |= INSN_SEEDS_SWAP;
+    }
+  }
+}
+
+static bool has_candidates(const struct flow_graph *graph) {
+  for (const struct flow_node *node = graph->nodes + 1; node < graph->nodes + graph->count; node++)
+    for (const struct insn *insn = node->block->insns; insn <= block_last(node->block); insn++)
+      if (insn->memory.reads && (node->loop || insn->memory.is_swap || insn->memory.queues >> QUEUE_LDS & 1))
+        return true;
+  return false;
+}
+
+static void study_loads(const struct flow_graph *graph) {
+  struct study s = {graph, .loops = allocate(graph->count * sizeof *s.loops)};
+  def_use_build(&s.chains, graph);
+  s.values = s.chains.values.items;
+  s.facts = allocate(s.chains.values.count * sizeof *s.facts);
+  survey_loops(&s);
+  find_what_moves(&s);
+  for (u32 node = 1; node < graph->count; node++) {
+    if (graph->nodes[node].loop == node) find_polls(&s, node);
+    VEC_FREE(&s.loops[node].exits);
+  }
+  find_what_is_stored(&s);
+  VEC_EACH (effect, &s.chains.effects)
+    if (effect->insn->memory.is_swap) find_seeds(&s, effect);
+  find_flags(&s);
+  def_use_free(&s.chains);
+  map_free(&s.overwritten);
+  VEC_FREE(&s.seen);
+  free(s.facts);
+  free(s.loops);
+}
+
+void find_purposes(struct block **blocks, size_t count) {
+  struct flow_graph graph;
+  flow_graph_build(&graph, blocks, count);
+  find_dead_dwords(&graph);
+  if (has_candidates(&graph)) study_loads(&graph);
+  flow_graph_free(&graph);
+}

@@ -4,9 +4,11 @@ if not criterion.found()
 endif
 
 unit_sources = files(
+  'isa/purpose_test.c',
   'loader/code_object_test.c',
   'loader/container_test.c',
   'support/map_test.c',
 )
-unit = executable('unit', unit_sources, dependencies: [core, criterion, jansson])
+tests_folder = '-DTESTS_FOLDER="@0@"'.format(meson.current_source_dir())
+unit = executable('unit', unit_sources, c_args: tests_folder, dependencies: [core, criterion, jansson])
 test('unit', unit, timeout: 600)
