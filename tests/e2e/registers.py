@@ -52,9 +52,10 @@ def run_steps(target: str, lanes: int, steps: Sequence[Step]) -> np.ndarray:
     clobbers = [f"v{number}" for number in range(REGISTERS)]
     clobbers += [f"a{REGISTERS - 1}"] if target.startswith("gfx9") else []
     source = ['#include "gpu.h"', "#define CLOBBERS " + ", ".join(f'"{name}"' for name in [*clobbers, "memory"])]
+    source += ["__attribute__((amdgpu_flat_work_group_size(1, 64)))"]  # a larger workgroup leaves too few registers
     source += ["KERNEL steps(GLOBAL unsigned *registers) {", f"registers += TID * {REGISTERS};"]
     for step in steps:
-        text = "\\n".join(_lines(step, target, lanes)).replace("|", "%|")
+        text = "\\n".join(_lines(step, target, lanes))
         source += [f'__asm__ volatile("{text}" :: "v"(registers) : CLOBBERS);', f"registers += {lanes * REGISTERS};"]
     code = compile_kernel("\n".join([*source, "}"]), target, ["-mwavefrontsize64"] if lanes == 64 else [])
     with tempfile.TemporaryDirectory() as folder:
