@@ -13,11 +13,20 @@ struct unit {
   bool indexed;
 };
 
+// The code of the scopes directly within one, by address, so that a function of many inlined calls is not scanned.
+struct scope_range {
+  Dwarf_Addr start, end;
+  Dwarf_Die die;
+};
+typedef VEC(struct scope_range) scope_ranges;
+
 struct debug_info {
   u8 *bytes; // a copy, because libelf rewrites the header of a section that it decompresses
   Elf *elf;
   Dwarf *dwarf;
   VEC(struct unit) units;
+  size_t last_unit;     // that held an address
+  struct map scopes;    // from a DIE's offset to its scope_ranges
   struct map functions; // from the address of its first instruction to its Dwarf_Die
   struct map names;     // from a function's address to its demangled symbol
 };
@@ -40,6 +49,11 @@ void debug_info_close(struct debug_info *info) {
   VEC_FREE(&info->units);
   map_free(&info->functions);
   map_free(&info->names);
+  MAP_EACH (entry, &info->scopes) {
+    VEC_FREE((scope_ranges *)entry->value);
+    free(entry->value);
+  }
+  map_free(&info->scopes);
   free(info->bytes);
   free(info);
 }
@@ -56,14 +70,39 @@ static void index_functions(struct code_object *object, Dwarf_Die *parent, u32 d
   }
 }
 
+static int by_start(const void *left, const void *right) {
+  const struct scope_range *a = left, *b = right;
+  return (a->start > b->start) - (a->start < b->start);
+}
+
+static const scope_ranges *ranges_within(struct debug_info *info, Dwarf_Die *scope) {
+  scope_ranges *ranges = map_get(&info->scopes, dwarf_dieoffset(scope));
+  if (ranges) return ranges;
+  map_put(&info->scopes, dwarf_dieoffset(scope), ranges = NEW(scope_ranges));
+  struct scope_range range;
+  Dwarf_Addr base;
+  for (int end = dwarf_child(scope, &range.die); !end; end = dwarf_siblingof(&range.die, &range.die))
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(&range.die, at, &base, &range.start, &range.end)) > 0;)
+      if (range.start < range.end) VEC_PUSH(ranges, range);
+  if (ranges->count) qsort(ranges->items, ranges->count, sizeof range, by_start);
+  return ranges;
+}
+
+static int against_range(const void *key, const void *item) {
+  const struct scope_range *range = item;
+  return (*(const u64 *)key >= range->end) - (*(const u64 *)key < range->start);
+}
+
 // The function at `address`, then each call that is inlined there, outermost first.
-static u32 find_calls(const Dwarf_Die *function, u64 address, Dwarf_Die calls[MAX_NESTING]) {
+static u32 find_calls(struct debug_info *info, const Dwarf_Die *function, u64 address, Dwarf_Die calls[MAX_NESTING]) {
   u32 count = 0;
   Dwarf_Die scope = calls[count++] = *function;
   for (u32 depth = 1; depth < MAX_NESTING; depth++) {
-    int end = dwarf_child(&scope, &scope);
-    while (!end && dwarf_haspc(&scope, address) != 1) end = dwarf_siblingof(&scope, &scope);
-    if (end) break;
+    const scope_ranges *ranges = ranges_within(info, &scope);
+    const struct scope_range *range =
+        ranges->count ? bsearch(&address, ranges->items, ranges->count, sizeof *range, against_range) : NULL;
+    if (!range) break;
+    scope = range->die;
     if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine) calls[count++] = scope;
   }
   return count;
@@ -117,7 +156,7 @@ static u32 locate_in(struct code_object *object, struct unit *unit, u64 address,
   if (!function) return frames[0].function = name_of_symbol(object, symbol), 1;
 
   Dwarf_Die calls[MAX_NESTING];
-  u32 depth = find_calls(function, address, calls), count = MIN(depth, capacity);
+  u32 depth = find_calls(object->debug_info, function, address, calls), count = MIN(depth, capacity);
   for (u32 i = 0; i < count; i++) {
     if (i) frames[i] = call_site_of(&unit->die, &calls[depth - i]);
     frames[i].function = or_empty(dwarf_diename(&calls[depth - i - 1]));
@@ -128,10 +167,14 @@ static u32 locate_in(struct code_object *object, struct unit *unit, u64 address,
 u32 code_object_locate(struct code_object *object, u64 address, struct source_frame *frames, u32 capacity) {
   if (!capacity) return 0;
   if (!object->debug_info) object->debug_info = debug_info_open(object);
-  // clang writes no .debug_aranges, so each unit is asked.
-  VEC_EACH (unit, &object->debug_info->units) {
+  // clang writes no .debug_aranges, so each unit is asked, starting with the last that answered.
+  struct debug_info *info = object->debug_info;
+  for (size_t i = 0; i < info->units.count; i++) {
+    struct unit *unit = &info->units.items[(info->last_unit + i) % info->units.count];
     u32 count = dwarf_haspc(&unit->die, address) == 1 ? locate_in(object, unit, address, frames, capacity) : 0;
-    if (count) return count;
+    if (!count) continue;
+    info->last_unit = (size_t)(unit - info->units.items);
+    return count;
   }
   return 0;
 }

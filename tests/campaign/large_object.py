@@ -11,7 +11,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
 from harness import EMU, compile_kernel
 
-KERNELS, STEPS = 490, 290  # a step is 120 bytes with five sites
+KERNELS, STEPS = 490, 280  # a step is 124 bytes with five sites
 
 
 def step(choose: random.Random) -> str:
@@ -27,7 +27,7 @@ def step(choose: random.Random) -> str:
 
 def kernel(number: int) -> str:
     choose = random.Random(number)
-    body = "\n".join(f".loc 1 {line + 1}\ns_mov_b32 s0, 0\n{step(choose)}" for line in range(STEPS))
+    body = "\n".join(f"s_mov_b32 s0, 0\n{step(choose)}" for _ in range(STEPS))
     return f""".text
 .globl k{number}
 .p2align 8
@@ -47,7 +47,7 @@ s_endpgm
 
 
 def main() -> int:
-    code = compile_kernel('.file 1 "large.c"\n' + "".join(map(kernel, range(KERNELS))), "gfx942", name="large.s")
+    code = compile_kernel("".join(map(kernel, range(KERNELS))), "gfx942", ["-g"], name="large.s")
     with tempfile.TemporaryFile() as listing:
         start = time.monotonic()
         subprocess.run([EMU, "sites", code], stdout=listing, check=True)

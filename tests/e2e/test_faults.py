@@ -87,7 +87,9 @@ class Sites(TestCase):
                 found = {int(site["pc"], 16) for site in listed if re.match(pattern, site["mnemonic"])}
                 self.assertTrue(wanted)
                 self.assertEqual(found, wanted, (target, kind))
-                self.assertEqual({site["kind"] for site in listed if int(site["pc"], 16) in wanted} - {"registers"}, {kind})
+                self.assertEqual(
+                    {site["kind"] for site in listed if int(site["pc"], 16) in wanted} - {"registers"}, {kind}
+                )
             counts = [site["occurrence"] for site in listed if (site["name"], site["kind"]) == ("reverse", "barrier")]
             self.assertEqual(counts, ["0", "1"] if target in SPLIT_TARGETS else ["0"])
 
@@ -112,7 +114,9 @@ class Sites(TestCase):
 class Inject(TestCase):
     def patch(self, code, kernel, fault, *options, mnemonic="", index=0):
         """The instructions that differ after the fault, before and after."""
-        site = [site for site in sites(code, "--kernel", kernel, "--fault", fault) if mnemonic in site["mnemonic"]][index]
+        site = [site for site in sites(code, "--kernel", kernel, "--fault", fault) if mnemonic in site["mnemonic"]][
+            index
+        ]
         self.patched = self.folder / "patched.hsaco"
         result = run_tool("inject", code, "--fault", fault, "--site", site["id"], "-o", self.patched, *options)
         self.assertEqual(result.status, 0, result.stderr)
@@ -182,7 +186,9 @@ class Inject(TestCase):
         scopes |= {"gfx1201": ("SCOPE_DEV", "SCOPE_SE"), "gfx1250": (" scope:SCOPE_DEV", "")}
         for target, (wide, narrow) in scopes.items():
             for mnemonic in ("load", "inv")[: 1 if target == "gfx1100" else 2]:
-                (old,), (new,) = self.patch(compile_kernel(SOURCE, target), "consume", "weaken-scope", mnemonic=mnemonic)
+                (old,), (new,) = self.patch(
+                    compile_kernel(SOURCE, target), "consume", "weaken-scope", mnemonic=mnemonic
+                )
                 self.assertEqual(old.replace(wide, narrow), new)
 
     def test_a_wrong_address_changes_only_the_offset(self):

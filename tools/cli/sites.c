@@ -9,7 +9,7 @@
 
 enum { SITES_VERSION = 1, MOST_KERNELS_ON_A_LINE = 8 };
 
-// Who calls a function is known only when all have been read, so its sites wait in this form.
+// Who calls a helper is known only when all functions have been read, so its sites wait in this form.
 struct entry {
   const struct surveyed_function *function;
   u64 address;
@@ -22,8 +22,10 @@ struct lister {
   FILE *out;
   bool as_json;
   size_t printed, matched_kernels;
-  VEC(struct entry) entries;
-  struct arena arena;
+  struct backlog {
+    VEC(struct entry) entries;
+    struct arena arena;
+  } of_kernel, of_helpers;
 };
 
 static bool is_wanted(const struct lister *lister, const struct fault_site *site) {
@@ -37,25 +39,13 @@ static bool is_wanted(const struct lister *lister, const struct fault_site *site
   return fits;
 }
 
-static void note_sites(struct lister *lister, const struct survey *survey, const struct surveyed_function *function) {
-  VEC_EACH (site, &survey->sites) {
-    if (!is_wanted(lister, site)) continue;
-    const char *text = site->kind == SITE_REGISTERS ? "the kernel descriptor" : site->line->code->text;
-    char *place = place_identity(site);
-    VEC_PUSH(&lister->entries,
-             (struct entry){function, site->line->address, arena_text(&lister->arena, place, strlen(place)),
-                            arena_text(&lister->arena, text, strlen(text))});
-    free(place);
-  }
-}
-
 static bool is_chosen(const struct lister *lister, const struct kernel *kernel) {
   return !lister->options->kernel || kernel_name_matches(lister->options->kernel, kernel->name, kernel->plain_name);
 }
 
 // What all the sites of a function share.
 struct heading {
-  char *identity, *kernels_text;
+  char *identity, *printable_identity, *kernels_text;
   json_t *kernels, *maybe_kernels;
   bool is_shown;
 };
@@ -80,12 +70,14 @@ static struct heading heading_of(const struct lister *lister, const struct code_
                             .is_shown = !lister->options->kernel};
   struct text_stream stream;
   FILE *out = text_begin(&stream);
-  heading.kernels =
-      name_kernels(lister, &heading, out, "reached by ", function->reached_by.items, function->reached_by.count);
-  heading.maybe_kernels =
-      name_kernels(lister, &heading, out, function->reached_by.count ? "; maybe by " : "maybe reached by ",
-                   function->maybe_reached_by.items, function->maybe_reached_by.count);
-  if (!function->reached_by.count && !function->maybe_reached_by.count) fputs("reached by no kernel", out);
+  heading.printable_identity = rewritten(write_printable, heading.identity);
+  const struct kernel *const *kernels =
+      function->function.kernel ? &function->function.kernel : function->reached_by.items;
+  size_t count = function->function.kernel ? 1 : function->reached_by.count;
+  heading.kernels = name_kernels(lister, &heading, out, "reached by ", kernels, count);
+  heading.maybe_kernels = name_kernels(lister, &heading, out, count ? "; maybe by " : "maybe reached by ",
+                                       function->maybe_reached_by.items, function->maybe_reached_by.count);
+  if (!count && !function->maybe_reached_by.count) fputs("reached by no kernel", out);
   heading.kernels_text = text_end(&stream);
   return heading;
 }
@@ -109,8 +101,7 @@ static void print_entry(struct lister *lister, struct code_object *object, const
     free(text);
     json_decref(site);
   } else {
-    write_printable(out, heading->identity);
-    fprintf(out, "%s\t%s\t", entry->place, entry->instruction);
+    fprintf(out, "%s%s\t%s\t", heading->printable_identity, entry->place, entry->instruction);
     write_printable(out, *source ? source : "-");
     fprintf(out, "\t%s\n", heading->kernels_text);
   }
@@ -118,35 +109,47 @@ static void print_entry(struct lister *lister, struct code_object *object, const
   free(source);
 }
 
-static void print_entries(struct lister *lister, struct code_object *object) {
-  const struct entry *entries = lister->entries.items;
-  for (size_t i = 0; i < lister->entries.count && !ferror(lister->out);) {
+static void print_backlog(struct lister *lister, struct code_object *object, struct backlog *backlog) {
+  const struct entry *entries = backlog->entries.items;
+  for (size_t i = 0; i < backlog->entries.count && !ferror(lister->out);) {
     const struct surveyed_function *function = entries[i].function;
     struct heading heading = heading_of(lister, object, function);
-    for (; i < lister->entries.count && entries[i].function == function; i++)
+    for (; i < backlog->entries.count && entries[i].function == function; i++)
       if (heading.is_shown) print_entry(lister, object, &heading, &entries[i]);
     free(heading.identity);
+    free(heading.printable_identity);
     free(heading.kernels_text);
     json_decref(heading.kernels);
     json_decref(heading.maybe_kernels);
   }
+  VEC_FREE(&backlog->entries);
+  arena_free(&backlog->arena);
+}
+
+static void note_sites(void *context, struct survey *survey, const struct surveyed_function *function) {
+  struct lister *lister = context;
+  struct backlog *backlog = function->function.kernel ? &lister->of_kernel : &lister->of_helpers;
+  lister->matched_kernels += function->function.kernel != NULL;
+  VEC_EACH (site, &survey->sites) {
+    if (!is_wanted(lister, site)) continue;
+    const char *text = site->kind == SITE_REGISTERS ? "the kernel descriptor" : site->line->code->text;
+    char *place = place_identity(site);
+    VEC_PUSH(&backlog->entries,
+             (struct entry){function, site->line->address, arena_text(&backlog->arena, place, strlen(place)),
+                            arena_text(&backlog->arena, text, strlen(text))});
+    free(place);
+  }
+  print_backlog(lister, survey->object, &lister->of_kernel);
 }
 
 static bool list_object(struct lister *lister, struct code_object *object, struct error *error) {
   struct survey survey;
-  bool ok = survey_start(&survey, object, error);
-  for (size_t i = 0; ok && i < survey.functions.count; i++) {
-    struct surveyed_function *function = survey.functions.items[i];
-    if (function->function.kernel && !is_chosen(lister, function->function.kernel)) continue;
-    lister->matched_kernels += function->function.kernel != NULL;
-    ok = survey_read(&survey, function, error);
-    if (ok) note_sites(lister, &survey, function);
-  }
+  bool ok =
+      survey_start(&survey, object, error) && survey_visit(&survey, lister->options->kernel, note_sites, lister, error);
   if (ok) survey_find_callers(&survey);
-  if (ok) print_entries(lister, object);
+  else lister->of_helpers.entries.count = 0;
+  print_backlog(lister, object, &lister->of_helpers);
   survey_free(&survey);
-  VEC_FREE(&lister->entries);
-  arena_free(&lister->arena);
   return ok;
 }
 

@@ -3,6 +3,7 @@
 
 #include "isa/disassembler.h"
 #include "tools/faults/fences.h"
+#include "tools/launch/code_file.h"
 #include "tools/report/report.h"
 
 #include <inttypes.h>
@@ -149,18 +150,64 @@ void survey_free(struct survey *survey) {
   *survey = (struct survey){0};
 }
 
-bool survey_read(struct survey *survey, struct surveyed_function *function, struct error *error) {
-  if (survey->listing.function == &function->function) return true;
+static void adopt_listing(struct survey *survey, struct surveyed_function *function, struct listing listing) {
   listing_free(&survey->listing);
-  if (!listing_read(&survey->listing, survey->object, &function->function, survey->ops, error)) return false;
+  survey->listing = listing;
   find_sites(survey);
-  function->calls_unknown = survey->listing.calls_unknown;
+  function->calls_unknown = listing.calls_unknown;
   function->callees.count = 0;
-  VEC_EACH (address, &survey->listing.callees) {
+  VEC_EACH (address, &listing.callees) {
     struct surveyed_function *callee = function_at(survey, *address, &function->function.config);
     if (callee) VEC_PUSH(&function->callees, callee);
   }
+}
+
+bool survey_read(struct survey *survey, struct surveyed_function *function, struct error *error) {
+  if (survey->listing.function == &function->function) return true;
+  struct listing listing;
+  if (!listing_read(&listing, survey->object, &function->function, survey->ops, error))
+    return listing_free(&listing), false;
+  adopt_listing(survey, function, listing);
   return true;
+}
+
+// A function that is being listed while those before it are visited. Nearly all of that time is LLVM's.
+struct read_ahead {
+  const struct survey *survey;
+  struct surveyed_function *function;
+  struct listing listing;
+  pthread_t thread;
+  bool has_thread, is_read;
+};
+
+static void *read_ahead(void *context) {
+  struct read_ahead *ahead = context;
+  struct error ignored; // survey_read tries again, and tells
+  ahead->is_read =
+      listing_read(&ahead->listing, ahead->survey->object, &ahead->function->function, ahead->survey->ops, &ignored);
+  return NULL;
+}
+
+bool survey_visit(struct survey *survey, const char *kernel_pattern, survey_visitor *visit, void *context,
+                  struct error *error) {
+  struct read_ahead ring[4];
+  bool ok = true;
+  for (size_t next = 0, started = 0, done = 0;; done++) {
+    for (; ok && next < survey->functions.count && started - done < COUNT_OF(ring); next++) {
+      const struct kernel *kernel = survey->functions.items[next]->function.kernel;
+      if (kernel && kernel_pattern && !kernel_name_matches(kernel_pattern, kernel->name, kernel->plain_name)) continue;
+      struct read_ahead *ahead = &ring[started++ % COUNT_OF(ring)];
+      *ahead = (struct read_ahead){.survey = survey, .function = survey->functions.items[next]};
+      ahead->has_thread = !pthread_create(&ahead->thread, NULL, read_ahead, ahead);
+    }
+    if (done == started) return ok;
+    struct read_ahead *ahead = &ring[done % COUNT_OF(ring)];
+    if (ahead->has_thread) pthread_join(ahead->thread, NULL);
+    if (ahead->is_read) adopt_listing(survey, ahead->function, ahead->listing);
+    else listing_free(&ahead->listing);
+    ok = ok && survey_read(survey, ahead->function, error);
+    if (ok) visit(context, survey, ahead->function);
+  }
 }
 
 // Returns whether the kernel can come to a call by pointer.

@@ -40,6 +40,10 @@ bool survey_start(struct survey *survey, struct code_object *object, struct erro
 void survey_free(struct survey *survey);
 // Sets survey->listing and survey->sites, and may add functions.
 bool survey_read(struct survey *survey, struct surveyed_function *function, struct error *error);
+// Reads each helper, and each kernel that the pattern matches, in turn. A NULL pattern matches all.
+typedef void survey_visitor(void *context, struct survey *survey, const struct surveyed_function *function);
+bool survey_visit(struct survey *survey, const char *kernel_pattern, survey_visitor *visit, void *context,
+                  struct error *error);
 // Sets reached_by and maybe_reached_by, from the functions that have been read.
 void survey_find_callers(struct survey *survey);
 // The site lives until the next function is read.
