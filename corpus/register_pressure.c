@@ -10,6 +10,8 @@ WORKLOAD register_pressure(GLOBAL float *out, GLOBAL const float *x, unsigned st
   SHARED float row[BLOCK];
   float sum[HEIGHT][WIDTH] = {};
   ROLLED for (unsigned step = 0; step < steps; step++) {
+    // Not at the loop's end, where clang 22.1 resets gfx1250's register banks one instruction too early.
+    sync();
     row[TID] = x[step * BLOCK + TID];
     sync();
     UNROLLED for (unsigned i = 0; i < HEIGHT; i++) {
@@ -17,7 +19,6 @@ WORKLOAD register_pressure(GLOBAL float *out, GLOBAL const float *x, unsigned st
         sum[i][j] += row[(TID + 67 * i) % BLOCK] * row[(TID + 29 * j + 1) % BLOCK];
       }
     }
-    sync();
   }
   UNROLLED for (unsigned j = 0; j < WIDTH; j++) {
     float folded = 0;

@@ -54,10 +54,11 @@ static void fetch_words(const struct code_object *object, u64 address, u32 *word
   memcpy(words, object->text + (address - object->text_address), MIN(size, bytes_left(object, address)));
 }
 
-// Triton leaves an unused field of the tensor copies at 0, where LLVM wants `null`.
+// Triton leaves unused fields at 0, where LLVM wants `null` in a tensor copy and v0 in a scaled WMMA.
 static void normalise(const struct target *target, u32 *words) {
-  if (target->generation == GFX12_5 && (words[0] & 0xffff8000) == 0xd0710000 && !(words[1] >> 24))
-    words[1] |= 0x7c000000;
+  if (target->generation != GFX12_5) return;
+  if ((words[0] & 0xffff8000) == 0xd0710000 && !(words[1] >> 24)) words[1] |= 0x7c000000;
+  if (words[0] >> 16 == 0xcc35 || words[0] >> 16 == 0xcc3a) words[1] |= 0x04000000;
 }
 
 static LLVMDisasmContextRef start_llvm(const struct disassembler *disassembler) {

@@ -1,0 +1,17 @@
+"""The corpus is free of faults, and computes what the host does."""
+
+import subprocess
+
+from harness import ROOT, TARGETS, TestCase, in_parallel, run
+
+
+class CorpusTest(TestCase):
+    def test_every_workload_is_clean_and_right_on_every_target_under_every_memory_model(self):
+        subprocess.run([ROOT / "corpus/build.py", self.folder], check=True)
+        files = sorted(self.folder.glob("*.json"))
+        self.assertEqual(len(files), 13 * len(TARGETS))
+        runs = [(file, "--memory-model", model, "--seed", 1) for file in files for model in ("coherent", "sc", "weak")]
+        for words, result in zip(runs, in_parallel(lambda words: run(*words, "--strict"), runs), strict=True):
+            with self.subTest(file=words[0].name, model=words[2]):
+                self.assert_outcome(result, "clean")
+                self.assertEqual(result.report["output"], "correct")
