@@ -32,6 +32,22 @@ enum consan_check {
 
 enum consan_memory_model { CONSAN_MODEL_COHERENT, CONSAN_MODEL_SC, CONSAN_MODEL_WEAK };
 
+// What the race check runs. Several engines may watch one execution; a set of them has bit 1 << engine for each.
+enum consan_engine {
+  CONSAN_INLINE_SHADOW, // exact, as the kernel runs
+  CONSAN_RECORD_REPLAY, // exact, from a trace; the device then runs on one thread
+  CONSAN_SAMPLED,       // all synchronisation, but only chosen accesses
+  CONSAN_SUPERCOLLIDER, // watches whether a value changes soon after it is used
+  CONSAN_ENGINE_COUNT,
+};
+
+// The sampled engine takes the workgroups, and the 4-byte cells, whose number modulo the stride is the offset.
+struct consan_sampling {
+  uint32_t workgroup_stride, cell_stride; // 0: 256
+  uint32_t workgroup_offset, cell_offset; // plus 1; 0: drawn from the seed
+  uint32_t banks;                         // how many accesses of one instruction a workgroup keeps; 0: 8
+};
+
 struct consan_options {
   uint32_t checks; // consan_check bits; 0 is none, and most callers want CONSAN_CHECKS_DEFAULT
   enum consan_memory_model memory_model;
@@ -42,6 +58,13 @@ struct consan_options {
   uint32_t threads;          // 0: every core. Never changes a result
   uint32_t resident;         // a cap on each dispatch's resident workgroups; 0: the target's occupancy
   uint64_t max_instructions; // the budget in wave instructions, over the device's life; 0: none
+  uint32_t engines;          // 0: the inline shadow alone
+  bool consan_limits;        // narrows each engine to what ConSan can see on a GPU
+  struct consan_sampling sampling;
+  uint32_t delay; // for how many of its workgroup's accesses SuperCollider watches a value; 0: 256
+  // Is handed the record-replay engine's trace, piece by piece. consan_end_trace hands over the last.
+  void (*write_trace)(void *context, const void *bytes, size_t size);
+  void *trace_context;
 };
 
 struct consan_device;
@@ -198,24 +221,37 @@ struct consan_finding {
   const struct consan_site *sites; // the one or two instructions at fault; for a hang, each place where waves stand
   const struct consan_site *chain; // for a race, the synchronisation that was found between the two
   uint32_t site_count, chain_count;
+  uint32_t engines; // those that found it; 0 for what another check found
+};
+
+struct consan_range {
+  uint64_t start, end;
 };
 
 struct consan_dispatch {
   const char *kernel, *target;
   uint64_t code_object;
   uint32_t grid[3], block[3];
-  uint64_t launches;              // equal launches share one entry
-  uint64_t instructions;          // wave instructions, over all of them
-  const char *const *approximate; // executed mnemonics whose bits may differ from a GPU's
-  const char *const *executed;    // all of them
-  uint32_t approximate_count, executed_count;
+  uint64_t launches;                 // equal launches share one entry
+  uint64_t instructions;             // wave instructions, over all of them
+  const char *const *approximate;    // executed mnemonics whose bits may differ from a GPU's
+  const char *const *executed;       // all of them
+  const struct consan_range *blocks; // the basic blocks that a wave entered, as offsets in .text, in order
+  uint32_t approximate_count, executed_count, block_count;
+};
+
+struct consan_coverage {
+  enum consan_engine engine;
+  uint64_t accesses, checked; // by waves, to LDS and global memory
+  bool is_exact;              // otherwise a run without findings is inconclusive
 };
 
 struct consan_report {
   enum consan_outcome outcome;
   const struct consan_finding *findings; // in the order of their first occurrence
   const struct consan_dispatch *dispatches;
-  size_t finding_count, dispatch_count;
+  const struct consan_coverage *coverage; // of each engine that ran
+  size_t finding_count, dispatch_count, coverage_count;
 };
 
 // Everything so far. It lives until the next call or the device's end. What stopped a run is a finding too, of kind

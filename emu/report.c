@@ -79,6 +79,23 @@ static const char *const *executed_mnemonics(struct arena *arena, const struct p
   return mnemonics;
 }
 
+static int compare_ranges(const void *left, const void *right) {
+  const struct consan_range *a = left, *b = right;
+  return a->start != b->start ? (a->start > b->start) - (a->start < b->start) : (a->end > b->end) - (a->end < b->end);
+}
+
+static void list_blocks(struct arena *arena, const struct program *program, struct consan_dispatch *dispatch) {
+  struct consan_range *ranges = ARENA_ARRAY(arena, struct consan_range, program->blocks.count);
+  u64 text = program->object->text_address;
+  VEC_EACH (block, &program->blocks) {
+    const struct insn *first = (*block)->insns, *last = block_last(*block);
+    if ((*block)->executed)
+      ranges[dispatch->block_count++] = (struct consan_range){first->address - text, last->address + last->size - text};
+  }
+  qsort(ranges, dispatch->block_count, sizeof *ranges, compare_ranges);
+  dispatch->blocks = ranges;
+}
+
 static void list_dispatches(struct consan_device *device) {
   struct arena *arena = &device->report_arena;
   struct consan_dispatch *dispatches = ARENA_ARRAY(arena, struct consan_dispatch, device->totals.count);
@@ -89,6 +106,7 @@ static void list_dispatches(struct consan_device *device) {
     dispatch->approximate =
         executed_mnemonics(arena, (*total)->program, INSN_APPROXIMATE, &dispatch->approximate_count);
     dispatch->executed = executed_mnemonics(arena, (*total)->program, 0, &dispatch->executed_count);
+    list_blocks(arena, (*total)->program, dispatch);
   }
 }
 

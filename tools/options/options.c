@@ -16,6 +16,8 @@
 
 const char *const check_names[] = {"race", "bounds", "barrier", "wait", "hazard", "registers", "uninitialized", NULL};
 const char *const memory_model_names[] = {"coherent", "sc", "weak", NULL};
+const char *const engine_names[] = {"inline-shadow", "record-replay", "sampled", "supercollider", NULL};
+static const char *const preset_names[] = {"low", "default", "high", "higher", "max", NULL};
 const char *const register_mode_names[] = {"hardware", "unlimited", NULL};
 
 #define PARSER(name)                                                                                                   \
@@ -109,6 +111,20 @@ PARSER(parse_set) {
   return true;
 }
 
+// ConSan's presets.
+PARSER(parse_preset) {
+  static const u32 strides[][2] = {{1024, 1024}, {256, 256}, {16, 16}, {1, 4}, {1, 1}};
+  struct consan_sampling *sampling = field;
+  u32 index;
+  if (!find_choice(row, value, strlen(value), &index, error)) return false;
+  sampling->workgroup_stride = strides[index][0];
+  sampling->cell_stride = strides[index][1];
+  return true;
+}
+
+// For a field in which 0 means that none was given.
+PARSER(parse_offset) { return parse_u32(row, value, field, error) && ++*(u32 *)field; }
+
 #define AT(member) .field = offsetof(struct options, member)
 #define RANGE(from, to) .least = (from), .most = (to)
 #define ONCE .is_not_repeated = true
@@ -160,11 +176,30 @@ static const struct option_row rows[] = {
   {"--resident", "N", OPTIONS_CHECK, parse_u32, AT(device.resident), RANGE(1, UINT32_MAX),
    .help = "a cap on resident workgroups"},
 
+  {"--engine", "LIST", OPTIONS_CHECK, parse_set, AT(device.engines), .choices = engine_names,
+   .help = "what looks for races (default: inline-shadow); all compares them on one execution"},
+  {"--consan-limits", NULL, OPTIONS_CHECK, parse_switch, AT(device.consan_limits),
+   .help = "see only what ConSan would: LDS, its retention, no wait counters"},
+  {"--preset", "NAME", OPTIONS_CHECK, parse_preset, AT(device.sampling), .choices = preset_names,
+   .help = "both strides of the sampled engine"},
+  {"--workgroup-stride", "N", OPTIONS_CHECK, parse_u32, AT(device.sampling.workgroup_stride), RANGE(1, INT32_MAX),
+   .help = "it takes one workgroup in N (default: 256)"},
+  {"--workgroup-offset", "N", OPTIONS_CHECK, parse_offset, AT(device.sampling.workgroup_offset), RANGE(0, INT32_MAX),
+   .help = "which one (default: by the seed)"},
+  {"--cell-stride", "N", OPTIONS_CHECK, parse_u32, AT(device.sampling.cell_stride), RANGE(1, INT32_MAX),
+   .help = "and one 4-byte cell in N (default: 256)"},
+  {"--cell-offset", "N", OPTIONS_CHECK, parse_offset, AT(device.sampling.cell_offset), RANGE(0, INT32_MAX),
+   .help = "which one (default: by the seed)"},
+  {"--banks", "N", OPTIONS_CHECK, parse_u32, AT(device.sampling.banks), RANGE(1, INT32_MAX),
+   .help = "and the first N accesses of an instruction in a workgroup (default: 8)"},
+  {"--delay", "N", OPTIONS_CHECK, parse_u32, AT(device.delay), RANGE(1, 4096),
+   .help = "SuperCollider watches a value for N accesses of its workgroup (default: 256)"},
+
   {"--json", "FILE", OPTIONS_REPORT | OPTIONS_JSON, parse_text, AT(report_paths[FORM_JSON]), ONCE,
    .help = "the report as JSON; - is standard output"},
   {"--sarif", "FILE", OPTIONS_REPORT, parse_text, AT(report_paths[FORM_SARIF]), ONCE, .help = "as SARIF 2.1.0"},
   {"--junit", "FILE", OPTIONS_REPORT, parse_text, AT(report_paths[FORM_JUNIT]), ONCE, .help = "as JUnit XML"},
-  {"--html", "FILE", OPTIONS_REPORT, parse_text, AT(report_paths[FORM_HTML]), ONCE,
+  {"--html", "FILE", OPTIONS_REPORT | OPTIONS_LEDGER, parse_text, AT(report_paths[FORM_HTML]), ONCE,
    .help = "as one page, with a timeline for each race"},
   {"--suppress", "FILE", OPTIONS_REPORT, parse_list, AT(suppress),
    .help = "set known findings aside: a suppression file, or an earlier JSON report"},
@@ -177,6 +212,10 @@ static const struct option_row rows[] = {
   {"--site", "ID", OPTIONS_INJECT, parse_text, AT(site), .help = "an identity that `sites` prints"},
   {"--value", "X", OPTIONS_INJECT, parse_text, AT(fault_value), .help = "the fault's parameter, where its default will not do"},
   {"-o", "PATH", OPTIONS_INJECT | OPTIONS_CAMPAIGN, parse_text, AT(output), ONCE, .help = "where the result goes"},
+  {"--shard", "I/N", OPTIONS_CAMPAIGN, parse_text, AT(shard), .help = "run only part I of N, counted from 0"},
+  {"--trials", "N", OPTIONS_CAMPAIGN, parse_u32, AT(trials), RANGE(1, 1 << 20),
+   .help = "seeds for sampled and supercollider (default: 30)"},
+  {"--markdown", "FILE", OPTIONS_LEDGER, parse_text, AT(markdown), .help = "the ledger as Markdown"},
 
   {"--help", NULL, UINT32_MAX, parse_switch, AT(help), .help = "this text; COMMAND --help is about one command"},
   {"--version", NULL, UINT32_MAX, parse_switch, AT(version), .help = "the version"},

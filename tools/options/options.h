@@ -51,6 +51,8 @@ struct options {
 
   word_list faults;
   const char *site, *fault_value, *output;
+  const char *shard, *markdown;
+  u32 trials;
 
   VEC(struct given_option {
     const struct option_row *row;
@@ -84,4 +86,5 @@ char *reproducing_command(const struct options *options, u64 seed);
 
 extern const char *const check_names[];        // by bit of enum consan_check
 extern const char *const memory_model_names[]; // by enum consan_memory_model
+extern const char *const engine_names[];       // by enum consan_engine
 extern const char *const register_mode_names[];
