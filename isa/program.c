@@ -64,15 +64,17 @@ static struct found_insn *decode_at(struct search *search, u64 place) {
   return found;
 }
 
+// The clock moves a block at a time, so two readings of it must not share a block.
+static bool ends_block(const struct insn *insn) { return insn->flow != FLOW_NEXT || insn->flags & INSN_CLOCK; }
+
 // Decodes from a leader until control leaves or meets code that is known, and makes leaders of where it goes.
 static void follow(struct search *search, u64 place) {
   if (map_get(&search->found, place)) return;
   for (;;) {
     struct found_insn *found = decode_at(search, place);
     place = place_after(found);
-    bool ends_block =
-        found->insn.flow != FLOW_NEXT || map_get(&search->found, place) || map_get(&search->program->block_at, place);
-    if (!ends_block) continue;
+    bool is_known = map_get(&search->found, place) || map_get(&search->program->block_at, place);
+    if (!is_known && !ends_block(&found->insn)) continue;
     if (falls_through(&found->insn)) block_for(search, place);
     if (has_target(&found->insn)) block_for(search, place_of(found->insn.target, found->mode_after));
     return;
@@ -80,7 +82,7 @@ static void follow(struct search *search, u64 place) {
 }
 
 static bool is_last(const struct search *search, const struct found_insn *found) {
-  return found->insn.flow != FLOW_NEXT || map_get(&search->program->block_at, place_after(found));
+  return ends_block(&found->insn) || map_get(&search->program->block_at, place_after(found));
 }
 
 static void fill_block(struct search *search, u64 place) {
