@@ -66,6 +66,10 @@ static void write_packet(struct dispatch *dispatch, const void *arguments) {
     u64 value = *argument->kind ? hidden_value(dispatch, argument->kind) : 0;
     memcpy(bytes + ARGUMENTS_AT + argument->offset, &value, MIN(argument->size, sizeof value));
   }
+  if (!kernel->has_mesa_arguments) return;
+  const u64 *offset = launch->global_offset;
+  u32 words[] = {launch->dimensions, (u32)offset[0], (u32)offset[1], (u32)offset[2]};
+  memcpy(bytes + ARGUMENTS_AT + kernel->arguments[kernel->explicit_count].offset, words, sizeof words);
 }
 
 static void set_user_sgprs(struct dispatch *dispatch) {

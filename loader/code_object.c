@@ -11,7 +11,8 @@ enum {
   LAST_VERSION = 6,
   MAX_KERNARG_BYTES = 1 << 20,
   MAX_BLOCK = 1024,
-  USES_DYNAMIC_STACK = 1 << 11, // in kernel_code_properties
+  USES_DISPATCH_PACKET = 1 << 1, // in kernel_code_properties, like the next
+  USES_DYNAMIC_STACK = 1 << 11,
   // Names may share their tails, but a file whose names add up to many times its size is made to waste time.
   MAX_NAME_BYTES_PER_FILE_BYTE = 16,
 };
@@ -137,13 +138,36 @@ static bool read_descriptor(struct reading *reading, struct kernel *kernel, cons
   return true;
 }
 
+// Each compiler that had a part in the file signs .comment. ROCm's device libraries come with AMD's own clang, or were
+// built by another clang than the kernel.
+static bool is_from_one_plain_clang(const struct elf_file *file) {
+  u32 compilers = 0;
+  for (struct elf_section section = {0}; elf_next_section(file, &section);) {
+    if (section.header.sh_type != SHT_PROGBITS || strcmp(section.name, ".comment") != 0) continue;
+    const u8 *at = file->bytes + section.header.sh_offset, *end = at + section.header.sh_size;
+    if (memmem(at, (size_t)(end - at), "AMD", 3) || memmem(at, (size_t)(end - at), "roc-", 4)) return false;
+    for (; (at = memmem(at, (size_t)(end - at), "clang version", 13)); at++) compilers++;
+    break;
+  }
+  return compilers == 1;
+}
+
+// Nothing in a file names libclc. But from version 5 on, only its work-item functions need the dispatch packet.
+static bool could_use_libclc(const struct kernel *kernel) {
+  return kernel->object->version >= 5 && kernel->descriptor.kernel_code_properties & USES_DISPATCH_PACKET &&
+         kernel->argument_count > kernel->explicit_count &&
+         !strcmp(kernel->arguments[kernel->explicit_count].kind, "hidden_block_count_x");
+}
+
 // The kernels of the metadata, in its order, then any descriptors that it does not mention.
 static bool read_kernels(struct reading *reading) {
   struct code_object *object = reading->object;
   bool *described = ARENA_ARRAY(&object->arena, bool, object->symbol_count);
+  bool is_plain = is_from_one_plain_clang(&reading->file);
   VEC_EACH (kernel, &reading->kernels) {
     const struct symbol *symbol = code_object_symbol_named(object, kernel->name);
     if (!read_descriptor(reading, kernel, symbol)) return false;
+    kernel->has_mesa_arguments &= is_plain && could_use_libclc(kernel);
     described[symbol - object->symbols] = true;
   }
   for (u32 i = 0; i < object->symbol_count; i++) {

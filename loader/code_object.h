@@ -36,6 +36,9 @@ struct kernel {
   u32 max_block;                              // work-items
   u32 sgpr_count, vgpr_count, agpr_count;     // as the metadata says; the hardware goes by the descriptor
   bool dynamic_stack;
+  // Taken to be linked with libclc, which reads the dimensions and the global offset as the first four hidden words,
+  // whatever the metadata says lies there.
+  bool has_mesa_arguments;
   bool has_metadata;                  // hand-written assembly may have only a descriptor, and then lists no arguments
   bool is_constructor, is_destructor; // of device variables: a runtime runs these, once, on one work-item
 };

@@ -86,6 +86,8 @@ static bool read_kernel(struct reading *reading, const msgpack_object *map) {
   if (!*kernel.name) return fail(reading->error, "a kernel has no .symbol");
   const msgpack_object *dynamic_stack = member(map, ".uses_dynamic_stack"), *kind = member(map, ".kind");
   kernel.dynamic_stack = dynamic_stack && dynamic_stack->type == MSGPACK_OBJECT_BOOLEAN && dynamic_stack->via.boolean;
+  const msgpack_object *language = member(map, ".language");
+  kernel.has_mesa_arguments = language && text_is(language, "OpenCL C"); // until more is known
   kernel.is_constructor = kind && text_is(kind, "init");
   kernel.is_destructor = kind && text_is(kind, "fini");
   if (!read_number(reading, map, ".kernarg_segment_size", &kernel.kernarg_size) ||

@@ -136,7 +136,7 @@ FLOAT = [
     ("minimum", 2, np.minimum),
     ("maximum", 2, np.maximum),
 ]
-FLOAT_PAIRS = [(2.5, -1.1), (-0.3, 3e-6), (1000.7, 1000.7), (math.inf, 7.0), (math.nan, 1.5), (-3.5, math.nan)]
+FLOAT_PAIRS = [(2.5, -1.1), (-0.3, 3e-6), (100.7, 100.7), (math.inf, 7.0), (math.nan, 1.5), (-3.5, math.nan)]
 
 
 def bits_of(value):

@@ -124,12 +124,12 @@ class Case:
                 room = LARGEST_BLOCK // int(np.prod(block))
                 block.append(max(divisor for divisor in range(1, room + 1) if extent % divisor == 0))
         grid = [extent // part for extent, part in zip(size, block, strict=True)]
-        options = {"--grid": grid, "--block": block, "--global-offset": self.extents("global_offset")}
-        return [word for name, values in options.items() if values for word in (name, ",".join(map(str, values)))]
+        options = {"--grid": grid, "--block": block, "--global-offset": self.extents("global_offset", "0 0 0")}
+        return [word for name, values in options.items() for word in (name, ",".join(map(str, values)))]
 
     def launch(self, folder: Path) -> list[str]:
         """The options that run it. Its buffers are written to `folder`, and are saved there as N.out."""
-        words = ["--kernel", self.setting("kernel_name"), *self.geometry()]
+        words = ["--quiet", "--kernel", self.setting("kernel_name"), *self.geometry()]
         inputs = {argument.index: argument for argument in self.arguments("arg_in")}
         outputs = {argument.index: argument for argument in self.arguments("arg_out")}
         for index, argument in sorted((outputs | inputs).items()):

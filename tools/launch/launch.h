@@ -39,6 +39,7 @@ struct launch {
   struct code_object *object;
   const struct kernel *kernel;
   u32 grid[3], block[3], cluster[3], last_block[3]; // as in struct consan_launch
+  u32 global_offset[3], dimensions;
   u32 dynamic_lds, stack_bytes;
   struct blob arguments; // the explicit ones, at their offsets
   pointer_list pointers; // in the arguments

@@ -14,9 +14,14 @@ static const struct field {
   const char *key;
   size_t offset, count;
 } fields[] = {
-    {"grid", offsetof(struct launch, grid), 3},       {"block", offsetof(struct launch, block), 3},
-    {"cluster", offsetof(struct launch, cluster), 3}, {"last_block", offsetof(struct launch, last_block), 3},
-    {"lds", offsetof(struct launch, dynamic_lds), 1}, {"stack", offsetof(struct launch, stack_bytes), 1},
+    {"grid", offsetof(struct launch, grid), 3},
+    {"block", offsetof(struct launch, block), 3},
+    {"cluster", offsetof(struct launch, cluster), 3},
+    {"last_block", offsetof(struct launch, last_block), 3},
+    {"lds", offsetof(struct launch, dynamic_lds), 1},
+    {"stack", offsetof(struct launch, stack_bytes), 1},
+    {"global_offset", offsetof(struct launch, global_offset), 3},
+    {"dimensions", offsetof(struct launch, dimensions), 1},
 };
 
 // Writing

@@ -73,6 +73,20 @@ PARSER(parse_extents) {
   return fail(error, "'%s' is not one to three sizes, such as 256, 4,2 or 4x2x2", value);
 }
 
+PARSER(parse_origin) {
+  struct origin *origin = field;
+  *origin = (struct origin){0};
+  for (const char *rest = value; origin->dimensions < 3 && isdigit((u8)*rest);) {
+    char *end;
+    u64 offset = strtoull(rest, &end, 10);
+    origin->offset[origin->dimensions++] = (u32)offset;
+    if (offset > UINT32_MAX || (*end && *end != ',')) break;
+    if (!*end) return true;
+    rest = end + 1;
+  }
+  return fail(error, "'%s' is not one to three offsets below 2^32, such as 0 or 16,8", value);
+}
+
 static bool find_choice(const struct option_row *row, const char *word, size_t length, u32 *index,
                         struct error *error) {
   for (*index = 0; row->choices[*index]; ++*index)
@@ -139,6 +153,8 @@ static const struct option_row rows[] = {
   {"--block", "X[,Y[,Z]]", OPTIONS_LAUNCH, parse_extents, AT(block),
    .help = "work-items in each (default: the kernel's required size, or 256)"},
   {"--cluster", "X[,Y[,Z]]", OPTIONS_LAUNCH, parse_extents, AT(cluster), .help = "workgroups in a cluster (gfx1250)"},
+  {"--global-offset", "X[,Y[,Z]]", OPTIONS_LAUNCH, parse_origin, AT(origin),
+   .help = "OpenCL's first work-item; one number for each dimension of get_work_dim()"},
   {"--lds", "BYTES", OPTIONS_LAUNCH, parse_u32, AT(lds), RANGE(0, MAX_LDS_BYTES), .help = "dynamic LDS"},
   {"--stack", "BYTES", OPTIONS_LAUNCH, parse_u32, AT(stack), RANGE(1, MAX_STACK_BYTES),
    .help = "each work-item's dynamic stack"},

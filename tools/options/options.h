@@ -33,6 +33,9 @@ struct options {
   const char *kernel;
   char *target;
   u32 grid[3], block[3], cluster[3]; // all 0 where not given
+  struct origin {
+    u32 offset[3], dimensions;
+  } origin;
   u32 lds, stack;
   word_list arguments;
 

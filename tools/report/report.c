@@ -108,8 +108,14 @@ static json_t *finding_to_json(const struct consan_finding *finding) {
   return object;
 }
 
+static json_t *texts_to_json(const char *const *texts, u32 count) {
+  json_t *list = json_array();
+  for (u32 i = 0; i < count; i++) json_array_append_new(list, json_text(texts[i]));
+  return list;
+}
+
 static json_t *dispatch_to_json(const struct consan_dispatch *dispatch) {
-  json_t *object = json_object(), *approximate = json_array();
+  json_t *object = json_object();
   set_text(object, "kernel", dispatch->kernel);
   set_text(object, "target", dispatch->target);
   set_text(object, "code_object", code_object_identity(dispatch->code_object).text);
@@ -117,9 +123,9 @@ static json_t *dispatch_to_json(const struct consan_dispatch *dispatch) {
   json_object_set_new(object, "block", json_triple(dispatch->block));
   set_number(object, "launches", (i64)dispatch->launches);
   set_number(object, "instructions", (i64)dispatch->instructions);
-  for (u32 i = 0; i < dispatch->approximate_count; i++)
-    json_array_append_new(approximate, json_text(dispatch->approximate[i]));
-  json_object_set_new(object, "approximate", approximate);
+  json_object_set_new(object, "approximate", texts_to_json(dispatch->approximate, dispatch->approximate_count));
+  if (getenv("CONSAN_LIST_EXECUTED"))
+    json_object_set_new(object, "executed", texts_to_json(dispatch->executed, dispatch->executed_count));
   return object;
 }
 

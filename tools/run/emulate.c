@@ -55,6 +55,8 @@ static bool queue(struct emulation *emulation, const struct launch *launch, stru
   memcpy(request.block, launch->block, sizeof request.block);
   memcpy(request.cluster, launch->cluster, sizeof request.cluster);
   memcpy(request.last_block, launch->last_block, sizeof request.last_block);
+  for (u32 axis = 0; axis < 3; axis++) request.global_offset[axis] = launch->global_offset[axis];
+  request.dimensions = launch->dimensions;
   request.arguments = arguments.bytes;
   request.argument_bytes = (u32)arguments.size;
   bool ok = consan_queue_launch(device, 0, &request) || fail_on(device, error);

@@ -191,6 +191,12 @@ bool launch_from_options(struct launch *launch, const char *path, const struct o
   bool ok = is_launch_file ? launch_from_file(launch, path, &contents, options, error)
                            : launch_from_code(launch, path, contents, options, error);
   if (is_launch_file) blob_free(&contents);
+  if (options->origin.dimensions) {
+    memcpy(launch->global_offset, options->origin.offset, sizeof launch->global_offset);
+    launch->dimensions = options->origin.dimensions;
+  }
+  if (ok && launch->kernel->has_mesa_arguments && !options->quiet)
+    tell("note", "this kernel seems to be built with libclc, so its hidden arguments are Mesa's, not ROCm's");
   struct buffer_view view;
   const char *file;
   VEC_EACH (text, &options->prints) ok = ok && check_selection(launch, "--print", *text, NULL, &view, error);
