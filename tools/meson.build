@@ -42,12 +42,20 @@ tools = declare_dependency(link_with: tools_library, dependencies: [core, tools_
 
 command_sources = files(
   'cli/commands.c',
+  'cli/diff.c',
+  'cli/hardware.c',
   'cli/help.c',
   'cli/info.c',
   'cli/inject.c',
   'cli/isa.c',
   'cli/run.c',
   'cli/sites.c',
+  'diff/buffers.c',
+  'diff/causes.c',
+  'diff/diff.c',
+  'diff/findings.c',
+  'diff/result.c',
+  'diff/text.c',
   'faults/barrier_faults.c',
   'faults/code_source.c',
   'faults/faults.c',
@@ -56,6 +64,11 @@ command_sources = files(
   'faults/memory_faults.c',
   'faults/patch.c',
   'faults/sites.c',
+  'hardware/attempt.c',
+  'hardware/child.c',
+  'hardware/consan_log.c',
+  'hardware/hardware.c',
+  'hardware/hip_runtime.c',
 )
 commands_library = static_library(
   'consan-commands',

@@ -21,6 +21,9 @@ static const struct command commands[] = {
    OPTIONS_SELECT | OPTIONS_FAULT | OPTIONS_JSON, 1, 1},
   {"inject", "FILE --fault KIND --site ID -o OUT", "write a code object with one fault", inject_command,
    OPTIONS_FAULT | OPTIONS_INJECT, 1, 1},
+  {"hardware", "LAUNCH.json --json FILE", "the same launch through a real HIP runtime", hardware_command,
+   (RUN_OPTIONS & ~OPTIONS_CHECK) | OPTIONS_HARDWARE, 1, 1},
+  {"diff", "A B", "two reports, or a report and a ConSan log", diff_command, OPTIONS_JSON, 2, 2},
 };
 // clang-format on
 

@@ -21,5 +21,5 @@ int run_command_line(char **words);
 
 void print_help(FILE *out, const struct command *command);
 
-command_function run_command, info_command, isa_command;
+command_function run_command, info_command, isa_command, hardware_command, diff_command;
 command_function sites_command, inject_command;

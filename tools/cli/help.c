@@ -14,7 +14,7 @@ static const char guide[] =
     "  null  bytes=0a0b  lds=256 a null pointer; a struct by value; an OpenCL local pointer\n"
     "\nExit status:\n"
     "  0 clean   1 diagnosed   2 bad usage or input   3 hang   4 fault   5 wrong-output\n"
-    "  6 timeout   7 unsupported\n"
+    "  6 timeout   7 unsupported   8 device-lost.  diff: 0 same, 1 different, 2 not comparable\n"
     "\nExamples:\n"
     "  consan-emu kernel.hsaco --grid 4\n"
     "  consan-emu reverse.hsaco --grid 4 --block 256 --arg 1024xi32 --arg 1024xi32=iota --print 0\n"

@@ -38,6 +38,12 @@ struct short_text counted(u64 count, const char *noun) {
   return short_format("%s %s%s", grouped(count).text, noun, count == 1 ? "" : "s");
 }
 
+char *format_values(const char *format, va_list values) {
+  char *text;
+  if (vasprintf(&text, format, values) < 0) out_of_memory();
+  return text;
+}
+
 bool starts_with(const char *text, const char *prefix) { return !strncmp(text, prefix, strlen(prefix)); }
 
 bool ends_with(const char *text, const char *suffix) {
@@ -130,10 +136,9 @@ char *text_end(struct text_stream *stream) {
 }
 
 void tell(const char *label, const char *format, ...) {
-  char *message;
   va_list values;
   va_start(values, format);
-  if (vasprintf(&message, format, values) < 0) out_of_memory();
+  char *message = format_values(format, values);
   va_end(values);
   struct text_stream stream;
   FILE *out = text_begin(&stream);

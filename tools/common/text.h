@@ -3,6 +3,7 @@
 
 #include "support/error.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 // Decimal, or hexadecimal after 0x. The whole text must be the number.
@@ -15,6 +16,8 @@ struct short_text {
 struct short_text short_format(const char *format, ...) PRINTF_LIKE(1, 2);
 struct short_text grouped(u64 count);                   // 1,024
 struct short_text counted(u64 count, const char *noun); // 1 error, 1,024 errors
+
+char *format_values(const char *format, va_list values) PRINTF_LIKE(1, 0); // for the caller to free
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);

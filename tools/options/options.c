@@ -57,6 +57,11 @@ PARSER(parse_real) {
   return (!*end && number >= 0 && isfinite(number)) || fail(error, "'%s' is not a number of 0 or more", value);
 }
 
+PARSER(parse_seconds) {
+  return (parse_real(row, value, field, error) && *(f64 *)field > 0) ||
+         fail(error, "'%s' is not a number above 0", value);
+}
+
 PARSER(parse_extents) {
   u32 *extents = field;
   extents[0] = extents[1] = extents[2] = 1;
@@ -223,6 +228,13 @@ static const struct option_row rows[] = {
    .help = "write today's findings as a suppression file"},
   {"--strict", NULL, OPTIONS_REPORT, parse_switch, AT(device.strict), .help = "warnings count as errors"},
   {"--quiet", NULL, OPTIONS_REPORT, parse_switch, AT(quiet), .help = "say nothing about a clean run"},
+
+  {"--repeat", "N", OPTIONS_HARDWARE, parse_u32, AT(repeat), RANGE(1, MAX_REPEATS),
+   .help = "run it N times on the GPU, each in a fresh process"},
+  {"--timeout", "SECONDS", OPTIONS_HARDWARE, parse_seconds, AT(time_limit), .help = "for each run (default: 60)"},
+  {"--device", "N", OPTIONS_HARDWARE, parse_u32, AT(gpu), RANGE(0, INT32_MAX), .help = "which GPU (default: 0)"},
+  {"--hip-library", "FILE", OPTIONS_HARDWARE, parse_text, AT(hip_library), .help = "the runtime, if not the machine's own"},
+  {"--log", "FILE", OPTIONS_HARDWARE, parse_text, AT(log), ONCE, .help = "keep all that the runtime and ConSan print"},
 
   {"--fault", "KIND", OPTIONS_FAULT, parse_list, AT(faults), .help = "a kind of fault, such as drop-barrier"},
   {"--site", "ID", OPTIONS_INJECT, parse_text, AT(site), .help = "an identity that `sites` prints"},

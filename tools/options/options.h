@@ -52,6 +52,10 @@ struct options {
   const char *write_baseline;
   bool quiet;
 
+  const char *hip_library, *log;
+  u32 gpu, repeat;
+  f64 time_limit;
+
   word_list faults;
   const char *site, *fault_value, *output;
   const char *shard, *markdown;

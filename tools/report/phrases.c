@@ -24,13 +24,14 @@ static bool is_in_one_workgroup(const json_t *finding) {
 void say_where(FILE *out, const json_t *finding) {
   const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
   const char *target = text_at(finding, "target"), *buffer = text_at(finding, "buffer");
-  if (!sites_agree(finding, "kernel")) fputs(target, out);
+  if (!sites_agree(finding, "kernel")) fputs(*target ? target : "on the device", out);
   else fprintf(out, *target ? "%s (%s)" : "%s", text_at(site, "kernel"), target);
   if (is_in_one_workgroup(finding))
     fprintf(out, ", workgroup (%s)", triple_text(json_object_get(site, "workgroup")).text);
   i64 offset = number_at(finding, "offset");
   if (*buffer) fprintf(out, ", byte %" PRId64 " of %s", offset, buffer);
   else if (text_is(finding, "space", "global")) fprintf(out, ", address 0x%" PRIx64, (u64)offset);
+  else if (!json_object_get(finding, "offset")) fputs(text_is(finding, "space", "lds") ? ", LDS" : "", out);
   else if (text_is(finding, "space", "lds")) fprintf(out, ", LDS byte %" PRId64, offset);
   else if (text_is(finding, "space", "scratch")) fprintf(out, ", scratch byte %" PRId64, offset);
   u64 count = (u64)number_at(finding, "count"), workgroups = (u64)number_at(finding, "workgroups");
@@ -60,14 +61,14 @@ void say_position(FILE *out, const json_t *frame) {
   i64 line = number_at(frame, "line");
   if (line) fprintf(out, "%s:%" PRId64, text_at(frame, "file"), line);
   else if (json_object_get(frame, "pc")) fprintf(out, ".text+%s", text_at(frame, "pc"));
-  else fputs(text_at(frame, "function"), out);
+  else fputs(text_at(frame, *text_at(frame, "function") ? "function" : "role"), out);
 }
 
 void say_positions(FILE *out, const json_t *finding) {
   const json_t *sites = json_object_get(finding, "sites");
   fputs(text_at(json_array_get(sites, 0), "kernel"), out);
   JSON_EACH (site, sites) {
-    fputs(site_index ? ", " : ": ", out);
+    if (site_index || *text_at(site, "kernel")) fputs(site_index ? ", " : ": ", out);
     say_position(out, site);
   }
 }
@@ -91,6 +92,10 @@ static void say_work(FILE *out, const json_t *report) {
   }
   if (launches == 1) fprintf(out, "%s (%s)", text_at(first, "kernel"), text_at(first, "target"));
   else fprintf(out, "%s launches", grouped(launches).text);
+  const char *device = text_at(json_object_get(report, "device"), "name");
+  if (*device) fprintf(out, " on %s", device);
+  if (json_array_size(json_object_get(report, "runs")) > 1)
+    fprintf(out, ", %zu runs", json_array_size(json_object_get(report, "runs")));
   if (instructions) fprintf(out, ", %s", counted(instructions, "wave instruction").text);
 }
 
@@ -100,7 +105,8 @@ void say_summary(FILE *out, const json_t *report) {
   JSON_EACH (finding, findings) errors += finding_is_error(finding);
   u64 warnings = json_array_size(findings) - errors;
   const json_t *checks = json_object_get(json_object_get(report, "settings"), "checks");
-  bool is_unchecked = !text_is(report, "source", "emulated") || (checks && !json_array_size(checks));
+  bool is_unchecked = (!text_is(report, "source", "emulated") && !json_object_get(report, "consan")) ||
+                      (checks && !json_array_size(checks));
   if (errors) fprintf(out, "%s%s", counted(errors, "error").text, warnings ? ", " : "");
   if (warnings) fputs(counted(warnings, "warning").text, out);
   if (!errors && !warnings) fputs(is_unchecked ? "no checks were on" : "no findings", out);

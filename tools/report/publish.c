@@ -28,6 +28,7 @@ static word_list output_paths(const struct options *options) {
   for (int form = 0; form < FORM_COUNT; form++)
     if (options->report_paths[form]) VEC_PUSH(&paths, options->report_paths[form]);
   if (options->write_baseline) VEC_PUSH(&paths, options->write_baseline);
+  if (options->log) VEC_PUSH(&paths, options->log);
   if (options->save_launch) VEC_PUSH(&paths, options->save_launch);
   VEC_EACH (save, &options->saves) {
     if (strchr(*save, '=')) VEC_PUSH(&paths, strchr(*save, '=') + 1);

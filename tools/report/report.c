@@ -4,19 +4,24 @@
 #include "tools/report/finding_id.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <string.h>
 
 // In rising order of precedence. From "timeout" on, the run did not finish.
 static const struct outcome {
   const char *name;
   int exit_status;
-} outcomes[] = {{"clean", 0}, {"wrong-output", 5}, {"diagnosed", 1},  {"timeout", 6},
-                {"fault", 4}, {"hang", 3},         {"unsupported", 7}};
+} outcomes[] = {{"clean", 0}, {"wrong-output", 5}, {"diagnosed", 1},   {"timeout", 6},
+                {"fault", 4}, {"hang", 3},         {"device-lost", 8}, {"unsupported", 7}};
 
 static const struct outcome *outcome_named(const char *name) {
   const struct outcome *outcome = outcomes;
   while (outcome < &outcomes[COUNT_OF(outcomes) - 1] && strcmp(outcome->name, name) != 0) outcome++;
   return outcome;
+}
+
+bool report_has_known_outcome(const json_t *report) {
+  return text_is(report, "outcome", outcome_named(text_at(report, "outcome"))->name);
 }
 
 int report_exit_status(const json_t *report) { return outcome_named(text_at(report, "outcome"))->exit_status; }
@@ -40,6 +45,13 @@ void report_decide(json_t *report) {
 
 bool finding_is_error(const json_t *finding) { return text_is(finding, "severity", "error"); }
 
+bool finding_may_have_stopped(const json_t *report, const json_t *finding) {
+  static const char *const always[] = {"hang", "timeout", "unsupported", "trap", "illegal-instruction"};
+  for (size_t i = 0; i < COUNT_OF(always); i++)
+    if (text_is(finding, "kind", always[i])) return true;
+  return text_is(report, "outcome", "fault") && text_is(finding, "kind", "out-of-bounds");
+}
+
 struct short_text finding_rule(const json_t *finding) {
   const char *cause = text_at(finding, "cause");
   return short_format("%s%s%s", text_at(finding, "kind"), *cause ? "/" : "", cause);
@@ -52,6 +64,20 @@ json_t *report_create(const char *source) {
   json_object_update_new(report, json_pack("{ss ss ss s[] s[]}", "source", source, "outcome", "clean", "output",
                                            "unchecked", "dispatches", "findings"));
   return report;
+}
+
+void report_note(json_t *report, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  char *text = format_values(format, values);
+  va_end(values);
+  json_t *note = json_text(text);
+  if (!json_object_get(report, "notes")) json_object_set_new(report, "notes", json_array());
+  bool is_new = true;
+  JSON_EACH (earlier, json_object_get(report, "notes")) is_new &= !json_equal(earlier, note);
+  if (is_new) json_array_append(json_object_get(report, "notes"), note);
+  json_decref(note);
+  free(text);
 }
 
 static json_t *put_frame(json_t *object, const struct consan_frame *frame) {

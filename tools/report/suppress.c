@@ -116,14 +116,6 @@ static bool entry_matches(const json_t *entry, const json_t *finding) {
   return site_matches(entry, NULL);
 }
 
-// What ended a run cannot be set aside, since nothing after it was checked.
-static bool may_have_stopped(const json_t *report, const json_t *finding) {
-  static const char *const always[] = {"hang", "timeout", "unsupported", "trap", "illegal-instruction"};
-  for (size_t i = 0; i < COUNT_OF(always); i++)
-    if (text_is(finding, "kind", always[i])) return true;
-  return text_is(report, "outcome", "fault") && text_is(finding, "kind", "out-of-bounds");
-}
-
 // Returns the first entry that matches, and marks all that do.
 static const json_t *use_entries(json_t *entries, const json_t *finding) {
   const json_t *first = NULL;
@@ -140,7 +132,8 @@ void suppressions_apply(json_t *entries, json_t *report) {
   json_t *kept = json_array(), *suppressed = json_array();
   JSON_EACH (finding, json_object_get(report, "findings")) {
     const json_t *entry = use_entries(entries, finding);
-    bool is_set_aside = entry && !may_have_stopped(report, finding);
+    // What ended a run cannot be set aside, since nothing after it was checked.
+    bool is_set_aside = entry && !finding_may_have_stopped(report, finding);
     if (is_set_aside) set_text(finding, "reason", text_at(entry, "reason"));
     json_array_append(is_set_aside ? suppressed : kept, finding);
   }
@@ -163,7 +156,7 @@ static void add_to_baseline(json_t *by_id, const json_t *report, const json_t *f
   JSON_EACH (finding, findings) {
     const char *full_id = text_at(finding, "id");
     struct short_text id = short_format("%.*s", (int)strcspn(full_id, "-"), full_id);
-    if (!*id.text || json_object_get(by_id, id.text) || may_have_stopped(report, finding)) continue;
+    if (!*id.text || json_object_get(by_id, id.text) || finding_may_have_stopped(report, finding)) continue;
     json_t *entry = json_object();
     char *positions = phrase_text(say_positions, finding);
     set_text(entry, "id", id.text);

@@ -70,7 +70,7 @@ static void render_findings(FILE *out, const json_t *findings, bool colour) {
   JSON_EACH (finding, chosen) {
     if (finding_index < MOST_FINDINGS_SHOWN) render_finding(out, finding, colour);
     const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
-    lacks_lines |= json_object_get(site, "pc") && !json_object_get(site, "file");
+    lacks_lines |= json_object_get(site, "instruction") && !json_object_get(site, "file");
   }
   json_decref(chosen);
   if (copies)

@@ -21,7 +21,7 @@ void catch_interrupts(void) {
 
 bool interrupt_is_pending(void) { return interrupted; }
 
-static f64 seconds_now(void) {
+f64 seconds_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (f64)now.tv_sec + (f64)now.tv_nsec * 1e-9;

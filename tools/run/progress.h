@@ -2,6 +2,9 @@
 #pragma once
 
 #include "emu/consan_emu.h"
+#include "support/base.h"
+
+f64 seconds_now(void); // on a clock that only rises
 
 // From now on the first Ctrl-C ends the run with a report, and the second ends the process.
 void catch_interrupts(void);

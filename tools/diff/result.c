@@ -1,0 +1,49 @@
+// Reads what diff compares: a report of any source, or a ConSan log.
+#include "support/alloc.h"
+#include "tools/diff/diff.h"
+#include "tools/hardware/consan_log.h"
+#include "tools/report/report.h"
+
+#include <string.h>
+
+enum { FORMAT_IS_WITHIN = 200 };
+
+static bool check_report(const json_t *report, struct error *error) {
+  if (!check_document(report, REPORT_FORMAT, REPORT_VERSION, error)) return false;
+  if (!report_has_known_outcome(report)) return fail(error, "its \"outcome\" is missing or unknown");
+  return (json_is_array(json_object_get(report, "findings")) && json_is_array(json_object_get(report, "dispatches"))) ||
+         fail(error, "it lacks the lists \"findings\" and \"dispatches\"");
+}
+
+json_t *result_from_bytes(const struct blob *bytes, struct error *error) {
+  // A program's output may open with a brace too, and a hardware report holds a log.
+  bool is_json = looks_like_json(bytes);
+  json_t *report = is_json ? parse_json(bytes, error) : NULL, *log = NULL;
+  if (report) {
+    if (check_report(report, error)) return report;
+    json_decref(report);
+    return NULL;
+  }
+  char *text = clean_text(bytes, error);
+  if (!text) return NULL;
+  if (!is_json || !memmem(text, strnlen(text, FORMAT_IS_WITHIN), REPORT_FORMAT, strlen(REPORT_FORMAT)))
+    consan_log_read(&log, text);
+  free(text);
+  if (!log && !is_json)
+    fail(error, "it is neither a JSON report nor a ConSan log: no line has \"[rocjitsu-dbi-hooks] ConSan\"\nConSan "
+                "logs with RJ_CONSAN_LOG=1");
+  if (!log) return NULL;
+  report = report_create("consan-log");
+  consan_log_apply(log, report);
+  json_decref(log);
+  return report;
+}
+
+json_t *result_read(const char *path, struct error *error) {
+  struct blob bytes;
+  if (!read_file(path, &bytes, error)) return NULL;
+  json_t *report = result_from_bytes(&bytes, error);
+  blob_free(&bytes);
+  if (!report) fail_within(error, "%s", path);
+  return report;
+}

@@ -1,0 +1,21 @@
+// Runs a launch through the machine's HIP runtime, and reports it in our format. docs/hardware.md has the fields.
+#pragma once
+
+#include "tools/hardware/attempt.h"
+
+struct hardware_run {
+  // Its "source" is "hardware", or "emulated-hip" on our own HIP library. Its "ending" is "finished", "memory-fault",
+  // "trap", "timeout", "device-lost" or "crashed". The device's health has been checked after any but the first.
+  json_t *report;
+  char *log;               // of all the runs
+  struct attempt *attempt; // the run that the report is about; its `memory` is good if that finished
+};
+
+// Forks, so the caller has one thread. False where nothing ran: there is no GPU, or it refused the code or the launch.
+// Call hardware_run_free either way.
+bool run_on_hardware(struct hardware_run *run, const struct launch *launch, const struct hardware_settings *settings,
+                     struct error *error);
+void hardware_run_free(struct hardware_run *run);
+
+// Whether a fresh process can open the device, and copy bytes to it and back.
+bool hardware_is_healthy(const struct hardware_settings *settings, struct error *error);
