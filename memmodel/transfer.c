@@ -40,7 +40,7 @@ ALWAYS_INLINE void gather(u32x8 *value, const u8 *from, const u32 *at, u32 bytes
 #pragma GCC unroll 4
     for (u32 i = 0; i < 4; i++) {
       u32x4 low = *(const u32x4 *)(from + at[i]), high = *(const u32x4 *)(from + at[i + 4]);
-      value[i] = (u32x8){low[0], low[1], low[2], low[3], high[0], high[1], high[2], high[3]};
+      value[i] = SHUFFLE(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
     }
     transpose_halves(value);
   }

@@ -3,45 +3,57 @@
 // Each lane loads N items. Groups of N lanes then swap: item i of a lane goes to the lane whose number is i modulo N.
 // A row says which bits of a loading lane's number choose the item that it fills there; its other bits choose the
 // group. The manuals show this only in figures, so the rows follow Triton's lowering and AMD's rocjitsu.
+#include "isa/ops/chunk.h"
 #include "isa/ops/memory.h"
 
+#define UNROLLED _Pragma("GCC unroll 16")
+
 struct transposition {
+  u8 bytes, bits;  // in a lane, and in an item
   u8 filling_bits; // a mask
   bool folds;      // in wave64 only 32 lanes load, and the second half of their results goes to the other 32
 };
 
-static u32 spread(u32 value, u32 mask) {
+ALWAYS_INLINE u32 spread(u32 value, u32 mask) {
   u32 result = 0;
-  EACH_BIT (bit, mask) {
-    result |= (value & 1) << bit;
-    value >>= 1;
+  UNROLLED for (u32 bit = 0; bit < 6; bit++) {
+    result |= (value & mask >> bit & 1) << bit;
+    value >>= mask >> bit & 1;
   }
   return result;
 }
 
-ALWAYS_INLINE void transpose(const u32 *loaded, u32 *moved, u32 stride, u32 lanes, u32 bits, u32 items, u32 filling) {
-  u32 fillers[16];
-  for (u32 item = 0; item < items; item++) fillers[item] = spread(item, filling);
-  for (u32 group = 0; group < lanes / items; group++) {
-    const u32 *from = loaded + spread(group, ~filling & 63);
-    for (u32 taken = 0; taken < items; taken++) {
-      const u32 *words = from + (size_t)(taken * bits / 32) * stride;
-      u32 shift = taken * bits % 32, *to = &moved[group * items + taken];
-      unsigned __int128 gathered = 0;
-#pragma GCC unroll 16
-      for (u32 item = 0; item < items; item++) {
-        u64 pair = words[fillers[item]] | (shift + bits > 32 ? (u64)words[stride + fillers[item]] << 32 : 0);
-        gathered |= (unsigned __int128)bit_field(pair, shift, bits) << item * bits;
-      }
-      for (u32 dword = 0; dword < items * bits / 32; dword++)
-        to[(size_t)dword * stride] = (u32)(gathered >> 32 * dword);
+// For each lane, word `which` of lane `source`. Groups of four lie two to a chunk, and the second reads the next lane.
+ALWAYS_INLINE u32x8 words_of(const u32 *loaded, u32 stride, u32 source, u32x8 which, u32 dwords, u32 items) {
+  u32x8 picked = {0};
+  UNROLLED for (u32 dword = 0; dword < dwords; dword++) {
+    const u32 *words = loaded + (size_t)dword * stride;
+    u32x8 word =
+        items == 4 ? permuted(LANES_AT(words, source & ~7U), lane_numbers(0) / 4 + source) : splat(words[source]);
+    picked = dword ? choose(which == dword, word, picked) : word;
+  }
+  return picked;
+}
+
+ALWAYS_INLINE void transpose(const u32 *loaded, u32 *moved, u32 stride, u32 lanes, struct transposition row) {
+  u32 bits = row.bits, dwords = row.bytes / 4U, items = 8U * row.bytes / bits;
+  for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) {
+    u32 group = spread(lane / items, ~row.filling_bits & 63);
+    u32x8 at = lane_numbers(lane % items) % items * bits, gathered[MAX_PAYLOAD_DWORDS + 1] = {0};
+    UNROLLED for (u32 item = 0; item < items; item++) {
+      u32 source = group | spread(item, row.filling_bits), to = item * bits;
+      u32x8 value = words_of(loaded, stride, source, at / 32, dwords, items) >> at % 32;
+      if (32 % bits) value |= words_of(loaded, stride, source, at / 32 + 1, dwords, items) << 1 << (31 - at % 32);
+      value &= (u32)low_bits(bits);
+      gathered[to / 32] |= value << to % 32;
+      if (to % 32 + bits > 32) gathered[to / 32 + 1] |= value >> (32 - to % 32);
     }
+    UNROLLED for (u32 dword = 0; dword < dwords; dword++) LANES_AT(moved, dword * stride + lane) = gathered[dword];
   }
 }
 
-ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *insn, u32 bits, u32 bytes) {
+ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *insn, struct transposition row) {
   const struct transfer *transfer = transfer_of(insn);
-  const struct transposition *row = transfer->payload.more;
   u64 exec = exec_mask(wave);
   // GFX12.5's LDS forms ignore EXEC. The others are defined only where it is empty or full.
   bool ignores_exec = insn->flags & INSN_ALL_LANES;
@@ -50,7 +62,7 @@ ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *in
     wave->problem = "a transposing load is undefined unless every lane is active";
     return STEP_UNSUPPORTED;
   }
-  u32 lanes = row->folds ? 32 : wave->lanes, dwords = bytes / 4 * lanes / wave->lanes;
+  u32 lanes = row.folds ? 32 : wave->lanes, dwords = row.bytes / 4U * lanes / wave->lanes;
   struct staging loaded, moved;
   struct access access;
   start_access(&access, wave, insn);
@@ -58,20 +70,19 @@ ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *in
   access.result = loaded.words;
   enum step step = transfer->reach(wave, &access);
   if (step != STEP_NEXT) return step;
-  transpose(loaded.words, moved.words, wave->lanes, lanes, bits, 8 * bytes / bits, row->filling_bits);
-  for (size_t dword = 0; lanes < wave->lanes && dword < dwords; dword++)
-    memcpy(&moved.words[dword * MAX_LANES + lanes], &moved.words[(dwords + dword) * MAX_LANES], lanes * sizeof(u32));
-  memcpy(registers_of(wave, insn, transfer->result), moved.words, (size_t)dwords * wave->lanes * sizeof(u32));
+  u32 *result = registers_of(wave, insn, transfer->result);
+  transpose(loaded.words, lanes < wave->lanes ? moved.words : result, wave->lanes, lanes, row);
+  for (size_t half = 0; lanes < wave->lanes && half < 2 * (size_t)dwords; half++)
+    memcpy(result + half * lanes, &moved.words[(half / 2 + half % 2 * dwords) * MAX_LANES], lanes * sizeof(u32));
   return issued_if_done(wave, insn, step);
 }
 
-#define TRANSPOSING_NAMED(handler, spellings, op_flags, size, bits, ...)                                               \
+#define TRANSPOSING_NAMED(handler, spellings, op_flags, size, ...)                                                     \
   static enum step handler(struct wave *wave, const struct insn *insn) {                                               \
-    return run_transposing(wave, insn, bits, size);                                                                    \
+    return run_transposing(wave, insn, (struct transposition){size, __VA_ARGS__});                                     \
   }                                                                                                                    \
   OP(.names = (spellings), .run = (handler), .prepare = prepare_transfer, .flags = (op_flags),                         \
-     .data = &(const struct payload){                                                                                  \
-         .kind = ACCESS_LOAD, .bytes = (size), .more = &(const struct transposition){__VA_ARGS__}})
+     .data = &(const struct payload){.kind = ACCESS_LOAD, .bytes = (size)})
 #define TRANSPOSING(...) TRANSPOSING_NAMED(OP_JOIN(transposing_, __COUNTER__), __VA_ARGS__)
 
 // clang-format off
