@@ -54,7 +54,11 @@ void consan_device_destroy(struct consan_device *device) {
 
 const char *consan_last_error(const struct consan_device *device) { return device->error.message; }
 
-struct consan_progress consan_progress(const struct consan_device *device) { return device->progress; }
+struct consan_progress consan_progress(const struct consan_device *device) {
+  struct consan_progress progress = device->progress;
+  progress.findings = device->findings.by_identity.count;
+  return progress;
+}
 
 void device_stop(struct consan_device *device, enum consan_outcome outcome) {
   enum consan_outcome known = device->stop;

@@ -80,6 +80,7 @@ struct pool *pool_create(u32 threads) {
     struct member *member = &pool->members[pool->count];
     *member = (struct member){.pool = pool, .number = pool->count + 1};
     if (pthread_create(&member->thread, NULL, serve, member)) break;
+    pthread_setname_np(member->thread, "consan-emu"); // the HIP library tells ours from the program's
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return pool;

@@ -17,6 +17,7 @@ tools_sources = files(
   'report/junit.c',
   'report/listing.c',
   'report/page.c',
+  'report/merge.c',
   'report/phrases.c',
   'report/picture.c',
   'report/publish.c',
@@ -25,10 +26,14 @@ tools_sources = files(
   'report/source.c',
   'report/suppress.c',
   'report/terminal.c',
+  'run/device_printf.c',
   'run/emulate.c',
+  'run/host_memory.c',
+  'run/hostcall.c',
   'run/progress.c',
   'run/request.c',
   'run/results.c',
+  'run/services.c',
 )
 tools_deps = [jansson, cc.find_library('resolv')]
 tools_library = static_library(
@@ -40,6 +45,17 @@ tools_library = static_library(
 )
 tools = declare_dependency(link_with: tools_library, dependencies: [core, tools_deps])
 
+hip_folder = get_option('libdir') / 'consan-emu'
+subdir('hip')
+hip_from_command = run_command(
+  'realpath',
+  '--canonicalize-missing',
+  '--no-symlinks',
+  '--relative-to=' + get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / hip_folder,
+  check: true,
+).stdout().strip()
+
 command_sources = files(
   'cli/commands.c',
   'cli/diff.c',
@@ -48,6 +64,8 @@ command_sources = files(
   'cli/info.c',
   'cli/inject.c',
   'cli/isa.c',
+  'cli/program.c',
+  'cli/program_environment.c',
   'cli/run.c',
   'cli/sites.c',
   'diff/buffers.c',
@@ -73,7 +91,7 @@ command_sources = files(
 commands_library = static_library(
   'consan-commands',
   command_sources,
-  c_args: cpu_args,
+  c_args: cpu_args + ['-DHIP_FOLDER_FROM_COMMAND="@0@"'.format(hip_from_command)],
   include_directories: root,
   dependencies: core_deps + tools_deps,
 )

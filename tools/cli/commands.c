@@ -14,6 +14,8 @@
 static const struct command commands[] = {
   {"", "FILE --grid X[,Y[,Z]]", "run one kernel", run_command, RUN_OPTIONS, 1, 1},
   {"", "LAUNCH.json", "run a saved launch", run_command, RUN_OPTIONS, 1, 1},
+  {"", "[options] -- PROGRAM [ARG...]", "run a HIP program or a Triton script", program_command,
+   OPTIONS_SELECT | OPTIONS_PROGRAM | OPTIONS_CHECK | OPTIONS_REPORT, 0, 0},
   {"info", "FILE", "targets, kernels, arguments, resources, instructions we lack", info_command,
    OPTIONS_SELECT | OPTIONS_JSON, 1, 1},
   {"isa", "TARGET", "each supported mnemonic, and whether it is exact", isa_command, 0, 1, 1},
@@ -40,6 +42,7 @@ _Noreturn void out_of_memory(void) {
 static const struct command *choose_command(struct options *options) {
   word_list *operands = &options->operands;
   for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++) {
+    if (!operands->count && options->program && command->run == program_command) return command;
     if (!operands->count || !*command->name || strcmp(command->name, operands->items[0]) != 0) continue;
     memmove((void *)operands->items, (void *)(operands->items + 1), --operands->count * sizeof *operands->items);
     return command;
@@ -50,6 +53,7 @@ static const struct command *choose_command(struct options *options) {
 static bool check_usage(const struct command *command, const struct options *options, struct error *error) {
   size_t count = options->operands.count;
   const char *space = *command->name ? " " : "", *first = count ? options->operands.items[0] : "";
+  if (command->run == program_command) return options_allow(options, command->option_groups, "a program", error);
   if (!*command->name && count > 1 && access(first, F_OK))
     return fail(error, "'%s' is neither a command nor a file; --help lists the commands", first);
   if (count > command->most_operands)

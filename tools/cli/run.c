@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-static void tell_how_to_repeat(const struct options *options, const json_t *report, u64 seed) {
+void tell_how_to_repeat(const struct options *options, const json_t *report, u64 seed) {
   bool was_interrupted = json_object_get(report, "interrupted");
   if (was_interrupted) {
     tell("note", "interrupted");
@@ -43,6 +43,7 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
   struct emulation emulation;
   int status = EXIT_BAD_INPUT;
   catch_interrupts();
+  if (!standard_output_is_taken(options)) let_kernels_print_to(stdout);
   for (u32 left = options->seeds; emulate(&emulation, launch, &settings, error); settings.seed++) {
     publisher_judge(publisher, emulation.report);
     if (--left && !report_exit_status(emulation.report)) {

@@ -207,3 +207,16 @@ bool is_same_file(const char *path, const char *other) {
   struct stat a, b;
   return !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
+
+bool make_folders(const char *path, struct error *error) {
+  char *part = copy_text(path);
+  for (char *slash = part; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+    *slash = '\0';
+    mkdir(part, 0777);
+  }
+  free(part);
+  struct stat status;
+  if ((mkdir(path, 0777) && errno != EEXIST) || stat(path, &status)) return fail_to_write(path, error);
+  if (!S_ISDIR(status.st_mode)) return fail(error, "%s is not a folder", path);
+  return !access(path, W_OK) || fail_to_write(path, error);
+}

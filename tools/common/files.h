@@ -34,6 +34,8 @@ bool write_file(const char *path, const void *bytes, size_t size, struct error *
 bool flush_standard_output(struct error *error);
 void discard_unfinished_output(void); // for a process that must exit in the middle of a write
 
+bool make_folders(const char *path, struct error *error); // it and its parents, where they are missing
+
 // To be asked before a long run, whose result would otherwise be lost.
 bool check_writable(const char *path, struct error *error);
 bool is_same_file(const char *path, const char *other);

@@ -173,8 +173,10 @@ static const struct option_row rows[] = {
   {"--atol", "X", OPTIONS_BUFFERS, parse_real, AT(atol), .help = "the absolute error, likewise"},
   {"--keep-buffers", NULL, OPTIONS_BUFFERS, parse_switch, AT(keep_buffers), ONCE,
    .help = "put each buffer's bytes in the JSON report, for diff"},
-  {"--save-launch", "FILE", OPTIONS_BUFFERS, parse_text, AT(save_launch), ONCE,
-   .help = "write this launch in a form that runs elsewhere"},
+  {"--save-launch", "FILE", OPTIONS_BUFFERS | OPTIONS_PROGRAM, parse_text, AT(save_launch), ONCE,
+   .help = "write this launch, or a program's first, in a form that runs elsewhere"},
+  {"--capture", "DIR", OPTIONS_PROGRAM, parse_text, AT(capture), ONCE,
+   .help = "write each launch of a program, or those of --kernel"},
 
   {"--check", "LIST", OPTIONS_CHECK, parse_set, AT(device.checks), .choices = check_names,
    .help = "add checks; all but uninitialized are on"},

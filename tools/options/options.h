@@ -14,6 +14,7 @@ enum option_group {
   OPTIONS_REPORT = 1 << 4,
   OPTIONS_JSON = 1 << 5, // --json alone
   OPTIONS_HARDWARE = 1 << 6,
+  OPTIONS_PROGRAM = 1 << 10,
   OPTIONS_FAULT = 1 << 12, // --fault alone
   OPTIONS_INJECT = 1 << 13,
   OPTIONS_CAMPAIGN = 1 << 14,
@@ -41,7 +42,7 @@ struct options {
 
   word_list prints, saves, expects;
   f64 rtol, atol;
-  const char *save_launch;
+  const char *save_launch, *capture;
   bool keep_buffers;
 
   struct consan_options device;

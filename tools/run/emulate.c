@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+static FILE *kernel_output;
+
+void let_kernels_print_to(FILE *out) { kernel_output = out; }
+
 static bool fail_on(struct consan_device *device, struct error *error) {
   return fail(error, "%s", consan_last_error(device));
 }
@@ -59,7 +63,7 @@ static bool queue(struct emulation *emulation, const struct launch *launch, stru
   request.dimensions = launch->dimensions;
   request.arguments = arguments.bytes;
   request.argument_bytes = (u32)arguments.size;
-  bool ok = consan_queue_launch(device, 0, &request) || fail_on(device, error);
+  bool ok = services_launch(&emulation->services, 0, launch->kernel, request, true) || fail_on(device, error);
   blob_free(&arguments);
   return ok;
 }
@@ -68,8 +72,9 @@ bool emulate(struct emulation *emulation, const struct launch *launch, const str
              struct error *error) {
   *emulation = (struct emulation){.device = consan_device_create(settings), .memory = launch_memory_create(launch)};
   if (!emulation->device) return fail(error, "cannot create an emulated device");
+  emulation->services = (struct services){.device = emulation->device, .out = kernel_output ?: stderr};
   if (!queue(emulation, launch, error)) return false;
-  bool was_interrupted = !run_with_progress(emulation->device);
+  bool was_interrupted = !run_with_progress(&emulation->services);
   emulation->report = report_from_device(consan_report(emulation->device), settings);
   if (was_interrupted) json_object_set_new(emulation->report, "interrupted", json_true());
   return report_expectations(emulation->report, launch, &emulation->memory, error);
@@ -78,6 +83,7 @@ bool emulate(struct emulation *emulation, const struct launch *launch, const str
 void emulation_free(struct emulation *emulation) {
   json_decref(emulation->report);
   launch_memory_free(&emulation->memory);
+  services_free(&emulation->services);
   if (emulation->device) consan_device_destroy(emulation->device);
   *emulation = (struct emulation){0};
 }

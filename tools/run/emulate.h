@@ -2,9 +2,11 @@
 #pragma once
 
 #include "tools/run/results.h"
+#include "tools/run/services.h"
 
 struct emulation {
   struct consan_device *device;
+  struct services services;
   struct launch_memory memory; // the device's own bytes
   json_t *report;              // with the output check, before --suppress
 };
@@ -13,3 +15,4 @@ struct emulation {
 bool emulate(struct emulation *emulation, const struct launch *launch, const struct consan_options *settings,
              struct error *error);
 void emulation_free(struct emulation *emulation);
+void let_kernels_print_to(FILE *out); // otherwise, standard error

@@ -27,12 +27,12 @@ f64 seconds_now(void) {
   return (f64)now.tv_sec + (f64)now.tv_nsec * 1e-9;
 }
 
-bool run_with_progress(struct consan_device *device) {
+bool run_with_progress(struct services *services) {
+  struct consan_device *device = services->device;
   bool is_watched = isatty(STDERR_FILENO), has_line = false, was_cut = false;
   f64 start = seconds_now(), next_line = FIRST_LINE_SECONDS;
-  while (consan_advance(device) == CONSAN_BUSY) {
+  while (services_advance(services) == CONSAN_BUSY) {
     if (interrupted) {
-      consan_interrupt(device);
       was_cut = true;
       break;
     }
@@ -45,6 +45,8 @@ bool run_with_progress(struct consan_device *device) {
             counted(progress.workgroups_queued, "workgroup").text, grouped(progress.instructions / 1000000).text,
             elapsed);
   }
+  // Work is left after Ctrl-C, or where a kernel waits for the host to do what we do not.
+  consan_interrupt(device);
   if (has_line) fputs("\r\033[K", stderr);
   return !was_cut;
 }

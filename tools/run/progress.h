@@ -1,8 +1,7 @@
 // Runs a device for somebody who is watching: a progress line on a terminal, and Ctrl-C.
 #pragma once
 
-#include "emu/consan_emu.h"
-#include "support/base.h"
+#include "tools/run/services.h"
 
 f64 seconds_now(void); // on a clock that only rises
 
@@ -11,4 +10,4 @@ void catch_interrupts(void);
 bool interrupt_is_pending(void);
 
 // Until the device has nothing more to do. False if Ctrl-C ended it.
-bool run_with_progress(struct consan_device *device);
+bool run_with_progress(struct services *services);

@@ -1,0 +1,162 @@
+// Copies and fills. The host waits for one exactly where AMD's runtime does, since a wait orders later work: always for
+// pageable memory; never in the calls that end in Async; otherwise unless only device memory is involved.
+#include "tools/hip/memory.h"
+#include "tools/hip/modules.h"
+#include "tools/hip/streams.h"
+
+enum { KIND_TO_DEVICE = 1, KIND_TO_HOST = 2, KIND_DEVICE = 3, KIND_DEFAULT = 4, KIND_NO_COMPUTE_UNITS = 1024 };
+enum timing { ASYNCHRONOUS, SYNCHRONOUS };
+
+// One side of a transfer. `layer` is the rows from one plane of a volume to the next.
+struct side {
+  const void *pointer;
+  u64 pitch, layer;
+};
+
+static hip_status locate(struct side side, struct extent3 size, enum place *place) {
+  if (side.pitch < size.x) return hipErrorInvalidPitchValue;
+  unsigned __int128 last_row = (unsigned __int128)(size.z - 1) * side.layer + size.y - 1;
+  unsigned __int128 bytes = MIN(last_row, UINT64_MAX) * side.pitch + size.x;
+  *place = place_of(side.pointer, (u64)MIN(bytes, UINT64_MAX));
+  return side.pointer ? hipSuccess : hipErrorInvalidValue;
+}
+
+static struct consan_region plane(struct side side, enum place place, u64 z) {
+  u64 address = (uintptr_t)side.pointer + z * side.layer * side.pitch;
+  return place == PLACE_PAGEABLE ? (struct consan_region){.host = (void *)address, .pitch = side.pitch}
+                                 : (struct consan_region){.address = address, .pitch = side.pitch};
+}
+
+static hip_status finish(struct stream *stream, bool waits) {
+  note_queued();
+  return waits ? synchronize_stream(stream) : hipSuccess;
+}
+
+static hip_status copy_volume(struct side to, struct side from, struct extent3 size, u32 kind, const void *handle,
+                              enum timing timing) {
+  struct stream *stream = find_stream(handle);
+  if (!stream) return hipErrorInvalidHandle;
+  if (kind > KIND_DEFAULT && kind != KIND_NO_COMPUTE_UNITS) return hipErrorInvalidMemcpyDirection;
+  if (!size.x || !size.y || !size.z) return hipSuccess;
+  enum place to_place, from_place;
+  hip_status status = locate(to, size, &to_place) ?: locate(from, size, &from_place);
+  if (status) return status;
+  bool is_pageable = to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE;
+  bool is_within_device = to_place == PLACE_DEVICE && from_place == PLACE_DEVICE;
+  for (u64 z = 0; z < size.z && !status; z++)
+    if (!consan_queue_copy(runtime.device, stream_for_work(stream), plane(to, to_place, z), plane(from, from_place, z),
+                           size.x, size.y))
+      status = hipErrorInvalidValue;
+  return finish(stream, is_pageable || (timing == SYNCHRONOUS && !is_within_device)) ?: status;
+}
+
+static hip_status copy_rows(void *to, u64 to_pitch, const void *from, u64 from_pitch, u64 width, u64 height, u32 kind,
+                            const void *stream, enum timing timing) {
+  return copy_volume((struct side){to, to_pitch, 0}, (struct side){from, from_pitch, 0},
+                     (struct extent3){width, height, 1}, kind, stream, timing);
+}
+
+static hip_status copy(void *to, const void *from, u64 bytes, u32 kind, const void *stream, enum timing timing) {
+  return copy_rows(to, bytes, from, bytes, bytes, 1, kind, stream, timing);
+}
+
+// hipMemcpy3DParms
+struct volume_copy {
+  struct volume_side {
+    const void *array;
+    struct extent3 at;
+    struct pitched_pointer memory;
+  } from, to;
+  struct extent3 size;
+  u32 kind;
+};
+
+static struct side volume_side(struct volume_side side) {
+  u64 offset = (side.at.z * side.memory.height + side.at.y) * side.memory.pitch + side.at.x;
+  return (struct side){(void *)((uintptr_t)side.memory.pointer + offset), side.memory.pitch, side.memory.height};
+}
+
+static hip_status copy_3d(const struct volume_copy *request, const void *stream, enum timing timing) {
+  if (!request || !request->from.memory.pointer || !request->to.memory.pointer) return hipErrorInvalidValue;
+  return copy_volume(volume_side(request->to), volume_side(request->from), request->size, request->kind, stream,
+                     timing);
+}
+
+// One of `to` and `from` is the symbol.
+static hip_status copy_symbol(bool to_symbol, void *to, const void *from, u64 bytes, u64 offset, u32 kind,
+                              const void *stream, enum timing timing) {
+  u64 address, size;
+  hip_status status = find_symbol(to_symbol ? to : from, &address, &size);
+  if (status) return status;
+  if (!kind || kind == (to_symbol ? KIND_TO_HOST : KIND_TO_DEVICE)) return hipErrorInvalidMemcpyDirection;
+  if (offset > size || bytes > size - offset) {
+    struct short_text message = short_format("%s reaches past the end of its variable", caller.call);
+    if (runtime.options.device.checks & CONSAN_CHECK_BOUNDS)
+      process_add_finding((struct consan_finding){.kind = "out-of-bounds", .message = message.text});
+    return hipErrorInvalidValue;
+  }
+  void *variable = (void *)(address + offset);
+  return copy(to_symbol ? variable : to, to_symbol ? from : variable, bytes, kind, stream, timing);
+}
+
+static hip_status fill_volume(struct side to, struct extent3 size, u32 value, u32 value_bytes, const void *handle,
+                              enum timing timing) {
+  struct stream *stream = find_stream(handle);
+  if (!stream) return hipErrorInvalidHandle;
+  if (!size.x || !size.y || !size.z) return hipSuccess;
+  enum place place;
+  if (locate(to, size, &place) || place == PLACE_PAGEABLE) return hipErrorInvalidValue;
+  for (u64 z = 0; z < size.z; z++)
+    if (!consan_queue_fill(runtime.device, stream_for_work(stream), plane(to, place, z), value, value_bytes, size.x,
+                           size.y))
+      return hipErrorInvalidValue;
+  struct consan_allocation whole;
+  bool is_at_start =
+      consan_find_allocation(runtime.device, (uintptr_t)to.pointer, &whole) && whole.address == (uintptr_t)to.pointer;
+  return finish(stream, timing == SYNCHRONOUS && !(place == PLACE_DEVICE && is_at_start));
+}
+
+static hip_status fill(void *to, u32 value, u32 value_bytes, u64 count, const void *stream, enum timing timing) {
+  u64 bytes = MIN(count, UINT64_MAX / value_bytes) * value_bytes;
+  return fill_volume((struct side){to, bytes, 0}, (struct extent3){bytes, 1, 1}, value, value_bytes, stream, timing);
+}
+
+static hip_status fill_3d(struct pitched_pointer to, u32 value, struct extent3 size, const void *stream,
+                          enum timing timing) {
+  return fill_volume((struct side){to.pointer, to.pitch, to.height}, size, value, 1, stream, timing);
+}
+
+// Each row defines a call and its Async twin, which takes a stream as well.
+#define WITHOUT_BRACKETS(...) __VA_ARGS__
+#define TRANSFER(DEFINE, name, parameters, function, ...)                                                              \
+  DEFINE(name, parameters, function(__VA_ARGS__, NULL, SYNCHRONOUS))                                                   \
+  DEFINE(name##Async, (WITHOUT_BRACKETS parameters, void *stream), function(__VA_ARGS__, stream, ASYNCHRONOUS))
+
+// clang-format off
+TRANSFER(HIP_STREAM_CALL, hipMemcpy, (void *to, void *from, size_t bytes, u32 kind), copy, to, from, bytes, kind)
+TRANSFER(HIP_CALL, hipMemcpyHtoD, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_TO_DEVICE)
+TRANSFER(HIP_CALL, hipMemcpyDtoH, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_TO_HOST)
+TRANSFER(HIP_CALL, hipMemcpyDtoD, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_DEVICE)
+TRANSFER(HIP_CALL, hipMemcpyPeer, (void *to, int to_device, void *from, int from_device, size_t bytes),
+         to_device || from_device ? hipErrorInvalidDevice : copy, to, from, bytes, KIND_DEVICE)
+TRANSFER(HIP_STREAM_CALL, hipMemcpy2D,
+         (void *to, size_t to_pitch, void *from, size_t from_pitch, size_t width, size_t height, u32 kind),
+         copy_rows, to, to_pitch, from, from_pitch, width, height, kind)
+TRANSFER(HIP_STREAM_CALL, hipMemcpy3D, (const struct volume_copy *request), copy_3d, request)
+TRANSFER(HIP_STREAM_CALL, hipMemcpyToSymbol, (void *symbol, void *from, size_t bytes, size_t offset, u32 kind),
+         copy_symbol, true, symbol, from, bytes, offset, kind)
+TRANSFER(HIP_STREAM_CALL, hipMemcpyFromSymbol, (void *to, void *symbol, size_t bytes, size_t offset, u32 kind),
+         copy_symbol, false, to, symbol, bytes, offset, kind)
+TRANSFER(HIP_STREAM_CALL, hipMemset, (void *to, u32 value, size_t bytes), fill, to, value, 1, bytes)
+TRANSFER(HIP_CALL, hipMemsetD8, (void *to, u8 value, size_t count), fill, to, value, 1, count)
+TRANSFER(HIP_CALL, hipMemsetD16, (void *to, u16 value, size_t count), fill, to, value, 2, count)
+TRANSFER(HIP_CALL, hipMemsetD32, (void *to, u32 value, size_t count), fill, to, value, 4, count)
+TRANSFER(HIP_STREAM_CALL, hipMemset2D, (void *to, size_t pitch, u32 value, size_t width, size_t height),
+         fill_volume, (struct side){to, pitch, 0}, (struct extent3){width, height, 1}, value, 1)
+TRANSFER(HIP_STREAM_CALL, hipMemset3D, (struct pitched_pointer to, u32 value, struct extent3 size), fill_3d, to, value, size)
+// clang-format on
+
+HIP_CALL(hipMemcpyWithStream, (void *to, void *from, size_t bytes, u32 kind, void *stream),
+         copy(to, from, bytes, kind, stream, SYNCHRONOUS))
+HIP_CALL(hipStreamWriteValue32, (void *stream, void *to, u32 value, UNUSED u32 flags),
+         fill(to, value, sizeof value, 1, stream, ASYNCHRONOUS))

@@ -1,0 +1,101 @@
+// Events. Their time is virtual: a nanosecond for each wave instruction and a microsecond for each round.
+#include "tools/hip/streams.h"
+
+enum { DISABLE_TIMING = 2, INTERPROCESS = 4 };
+#define KNOWN_FLAGS 0xe0000007U
+
+// One recording. It outlives its event while the device has yet to pass it, or a thread waits for it.
+struct record {
+  struct consan_mark *mark;
+  u64 nanoseconds;
+  u32 users;
+};
+
+struct event {
+  u32 flags;
+  struct record *record; // NULL until it is first recorded
+};
+
+static struct event *find_event(const void *handle) { return map_get(&runtime.events, (uintptr_t)handle); }
+
+static void release(struct record *record) {
+  if (!record || --record->users) return;
+  consan_mark_destroy(record->mark);
+  free(record);
+}
+
+static hip_status create(void **handle, u32 flags) {
+  if (!handle || flags & ~KNOWN_FLAGS || (flags & INTERPROCESS && !(flags & DISABLE_TIMING)))
+    return hipErrorInvalidValue;
+  struct event *event = NEW(struct event);
+  event->flags = flags;
+  return ANSWER(handle, new_handle(&runtime.events, event));
+}
+
+static hip_status destroy(const void *handle) {
+  struct event *event = find_event(handle);
+  if (!event) return hipErrorInvalidHandle;
+  map_remove(&runtime.events, (uintptr_t)handle);
+  release(event->record);
+  free(event);
+  return hipSuccess;
+}
+
+static void stamp(UNUSED const struct consan_mark *mark, void *data) {
+  struct record *record = data;
+  struct consan_progress progress = consan_progress(runtime.device);
+  record->nanoseconds = progress.instructions + 1000 * progress.rounds;
+  release(record);
+}
+
+hip_status record_event(const void *handle, const void *stream_handle) {
+  struct event *event = find_event(handle);
+  struct stream *stream = find_stream(stream_handle);
+  if (!event || !stream) return hipErrorInvalidHandle;
+  u32 number = stream_for_work(stream);
+  release(event->record);
+  event->record = NEW(struct record);
+  *event->record = (struct record){.mark = consan_mark_create(runtime.device, number), .users = 2};
+  add_errand(number, stamp, event->record);
+  note_queued();
+  return hipSuccess;
+}
+
+static hip_status wait_on_host(const struct event *event, bool only_ask) {
+  if (!event || !event->record) return event ? hipSuccess : hipErrorInvalidHandle;
+  struct record *record = event->record;
+  record->users++;
+  hip_status status = only_ask ? query_mark(record->mark) : (host_wait(record->mark), hipSuccess);
+  release(record);
+  return status;
+}
+
+static hip_status wait_in_stream(struct stream *stream, const struct event *event, u32 flags) {
+  if (!stream || !event) return hipErrorInvalidHandle;
+  if (flags) return hipErrorInvalidValue;
+  if (event->record) consan_stream_wait(runtime.device, stream_for_work(stream), event->record->mark);
+  return hipSuccess;
+}
+
+static bool is_timed(const struct event *event) { return event && event->record && !(event->flags & DISABLE_TIMING); }
+
+static hip_status get_elapsed(f32 *milliseconds, const void *start, const void *stop) {
+  if (!milliseconds) return hipErrorInvalidValue;
+  if (!is_timed(find_event(start)) || !is_timed(find_event(stop))) return hipErrorInvalidHandle;
+  hip_status status = wait_on_host(find_event(start), true) ?: wait_on_host(find_event(stop), true);
+  if (status) return status;
+  i64 nanoseconds = (i64)(find_event(stop)->record->nanoseconds - find_event(start)->record->nanoseconds);
+  return ANSWER(milliseconds, (f32)nanoseconds / 1e6F);
+}
+
+HIP_CALL(hipEventCreate, (void **event), create(event, 0))
+HIP_CALL(hipEventCreateWithFlags, (void **event, u32 flags), create(event, flags))
+HIP_CALL(hipEventDestroy, (void *event), destroy(event))
+HIP_CALL(hipEventSynchronize, (void *event), wait_on_host(find_event(event), false))
+HIP_CALL(hipEventQuery, (void *event), wait_on_host(find_event(event), true))
+HIP_CALL(hipEventElapsedTime, (f32 * milliseconds, void *start, void *stop), get_elapsed(milliseconds, start, stop))
+HIP_CALL(hipEventRecordWithFlags, (void *event, void *stream, u32 flags),
+         flags > 1 ? hipErrorInvalidValue : record_event(event, stream))
+HIP_STREAM_CALL(hipEventRecord, (void *event, void *stream), record_event(event, stream))
+HIP_STREAM_CALL(hipStreamWaitEvent, (void *stream, void *event, u32 flags),
+                wait_in_stream(find_stream(stream), find_event(event), flags))

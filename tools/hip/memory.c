@@ -1,0 +1,237 @@
+// Device, pinned, registered and managed memory, and what a program can ask about a pointer.
+#include "tools/hip/memory.h"
+
+#include "tools/hip/device.h"
+#include "tools/hip/streams.h"
+#include "tools/run/host_memory.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum block_kind { BLOCK_DEVICE, BLOCK_PINNED, BLOCK_MANAGED, BLOCK_REGISTERED };
+enum { ATTACH_GLOBAL = 1, ATTACH_HOST = 2 };
+#define BOTH_COHERENCE_FLAGS 0xc0000000U
+
+struct block {
+  enum block_kind kind;
+  u64 address, bytes, number;
+  u32 flags;
+};
+
+static bool is_host_memory(u64 address, u64 bytes) {
+  u64 into_page = address % (u64)getpagesize();
+  return address + bytes >= address && !msync((void *)(address - into_page), bytes + into_page, MS_ASYNC);
+}
+
+enum place place_of(const void *pointer, u64 bytes) {
+  struct consan_allocation found;
+  if (consan_find_allocation(runtime.device, (uintptr_t)pointer, &found))
+    return found.host_visible ? PLACE_MAPPED : PLACE_DEVICE;
+  return is_host_memory((uintptr_t)pointer, bytes) ? PLACE_PAGEABLE : PLACE_DEVICE;
+}
+
+static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32 flags) {
+  if (!pointer) return hipErrorInvalidValue;
+  void *host = *pointer;
+  *pointer = NULL;
+  if (!bytes) return hipSuccess;
+  if (bytes > DEVICE_MEMORY_BYTES - runtime.device_bytes) return hipErrorOutOfMemory;
+  struct short_text name = short_format("%s #%" PRIu64, caller.call, runtime.block_count + 1);
+  u64 address = 0;
+  if (kind == BLOCK_DEVICE) {
+    bool is_tracked = runtime.options.device.checks & CONSAN_CHECK_UNINITIALIZED;
+    address = consan_allocate(runtime.device, bytes, name.text, is_tracked ? CONSAN_MEMORY_UNINITIALIZED : 0);
+  } else {
+    if (kind != BLOCK_REGISTERED) host = host_memory_allocate(&runtime.services.host_addresses_used, bytes);
+    if (host && consan_map_host(runtime.device, host, bytes, name.text, 0)) address = (uintptr_t)host;
+    else if (kind == BLOCK_REGISTERED) return hipErrorHostMemoryAlreadyRegistered;
+  }
+  if (!address) return hipErrorOutOfMemory;
+  struct block *block = NEW(struct block);
+  *block = (struct block){kind, address, bytes, ++runtime.block_count, flags};
+  map_put(&runtime.blocks, address, block);
+  if (kind == BLOCK_DEVICE) runtime.device_bytes += bytes;
+  else runtime.host_blocks++;
+  return ANSWER(pointer, (void *)address);
+}
+
+static void destroy_block(UNUSED const struct consan_mark *mark, void *data) {
+  struct block *block = data;
+  consan_free(runtime.device, block->address);
+  if (block->kind == BLOCK_DEVICE) runtime.device_bytes -= block->bytes;
+  else runtime.host_blocks--;
+  if (block->kind == BLOCK_PINNED || block->kind == BLOCK_MANAGED)
+    host_memory_free((void *)block->address, block->bytes);
+  free(block);
+}
+
+void free_all_blocks(void) {
+  MAP_EACH (entry, &runtime.blocks) destroy_block(NULL, entry->value);
+  map_free(&runtime.blocks);
+  runtime.blocks = (struct map){0};
+}
+
+// In a stream, or with none once the whole device is done.
+static hip_status remove_block(void *pointer, bool is_registered, struct stream *stream) {
+  u64 address = (uintptr_t)pointer;
+  struct block *block = map_get(&runtime.blocks, address);
+  if (!pointer) return is_registered ? hipErrorInvalidValue : hipSuccess;
+  if (!block || (block->kind == BLOCK_REGISTERED) != is_registered)
+    return is_registered ? hipErrorHostMemoryNotRegistered : hipErrorInvalidValue;
+  map_remove(&runtime.blocks, address);
+  if (stream) {
+    add_errand(stream_for_work(stream), destroy_block, block);
+    note_queued();
+  } else {
+    synchronize_device();
+    destroy_block(NULL, block);
+  }
+  return hipSuccess;
+}
+
+static hip_status add_pitched(void **pointer, size_t *pitch, u64 width, u64 height, u64 depth) {
+  if (!pitch) return hipErrorInvalidValue;
+  u64 bytes;
+  *pitch = round_up(width, PITCH_ALIGNMENT);
+  if (*pitch < width || __builtin_mul_overflow(*pitch, height, &bytes) || __builtin_mul_overflow(bytes, depth, &bytes))
+    return hipErrorOutOfMemory;
+  return add_block(pointer, bytes, BLOCK_DEVICE, 0);
+}
+
+static hip_status add_volume(struct pitched_pointer *volume, struct extent3 extent) {
+  if (!volume) return hipErrorInvalidValue;
+  *volume = (struct pitched_pointer){.width = extent.x, .height = extent.y};
+  return add_pitched(&volume->pointer, &volume->pitch, extent.x, extent.y, extent.z);
+}
+
+static hip_status add_pinned(void **pointer, u64 bytes, u32 flags) {
+  return ~flags & BOTH_COHERENCE_FLAGS ? add_block(pointer, bytes, BLOCK_PINNED, flags) : hipErrorInvalidValue;
+}
+
+static hip_status add_registered(void *pointer, u64 bytes, u32 flags) {
+  if (!pointer || !bytes || !is_host_memory((uintptr_t)pointer, bytes)) return hipErrorInvalidValue;
+  return add_block(&pointer, bytes, BLOCK_REGISTERED, flags);
+}
+
+// What holds a pointer. A module's variable has no block of its own. `bytes` is 0 where nothing does.
+static struct block block_at(const void *pointer) {
+  struct consan_allocation found;
+  if (!consan_find_allocation(runtime.device, (uintptr_t)pointer, &found)) return (struct block){0};
+  const struct block *block = map_get(&runtime.blocks, found.address);
+  enum block_kind kind = found.host_visible ? BLOCK_MANAGED : BLOCK_DEVICE;
+  return block ? *block : (struct block){.kind = kind, .address = found.address, .bytes = found.bytes};
+}
+
+// hipMemoryType
+static u32 memory_type(struct block block) {
+  if (is_hip_5()) return block.kind == BLOCK_DEVICE;
+  return block.kind == BLOCK_DEVICE ? 2 : block.kind == BLOCK_MANAGED ? 3 : 1;
+}
+
+struct pointer_attributes {
+  u32 type;
+  int device;
+  void *device_pointer, *host_pointer;
+  int is_managed;
+  u32 flags;
+};
+
+static hip_status get_attributes(struct pointer_attributes *attributes, void *pointer) {
+  enum { INVALID_DEVICE = -2 };
+  struct block block = block_at(pointer);
+  if (!pointer || (!block.bytes && is_hip_5())) return hipErrorInvalidValue;
+  struct pointer_attributes found = {memory_type(block),          0,          pointer, block.kind ? pointer : NULL,
+                                     block.kind == BLOCK_MANAGED, block.flags};
+  return ANSWER(attributes, block.bytes ? found : (struct pointer_attributes){.device = INVALID_DEVICE});
+}
+
+static hip_status get_attribute(void *value, u32 attribute, void *pointer) {
+  struct block block = block_at(pointer);
+  const struct {
+    size_t size;
+    u64 value;
+  } attributes[] = {
+      [2] = {4, memory_type(block)},                  // MEMORY_TYPE
+      [3] = {8, (uintptr_t)pointer},                  // DEVICE_POINTER
+      [4] = {block.kind ? 8 : 0, (uintptr_t)pointer}, // HOST_POINTER
+      [7] = {4, block.number},                        // BUFFER_ID
+      [8] = {4, block.kind == BLOCK_MANAGED},         // IS_MANAGED
+      [9] = {4, 0},                                   // DEVICE_ORDINAL
+      [11] = {8, block.address},                      // RANGE_START_ADDR
+      [12] = {4, block.bytes},                        // RANGE_SIZE
+      [13] = {4, true},                               // MAPPED
+  };
+  if (!value || !block.bytes || attribute >= COUNT_OF(attributes) || !attributes[attribute].size)
+    return hipErrorInvalidValue;
+  memcpy(value, &attributes[attribute].value, attributes[attribute].size);
+  return hipSuccess;
+}
+
+static hip_status get_range(u64 *base, size_t *bytes, const void *pointer) {
+  struct block block = block_at(pointer);
+  if (!block.bytes) return hipErrorNotFound;
+  if (base) *base = block.address;
+  if (bytes) *bytes = block.bytes;
+  return hipSuccess;
+}
+
+static hip_status get_free(size_t *free_bytes, size_t *total) {
+  if (free_bytes) *free_bytes = DEVICE_MEMORY_BYTES - runtime.device_bytes;
+  if (total) *total = DEVICE_MEMORY_BYTES;
+  return hipSuccess;
+}
+
+static hip_status check_host_block(const void *pointer) {
+  return block_at(pointer).kind ? hipSuccess : hipErrorInvalidValue;
+}
+
+// Managed memory never moves, so a hint is only checked. -1 is the CPU.
+static hip_status take_hint(const void *pointer, u64 bytes, int device) {
+  struct block block = block_at(pointer);
+  if (!pointer || !bytes || (block.bytes && bytes > block.address + block.bytes - (uintptr_t)pointer))
+    return hipErrorInvalidValue;
+  return device == 0 || device == -1 ? hipSuccess : hipErrorInvalidDevice;
+}
+
+HIP_CALL(hipMalloc, (void **pointer, size_t bytes), add_block(pointer, bytes, BLOCK_DEVICE, 0))
+HIP_CALL(hipExtMallocWithFlags, (void **pointer, size_t bytes, u32 flags),
+         add_block(pointer, bytes, BLOCK_DEVICE, flags))
+HIP_CALL(hipMallocAsync, (void **pointer, size_t bytes, void *stream),
+         find_stream(stream) ? add_block(pointer, bytes, BLOCK_DEVICE, 0) : hipErrorInvalidHandle)
+HIP_CALL(hipMallocPitch, (void **pointer, size_t *pitch, size_t width, size_t height),
+         add_pitched(pointer, pitch, width, height, 1))
+HIP_CALL(hipMemAllocPitch, (void **pointer, size_t *pitch, size_t width, size_t height, UNUSED u32 element),
+         add_pitched(pointer, pitch, width, height, 1))
+HIP_CALL(hipMalloc3D, (struct pitched_pointer * volume, struct extent3 extent), add_volume(volume, extent))
+HIP_CALL(hipMallocManaged, (void **pointer, size_t bytes, u32 flags),
+         flags == ATTACH_GLOBAL || flags == ATTACH_HOST ? add_block(pointer, bytes, BLOCK_MANAGED, 0)
+                                                        : hipErrorInvalidValue)
+HIP_CALL(hipHostMalloc, (void **pointer, size_t bytes, u32 flags), add_pinned(pointer, bytes, flags))
+HIP_CALL(hipHostAlloc, (void **pointer, size_t bytes, u32 flags), add_pinned(pointer, bytes, flags))
+HIP_CALL(hipMallocHost, (void **pointer, size_t bytes), add_pinned(pointer, bytes, 0))
+HIP_CALL(hipMemAllocHost, (void **pointer, size_t bytes), add_pinned(pointer, bytes, 0))
+HIP_CALL(hipHostRegister, (void *pointer, size_t bytes, u32 flags), add_registered(pointer, bytes, flags))
+HIP_CALL(hipHostUnregister, (void *pointer), remove_block(pointer, true, NULL))
+HIP_CALL(hipFree, (void *pointer), remove_block(pointer, false, NULL))
+HIP_CALL(hipHostFree, (void *pointer), remove_block(pointer, false, NULL))
+HIP_CALL(hipFreeHost, (void *pointer), remove_block(pointer, false, NULL))
+HIP_CALL(hipFreeAsync, (void *pointer, void *stream),
+         find_stream(stream) ? remove_block(pointer, false, find_stream(stream)) : hipErrorInvalidHandle)
+HIP_CALL(hipHostGetDevicePointer, (void **mapped, void *pointer, UNUSED u32 flags),
+         check_host_block(pointer) ?: ANSWER(mapped, pointer))
+HIP_CALL(hipHostGetFlags, (u32 * flags, void *pointer),
+         check_host_block(pointer) ?: ANSWER(flags, block_at(pointer).flags))
+HIP_CALL(hipPointerGetAttributes, (struct pointer_attributes * attributes, void *pointer),
+         get_attributes(attributes, pointer))
+HIP_CALL(hipPointerGetAttribute, (void *value, u32 attribute, void *pointer), get_attribute(value, attribute, pointer))
+HIP_CALL(hipMemGetAddressRange, (u64 * base, size_t *bytes, void *pointer), get_range(base, bytes, pointer))
+HIP_CALL(hipMemPtrGetInfo, (void *pointer, size_t *bytes),
+         get_range(NULL, bytes, pointer) ? hipErrorInvalidValue : hipSuccess)
+HIP_CALL(hipMemGetInfo, (size_t *free_bytes, size_t *total), get_free(free_bytes, total))
+HIP_CALL(hipMemAdvise, (void *pointer, size_t bytes, UNUSED int advice, int device), take_hint(pointer, bytes, device))
+HIP_CALL(hipMemPrefetchAsync, (void *pointer, size_t bytes, int device, UNUSED void *stream),
+         take_hint(pointer, bytes, device))
+HIP_CALL(hipStreamAttachMemAsync, (UNUSED void *stream, void *pointer, size_t bytes, UNUSED u32 flags),
+         take_hint(pointer, MAX(bytes, 1), 0))

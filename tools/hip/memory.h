@@ -1,0 +1,10 @@
+// The program's allocations.
+#pragma once
+
+#include "tools/hip/runtime.h"
+
+enum place { PLACE_PAGEABLE, PLACE_DEVICE, PLACE_MAPPED };
+
+// Whatever is not the host's is taken for the device's, which reports a range that is freed, too long or wild.
+enum place place_of(const void *pointer, u64 bytes);
+void free_all_blocks(void);

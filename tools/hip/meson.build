@@ -1,0 +1,36 @@
+python = find_program('python3')
+exports = custom_target(
+  input: ['exports.py', 'exports.txt'],
+  output: ['exports.map', 'exports.c'],
+  command: [python, '@INPUT@', '@OUTPUT@'],
+)
+hip_library = shared_library(
+  'amdhip64',
+  'capture.c',
+  'copies.c',
+  'device.c',
+  'errors.c',
+  'events.c',
+  'kernels.c',
+  'launches.c',
+  'memory.c',
+  'modules.c',
+  'process.c',
+  'runtime.c',
+  'streams.c',
+  'watcher.c',
+  exports[1],
+  dependencies: tools,
+  # It stays loaded, for its thread and its report. A program that is linked with it needs libamdhip64.so.
+  link_args: ['-Wl,--version-script=' + exports[0].full_path(), '-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-Wl,--gc-sections'],
+  link_depends: exports[0],
+  install: true,
+  install_dir: hip_folder,
+)
+foreach major : ['5', '6', '7']
+  name = 'libamdhip64.so.' + major
+  run_command('ln', '-sfn', 'libamdhip64.so', meson.current_build_dir() / name, check: true)
+  install_symlink(name, pointing_to: 'libamdhip64.so', install_dir: hip_folder)
+endforeach
+run_command('ln', '-sfn', meson.current_source_dir() / 'python', meson.current_build_dir() / 'python', check: true)
+install_subdir('python', install_dir: hip_folder, exclude_directories: 'consan_emu_triton/__pycache__')

@@ -1,0 +1,159 @@
+// This process's part in a run of `consan-emu -- PROGRAM`: the settings come in, and its report goes out.
+#include "tools/hip/runtime.h"
+#include "tools/report/merge.h"
+#include "tools/report/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// A process that ends by _exit, as forked children do, has told of its first launches, whatever they found.
+enum { EAGER_REPORTS = 32 };
+
+static struct process {
+  char *folder;
+  u32 number;
+  json_t *settings; // the options' texts live here
+  char **words;
+  json_t *own; // a report of the errors in calls
+  u64 reports_written, findings_written;
+} process;
+
+static char *own_file(const char *suffix) { return format_text("%s/%u.%s", process.folder, process.number, suffix); }
+
+u32 process_number(void) { return process.number; }
+
+char *process_path(const char *path) {
+  return *path == '/' ? copy_text(path) : format_text("%s/%s", text_at(process.settings, "folder"), path);
+}
+
+bool process_claim(const char *name) {
+  char *path = format_text("%s/%s", process.folder, name);
+  bool is_first = !symlink(".", path);
+  free(path);
+  return is_first;
+}
+
+// A GPU's fault aborts the process too. Its destructors would call us again.
+static _Noreturn void end(int status) {
+  if (!ftrylockfile(stdout)) fflush(stdout);
+  _exit(status);
+}
+
+_Noreturn void process_end_refused(const char *message) {
+  struct error error;
+  if (!runtime.state || !write_file(own_file("error"), message, strlen(message), &error)) tell("error", "%s", message);
+  end(EXIT_BAD_INPUT);
+}
+
+_Noreturn void out_of_memory(void) {
+  static bool is_ending;
+  if (is_ending) end(EXIT_BAD_INPUT);
+  is_ending = true;
+  process_end_refused("out of memory");
+}
+
+static bool claim_state(struct error *error) {
+  int file = -1;
+  for (process.number = 0;; process.number++) {
+    char *path = own_file("state");
+    file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    free(path);
+    if (file >= 0 || errno != EEXIST) break;
+  }
+  // The mapping keeps the lock after the file is closed, and a child inherits neither.
+  struct process_state *state = MAP_FAILED;
+  if (file >= 0 && !flock(file, LOCK_EX) && write(file, &(struct process_state){0}, sizeof *state) == sizeof *state)
+    state = mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  if (state == MAP_FAILED) return fail(error, "cannot write in %s: %s", process.folder, strerror(errno));
+  madvise(state, sizeof *state, MADV_DONTFORK);
+  close(file);
+  runtime.state = state;
+  return true;
+}
+
+static bool read_settings(struct error *error) {
+  char *path = format_text("%s/settings.json", process.folder);
+  process.settings = read_json(path, error);
+  free(path);
+  if (!process.settings || !check_document(process.settings, SESSION_FORMAT, SESSION_VERSION, error)) return false;
+  const json_t *words = json_object_get(process.settings, "words");
+  process.words = allocate((json_array_size(words) + 1) * sizeof(char *));
+  JSON_EACH (word, words) process.words[word_index] = (char *)json_string_value(word);
+  return options_parse(&runtime.options, process.words, error);
+}
+
+void process_join(void) {
+  const char *folder = getenv(SESSION_VARIABLE);
+  if (!folder) process_end_refused("this is consan-emu's HIP library; run the program as: consan-emu -- PROGRAM");
+  process = (struct process){.folder = copy_text(folder), .own = report_create("emulated")};
+  struct error error;
+  if (!read_settings(&error) || !claim_state(&error)) process_end_refused(error.message);
+}
+
+static json_t *write_report(void) {
+  json_t *report = report_from_device(consan_report(runtime.device), &runtime.options.device);
+  json_t *own = json_deep_copy(process.own);
+  report_merge(report, own);
+  json_decref(own);
+  char *path = own_file("json");
+  struct error error;
+  if (!write_json(path, report, &error)) process_end_refused(error.message);
+  free(path);
+  process.reports_written++;
+  process.findings_written = consan_progress(runtime.device).findings;
+  return report;
+}
+
+void process_write_report(void) {
+  json_decref(write_report());
+  runtime.state->has_unreported_launch = false;
+}
+
+void process_checkpoint(void) {
+  bool has_just_finished = !runtime.backlog && runtime.state->has_unreported_launch;
+  if (consan_progress(runtime.device).findings != process.findings_written ||
+      (has_just_finished && process.reports_written < EAGER_REPORTS))
+    json_decref(write_report());
+  if (has_just_finished) runtime.state->has_unreported_launch = false;
+}
+
+static void add_finding(struct consan_finding finding, enum consan_outcome outcome) {
+  finding.is_error = true;
+  finding.count = 1;
+  finding.sites = &(struct consan_site){.role = caller.call, .kernel = caller.call};
+  finding.site_count = 1;
+  struct consan_report results = {.outcome = outcome, .findings = &finding, .finding_count = 1};
+  json_t *part = report_from_device(&results, &runtime.options.device);
+  size_t known = json_array_size(json_object_get(process.own, "findings"));
+  report_merge(process.own, part);
+  json_decref(part);
+  if (json_array_size(json_object_get(process.own, "findings")) > known) json_decref(write_report());
+}
+
+void process_add_finding(struct consan_finding finding) { add_finding(finding, CONSAN_DIAGNOSED); }
+
+_Noreturn void process_end_stopped(void) {
+  runtime.state->has_unreported_launch = false;
+  runtime.state->was_ended_by_us = true;
+  end(report_exit_status(write_report()));
+}
+
+_Noreturn void process_end_unsupported(const char *format, ...) {
+  char message[1024];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(message, sizeof message, format, values);
+  va_end(values);
+  run_toward(NULL, UINT64_MAX);
+  add_finding((struct consan_finding){.kind = "unsupported", .message = message}, CONSAN_UNSUPPORTED);
+  process_end_stopped();
+}
+
+_Noreturn void call_is_lacking(const char *name) {
+  call_begin(name, false);
+  process_end_unsupported("the program calls %s, which this HIP library lacks", name);
+}

@@ -1,0 +1,193 @@
+// The lock, the frame of every call, and the running of the device.
+#include "tools/hip/runtime.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+  MOST_BACKLOG = 512,
+  NAP_MICROSECONDS = 200,
+  CALLBACK_NAPS = 500,   // the device stands still for a callback this long, so that a quick one leaves one schedule
+  THREAD_NAPS = 10000,   // and waits this long for another thread to queue what would end a hang
+  LONE_THREAD_NAPS = 50, // for a thread that has just begun or ended
+};
+#define THREAD_NAME "consan-emu"
+
+struct runtime runtime;
+_Thread_local struct caller caller;
+
+// Served in turn, or a thread that runs a long kernel would shut the others out.
+static struct turns {
+  pthread_mutex_t mutex;
+  pthread_cond_t changed;
+  u64 next, serving;
+} turns = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+
+void runtime_lock(void) {
+  caller.holds_lock = true;
+  pthread_mutex_lock(&turns.mutex);
+  for (u64 mine = turns.next++; mine != turns.serving;) pthread_cond_wait(&turns.changed, &turns.mutex);
+  pthread_mutex_unlock(&turns.mutex);
+}
+
+void runtime_unlock(void) {
+  pthread_mutex_lock(&turns.mutex);
+  turns.serving++;
+  pthread_cond_broadcast(&turns.changed);
+  pthread_mutex_unlock(&turns.mutex);
+  caller.holds_lock = false;
+}
+
+void runtime_pause(u64 microseconds) {
+  runtime_unlock();
+  if (microseconds) usleep((useconds_t)microseconds);
+  runtime_lock();
+}
+
+// The program's signals are left to its own threads.
+void start_thread(void *(*function)(void *), void *data) {
+  sigset_t all, before;
+  sigfillset(&all);
+  sigdelset(&all, SIGSEGV);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  if (pthread_create(&thread, NULL, function, data)) out_of_memory();
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_setname_np(thread, THREAD_NAME);
+  pthread_detach(thread);
+}
+
+// The device's threads are not in the child, so its memory is left behind, as a real runtime's is.
+static void forget_parent(void) {
+  turns = (struct turns){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+  static struct runtime parent UNUSED __attribute__((used));
+  if (runtime.device) parent = runtime;
+  runtime = (struct runtime){0};
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_parent); }
+
+// After the program's own destructors, which may still call us.
+__attribute__((destructor)) static void finish(void) {
+  if (caller.holds_lock) return;
+  runtime_lock();
+  if (runtime.device) {
+    caller.call = "exit";
+    run_until(NULL);
+    process_write_report();
+  }
+  runtime_unlock();
+}
+
+void call_begin(const char *name, bool has_own_default_stream) {
+  runtime_lock();
+  caller.call = name;
+  caller.has_own_default_stream = has_own_default_stream;
+  if (!runtime.device) {
+    process_join();
+    struct consan_options settings = runtime.options.device;
+    settings.open_ended = true;
+    if (!(runtime.device = consan_device_create(&settings))) out_of_memory();
+    runtime.services = (struct services){.device = runtime.device, .out = stdout};
+    watcher_start();
+  }
+  watcher_note_activity();
+}
+
+hip_status call_end(hip_status status) {
+  if (status != hipSuccess && status != hipErrorNotReady) caller.last_error = status;
+  runtime_unlock();
+  return status;
+}
+
+void add_errand(u32 stream, void (*run)(const struct consan_mark *mark, void *data), void *data) {
+  VEC_PUSH(&runtime.errands, (struct errand){consan_mark_create(runtime.device, stream), run, data});
+}
+
+static bool run_errands(void) {
+  size_t kept = 0, count = runtime.errands.count;
+  VEC_EACH (errand, &runtime.errands) {
+    if (!consan_mark_reached(runtime.device, errand->mark)) {
+      runtime.errands.items[kept++] = *errand;
+      continue;
+    }
+    errand->run(errand->mark, errand->data);
+    consan_mark_destroy(errand->mark);
+  }
+  runtime.errands.count = kept;
+  return kept < count;
+}
+
+static enum consan_state run_round(void) {
+  bool did_errand = run_errands();
+  for (u32 nap = 0; did_errand && runtime.callbacks_running && nap < CALLBACK_NAPS; nap++)
+    runtime_pause(nap < 20 ? 10 : NAP_MICROSECONDS);
+  enum consan_state state = services_advance(&runtime.services);
+  runtime.rounds++;
+  watcher_note_activity();
+  if (state == CONSAN_STOPPED) process_end_stopped();
+  if (state == CONSAN_IDLE) runtime.backlog = 0;
+  process_checkpoint();
+  VEC_EACH (errand, &runtime.errands)
+    if (consan_mark_reached(runtime.device, errand->mark)) return CONSAN_BUSY;
+  return state;
+}
+
+static bool has_passed(const struct consan_mark *mark) {
+  if (!mark || !consan_mark_reached(runtime.device, mark)) return false;
+  run_errands();
+  return true;
+}
+
+bool run_toward(const struct consan_mark *mark, u64 rounds) {
+  for (; rounds && !has_passed(mark); rounds--) {
+    enum consan_state state = run_round();
+    if (state != CONSAN_BUSY) return state == CONSAN_IDLE || has_passed(mark);
+    runtime_pause(0);
+  }
+  return has_passed(mark);
+}
+
+static bool has_other_threads(void) {
+  DIR *tasks = opendir("/proc/self/task");
+  if (!tasks) return true;
+  bool found = false;
+  for (const struct dirent *task; !found && (task = readdir(tasks));) {
+    if (*task->d_name == '.' || strtol(task->d_name, NULL, 10) == gettid()) continue;
+    char name[32] = "";
+    FILE *file = fopen(short_format("/proc/self/task/%.20s/comm", task->d_name).text, "re");
+    found = file && fgets(name, sizeof name, file) && !starts_with(name, THREAD_NAME);
+    if (file) fclose(file);
+  }
+  closedir(tasks);
+  return found;
+}
+
+// Another thread may write host memory at any time. But a hang in device memory ends only by work that it queues.
+static bool is_hopeless(enum consan_state state, u64 naps) {
+  if (runtime.callbacks_running || !naps || naps % LONE_THREAD_NAPS) return false;
+  return !has_other_threads() || (naps >= THREAD_NAPS && (state == CONSAN_STUCK || !strcmp(caller.call, "exit")));
+}
+
+void run_until(const struct consan_mark *mark) {
+  for (u64 naps = 0; !has_passed(mark);) {
+    enum consan_state state = run_round();
+    if (state == CONSAN_IDLE || has_passed(mark)) break;
+    naps = state == CONSAN_BUSY ? 0 : naps + 1;
+    if (is_hopeless(state, naps)) {
+      consan_interrupt(runtime.device);
+      process_end_stopped();
+    }
+    runtime_pause(naps ? NAP_MICROSECONDS : 0);
+  }
+}
+
+void note_queued(void) {
+  if (++runtime.backlog < MOST_BACKLOG) return;
+  // A kernel that runs until the host tells it to stop must not hold the host here.
+  run_toward(NULL, 8 * (u64)MOST_BACKLOG);
+  runtime.backlog = 0;
+}

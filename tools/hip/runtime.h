@@ -1,0 +1,87 @@
+// The state of the HIP library in one process, and the running of its device.
+//
+// Queued work runs when the host waits for it, on the waiting thread, so a program with one thread gets one schedule.
+// All of this is guarded by one lock, which a call holds except between the rounds of a wait.
+#pragma once
+
+#include "isa/target.h"
+#include "tools/hip/hip.h"
+#include "tools/options/options.h"
+#include "tools/run/services.h"
+#include "tools/run/session.h"
+
+// Something to do once the device has passed a mark.
+struct errand {
+  struct consan_mark *mark;
+  void (*run)(const struct consan_mark *mark, void *data);
+  void *data;
+};
+
+// A forked child starts again from zeros.
+struct runtime {
+  struct consan_device *device; // NULL until the first call that needs it
+  struct options options;
+  const struct target *target; // NULL until runtime_target has chosen
+  struct services services;
+  struct process_state *state;
+  VEC(struct errand) errands;
+  u64 rounds;
+  u32 backlog;           // work queued since the device was last idle, or last relieved
+  u32 callbacks_pending; // queued or running
+  u32 callbacks_running;
+
+  struct map blocks; // what the program has allocated, by address
+  u64 block_count, device_bytes;
+  u32 host_blocks; // those that the host can read with no call
+
+  VEC(struct stream *) streams; // by the device's number; the first is the null stream
+  struct map stream_handles, events;
+  u64 handle_count;
+  struct map loaded_modules; // by the number of their fat binary
+  struct map module_handles;
+  struct map functions; // by handle, and by host stub
+  VEC(struct module *) unloaded_modules;
+  u64 binaries_seen;
+
+  u32 device_flags;
+  u64 stack_limit, heap_limit;
+  u64 captured;
+};
+extern struct runtime runtime;
+
+extern _Thread_local struct caller {
+  const char *call;
+  bool has_own_default_stream, holds_lock;
+  hip_status last_error;
+} caller;
+
+void runtime_lock(void);
+void runtime_unlock(void);
+void runtime_pause(u64 microseconds); // without the lock
+void start_thread(void *(*function)(void *), void *data);
+
+// Runs the device until it has passed `mark`, or with NULL until it is idle. It orders nothing: see host_wait.
+// If the device stops, or can never get there, the process ends with its report.
+void run_until(const struct consan_mark *mark);
+// Runs at most so many rounds, and fewer if only the host can move things on. True if `mark` was passed.
+bool run_toward(const struct consan_mark *mark, u64 rounds);
+// After each launch, copy or fill, so that a program that never waits does not queue without end.
+void note_queued(void);
+void add_errand(u32 stream, void (*run)(const struct consan_mark *mark, void *data), void *data);
+
+// watcher.c: a thread that runs work for a host that waits without calling us, and reports when a signal is fatal.
+void watcher_start(void);
+void watcher_note_activity(void);
+
+// process.c: this process's part in the run.
+void process_join(void);
+void process_write_report(void);
+void process_checkpoint(void);        // writes the report often enough that a kill loses no finding
+char *process_path(const char *path); // one of the command's paths, from any working folder; the caller frees it
+u32 process_number(void);
+bool process_claim(const char *name); // true once in the whole run
+// An error in the current call. `finding` needs no site.
+void process_add_finding(struct consan_finding finding);
+_Noreturn void process_end_stopped(void);
+_Noreturn void process_end_unsupported(const char *format, ...) PRINTF_LIKE(1, 2);
+_Noreturn void process_end_refused(const char *message); // bad usage or input

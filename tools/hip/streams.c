@@ -1,0 +1,205 @@
+// Streams and host callbacks. The null stream follows every blocking stream, and each of those follows it.
+#include "tools/hip/streams.h"
+
+#include <unistd.h>
+
+enum { HANDLE_LEGACY = 1, HANDLE_PER_THREAD = 2, FIRST_HANDLE = 0x1000 };
+enum { NON_BLOCKING = 1, HIGHEST_PRIORITY = -1, LOWEST_PRIORITY = 1 };
+enum { QUERY_ROUNDS = 8, REMEMBERED_WORK = 1024 };
+
+void *new_handle(struct map *map, void *value) {
+  u64 handle = FIRST_HANDLE + 16 * runtime.handle_count++;
+  map_put(map, handle, value);
+  return (void *)handle;
+}
+
+// A number is used again only once the host has waited for all of its work, which would otherwise seem ordered.
+static struct stream *add_stream(void) {
+  VEC_EACH (old, &runtime.streams) {
+    if (!(*old)->is_destroyed || (*old)->host_follows < (*old)->queued) continue;
+    consan_mark_destroy((*old)->far_back);
+    **old = (struct stream){.number = (*old)->number};
+    return *old;
+  }
+  struct stream *stream = NEW(struct stream);
+  stream->number = (u32)runtime.streams.count;
+  VEC_PUSH(&runtime.streams, stream);
+  return stream;
+}
+
+static struct stream *null_stream(void) { return runtime.streams.count ? runtime.streams.items[0] : add_stream(); }
+
+struct stream *private_stream(void) {
+  null_stream();
+  struct stream *stream = add_stream();
+  stream->flags = NON_BLOCKING;
+  stream->is_destroyed = true;
+  return stream;
+}
+
+struct stream *find_stream(const void *handle) {
+  static _Thread_local struct stream *own;
+  static _Thread_local pid_t own_process;
+  struct stream *null = null_stream();
+  uintptr_t number = handle ? (uintptr_t)handle : caller.has_own_default_stream ? HANDLE_PER_THREAD : HANDLE_LEGACY;
+  if (number == HANDLE_LEGACY) return null;
+  if (number != HANDLE_PER_THREAD) return map_get(&runtime.stream_handles, number);
+  if (own_process != getpid()) own = add_stream(), own_process = getpid();
+  return own;
+}
+
+static void follow(const struct stream *later, const struct stream *earlier, u64 *followed) {
+  if (MAX(*followed, earlier->host_follows) >= earlier->queued) return;
+  struct consan_mark *mark = consan_mark_create(runtime.device, earlier->number);
+  consan_stream_wait(runtime.device, later->number, mark);
+  consan_mark_destroy(mark);
+  *followed = earlier->queued;
+}
+
+static void follow_implicitly(struct stream *stream) {
+  struct stream *null = null_stream();
+  if (stream != null && !(stream->flags & NON_BLOCKING)) follow(stream, null, &stream->follows_null);
+  for (size_t i = 1; stream == null && i < runtime.streams.count; i++) {
+    struct stream *other = runtime.streams.items[i];
+    if (!(other->flags & NON_BLOCKING)) follow(null, other, &other->null_follows);
+  }
+}
+
+// Work that nobody waits for could race with any later work, and would be remembered without end. A GPU's queue is not
+// endless either: the host has seen what lies far back in it finish.
+static void forget_old_work(struct stream *stream) {
+  if (stream->far_back && consan_mark_reached(runtime.device, stream->far_back))
+    consan_host_wait(runtime.device, stream->far_back);
+  consan_mark_destroy(stream->far_back);
+  stream->far_back = consan_mark_create(runtime.device, stream->number);
+}
+
+u32 stream_for_work(struct stream *stream) {
+  follow_implicitly(stream);
+  if (++stream->queued % REMEMBERED_WORK == 0) forget_old_work(stream);
+  return stream->number;
+}
+
+void host_wait(const struct consan_mark *mark) {
+  run_until(mark);
+  consan_host_wait(runtime.device, mark);
+}
+
+hip_status query_mark(const struct consan_mark *mark) {
+  if (!run_toward(mark, QUERY_ROUNDS)) return hipErrorNotReady;
+  host_wait(mark);
+  return hipSuccess;
+}
+
+static hip_status wait_for_stream(struct stream *stream, bool only_ask) {
+  if (!stream) return hipErrorInvalidHandle;
+  u64 queued = stream == null_stream() ? (stream_for_work(stream), stream->queued) : stream->queued;
+  if (stream->host_follows >= queued) return hipSuccess;
+  struct consan_mark *mark = consan_mark_create(runtime.device, stream->number);
+  hip_status status = only_ask ? query_mark(mark) : (host_wait(mark), hipSuccess);
+  consan_mark_destroy(mark);
+  if (!status && queued <= stream->queued) stream->host_follows = MAX(stream->host_follows, queued);
+  return status;
+}
+
+hip_status synchronize_stream(struct stream *stream) { return wait_for_stream(stream, false); }
+
+hip_status synchronize_device(void) {
+  for (size_t i = 0; i < runtime.streams.count; i++) synchronize_stream(runtime.streams.items[i]);
+  return hipSuccess;
+}
+
+static hip_status create(void **handle, u32 flags, int priority) {
+  if (!handle || flags > NON_BLOCKING) return hipErrorInvalidValue;
+  null_stream();
+  struct stream *stream = add_stream();
+  stream->flags = flags;
+  stream->priority = MAX(HIGHEST_PRIORITY, MIN(priority, LOWEST_PRIORITY));
+  return ANSWER(handle, new_handle(&runtime.stream_handles, stream));
+}
+
+// Its work goes on, and the host has not waited for it.
+static hip_status destroy(const void *handle) {
+  struct stream *stream = map_get(&runtime.stream_handles, (uintptr_t)handle);
+  if (!stream) return hipErrorInvalidHandle;
+  map_remove(&runtime.stream_handles, (uintptr_t)handle);
+  stream->is_destroyed = true;
+  return hipSuccess;
+}
+
+typedef void stream_callback(void *stream, hip_status status, void *data);
+typedef void host_function(void *data);
+
+struct callback {
+  stream_callback *with_stream;
+  host_function *plain;
+  void *handle, *data;
+  u32 stream;
+};
+
+static void *call_back(void *data) {
+  struct callback *callback = data;
+  if (callback->plain) callback->plain(callback->data);
+  else callback->with_stream(callback->handle, hipSuccess, callback->data);
+  runtime_lock();
+  consan_stream_resume(runtime.device, callback->stream);
+  runtime.callbacks_running--;
+  runtime.callbacks_pending--;
+  runtime.backlog++;
+  runtime_unlock();
+  free(callback);
+  return NULL;
+}
+
+// On a thread of its own, since it may wait for the program. The program may learn from it that the mark has passed.
+static void start_callback(const struct consan_mark *mark, void *callback) {
+  consan_host_wait(runtime.device, mark);
+  runtime.callbacks_running++;
+  start_thread(call_back, callback);
+}
+
+static hip_status add_callback(struct callback callback) {
+  struct stream *stream = find_stream(callback.handle);
+  if (!stream) return hipErrorInvalidHandle;
+  if (!callback.plain && !callback.with_stream) return hipErrorInvalidValue;
+  callback.stream = stream_for_work(stream);
+  struct callback *kept = NEW(struct callback);
+  *kept = callback;
+  add_errand(callback.stream, start_callback, kept);
+  consan_stream_pause(runtime.device, callback.stream);
+  runtime.callbacks_pending++;
+  note_queued();
+  return hipSuccess;
+}
+
+static hip_status get_priority_range(int *lowest, int *highest) {
+  if (lowest) *lowest = LOWEST_PRIORITY;
+  if (highest) *highest = HIGHEST_PRIORITY;
+  return hipSuccess;
+}
+
+static hip_status check_stream(const void *handle) { return find_stream(handle) ? hipSuccess : hipErrorInvalidHandle; }
+
+HIP_CALL(hipStreamCreate, (void **stream), create(stream, 0, 0))
+HIP_CALL(hipStreamCreateWithFlags, (void **stream, u32 flags), create(stream, flags, 0))
+HIP_CALL(hipStreamCreateWithPriority, (void **stream, u32 flags, int priority), create(stream, flags, priority))
+HIP_CALL(hipStreamDestroy, (void *stream), destroy(stream))
+HIP_CALL(hipDeviceGetStreamPriorityRange, (int *lowest, int *highest), get_priority_range(lowest, highest))
+HIP_CALL(hipDeviceSynchronize, (void), synchronize_device())
+HIP_CALL(hipStreamGetDevice, (void *stream, int *device), check_stream(stream) ?: ANSWER(device, 0))
+HIP_CALL(hipGetStreamDeviceId, (void *stream), check_stream(stream) ? (hip_status)-1 : 0)
+HIP_STREAM_CALL(hipStreamSynchronize, (void *stream), synchronize_stream(find_stream(stream)))
+HIP_STREAM_CALL(hipStreamQuery, (void *stream), wait_for_stream(find_stream(stream), true))
+HIP_STREAM_CALL(hipStreamGetFlags, (void *stream, u32 *flags),
+                check_stream(stream) ?: ANSWER(flags, find_stream(stream)->flags))
+HIP_STREAM_CALL(hipStreamGetPriority, (void *stream, int *priority),
+                check_stream(stream) ?: ANSWER(priority, find_stream(stream)->priority))
+// A capture cannot begin, since graphs are among the calls that we lack.
+HIP_STREAM_CALL(hipStreamIsCapturing, (void *stream, int *status), check_stream(stream) ?: ANSWER(status, 0))
+HIP_STREAM_CALL(hipStreamGetCaptureInfo, (void *stream, int *status, UNUSED u64 *id),
+                check_stream(stream) ?: ANSWER(status, 0))
+HIP_STREAM_CALL(hipStreamAddCallback, (void *stream, stream_callback *function, void *data, u32 flags),
+                flags ? hipErrorInvalidValue
+                      : add_callback((struct callback){.with_stream = function, .handle = stream, .data = data}))
+HIP_STREAM_CALL(hipLaunchHostFunc, (void *stream, host_function *function, void *data),
+                add_callback((struct callback){.plain = function, .handle = stream, .data = data}))

@@ -1,0 +1,34 @@
+// Streams, and what orders their work.
+#pragma once
+
+#include "tools/hip/runtime.h"
+
+struct stream {
+  u32 number; // the device's
+  u32 flags;
+  int priority;
+  bool is_destroyed;
+  // Counts of its work: all that was queued, and how much of that the host and the null stream are known to follow.
+  u64 queued, host_follows, null_follows;
+  struct consan_mark *far_back;
+  u64 follows_null; // how much of the null stream's work it is known to follow
+};
+
+// NULL for a handle that is not, or no longer, a stream.
+struct stream *find_stream(const void *handle);
+struct stream *private_stream(void); // for one use, and ordered with no other
+// Before work is queued: orders it with the null stream, and returns the device's number for the stream.
+u32 stream_for_work(struct stream *stream);
+
+// The host waits, so all that it queues later follows.
+void host_wait(const struct consan_mark *mark);
+hip_status synchronize_stream(struct stream *stream);
+hip_status synchronize_device(void);
+// Runs a little, as the GPU would have meanwhile. Success is a wait too.
+hip_status query_mark(const struct consan_mark *mark);
+
+// Handles are numbers that are never used again, so a stale one is refused.
+void *new_handle(struct map *map, void *value);
+
+// events.c
+hip_status record_event(const void *event, const void *stream);

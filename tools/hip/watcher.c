@@ -1,0 +1,92 @@
+// A thread for what no call of the program's would do: it runs work that the host waits for by polling memory or on a
+// callback, and it writes the report when a signal is about to end the process.
+#include "tools/hip/runtime.h"
+
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { FIRST_PATIENCE_MS = 200, LATER_PATIENCE_MS = 1, STALLED_SECONDS = 10 };
+
+static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
+static const int requests[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGXCPU, SIGPIPE};
+
+static sem_t wake;
+static pid_t watched;
+static atomic_int fatal_signal;
+static atomic_bool has_crashed;
+static atomic_ulong activity; // calls and rounds
+
+void watcher_note_activity(void) { atomic_fetch_add_explicit(&activity, 1, memory_order_relaxed); }
+
+static void die_of(int number) {
+  signal(number, SIG_DFL);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+  raise(number);
+}
+
+static void on_request(int number) {
+  if (getpid() != watched || atomic_exchange(&fatal_signal, number)) die_of(number);
+  sem_post(&wake);
+  // In a call, this thread must go on to give up the lock. Elsewhere it goes no further than it would have.
+  for (unsigned long before = 0; !caller.holds_lock; sleep(STALLED_SECONDS)) {
+    if (before == activity) die_of(number); // it may hold a lock of libc's that the watcher needs
+    before = activity;
+  }
+}
+
+static void on_crash(int number) {
+  if (caller.holds_lock) die_of(number);
+  has_crashed = true;
+  on_request(number);
+}
+
+// A GPU would have begun the queued work before the crash, and it may hold the cause.
+static void report_and_die(void) {
+  if (has_crashed ? !run_toward(NULL, UINT64_MAX) : !run_toward(NULL, 1)) consan_interrupt(runtime.device);
+  process_write_report();
+  die_of(fatal_signal);
+}
+
+static void *watch(UNUSED void *data) {
+  long patience = FIRST_PATIENCE_MS;
+  for (unsigned long before = 0;;) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    long nanoseconds = until.tv_nsec + patience * 1000000;
+    sem_timedwait(&wake, &(struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000});
+    runtime_lock();
+    bool is_watched_by_host = runtime.callbacks_pending || (runtime.backlog && runtime.host_blocks);
+    if (is_watched_by_host && before == activity) {
+      patience = LATER_PATIENCE_MS; // the schedule depends on time from here on anyway
+      while (!fatal_signal && !run_toward(NULL, 1)) {
+        u64 rounds = runtime.rounds;
+        runtime_pause(20);
+        if (rounds != runtime.rounds) break; // a waiting thread has taken over
+      }
+    }
+    if (fatal_signal) report_and_die();
+    before = activity;
+    runtime_unlock();
+  }
+  return NULL;
+}
+
+static void catch_unless_handled(int number, void (*handler)(int)) {
+  struct sigaction before;
+  if (!sigaction(number, NULL, &before) && before.sa_handler == SIG_DFL)
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+}
+
+void watcher_start(void) {
+  watched = getpid();
+  sem_init(&wake, 0, 0);
+  start_thread(watch, NULL);
+  for (size_t i = 0; i < COUNT_OF(crashes); i++) catch_unless_handled(crashes[i], on_crash);
+  for (size_t i = 0; i < COUNT_OF(requests); i++) catch_unless_handled(requests[i], on_request);
+}
