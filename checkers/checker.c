@@ -9,3 +9,8 @@ const char *access_role(enum access_kind kind) {
   static const char *const roles[] = {[ACCESS_LOAD] = "read", [ACCESS_STORE] = "write", [ACCESS_ATOMIC] = "atomic"};
   return roles[kind];
 }
+
+const char *barrier_name(u32 barrier, struct arena *arena) {
+  if (barrier == BARRIER_OF_GROUP) return "the workgroup barrier";
+  return barrier == BARRIER_OF_CLUSTER ? "the cluster barrier" : arena_format(arena, "named barrier %u", barrier);
+}

@@ -107,5 +107,6 @@ struct checker {
   void (*on_wave_end)(void *state, const struct event *event);
 };
 
-const char *space_name(enum space space);       // "lds", as reports spell it
-const char *access_role(enum access_kind kind); // "read", "write" or "atomic"
+const char *space_name(enum space space);                   // "lds", as reports spell it
+const char *access_role(enum access_kind kind);             // "read", "write" or "atomic"
+const char *barrier_name(u32 barrier, struct arena *arena); // "the workgroup barrier", "named barrier 3"

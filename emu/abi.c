@@ -1,6 +1,7 @@
 // What a kernel finds when it starts (AMDGPUUsage, "Initial Kernel Execution State").
 #include "emu/dispatch.h"
 
+#include "emu/occupancy.h"
 #include "emu/resident.h"
 
 // Offsets in a launch's one allocation. Compilers load arguments in runs that pass their end.
@@ -142,8 +143,7 @@ bool abi_prepare(struct dispatch *dispatch, const void *arguments) {
   device_adopt(device, dispatch->packet, CONSAN_MEMORY_UNCHECKED);
   dispatch->lds_allocated =
       (u32)round_up((u64)kernel->info.lds_bytes + dispatch->launch.dynamic_lds, target->lds_granule);
-  dispatch->named_barriers =
-      MIN(target->named_barriers, 4 * (u32)bit_field(kernel->kernel->descriptor.compute_pgm_rsrc3, 14, 3));
+  dispatch->named_barriers = named_barriers_of(kernel);
   write_packet(dispatch, arguments);
   set_first_state(dispatch);
   const u32 *block = dispatch->launch.block;

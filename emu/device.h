@@ -53,6 +53,12 @@ struct launch_total {
   const struct program *program;
 };
 
+// When a proof of a hang is next tried.
+struct suspicion {
+  u64 workgroups_done, since; // and the instruction count when the last of them finished
+  u64 patience, quiet_rounds;
+};
+
 struct consan_device {
   struct consan_options options;
   struct error error;
@@ -75,6 +81,8 @@ struct consan_device {
   struct worker *workers;
   u64 last_round_instructions;
   u64 quiet_rounds; // in a row, in which every wave only waited
+  struct suspicion suspicion;
+  bool host_is_free;
   struct consan_progress progress;
   _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
 
@@ -97,6 +105,7 @@ struct job *stream_append(struct consan_device *device, u32 stream, enum job_kin
 // Carries out the copies and starts the launches that wait for nothing any more.
 void streams_start_jobs(struct consan_device *device);
 void stream_finish_job(struct consan_device *device, struct job *job);
+bool stream_is_due(const struct consan_device *device, const struct stream *stream); // its first job follows no other
 bool streams_are_empty(const struct consan_device *device);
 void streams_free(struct consan_device *device);
 

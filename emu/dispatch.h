@@ -36,6 +36,10 @@ void dispatch_destroy(struct dispatch *dispatch);
 // The serial number of the first workgroup of the next cluster to run.
 u64 dispatch_admit(struct dispatch *dispatch);
 
+static inline bool dispatch_can_admit(const struct dispatch *dispatch) {
+  return dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->occupancy;
+}
+
 // Writes the packet and the arguments, and works out `first_state`.
 bool abi_prepare(struct dispatch *dispatch, const void *arguments);
 struct group;

@@ -1,4 +1,4 @@
-// Proves that the device can never finish, and shows where its waves stand.
+// Proves that the device can never finish.
 #pragma once
 
 #include "emu/resident.h"
@@ -7,6 +7,15 @@
 static inline bool is_deadlocked(const struct cluster *cluster) {
   return !cluster->slot->can_run && !cluster->parked && !cluster->asleep && !cluster->has_stopped;
 }
+
+enum proof {
+  PROOF_NONE,
+  PROOF_STUCK, // no resident wave can get anywhere, but more workgroups fit, or the host may yet act
+  PROOF_HANG,  // it is reported, and the device is stopped
+};
+
+// Called after each round. It tries a proof only when no workgroup has finished for a while, and then ever more seldom.
+enum proof look_for_hang(struct consan_device *device);
 
 // Each reports it and stops the device.
 void report_deadlock(struct consan_device *device);

@@ -19,13 +19,12 @@ static u32 width_of(const struct wave *wave, const struct operand *operand) {
   return operand->kind == OPERAND_VECTOR ? wave->lanes : 1;
 }
 
-static void land(struct wave *wave, struct late_load *load) {
+static void land(struct wave *wave, const struct late_load *load) {
   const struct operand *operand = &load->operand;
   u32 *to = words_of(wave, operand), width = width_of(wave, operand);
   u32 bits = operand->low_half ? 0xffff : operand->high_half ? 0xffff0000 : ~0U;
   for (u32 i = 0; i < operand->count * width; i++)
     if (load->lanes >> i % width & 1) to[i] = (to[i] & ~bits) | (load->words[i] & bits);
-  free(load);
 }
 
 static bool overlap(const struct operand *a, const struct operand *b) {
@@ -38,9 +37,12 @@ static void land_due(struct live_wave *live, const struct operand *reused) {
   u32x8 done = chunk_max(progress->done, progress->issued - chunk_min(progress->issued, splat(MOST_OUTSTANDING)));
   size_t kept = 0;
   VEC_EACH (load, &live->late_loads) {
-    if (!bits_from_chunk((u32x8)((*load)->issued > done)) || (reused && overlap(reused, &(*load)->operand)))
-      land(&live->wave, *load);
-    else live->late_loads.items[kept++] = *load;
+    if (bits_from_chunk((u32x8)((*load)->issued > done)) && !(reused && overlap(reused, &(*load)->operand))) {
+      live->late_loads.items[kept++] = *load;
+      continue;
+    }
+    land(&live->wave, *load);
+    free(*load);
   }
   live->late_loads.count = kept;
 }
@@ -74,6 +76,10 @@ enum step run_with_late_loads(struct live_wave *live, const struct insn *insn) {
   load->lanes = operand->kind == OPERAND_VECTOR ? exec_mask(wave) : 1;
   VEC_PUSH(&live->late_loads, load);
   return step;
+}
+
+void land_late_loads_in(struct wave *copy, const struct live_wave *live) {
+  VEC_EACH (load, &live->late_loads) land(copy, *load);
 }
 
 void forget_late_loads(struct live_wave *live) {

@@ -79,17 +79,3 @@ bool consan_module_global(struct consan_module *module, const char *symbol, uint
 }
 
 const struct consan_kernel_info *consan_kernel_describe(const struct consan_kernel *kernel) { return &kernel->info; }
-
-uint32_t consan_kernel_occupancy(const struct consan_kernel *kernel, uint32_t block, uint32_t dynamic_lds) {
-  enum { SIMD_SGPRS = 800, GFX9_BARRIERS = 16, LATER_BARRIERS = 32 };
-  const struct isa_config *config = &kernel->hardware;
-  const struct target *target = config->target;
-  u64 lds = round_up((u64)kernel->info.lds_bytes + dynamic_lds, target->lds_granule);
-  if (!block || block > MAX_BLOCK || lds > target->max_lds) return 0;
-  u32 simd_vgprs = (u32)target->simd_vgprs * target->wave_size / config->lanes;
-  u32 simd_waves = MIN(target->simd_waves, simd_vgprs / config->allocated_vgprs);
-  if (target->sgpr_granule) simd_waves = MIN(simd_waves, (u32)SIMD_SGPRS / config->allocated_sgprs);
-  u32 waves = (u32)divide_up(block, config->lanes), groups = simd_waves * target->unit_simds / waves;
-  if (waves > 1) groups = MIN(groups, target->generation == GFX9 ? GFX9_BARRIERS : LATER_BARRIERS);
-  return lds ? MIN(groups, (u32)(target->unit_lds / lds)) : groups;
-}

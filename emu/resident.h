@@ -137,6 +137,7 @@ void barriers_lose_wave(struct live_wave *live, const struct insn *insn);
 
 // late_loads.c: runs an instruction, but keeps what a load gives from its registers until the wait that covers it.
 enum step run_with_late_loads(struct live_wave *live, const struct insn *insn);
+void land_late_loads_in(struct wave *copy, const struct live_wave *live);
 void forget_late_loads(struct live_wave *live);
 
 // stop.c: reports why a wave cannot go on, and stops the device.

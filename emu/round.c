@@ -200,18 +200,26 @@ static void retire_dispatches(struct consan_device *device) {
   device->running.count = kept;
 }
 
-static bool can_admit_more(const struct dispatch *dispatch) {
-  return dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->occupancy;
-}
-
 // Every resident wave only waits. What they wait for may yet come from a hidden store, the host, or more workgroups.
 static enum consan_state break_silence(struct consan_device *device) {
   bool needs_host = waits_for_host(device);
   if (!drain_model(device) && !needs_host)
     VEC_EACH (dispatch, &device->running)
-      if (device->quiet_rounds > 1 && can_admit_more(*dispatch)) (*dispatch)->stalled_rounds = PATIENCE;
+      if (device->quiet_rounds > 1 && dispatch_can_admit(*dispatch)) (*dispatch)->stalled_rounds = PATIENCE;
   wake_all(device);
   return needs_host ? CONSAN_WAITING : CONSAN_BUSY;
+}
+
+// No resident wave can get anywhere, whether or not it seems to wait.
+static enum consan_state make_room(struct consan_device *device) {
+  enum consan_state state = CONSAN_WAITING;
+  VEC_EACH (dispatch, &device->running) {
+    if (!dispatch_can_admit(*dispatch)) continue;
+    (*dispatch)->stalled_rounds = PATIENCE;
+    state = CONSAN_BUSY;
+  }
+  wake_all(device);
+  return state;
 }
 
 static enum consan_state state_between_rounds(struct consan_device *device) {
@@ -234,7 +242,10 @@ static enum consan_state advance(struct consan_device *device) {
   play_round(device);
   device->quiet_rounds = retire_slots(device) ? device->quiet_rounds + 1 : 0;
   retire_dispatches(device);
+  if (!device->stop) streams_start_jobs(device);
+  enum proof proof = look_for_hang(device);
   state = state_between_rounds(device);
+  if (state == CONSAN_BUSY && proof == PROOF_STUCK) return make_room(device);
   return state == CONSAN_BUSY && device->quiet_rounds ? break_silence(device) : state;
 }
 
@@ -255,6 +266,8 @@ static enum consan_state with_plain_floats(struct consan_device *device, bool on
 
 enum consan_state consan_advance(struct consan_device *device) { return with_plain_floats(device, true); }
 enum consan_state consan_run(struct consan_device *device) { return with_plain_floats(device, false); }
+
+void consan_set_host_free(struct consan_device *device, bool is_free) { device->host_is_free = is_free; }
 
 void consan_interrupt(struct consan_device *device) {
   if (!device->stop && !streams_are_empty(device)) report_timeout(device, "the run was interrupted");

@@ -82,10 +82,14 @@ void stream_finish_job(struct consan_device *device, struct job *job) {
   job->dispatch = NULL;
 }
 
+bool stream_is_due(const struct consan_device *device, const struct stream *stream) {
+  return is_reached(device, &stream->first->work.after);
+}
+
 // Returns whether the stream's first job has finished.
 static bool start_first(struct consan_device *device, struct stream *stream) {
   struct job *job = stream->first;
-  if (!job || job->started || !is_reached(device, &job->work.after)) return false;
+  if (!job || job->started || !stream_is_due(device, stream)) return false;
   if (job->kind == JOB_PAUSE && !stream->resumes) return false;
   job->started = true;
   if (job->kind == JOB_LAUNCH) {

@@ -1,0 +1,18 @@
+// The picture of a device that has not finished: its waves, grouped by where they stand, what each group waits for,
+// and why that has not come.
+#pragma once
+
+#include "emu/rehearsal.h"
+
+struct standing {
+  const struct live_wave *live;
+  bool spins; // or else it is at a barrier, or running
+  struct spin spin;
+};
+
+typedef VEC(struct standing) standing_list;
+
+// `alone` is a cluster that would hang whatever the others did, or NULL.
+void report_spin(struct consan_device *device, const standing_list *waves, const struct cluster *alone);
+void report_barrier_hang(struct consan_device *device, const standing_list *waves);
+void report_unfinished(struct consan_device *device, const standing_list *waves, const char *message);
