@@ -31,7 +31,7 @@ SOURCE = """#include "gpu.h"
 KERNEL steps(GLOBAL unsigned *records) {
   volatile char scratch[%d];
   __asm__ volatile("s_mov_b64 s[40:41], %%0\\nv_lshlrev_b32 v50, 2, %%1" :: "s"(records), "v"(TID), "v"(scratch)
-                   : "s40", "s41", "s63", "v50", "v127", "vcc", "memory");
+                   : "s40", "s41", "s63", "v50", "v%d", "vcc", "memory");
   __asm__ volatile("%s");
 }
 """
@@ -76,9 +76,9 @@ class State:
 
 
 class Bench:
-    def __init__(self, target: str, lanes: int = 0, size: int = 2048, vgprs: int = 16) -> None:
+    def __init__(self, target: str, lanes: int = 0, size: int = 2048, vgprs: int = 16, last_vgpr: int = 127) -> None:
         """`size` is that of the memory and of LDS."""
-        self.target, self.size, self.vgprs = target, size, vgprs
+        self.target, self.size, self.vgprs, self.last_vgpr = target, size, vgprs, last_vgpr
         self.generation = 9 if target.startswith("gfx9") else 12.5 if target == "gfx1250" else int(target[3:5])
         self.lanes = lanes or (64 if self.generation == 9 else 32)
         self.random = np.random.default_rng(1)
@@ -136,7 +136,7 @@ class Bench:
         """The words of each step's state afterwards."""
         body = [f"s_call_b64 s[50:51], .Lenter; {text}; s_call_b64 s[50:51], .Lleave" for text, _, _ in self.steps]
         body.insert(len(body) // 2, f"s_branch .Lon; {self._subroutines()}; .Lon:")  # within reach of both ends
-        source = SOURCE % (SCRATCH_BYTES, '\\n"\n"'.join(body).replace(";", "\\n"))
+        source = SOURCE % (SCRATCH_BYTES, self.last_vgpr, '\\n"\n"'.join(body).replace(";", "\\n"))
         code = compile_kernel(source, self.target, ["-mwavefrontsize64"] if self.lanes == 64 else [])
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "records.npy"
