@@ -4,6 +4,7 @@ if not criterion.found()
 endif
 
 unit_sources = files(
+  'isa/decode_test.c',
   'isa/purpose_test.c',
   'loader/code_object_test.c',
   'loader/container_test.c',

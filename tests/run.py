@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 import unittest
 from collections.abc import Iterator
@@ -79,10 +80,23 @@ def run_e2e_class(pattern: str, index: int) -> Tally:
     return Tally(passed, len(failed), len(skipped))
 
 
-def run_e2e(_build: Path, pattern: str) -> Tally:
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+def check_every_mnemonic_ran(build: Path, executed: set[str]) -> Tally:
+    """On one target at least, since an operation has one definition for them all."""
+    targets = ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250")
+    lists = (subprocess.check_output([build / "consan-emu", "isa", target], text=True) for target in targets)
+    idle = sorted({line.split()[0] for text in lists for line in text.splitlines()} - executed)
+    if idle:
+        print(f"FAILED: no test executed these {len(idle)} supported mnemonics:", *idle)
+    return Tally(passed=int(not idle), failed=int(bool(idle)))
+
+
+def run_e2e(build: Path, pattern: str) -> Tally:
+    with tempfile.NamedTemporaryFile("r") as executed, ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        os.environ["CONSAN_LIST_EXECUTED"] = executed.name
         runs = [pool.submit(run_e2e_class, pattern, index) for index in range(len(e2e_classes(pattern)))]
-        return sum((run.result() for run in runs), Tally())
+        tally = sum((run.result() for run in runs), Tally())
+        del os.environ["CONSAN_LIST_EXECUTED"]
+        return tally if pattern else tally + check_every_mnemonic_ran(build, set(executed.read().split()))
 
 
 SUITES = {"unit": run_unit, "e2e": run_e2e, "cases": run_cases}

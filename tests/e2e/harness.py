@@ -177,6 +177,10 @@ def run(
         at = arguments.index("--") if "--" in arguments else len(arguments)
         result = run_tool(*arguments[:at], "--json", report, *arguments[at:], cwd=cwd, env=env, timeout=timeout)
         result.report_bytes = report.read_bytes() if report.exists() else None
+    # The tool lists what it ran whenever this is set; tests/run.py makes it the name of a file to gather that in.
+    if (log := os.environ.get("CONSAN_LIST_EXECUTED")) and result.report_bytes:
+        with open(log, "a") as file:
+            print(*(name for one in result.report.get("dispatches", ()) for name in one.get("executed", ())), file=file)
     return result
 
 

@@ -17,7 +17,11 @@ def linear(index, offset, _lane):
 
 
 def swizzled(index, offset, element, indices, stride=STRIDE):
-    return (index // indices * stride + offset // element * element) * indices + index % indices * element + offset % element
+    return (
+        (index // indices * stride + offset // element * element) * indices
+        + index % indices * element
+        + offset % element
+    )
 
 
 OLD = 4 << 111 | STRIDE << 48  # a data format, and the stride
@@ -83,7 +87,10 @@ class Ranges(BenchTest):
                     before, after, lanes = add_case(bench, name, descriptor, supplied)
                     for lane, index, offset in lanes:
                         for dword in range(2):
-                            at, is_inside = place(index, offset + 4 * dword, lane), inside(index, offset + 4 * dword + 4)
+                            at, is_inside = (
+                                place(index, offset + 4 * dword, lane),
+                                inside(index, offset + 4 * dword + 4),
+                            )
                             if verb == "load":
                                 after.v[lane, 4 + dword] = read(before.memory, at, 4) if is_inside else 0
                             elif is_inside:
@@ -128,7 +135,9 @@ def sample(bench, kind, bits):
     """A component's code, and its value, which a half holds closely enough to give the code back."""
     if kind == "FLOAT":
         value = np.float16(bench.random.integers(16, 32) / 64)
-        return int(np.float32(value).view(np.uint32) if bits == 32 else value.view(np.uint16) >> max(15 - bits, 0)), value
+        return int(
+            np.float32(value).view(np.uint32) if bits == 32 else value.view(np.uint16) >> max(15 - bits, 0)
+        ), value
     code = int(bench.random.integers(0, 1 << min(bits, 10)))
     value = signed(code, bits) if kind[0] == "S" else code
     most = (1 << bits - (kind[0] == "S")) - 1
@@ -166,11 +175,16 @@ def add_formatted(bench, match, format_):
             put_values(before, lane, [value for _, value in parts])
     text = f"{match[0]} {registers('v', 4, (first + width * count + 31) // 32)}, v0, {DESCRIPTOR}, "
     text += "null" if bench.generation == 12 else "0"
-    after = bench.add(f"{text}{f' format:{layout | numeric << 4 if bench.generation == 9 else number}' * bool(is_typed)} offen", before)
+    after = bench.add(
+        f"{text}{f' format:{layout | numeric << 4 if bench.generation == 9 else number}' * bool(is_typed)} offen",
+        before,
+    )
     for lane in before.active():
         parts = components[lane] if lane < 30 else []
         if loads:
-            put_values(after, lane, [1 if at == 1 else parts[at - 4][1] if at - 4 < len(parts) else 0 for at in selects])
+            put_values(
+                after, lane, [1 if at == 1 else parts[at - 4][1] if at - 4 < len(parts) else 0 for at in selects]
+            )
         elif parts:
             put_codes(after, lane, [code for code, _ in parts])
 

@@ -80,7 +80,15 @@ def add_tensor(bench, name, element, size, tile, strides, pad=(), rows=(), steps
     if pad:
         flags |= 1 << 20 | (pad[0] // 8).bit_length() - 1 << 22 | pad[1] // 4 - 1 << 25
     second = flags | size[0] << 48 | size[1] << 80 | tile[0] << 112 | tile[1] << 128 | tile[2] << 144
-    rest = size[2] | size[3] << 32 | strides[3] << 64 | tile[3] << 112 | strides[4] << 128 | size[4] << 176 | tile[4] << 208
+    rest = (
+        size[2]
+        | size[3] << 32
+        | strides[3] << 64
+        | tile[3] << 112
+        | strides[4] << 128
+        | size[4] << 176
+        | tile[4] << 208
+    )
     if steps:
         rest = size[2] | lds_step << 32 | row_step * strides[1] << 64 | iterations - 1 << 112
     index_bits = 32 if len(rows) <= 8 else 16
@@ -159,7 +167,9 @@ class Transposes(BenchTest):
                 after = bench.add(f"{match[0]} {registers('v', 0, count)}, v0{f', {BASE}' * (not in_lds)}", before)
                 for lane in range(bench.lanes):
                     first = (lane % loading // 16 * halves + lane // loading) * rows
-                    lines = (read(before.lds if in_lds else before.memory, 32 * (first + row), 32) for row in range(rows))
+                    lines = (
+                        read(before.lds if in_lds else before.memory, 32 * (first + row), 32) for row in range(rows)
+                    )
                     column = ((line >> bits * (lane % 16)) % (1 << bits) for line in lines)
                     write(after.v[lane], 0, count, sum(item << bits * row for row, item in enumerate(column)))
         self.assert_bench(*chosen)

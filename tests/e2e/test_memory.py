@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from harness import TARGETS, compile_kernel, run
 from testbench import (
     BASE,
     DESCRIPTOR,
@@ -113,7 +114,14 @@ ATOMICS = {
     "wrap": lambda old, data, second: old - data if old >= data else old + second,
     "condxchg32": if_top_bit,
 }
-FLOAT_ATOMICS = {"add": np.add, "pk_add": np.add, "min": np.fmin, "max": np.fmax, "min_num": np.fmin, "max_num": np.fmax}
+FLOAT_ATOMICS = {
+    "add": np.add,
+    "pk_add": np.add,
+    "min": np.fmin,
+    "max": np.fmax,
+    "min_num": np.fmin,
+    "max_num": np.fmax,
+}
 ATOMIC_NAME = r"(?!.*(?:read|write|load|barrier|permute|swizzle|xchg2|2addr|nop|append|consume|store_))"
 ATOMIC_NAME += r"(ds|\w+(?=_atomic))(?:_atomic)?_(\w+?)(_rtn)?(?:_(x2|(?:[biuf]|bf)\d\d))?"
 
@@ -177,15 +185,23 @@ class VectorMemory(BenchTest):
                 count, loads = (size + 3) // 4, match[2] in ("load", "read")
                 for form in forms_of(bench, match[1]):
                     before, operands = scattered(bench), [registers("v", DATA, count), form.address]
-                    after = add_access(bench, match[0], form, operands[:: 1 if loads or match[1] == "buffer" else -1], before)
+                    after = add_access(
+                        bench, match[0], form, operands[:: 1 if loads or match[1] == "buffer" else -1], before
+                    )
                     for lane in before.active():
                         if not loads:
-                            write(cell(after, form, lane), 0, size, read(before.v[lane], DATA, count) >> 16 * (half or 0))
+                            write(
+                                cell(after, form, lane), 0, size, read(before.v[lane], DATA, count) >> 16 * (half or 0)
+                            )
                             continue
                         value = read(cell(before, form, lane), 0, size)
                         value = signed(value, 8 * size) if is_signed else value
                         if half is not None:  # with ECC the other half is cleared
-                            kept = read(before.v[lane], DATA) & 0xFFFF0000 >> 16 * half if 9 < bench.generation < 12.5 else 0
+                            kept = (
+                                read(before.v[lane], DATA) & 0xFFFF0000 >> 16 * half
+                                if 9 < bench.generation < 12.5
+                                else 0
+                            )
                             value = value % 65536 << 16 * half | kept
                         write(after.v[lane], DATA, count, value)
         self.assert_bench(*chosen)
@@ -199,6 +215,16 @@ class VectorMemory(BenchTest):
                 for returns in [bool(match[3])] if match[1] == "ds" else [True, False][: 1 if always else 2]:
                     add_vector_atomic(bench, match, forms[(at + returns) % len(forms)], returns)
         self.assert_bench(*chosen)
+
+    def test_a_load_that_runs_over_the_end_is_reported_and_gives_what_lies_inside(self):
+        source = """#include "gpu.h"
+            typedef int four __attribute__((vector_size(16)));
+            KERNEL k(GLOBAL four *restrict out, GLOBAL four *restrict in) { out[0] = in[0], out[1] = in[TID]; }"""
+        for target in TARGETS[1:3]:
+            launch = ["--grid", 1, "--block", 1, "--arg", "8xi32", "--arg", "3xi32=7", "--print", 0]
+            result = run(compile_kernel(source, target), *launch)
+            self.assert_outcome(result, "diagnosed", "out-of-bounds")
+            self.assertEqual(re.findall(r"\b\d\b", result.stdout)[-8:], list("77707770"))
 
     def test_lanes_that_share_an_address_each_add_to_it(self):
         bench = Bench("gfx1100")
@@ -255,7 +281,9 @@ class ScalarMemory(BenchTest):
         before, first = bench.state(), 0 if count > 8 else 16
         before.s[12:16] = raw_descriptor(bench, records)
         before.s[10] = 2 if "scratch" in name else 128
-        text = f"{name} {registers('s', first, count)}, {DESCRIPTOR if 'buffer' in name else BASE}, s10 offset:32 {flag}"
+        text = (
+            f"{name} {registers('s', first, count)}, {DESCRIPTOR if 'buffer' in name else BASE}, s10 offset:32 {flag}"
+        )
         return before, bench.add(text, before), first
 
     def test_loads_and_stores_check_a_buffers_range_for_each_dword(self):

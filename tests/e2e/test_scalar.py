@@ -179,7 +179,9 @@ class ScalarArithmetic(BenchTest):
     def test_float_instructions_agree_with_numpy(self):
         chosen = benches(0, 0)
         comparisons = RELATIONS | {"u": lambda a, b: math.isnan(a) or math.isnan(b)}
-        comparisons |= {"o" if stem == "u" else f"n{stem}": lambda a, b, f=f: not f(a, b) for stem, f in comparisons.items()}
+        comparisons |= {
+            "o" if stem == "u" else f"n{stem}": lambda a, b, f=f: not f(a, b) for stem, f in comparisons.items()
+        }
         for bench in chosen:
             for match in bench.matching(r"s_(?!cvt)(\w+)_f(16|32)"):
                 kind = np.float16 if match[2] == "16" else np.float32

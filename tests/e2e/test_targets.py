@@ -92,7 +92,9 @@ class Targets(TestCase):
 
     def test_a_workgroup_knows_its_place_in_its_cluster(self):
         got = self.output(*self.gfx1250("places", "--grid", "4,6", "--cluster", "2,3", "--arg", "24x6xu32"))
-        self.assertEqual(got, [[x // 2, y // 3, x % 2, y % 3, x % 2 + y % 3 * 2, 5] for y in range(6) for x in range(4)])
+        self.assertEqual(
+            got, [[x // 2, y // 3, x % 2, y % 3, x % 2 + y % 3 * 2, 5] for y in range(6) for x in range(4)]
+        )
 
     def test_the_cluster_barrier_orders_the_workgroups_of_a_cluster(self):
         launch = self.gfx1250("neighbours", "--grid", 8, "--block", 64, "--cluster", 4, *["--arg", "512xu32"] * 2)
@@ -116,7 +118,8 @@ class Targets(TestCase):
 
 class HighRegisters(BenchTest):
     def test_s_set_vgpr_msb_moves_each_field_of_each_encoding_to_its_own_bank(self):
-        bench = Bench("gfx1250", last_vgpr=1023)
+        bench = Bench("gfx1250")
+        bench.options += ["--registers", "unlimited"]  # clang has no name for the high ones
         before = bench.state(all_active=True)
         before.v[:, 0] = 4 * np.arange(32)
 

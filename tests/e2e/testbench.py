@@ -31,7 +31,7 @@ SOURCE = """#include "gpu.h"
 KERNEL steps(GLOBAL unsigned *records) {
   volatile char scratch[%d];
   __asm__ volatile("s_mov_b64 s[40:41], %%0\\nv_lshlrev_b32 v50, 2, %%1" :: "s"(records), "v"(TID), "v"(scratch)
-                   : "s40", "s41", "s63", "v50", "v%d", "vcc", "memory");
+                   : "s40", "s41", "s63", "v50", "v127", "vcc", "memory");
   __asm__ volatile("%s");
 }
 """
@@ -76,11 +76,12 @@ class State:
 
 
 class Bench:
-    def __init__(self, target: str, lanes: int = 0, size: int = 2048, vgprs: int = 16, last_vgpr: int = 127) -> None:
+    def __init__(self, target: str, lanes: int = 0, size: int = 2048, vgprs: int = 16) -> None:
         """`size` is that of the memory and of LDS."""
-        self.target, self.size, self.vgprs, self.last_vgpr = target, size, vgprs, last_vgpr
+        self.target, self.size, self.vgprs = target, size, vgprs
         self.generation = 9 if target.startswith("gfx9") else 12.5 if target == "gfx1250" else int(target[3:5])
         self.lanes = lanes or (64 if self.generation == 9 else 32)
+        self.options = ["--no-check", "race,wait,hazard"]
         self.random = np.random.default_rng(1)
         self.steps: list[tuple[str, State, State]] = []
 
@@ -107,7 +108,9 @@ class Bench:
     def _subroutines(self) -> str:
         old = self.generation == 9
         load, store = ("global_load_dword", "global_store_dword") if old else ("global_load_b32", "global_store_b32")
-        wait = "s_waitcnt 0" if old else "s_waitcnt 0; s_waitcnt_vscnt null, 0" if self.generation == 11 else "s_wait_idle"
+        wait = (
+            "s_waitcnt 0" if old else "s_waitcnt 0; s_waitcnt_vscnt null, 0" if self.generation == 11 else "s_wait_idle"
+        )
         row, vcc = 4 * self.lanes, "vcc" if self.lanes == 64 else "vcc_lo"
         everyone = "s_mov_b64 exec, -1" if self.lanes == 64 else "s_mov_b32 exec_lo, -1; s_mov_b32 exec_hi, 0"
         named = {M0: "m0", EXEC: "exec_lo", EXEC + 1: "exec_hi", VCC: "vcc_lo", VCC + 1: "vcc_hi"}
@@ -136,13 +139,24 @@ class Bench:
         """The words of each step's state afterwards."""
         body = [f"s_call_b64 s[50:51], .Lenter; {text}; s_call_b64 s[50:51], .Lleave" for text, _, _ in self.steps]
         body.insert(len(body) // 2, f"s_branch .Lon; {self._subroutines()}; .Lon:")  # within reach of both ends
-        source = SOURCE % (SCRATCH_BYTES, self.last_vgpr, '\\n"\n"'.join(body).replace(";", "\\n"))
+        source = SOURCE % (SCRATCH_BYTES, '\\n"\n"'.join(body).replace(";", "\\n"))
         code = compile_kernel(source, self.target, ["-mwavefrontsize64"] if self.lanes == 64 else [])
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "records.npy"
             np.save(file, np.stack([before.words() for _, before, _ in self.steps]))
-            launch = ["--grid", 1, "--block", self.lanes, "--lds", self.size, "--arg", f"@{file}", "--save", f"0={file}"]
-            result = run(code, *launch, "--no-check", "race,wait,hazard")
+            launch = [
+                "--grid",
+                1,
+                "--block",
+                self.lanes,
+                "--lds",
+                self.size,
+                "--arg",
+                f"@{file}",
+                "--save",
+                f"0={file}",
+            ]
+            result = run(code, *launch, *self.options)
             if result.status:
                 raise AssertionError(f"{self.target}: {result.stderr}")
             return np.asarray(np.load(file))
