@@ -17,6 +17,7 @@ struct check_context {
   u32 slot; // the index in allocation->shadow that is this checker's
   u64 seed;
   bool same_value_races;
+  u32 path_checks; // enum path_check bits
 };
 
 // A place where one workgroup of a dispatch after another is resident.
@@ -100,6 +101,7 @@ struct checker {
   void (*begin_group)(void *state);
   void (*on_committed)(void *state); // no note of this workgroup is in use any more
   void (*on_block)(void *state, u32 wave, struct block *block);
+  void (*on_indexed)(void *state, const struct event *event, const struct operand *chosen); // by M0
   void (*on_access)(void *state, struct access_event *event);
   void (*on_stray)(void *state, const struct stray_event *event);
   void (*on_cache)(void *state, const struct event *event);

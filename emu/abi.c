@@ -120,6 +120,7 @@ static void set_first_state(struct dispatch *dispatch) {
     wave->mode |= (u32)(bit_field(rsrc1, 21, 1) << MODE_DX10_CLAMP | bit_field(rsrc1, 23, 1) << MODE_IEEE);
   wave->identity.lds_bytes = dispatch->lds_allocated;
   wave->access = port_access;
+  wave->indexed = port_indexed;
 }
 
 // v0 holds x, y and z in ten bits each. Returns how many work-items there are.

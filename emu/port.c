@@ -217,3 +217,9 @@ enum step port_access(struct wave *wave, struct access *access) {
   }
   return STEP_NEXT;
 }
+
+void port_indexed(struct wave *wave, const struct insn *insn, const struct operand *chosen) {
+  struct live_wave *live = live_wave_of(wave);
+  if (insn->unit != UNIT_VALU || exec_mask(wave))
+    WATCH_GROUP(live->group, on_indexed, (struct event[]){event_of(live, insn)}, chosen);
+}

@@ -2,12 +2,14 @@
 #include "emu/watch.h"
 
 #include "checkers/bounds.h"
+#include "checkers/path.h"
 
 static const struct registered {
   u32 checks; // it is on if any of these is
   const struct checker *checker;
 } registry[] = {
     {CONSAN_CHECK_BOUNDS, &bounds_checker},
+    {CONSAN_CHECK_WAIT | CONSAN_CHECK_HAZARD | CONSAN_CHECK_REGISTERS, &path_checker},
 };
 
 static void add(struct watch *watch, const struct checker *checker, struct check_context context) {
@@ -27,6 +29,9 @@ void watch_init(struct watch *watch, const struct consan_options *options, struc
       .works = findings->works,
       .seed = options->seed,
       .same_value_races = options->same_value_races,
+      .path_checks = (options->checks & CONSAN_CHECK_WAIT ? PATH_WAITS : 0) |
+                     (options->checks & CONSAN_CHECK_HAZARD ? PATH_HAZARDS : 0) |
+                     (options->checks & CONSAN_CHECK_REGISTERS ? PATH_REGISTERS : 0),
   };
   for (const struct registered *row = registry; row < registry + COUNT_OF(registry); row++)
     if (options->checks & row->checks) add(watch, row->checker, context);

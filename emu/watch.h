@@ -7,8 +7,10 @@
 #define WATCH_HOOKS(X)                                                                                                 \
   X(on_allocate)                                                                                                       \
   X(on_free)                                                                                                           \
-  X(on_copy) X(destroy_group) X(begin_group) X(on_committed) X(on_block) X(on_access) X(on_stray) X(on_cache)          \
-      X(on_barrier) X(on_wave_end)
+  X(on_copy)                                                                                                           \
+  X(destroy_group)                                                                                                     \
+  X(begin_group) X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier)          \
+      X(on_wave_end)
 
 struct watch {
   struct watcher {

@@ -36,6 +36,7 @@ static bool read_header(struct reading *reading) {
     return fail(error, "code object version %u is not supported; compile with -mcode-object-version=%d to %d",
                 object->version, FIRST_VERSION, LAST_VERSION);
   if (!header->e_shoff) return fail(error, "its section headers have been stripped");
+  object->needs_xnack = bit_field(header->e_flags, 8, 2) == 3; // EF_AMDGPU_FEATURE_XNACK_ON_V4
   object->target = elf_amdgpu_processor(&reading->file, &object->arena);
   return true;
 }

@@ -55,6 +55,7 @@ struct code_object {
   u64 hash; // FNV-1a of the file
   u32 version;
   const char *target; // "gfx942", "gfx11-generic", ...
+  bool needs_xnack;   // built for xnack+, so that a page fault replays the access
   const u8 *text;
   u64 text_address, text_size;
   u64 image_size;

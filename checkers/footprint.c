@@ -1,0 +1,190 @@
+#include "checkers/footprint.h"
+
+#include "checkers/registers.h"
+#include "isa/program.h"
+
+#include <string.h>
+
+static const u32 unit_traits[] = {
+    [UNIT_SALU] = IS_SALU, [UNIT_CONTROL] = IS_SALU, [UNIT_VALU] = IS_VALU, [UNIT_SMEM] = IS_SMEM,
+    [UNIT_LDS] = IS_LDS,   [UNIT_VMEM] = IS_VMEM,    [UNIT_FLAT] = IS_VMEM,
+};
+
+// clang-format off
+static const struct {
+  const char *prefix;
+  u32 traits;
+} named_traits[] = {
+  {"v_dot", IS_DOT},              {"v_cmpx_", IS_CMPX},             {"v_permlane", IS_PERMLANE},
+  {"v_readlane", IS_ONE_LANE},    {"v_readfirstlane", IS_ONE_LANE}, {"v_writelane", IS_ONE_LANE},
+  {"v_fma_f64", IS_FMA_F64},      {"v_fmac_f64", IS_FMA_F64},       {"v_div_fmas", IS_DIV_FMAS},
+  {"v_addc_", IS_CARRY},          {"v_subb", IS_CARRY},             {"v_add_co_ci", IS_CARRY},
+  {"v_sub_co_ci", IS_CARRY},      {"v_subrev_co_ci", IS_CARRY},     {"s_nop", IS_NOP},
+  {"s_setreg", IS_SETREG},        {"s_getreg", IS_GETREG},          {"s_set_vgpr_msb", IS_SET_MSB},
+  {"s_wait_alu", IS_ALU_WAIT},    {"s_waitcnt_depctr", IS_ALU_WAIT},
+  {"s_movrel", IS_EARLY_M0},      {"s_sendmsg", IS_EARLY_M0 | IS_MESSAGE},
+  {"ds_read_addtid", IS_EARLY_M0}, {"ds_write_addtid", IS_EARLY_M0},
+  {"buffer_", IS_BUFFER},         {"tbuffer_", IS_BUFFER},
+};
+// clang-format on
+
+static bool named(const struct insn *insn, const char *part) { return strstr(insn->mnemonic, part) != NULL; }
+
+// GFX9 only. Bit 14 of a VOP3 word is the op_sel of its result, and a conversion that fills one byte uses bit 13 too.
+static bool shifts_result(const struct insn *insn) {
+  if (insn->flags & INSN_SDWA) return strstr(insn->text, "dst_sel:") && !strstr(insn->text, "dst_sel:DWORD");
+  bool is_vop3 = insn->word >> 26 == 0x34 && insn->word >> 23 != 0x1a7;
+  if (!is_vop3 || !strstr(insn->text, "op_sel:")) return false;
+  bool fills_byte = named(insn, "sr_fp8") || named(insn, "sr_bf8") || named(insn, "pk_fp4");
+  return bit_field(insn->word, 14, 1) || (fills_byte && bit_field(insn->word, 13, 1));
+}
+
+// GFX9: passes of four cycles (CDNA3 tables 28 and 32, and the same in CDNA4). GFX12.5: cycles.
+static u8 matrix_passes(const struct insn *insn, enum pipeline pipeline, u32 traits) {
+  // An operand of 8-bit elements takes eight registers on GFX9, and one of 4-bit elements does on GFX12.5.
+  bool is_mixed = named(insn, "f8f6f4");
+  u32 widest = MAX(insn->operand[1].count, insn->operand[2].count);
+  if (pipeline == PIPELINE_CDNA5) {
+    if (named(insn, "_iu")) return 16;
+    bool is_quick = is_mixed ? widest <= 8 : named(insn, "wmma") && named(insn, "16x16x64");
+    return is_quick ? 4 : 8;
+  }
+  if (named(insn, "_4x4x")) return traits & IS_DGEMM ? 4 : 2;
+  if (traits & IS_DGEMM) return pipeline == PIPELINE_CDNA4 ? 16 : 8;
+  bool is_slow = !(traits & IS_XDL) || named(insn, "_2b_") || named(insn, "_4b_") || (is_mixed && widest == 8);
+  return (u8)((named(insn, "_32x32x") ? 8 : 4) << is_slow);
+}
+
+static u32 traits_of(const struct insn *insn, const struct target *target) {
+  u32 traits = unit_traits[insn->unit];
+  for (size_t i = 0; i < COUNT_OF(named_traits); i++) {
+    const char *prefix = named_traits[i].prefix;
+    if (prefix[2] == insn->mnemonic[2] && !strncmp(insn->mnemonic, prefix, strlen(prefix)))
+      traits |= named_traits[i].traits;
+  }
+  if (insn->flags & INSN_TRANSCENDENTAL) traits |= IS_TRANS;
+  if (insn->flags & INSN_DPP) traits |= IS_DPP;
+  if (insn->memory.is_copy) traits |= IS_EARLY_M0;
+  if (traits & IS_VALU && target->generation == GFX9 && shifts_result(insn)) traits |= IS_SHIFTED;
+  if (!(insn->flags & INSN_MATRIX)) return traits;
+  const char *input = strrchr(insn->mnemonic, '_');
+  return traits | IS_MATRIX | (!strcmp(input, "_f64") ? IS_DGEMM : strcmp(input, "_f32") ? IS_XDL : 0);
+}
+
+struct builder {
+  const struct isa_config *config;
+  struct footprint *footprint;
+  u32 count;
+  struct use uses[2 * (MAX_OPERANDS + 8)];
+};
+
+static struct use *add_use(struct builder *builder, u32 reg, u32 count, u32 roles) {
+  builder->footprint->roles |= (u16)roles;
+  struct use *use = &builder->uses[builder->count++];
+  *use = (struct use){(u16)(2 * reg), (u16)(2 * (reg + count)), (u16)roles};
+  return use;
+}
+
+static u32 vector_roles(const struct insn *insn, u32 traits, u32 at) {
+  const struct operand *operand = &insn->operand[at];
+  u32 roles = operand->written ? WRITES_VGPR : 0;
+  if (!operand->read) return roles;
+  if (!(traits & IS_VALU))
+    return roles | READS_VGPR | (traits & IS_VMEM && insn->memory.writes && operand->count > 2 ? READS_WIDE_DATA : 0);
+  bool adds_to_result = traits & IS_DOT || named(insn, "mac") || named(insn, "acc");
+  if (operand->written && !adds_to_result && !named(insn, "swap")) return roles | KEEPS_VGPR;
+  if (!(traits & (IS_MATRIX | IS_DOT)) || at > 3) return roles | READS_VGPR;
+  bool is_sparse = traits & IS_MATRIX && insn->operand[0].read;
+  return roles | READS_VGPR | (at == 0 || (at == 3 && !is_sparse) ? READS_SUM : READS_FACTOR);
+}
+
+static void add_vector(struct builder *builder, const struct insn *insn, u32 at) {
+  const struct operand *operand = &insn->operand[at];
+  u32 roles = vector_roles(insn, builder->footprint->traits, at);
+  struct use *use = add_use(builder, FIRST_VGPR + operand->reg, operand->count, roles);
+  // With ECC the halves of a register are read and written together.
+  if (operand->count != 1 || builder->config->target->has_ecc) return;
+  use->first += operand->high_half;
+  use->end -= operand->low_half;
+}
+
+static void add_scalar(struct builder *builder, const struct insn *insn, u32 at) {
+  const struct operand *operand = &insn->operand[at];
+  u32 traits = builder->footprint->traits;
+  bool is_last = at + 1 == insn->operand_count;
+  if (operand->reg < SGPR_REAL) {
+    bool has_mask = traits & IS_CARRY || (named(insn, "cndmask") && !(insn->implicit_reads & IMPLICIT_VCC));
+    u32 reads = has_mask && is_last ? READS_MASK : READS_SGPR | (traits & IS_ONE_LANE && at == 2 ? READS_LANE : 0);
+    add_use(builder, operand->reg, operand->count, (operand->read ? reads : 0) | (operand->written ? WRITES_SGPR : 0));
+    if (traits & IS_BUFFER && operand->count == 1) builder->footprint->traits |= IS_OFFSET_BY_SGPR;
+  } else if (operand->reg == SGPR_VCCZ || operand->reg == SGPR_EXECZ) {
+    add_use(builder, operand->reg == SGPR_VCCZ ? SGPR_VCC : SGPR_EXEC, builder->config->lanes / 32, READS_ZERO);
+  } else if (operand->reg / 2 == SGPR_FLAT_SCRATCH_BASE / 2) {
+    // The hardware takes it for s[102:103] when it forwards results.
+    add_use(builder, SGPR_FLAT_SCRATCH + operand->reg % 2, operand->count, READS_SCRATCH_BASE);
+  }
+}
+
+static void add_implicit(struct builder *builder, const struct insn *insn, u32 which, u32 roles) {
+  u32 mask_registers = builder->config->lanes / 32;
+  bool is_vector_read = insn->unit == UNIT_VALU && roles == READS_SGPR;
+  if (which & IMPLICIT_SCC) add_use(builder, SGPR_SCC, 1, roles);
+  if (which & IMPLICIT_M0) add_use(builder, SGPR_M0, 1, roles == READS_SGPR ? READS_M0 : roles);
+  if (which & IMPLICIT_VCC) add_use(builder, SGPR_VCC, mask_registers, is_vector_read ? READS_MASK : roles);
+  if (which & IMPLICIT_EXEC && !is_vector_read) add_use(builder, SGPR_EXEC, mask_registers, roles);
+}
+
+static void add_uses(struct builder *builder, const struct insn *insn) {
+  for (u32 at = 0; at < insn->operand_count; at++) {
+    if (insn->operand[at].kind == OPERAND_VECTOR) add_vector(builder, insn, at);
+    if (insn->operand[at].kind == OPERAND_SCALAR) add_scalar(builder, insn, at);
+    if (insn->operand[at].is_literal) builder->footprint->traits |= HAS_LITERAL;
+  }
+  add_implicit(builder, insn, insn->implicit_reads, READS_SGPR);
+  add_implicit(builder, insn, insn->implicit_writes, WRITES_SGPR);
+}
+
+void footprint_of(const struct insn *insn, struct arena *arena, struct footprint *footprint) {
+  const struct isa_config *config = &insn->program->config;
+  u32 traits = traits_of(insn, config->target);
+  *footprint = (struct footprint){.insn = insn, .traits = traits};
+  if (traits & IS_MATRIX) footprint->passes = matrix_passes(insn, config->target->pipeline, traits);
+  // Decoding has put other registers in the place of those that do not exist, and one finding is enough.
+  if (insn->overflow.count && !is_allocated(config, &insn->overflow)) return;
+
+  struct builder builder = {.config = config, .footprint = footprint};
+  for (const struct insn *half = insn; half; half = half->second) add_uses(&builder, half);
+  if (traits & (IS_VALU | IS_VMEM | IS_LDS)) add_use(&builder, SGPR_EXEC, config->lanes / 32, OBEYS_EXEC);
+  if (traits & IS_SET_MSB) add_use(&builder, FIRST_HWREG + 1, 1, WRITES_HWREG); // MODE
+  if (traits & (IS_SETREG | IS_GETREG))
+    add_use(&builder, FIRST_HWREG + (u32)bit_field(insn->word, 0, 6), 1,
+            traits & IS_SETREG ? WRITES_HWREG : READS_HWREG);
+  footprint->uses = arena_copy(arena, builder.uses, builder.count * sizeof(struct use));
+  footprint->uses_end = footprint->uses + builder.count;
+}
+
+struct use shared_use(const struct footprint *a, u32 a_roles, const struct footprint *b, u32 b_roles) {
+  if (!(a->roles & a_roles) || !(b->roles & b_roles)) return (struct use){0};
+  EACH_USE (first, a, a_roles)
+    EACH_USE (second, b, b_roles)
+      if (uses_overlap(first, second))
+        return (struct use){MAX(first->first, second->first), MIN(first->end, second->end), second->roles};
+  return (struct use){0};
+}
+
+const char *use_name(struct arena *arena, const struct isa_config *config, struct use use) {
+  u32 reg = use.first / 2, count = (use.end + 1U) / 2 - reg;
+  if (reg >= FIRST_VGPR) {
+    bool agpr = config->target->has_agprs && reg - FIRST_VGPR >= config->agpr_base;
+    struct operand operand = {OPERAND_VECTOR, (u8)count, (u16)(reg - FIRST_VGPR - (agpr ? config->agpr_base : 0)),
+                              .agpr = agpr};
+    return arena_format(arena, "%s%s", register_name(arena, &operand), use.first % 2 ? ".h" : use.end % 2 ? ".l" : "");
+  }
+  if (reg >= FIRST_HWREG) return "the hardware register";
+  if (reg == SGPR_SCC) return "SCC";
+  if (reg >= SGPR_EXEC) return "EXEC";
+  if (reg == SGPR_M0) return "M0";
+  if (reg >= SGPR_TTMP) return arena_format(arena, "ttmp%u", reg - SGPR_TTMP);
+  if (reg >= SGPR_VCC) return "VCC";
+  return register_name(arena, &(struct operand){OPERAND_SCALAR, (u8)count, (u16)reg, .agpr = false});
+}

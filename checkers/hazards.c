@@ -1,0 +1,220 @@
+// Hazards: two instructions that come closer than a rule of hazard_rules.c allows. A producer leaves a record for each
+// of its rules, which ages until no consumer could be too close.
+#include "checkers/hazard_rules.h"
+#include "checkers/history.h"
+#include "isa/program.h"
+
+// The fields of s_wait_alu, which GFX11 calls s_waitcnt_depctr.
+enum alu_field { SA_SDST = 0x1, VA_VCC = 0x2, VA_SDST = 0xe00, VA_VDST = 0xf000 };
+
+// Not in the table: the latest VALU instruction to read a scalar, if it read a mask.
+enum { MASK_IN_USE = 64 };
+
+static bool waits_for(const struct footprint *op, u32 fields) {
+  return op->traits & IS_ALU_WAIT && !(op->insn->word & fields);
+}
+
+static bool takes_part(const struct party *party, const struct footprint *op) {
+  return op->traits & party->is && !(op->traits & party->is_not) && (!party->roles || op->roles & party->roles);
+}
+
+// A bit for each pair of SGPRs that it uses so, with VCC but without M0, EXEC and SCC.
+static u64 sgpr_pairs(const struct footprint *op, u32 roles) {
+  u64 pairs = 0;
+  EACH_USE (use, op, roles)
+    if (use->first / 2 < SGPR_M0) pairs |= 1ULL << use->first / 4;
+  return pairs;
+}
+
+static bool writes_scalar(const struct footprint *op, u32 reg, u32 count) {
+  EACH_USE (use, op, WRITES_SGPR)
+    if (uses_overlap(use, &(struct use){(u16)(2 * reg), (u16)(2 * (reg + count)), 0})) return true;
+  return false;
+}
+
+// Where a consumer's role fixes the register, other writes need no record, and histories stay few.
+static bool can_reach(const struct footprint *producer, u32 consumer_roles) {
+  if (consumer_roles == OBEYS_EXEC) return writes_scalar(producer, SGPR_EXEC, 2);
+  if (consumer_roles == READS_M0) return writes_scalar(producer, SGPR_M0, 1);
+  return consumer_roles != READS_SCRATCH_BASE || writes_scalar(producer, SGPR_FLAT_SCRATCH, 2);
+}
+
+u64 hazards_opened_by(const struct footprint *footprint) {
+  const struct program *program = footprint->insn->program;
+  u64 rules = 0;
+  for (u32 i = 0; i < hazard_rule_count; i++) {
+    const struct hazard_rule *rule = &hazard_rules[i];
+    if (!(rule->pipelines >> program->config.target->pipeline & 1) || !takes_part(&rule->producer, footprint)) continue;
+    if (rule->condition == IF_XNACK && !program->object->needs_xnack) continue;
+    if ((rule->condition == IF_MASK_IN_USE || rule->condition == IF_EXEC_CHANGED) && program->config.lanes != 64)
+      continue;
+    if (can_reach(footprint, rule->consumer.roles)) rules |= 1ULL << i;
+  }
+  return rules;
+}
+
+// IF_EXEC_CHANGED keeps in second_age one more than the age at which EXEC changed. At most two other VALU instructions
+// lie between the two producers, and at most four between the second and the consumer.
+static bool mixes_results(const record_list *records, const struct record *first, const struct footprint *next) {
+  if (!first->second_age) return false;
+  bool mixes = false;
+  EACH_RECORD (second, records) {
+    if (second <= first || !second->by || second->rule != first->rule) continue;
+    if (!shared_use(second->by, WRITES_VGPR, next, READS_VGPR).end) continue;
+    if (shared_use(second->by, WRITES_VGPR, first->by, WRITES_VGPR).end) return false;
+    u32 apart = first->age - second->age;
+    if (apart >= first->second_age) mixes = apart <= 3 && second->age <= 4;
+  }
+  return mixes;
+}
+
+static enum alu_field commit_field(const struct insn *producer) {
+  if (producer->unit != UNIT_VALU) return SA_SDST;
+  for (const struct operand *operand = producer->operand; operand->written; operand++)
+    if (operand->kind == OPERAND_SCALAR && operand->reg / 2 != SGPR_VCC / 2) return VA_SDST;
+  return VA_VCC;
+}
+
+static bool is_committed(const struct footprint *producer, const struct footprint *next) {
+  enum alu_field field = commit_field(producer->insn);
+  if (waits_for(next, field) || next->traits & (IS_SMEM | IS_BUFFER)) return true;
+  if (next->traits & (IS_SALU | IS_VALU) && sgpr_pairs(producer, WRITES_SGPR) & sgpr_pairs(next, WRITES_SGPR) &&
+      (field == VA_VCC || writes_scalar(next, SGPR_VCC, 2) || next == producer))
+    return true;
+  // A scalar instruction that reads an SGPR, or VCC, waits for the VALU's writes to any.
+  u64 read = next->traits & IS_SALU ? sgpr_pairs(next, READS_SGPR) : 0, vcc = 1ULL << SGPR_VCC / 2;
+  return field != SA_SDST && read & (field == VA_VCC ? vcc : ~vcc);
+}
+
+enum { OVER = 255 };
+
+static u32 distance_of(const struct record *record, const struct footprint *next) {
+  u32 traits = next->traits;
+  switch (hazard_rules[record->rule].measure) {
+  case WAIT_STATES: return 1 + (traits & IS_NOP ? next->insn->word & 15 : 0);
+  case VALU_OPS: return traits & IS_VALU || next->insn->memory.is_copy;
+  case UNTIL_VDST: return traits & (IS_VMEM | IS_LDS) || waits_for(next, VA_VDST) ? OVER : !!(traits & IS_VALU);
+  case UNTIL_COMMIT: return is_committed(record->by, next) ? OVER : 0;
+  case SALU_OPS: return waits_for(next, SA_SDST) ? OVER : next->insn->unit == UNIT_SALU;
+  case SGPR_WRITES: return waits_for(next, SA_SDST | VA_SDST) ? OVER : !!(next->roles & WRITES_SGPR);
+  default: return !(traits & record->by->traits & (IS_SMEM | IS_VMEM));
+  }
+}
+
+// A later matrix instruction that writes the same registers has waited for this one, or has been reported.
+static bool is_superseded(const struct record *record, const struct footprint *next) {
+  if (!(record->by->traits & next->traits & IS_MATRIX) || hazard_rules[record->rule].measure != WAIT_STATES)
+    return false;
+  const struct operand *old = &record->by->insn->operand[0], *new = &next->insn->operand[0];
+  return hazard_rules[record->rule].producer.roles == WRITES_VGPR && new->reg <= old->reg &&
+         new->reg + new->count >= old->reg + old->count;
+}
+
+static void age_record(struct record *record, const struct footprint *next) {
+  if (record->rule == MASK_IN_USE) {
+    bool reads_scalar = next->roles & READS_SCALAR || next->traits & HAS_LITERAL;
+    if (next->traits & IS_VALU && reads_scalar) record->by = NULL;
+    return;
+  }
+  const struct hazard_rule *rule = &hazard_rules[record->rule];
+  record->age += (u16)distance_of(record, next);
+  bool is_over = record->age >= rule->needed || is_superseded(record, next);
+  if (rule->condition == IF_FEW_TRANS && next->traits & IS_TRANS) is_over |= ++record->second_age > 1;
+  if (rule->measure == CLAUSE_END) is_over |= ++record->second_age > 63; // the counter is full
+  if (rule->condition == IF_EXEC_CHANGED) {
+    if (next->traits & IS_SALU && writes_scalar(next, SGPR_EXEC, 2)) record->second_age = record->age + 1;
+    is_over |= record->age > 2 && !record->second_age;
+  }
+  if (is_over) record->by = NULL;
+}
+
+// One flaw for each consumer: that whose fix is longest.
+static void check_consumer(record_list *records, const struct footprint *next, flaw_list *flaws) {
+  struct flaw worst = {0};
+  EACH_RECORD (record, records) {
+    if (record->rule == MASK_IN_USE) continue;
+    const struct hazard_rule *rule = &hazard_rules[record->rule];
+    if (!takes_part(&rule->consumer, next)) continue;
+    struct use use = shared_use(record->by, rule->producer.roles, next, rule->consumer.roles);
+    if (rule->producer.roles && !use.end) continue;
+    bool spares_special = rule->condition == IF_VALU_HAS_READ || rule->condition == IF_MASK_IN_USE; // M0, EXEC and SCC
+    if (spares_special && use.first / 2 >= SGPR_M0) continue;
+    if (rule->condition == IF_EXEC_CHANGED && !mixes_results(records, record, next)) continue;
+    u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
+    if (record->age >= needed || (int)needed - record->age < worst.needed - worst.found) continue;
+    worst =
+        (struct flaw){PATH_HAZARDS, rule->condition == IF_XNACK,  (u8)record->rule,      (u8)record->age, (u8)needed,
+                      .use = use,   .producer = record->by->insn, .consumer = next->insn};
+  }
+  if (!worst.check) return;
+  VEC_PUSH(flaws, worst);
+  enum measure measure = hazard_rules[worst.rule].measure;
+  EACH_RECORD (record, records) {
+    if (record->rule == MASK_IN_USE || hazard_rules[record->rule].measure != measure) continue;
+    if (measure == UNTIL_COMMIT && commit_field(record->by->insn) != commit_field(worst.producer)) continue;
+    if (measure == WAIT_STATES || measure == VALU_OPS) record->age += (u16)(worst.needed - worst.found);
+    else record->by = NULL;
+  }
+  sweep_records(records);
+}
+
+static bool opens_now(const struct history *history, const struct footprint *next, enum condition condition) {
+  if (condition == IF_VALU_HAS_READ) return history->marks.valu_read_pairs & sgpr_pairs(next, WRITES_SGPR);
+  if (condition != IF_MASK_IN_USE) return true;
+  EACH_RECORD (record, &history->hazards)
+    if (record->rule == MASK_IN_USE && sgpr_pairs(record->by, READS_MASK) & sgpr_pairs(next, WRITES_SGPR)) return true;
+  return false;
+}
+
+void step_hazards(struct history *history, const struct footprint *next, flaw_list *flaws) {
+  const struct isa_config *config = &next->insn->program->config;
+  record_list *records = &history->hazards;
+  check_consumer(records, next, flaws);
+  EACH_RECORD (record, records) age_record(record, next);
+  sweep_records(records);
+  if (next->traits & IS_VALU && config->target->pipeline == PIPELINE_RDNA4)
+    history->marks.valu_read_pairs |= sgpr_pairs(next, READS_SCALAR);
+  EACH_BIT (rule, next->opens)
+    if (opens_now(history, next, hazard_rules[rule].condition))
+      VEC_PUSH(records, (struct record){.by = next, .rule = (u16)rule});
+  if (next->roles & READS_MASK && config->target->generation == GFX11 && config->lanes == 64)
+    VEC_PUSH(records, (struct record){.by = next, .rule = MASK_IN_USE});
+}
+
+static const char *spell_fix(struct arena *arena, const struct flaw *flaw) {
+  u32 lacking = flaw->needed - flaw->found;
+  enum alu_field field = commit_field(flaw->producer);
+  switch (hazard_rules[flaw->rule].measure) {
+  case VALU_OPS:
+    return lacking == 1 ? "`v_nop`, or an independent VALU instruction,"
+                        : arena_format(arena, "`v_nop` %u times, or as many independent VALU instructions,", lacking);
+  case UNTIL_VDST: return "`s_waitcnt_depctr depctr_va_vdst(0)`";
+  case SALU_OPS: return "`s_waitcnt_depctr depctr_sa_sdst(0)`";
+  case SGPR_WRITES: return "`s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)`";
+  case UNTIL_COMMIT:
+    return arena_format(arena, "`s_wait_alu depctr_%s(0)`",
+                        field == SA_SDST  ? "sa_sdst"
+                        : field == VA_VCC ? "va_vcc"
+                                          : "va_sdst");
+  default:
+    return lacking > 16 ? arena_format(arena, "`s_nop 15; s_nop %u`", lacking - 17)
+                        : arena_format(arena, "`s_nop %u`", lacking - 1);
+  }
+}
+
+void describe_hazard(struct finding *finding, struct arena *arena, const void *context) {
+  static const char *const units[] = {[WAIT_STATES] = "Wait states",
+                                      [VALU_OPS] = "VALU instructions",
+                                      [UNTIL_VDST] = "VALU instructions",
+                                      [UNTIL_COMMIT] = "Waits for the ALU",
+                                      [SALU_OPS] = "SALU instructions",
+                                      [SGPR_WRITES] = "Writes to SGPRs",
+                                      [CLAUSE_END] = "Instructions of another kind"};
+  const struct flaw *flaw = context;
+  const struct hazard_rule *rule = &hazard_rules[flaw->rule];
+  const char *name = flaw->use.end ? use_name(arena, &flaw->consumer->program->config, flaw->use) : NULL;
+  finding->message = name ? arena_format(arena, "%s %s", name, rule->summary) : rule->summary;
+  finding->detail = arena_format(arena, "%s between them: %u found, %u needed (%s).", units[rule->measure], flaw->found,
+                                 flaw->needed, rule->source);
+  finding->fix = arena_format(arena, "put %s before the consumer", spell_fix(arena, flaw));
+}

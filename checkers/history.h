@@ -1,0 +1,63 @@
+// What the instructions behind a wave have left open, and what a later one can do wrong about it. Both depend on the
+// path alone, and hold no count that grows with its length, so that equal histories recur and can be shared.
+#pragma once
+
+#include "checkers/footprint.h"
+#include "checkers/path.h"
+
+// One instruction that is not over yet, in one respect. It has no padding, since histories are compared as bytes.
+struct record {
+  const struct footprint *by;
+  u16 rule; // an enum queue, or the number of a hazard rule
+  u16 age;  // how far behind it lies, in the rule's own unit
+  u16 second_age, third_age;
+};
+
+// From the oldest to the youngest.
+typedef VEC(struct record) record_list;
+
+struct history_marks {
+  u64 valu_read_pairs; // GFX12: a bit for each pair of SGPRs that a VALU instruction has ever read
+  u64 replays;         // GFX12.5: the wave has set MODE.REPLAY_MODE
+};
+
+struct history {
+  record_list in_flight, hazards;
+  struct history_marks marks;
+};
+
+// Without padding too.
+struct flaw {
+  u8 check; // enum path_check
+  bool is_warning;
+  u8 rule, found, needed;
+  u8 wait[QUEUE_COUNT + 1]; // that would do, or NO_WAIT
+  u8 unused[6];
+  struct use use; // the registers at fault, with the consumer's roles
+  const struct insn *producer, *consumer;
+};
+
+typedef VEC(struct flaw) flaw_list;
+
+#define EACH_RECORD(item, list) for (struct record *item = (list)->items; item != records_end(list); item++)
+
+static inline struct record *records_end(const record_list *list) {
+  return list->count ? list->items + list->count : list->items;
+}
+
+// A record is dropped by clearing `by`; this closes the gaps.
+static inline void sweep_records(record_list *list) {
+  size_t kept = 0;
+  EACH_RECORD (record, list)
+    if (record->by) list->items[kept++] = *record;
+  list->count = kept;
+}
+
+// Each takes a history past one more instruction. After a flaw it goes on as if the fix had been made.
+void step_waits(struct history *history, const struct footprint *next, flaw_list *flaws);
+void step_hazards(struct history *history, const struct footprint *next, flaw_list *flaws);
+u64 hazards_opened_by(const struct footprint *footprint);
+
+// For finding.describe, with a flaw as the context.
+void describe_missing_wait(struct finding *finding, struct arena *arena, const void *context);
+void describe_hazard(struct finding *finding, struct arena *arena, const void *context);

@@ -1,0 +1,9 @@
+// The checks that depend only on the instructions that a wave runs: missing waits, hazards and register limits.
+#pragma once
+
+#include "checkers/checker.h"
+
+// One checker serves all three. Its context says which of them report.
+enum path_check { PATH_WAITS = 1, PATH_HAZARDS = 2, PATH_REGISTERS = 4 };
+
+extern const struct checker path_checker;

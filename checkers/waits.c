@@ -1,0 +1,207 @@
+// Missing waits: a register is used while a memory operation may still write it, or, on GFX12.5, is overwritten while
+// one may still need it for a replay ("Data Dependency Resolution" in each manual).
+//
+// An operation that writes registers leaves a record in each queue that it joins. The record's age is the number of
+// later operations that are sure to leave the counter after it, so a wait for N ends the records of age N and more.
+// Scalar operations return in any order: they never age, and make nothing else age.
+#include "checkers/history.h"
+#include "isa/program.h"
+
+#include <string.h>
+
+// Addresses that are not translated yet, which xcnt counts. Such a record also has an age in the load queue and one in
+// the store queue, since an operation that has completed has been translated, and so have all before it.
+enum { QUEUE_ADDRESS = QUEUE_COUNT };
+
+static const struct target *target_of(const struct insn *insn) { return insn->program->config.target; }
+
+// A full counter stalls the next operation, so none gets older than this.
+static u32 capacity(const struct target *target, u32 queue) {
+  return queue == QUEUE_LDS && target->generation == GFX9 ? 15 : 63;
+}
+
+static u32 queues_of(const struct insn *insn) {
+  const struct isa_config *config = &insn->program->config;
+  bool has_no_lds =
+      config->target->generation == GFX9 && config->memory == &config->target->other_mode_memory; // tgsplit
+  return insn->memory.queues & ~(insn->unit == UNIT_FLAT && has_no_lds ? 1U << QUEUE_LDS : 0);
+}
+
+static bool is_translated(const struct record *record, const u8 *wait) {
+  u32 queues = record->by->insn->memory.queues;
+  return record->age >= wait[QUEUE_ADDRESS] || (queues >> QUEUE_LOAD & 1 && record->second_age >= wait[QUEUE_LOAD]) ||
+         (queues >> QUEUE_STORE & 1 && record->third_age >= wait[QUEUE_STORE]) ||
+         (record->by->traits & IS_SMEM && !wait[QUEUE_SCALAR]);
+}
+
+static void apply_wait(record_list *records, const u8 *wait) {
+  bool translated = false;
+  for (size_t i = records->count; i--;) {
+    struct record *record = &records->items[i];
+    bool is_over = record->rule == QUEUE_ADDRESS ? (translated = translated || is_translated(record, wait))
+                                                 : record->age >= wait[record->rule];
+    if (is_over) record->by = NULL;
+  }
+  sweep_records(records);
+}
+
+static void take_wait(record_list *records, const struct insn *insn) {
+  u8 wait[QUEUE_COUNT + 1];
+  memset(wait, NO_WAIT, sizeof wait);
+  wait[QUEUE_LOAD] = insn->wait[COUNTER_LOAD];
+  wait[QUEUE_STORE] = insn->wait[COUNTER_STORE];
+  wait[QUEUE_LDS] = insn->wait[COUNTER_LDS];
+  wait[QUEUE_SCALAR] = insn->wait[target_of(insn)->generation < GFX12 ? COUNTER_LDS : COUNTER_SCALAR];
+  wait[QUEUE_ADDRESS] = insn->wait[COUNTER_ADDRESS];
+  apply_wait(records, wait);
+}
+
+// Whether `next` is a load whose result lands after the record's. GFX12 returns vector memory data in any order.
+static bool lands_later(const struct record *record, const struct insn *next) {
+  if (queues_of(next) != 1U << record->rule) return false;
+  return record->rule == QUEUE_LDS || (record->rule == QUEUE_LOAD && target_of(next)->generation < GFX12);
+}
+
+static struct use conflict(const struct record *record, const struct footprint *next) {
+  if (record->rule == QUEUE_ADDRESS) {
+    if (next->traits & IS_VMEM) return (struct use){0}; // it is translated later, and so returns later still
+    return shared_use(record->by, READS | OBEYS_EXEC, next, WRITES);
+  }
+  struct use use = shared_use(record->by, WRITES, next, READS);
+  if (use.end || lands_later(record, next->insn)) return use;
+  use = shared_use(record->by, WRITES, next, WRITES);
+  use.roles &= WRITES;
+  return use;
+}
+
+// On GFX11 a load into half a register may write the other half back too (LLVM's d16-write-vgpr32).
+static struct use conflict_of_halves(const struct record *record, const struct footprint *next) {
+  if (!(next->traits & IS_VALU) || target_of(next->insn)->generation != GFX11) return (struct use){0};
+  EACH_USE (loaded, record->by, WRITES_VGPR)
+    EACH_USE (written, next, WRITES_VGPR)
+      if (loaded->end - loaded->first == 1 && loaded->first / 2 == written->first / 2)
+        return (struct use){written->first, written->end, KEEPS_VGPR};
+  return (struct use){0};
+}
+
+static void check_uses(record_list *records, const struct footprint *next, flaw_list *flaws) {
+  struct flaw flaw = {.check = PATH_WAITS, .is_warning = true, .consumer = next->insn};
+  memset(flaw.wait, NO_WAIT, sizeof flaw.wait);
+  EACH_RECORD (record, records) {
+    struct use use = conflict(record, next);
+    bool is_doubtful = !use.end || record->rule == QUEUE_ADDRESS;
+    if (!use.end) use = conflict_of_halves(record, next);
+    if (!use.end) continue;
+    flaw.wait[record->rule] = (u8)MIN(flaw.wait[record->rule], record->age);
+    if (is_doubtful && !flaw.is_warning) continue;
+    flaw.is_warning = is_doubtful;
+    flaw.producer = record->by->insn;
+    flaw.rule = (u8)record->rule;
+    flaw.use = use;
+  }
+  if (!flaw.producer) return;
+  if (target_of(next->insn)->generation < GFX12 && !flaw.wait[QUEUE_SCALAR]) flaw.wait[QUEUE_LDS] = 0;
+  VEC_PUSH(flaws, flaw);
+  apply_wait(records, flaw.wait);
+}
+
+// The hardware itself waits for xcnt here, and between scalar and vector memory (LLVM's SIInsertWaitcnts).
+static bool translates(const struct record *record, const struct footprint *next) {
+  if (next->traits & (IS_SMEM | IS_VMEM)) return !(next->traits & record->by->traits & (IS_SMEM | IS_VMEM));
+  return next->insn->flow != FLOW_NEXT || next->insn->flags & INSN_BARRIER ||
+         next->traits & (IS_SETREG | IS_GETREG | IS_MESSAGE);
+}
+
+static bool is_ended_by(const struct record *record, const struct footprint *next) {
+  if (record->age >= capacity(target_of(next->insn), record->rule)) return true;
+  if (record->rule == QUEUE_ADDRESS) return translates(record, next);
+  // A barrier cannot complete before the signal that is to say who came first.
+  if (record->by->insn->implicit_writes & IMPLICIT_SCC) return !strcmp(next->insn->mnemonic, "s_barrier_wait");
+  return record->by == next; // its next turn leaves a younger record
+}
+
+static void age_records(record_list *records, const struct footprint *next) {
+  u32 queues = queues_of(next->insn) & ~(1U << QUEUE_SCALAR);
+  // On GFX9 a flat access may leave the counter that it turns out not to need at once (CDNA3 10.2.2).
+  if (next->insn->unit == UNIT_FLAT && target_of(next->insn)->generation == GFX9 && queues & 1 << QUEUE_LDS) queues = 0;
+  if (next->traits & IS_VMEM) queues |= 1 << QUEUE_ADDRESS;
+  EACH_RECORD (record, records) {
+    record->age += queues >> record->rule & 1;
+    if (record->rule == QUEUE_ADDRESS) {
+      record->second_age += queues >> QUEUE_LOAD & 1;
+      record->third_age += queues >> QUEUE_STORE & 1;
+    }
+    if (is_ended_by(record, next)) record->by = NULL;
+  }
+  sweep_records(records);
+}
+
+static void note_replay_mode(struct history *history, const struct insn *insn) {
+  enum { HWREG_MODE = 1, REPLAY_MODE = 25 };
+  const struct operand *value = &insn->operand[insn->operand_count - 1];
+  u32 bit = REPLAY_MODE - (u32)bit_field(insn->word, 6, 5);
+  if (bit_field(insn->word, 0, 6) == HWREG_MODE && bit <= bit_field(insn->word, 11, 5) &&
+      value->kind == OPERAND_CONSTANT)
+    history->marks.replays = value->value >> bit & 1;
+}
+
+void step_waits(struct history *history, const struct footprint *next, flaw_list *flaws) {
+  record_list *records = &history->in_flight;
+  const struct insn *insn = next->insn;
+  if (insn->flags & INSN_WAIT) {
+    take_wait(records, insn);
+    return;
+  }
+  if (records->count) {
+    check_uses(records, next, flaws);
+    age_records(records, next);
+  }
+  if (next->roles & WRITES)
+    EACH_BIT (queue, queues_of(insn)) VEC_PUSH(records, (struct record){.by = next, .rule = (u16)queue});
+  if (next->traits & IS_SETREG && target_of(insn)->generation == GFX12_5) note_replay_mode(history, insn);
+  bool can_replay =
+      next->traits & (IS_SMEM | IS_VMEM) && (insn->memory.reads || insn->memory.writes) && !insn->memory.is_copy;
+  if (history->marks.replays && can_replay) VEC_PUSH(records, (struct record){.by = next, .rule = QUEUE_ADDRESS});
+}
+
+static const char *spell_wait(struct arena *arena, const struct target *target, const u8 *wait) {
+  static const struct {
+    u8 queue;
+    const char *field, *instruction;
+  } counters[] = {{QUEUE_LOAD, "vmcnt", "s_wait_loadcnt"},
+                  {QUEUE_LDS, "lgkmcnt", "s_wait_dscnt"},
+                  {QUEUE_SCALAR, NULL, "s_wait_kmcnt"},
+                  {QUEUE_ADDRESS, NULL, "s_wait_xcnt"}};
+  const char *text = target->generation < GFX12 ? "s_waitcnt" : "";
+  for (size_t i = 0; i < COUNT_OF(counters); i++) {
+    u32 count = wait[counters[i].queue];
+    if (count == NO_WAIT) continue;
+    if (target->generation >= GFX12)
+      text = arena_format(arena, "%s%s%s 0x%x", text, *text ? "; " : "", counters[i].instruction, count);
+    else if (counters[i].field) text = arena_format(arena, "%s %s(%u)", text, counters[i].field, count);
+  }
+  return text;
+}
+
+static const char *explain(const struct flaw *flaw) {
+  if (flaw->rule == QUEUE_ADDRESS) return "After a page fault the access is replayed, and reads its registers again.";
+  if (flaw->is_warning)
+    return "LLVM assumes that such a load writes all 32 bits on this target; the manual does not say.";
+  if (flaw->producer->unit == UNIT_FLAT)
+    return "A flat access can reach LDS or global memory, so it needs both counters.";
+  if (flaw->rule == QUEUE_SCALAR) return "Scalar results return in any order, so only a wait for 0 covers one.";
+  if (flaw->use.roles & READS) return "A GPU does not stall for a load: it reads whatever the register holds.";
+  return "The load can land afterwards, and replace the newer value.";
+}
+
+void describe_missing_wait(struct finding *finding, struct arena *arena, const void *context) {
+  const struct flaw *flaw = context;
+  const struct isa_config *config = &flaw->consumer->program->config;
+  const char *problem = flaw->rule == QUEUE_ADDRESS ? "overwritten while an access may still need it"
+                        : flaw->is_warning          ? "written while a load into the other half is in flight"
+                        : flaw->use.roles & READS   ? "read before its load has been waited for"
+                                                    : "overwritten while a load into it is in flight";
+  finding->message = arena_format(arena, "%s is %s", use_name(arena, config, flaw->use), problem);
+  finding->detail = explain(flaw);
+  finding->fix = arena_format(arena, "put `%s` before the consumer", spell_wait(arena, config->target, flaw->wait));
+}
