@@ -119,13 +119,14 @@ static enum step fault_on_alignment(struct live_wave *live, const struct access 
   return STEP_FAULT;
 }
 
-// Compilers merge neighbouring loads, so one that runs over the end must still give the dwords before it.
-static void load_dwords_inside(struct live_wave *live, const struct access *access, u64 lanes,
-                               struct allocation *allocation, enum verdict verdict) {
+// Compilers merge neighbouring accesses, so one that runs over the end must still reach the dwords before it.
+static void touch_dwords_inside(struct live_wave *live, const struct access *access, u64 lanes,
+                                struct allocation *allocation, enum verdict verdict) {
   for (u32 dword = 0; allocation->host && dword < access->bytes / 4U; dword++) {
     struct access part = *access;
     part.base += 4ULL * dword;
-    part.result += (size_t)dword * part.stride;
+    if (part.result) part.result += (size_t)dword * part.stride;
+    else part.data += (size_t)dword * part.stride;
     part.bytes = 4;
     u64 inside = 0;
     EACH_BIT (lane, lanes) inside |= (u64)allocation_holds(allocation, part.base + part.offset[lane], 4) << lane;
@@ -159,7 +160,8 @@ static NOINLINE enum step touch_global_by_lane(struct live_wave *live, const str
     } else {
       show_stray(live, access, (struct stray_event){.lanes = alike, .near = nears[first]});
       give_zeros(access, alike);
-      if (access->kind == ACCESS_LOAD) load_dwords_inside(live, access, alike, nears[first], verdict);
+      if (access->kind == ACCESS_LOAD || (access->kind == ACCESS_STORE && !nears[first]->writable_from))
+        touch_dwords_inside(live, access, alike, nears[first], verdict);
     }
   }
   return STEP_NEXT;

@@ -9,9 +9,9 @@ static u64 narrowed(u64 bits, u32 exponent_bits, u32 fraction_bits) {
 
 static u64 inline_float(u64 bits, enum constant_type type) {
   switch (type) {
-  case CONSTANT_B16: return narrowed(bits, 5, 10);
+  case CONSTANT_B16: return narrowed(bits + (1ULL << 41), 5, 10);
   case CONSTANT_BF16: return narrowed(bits, 8, 7);
-  case CONSTANT_B32: return narrowed(bits + (1 << 28), 8, 23); // 1/(2 pi) is rounded here, and cut in bf16
+  case CONSTANT_B32: return narrowed(bits + (1 << 28), 8, 23); // 1/(2 pi) is rounded here and in f16, and cut in bf16
   default: return bits;
   }
 }

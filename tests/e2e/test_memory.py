@@ -216,15 +216,15 @@ class VectorMemory(BenchTest):
                     add_vector_atomic(bench, match, forms[(at + returns) % len(forms)], returns)
         self.assert_bench(*chosen)
 
-    def test_a_load_that_runs_over_the_end_is_reported_and_gives_what_lies_inside(self):
+    def test_an_access_that_runs_over_the_end_is_reported_and_reaches_what_lies_inside(self):
         source = """#include "gpu.h"
             typedef int four __attribute__((vector_size(16)));
             KERNEL k(GLOBAL four *restrict out, GLOBAL four *restrict in) { out[0] = in[0], out[1] = in[TID]; }"""
         for target in TARGETS[1:3]:
-            launch = ["--grid", 1, "--block", 1, "--arg", "8xi32", "--arg", "3xi32=7", "--print", 0]
+            launch = ["--grid", 1, "--block", 1, "--arg", "6xi32=1", "--arg", "3xi32=7", "--print", 0]
             result = run(compile_kernel(source, target), *launch)
             self.assert_outcome(result, "diagnosed", "out-of-bounds")
-            self.assertEqual(re.findall(r"\b\d\b", result.stdout)[-8:], list("77707770"))
+            self.assertEqual(re.findall(r"\b\d\b", result.stdout)[-6:], list("777077"))
 
     def test_lanes_that_share_an_address_each_add_to_it(self):
         bench = Bench("gfx1100")

@@ -217,6 +217,7 @@ class ScalarArithmetic(BenchTest):
             ("s_denorm_mode 12; s_add_f32 s0, s2, s2; s_denorm_mode 15", 5, 0),
             ("s_add_f32 s0, s2, s2", 5, 10),
             ("s_add_f16 s0, s2, 0.5", 0x3C00, 0x3E00),
+            ("s_add_f16 s0, s2, 0.15915494", 0, 0x3118),
         ]:
             add_scalar(bench, text, {2: source}, {0: result})
         self.assert_bench(bench)

@@ -9,6 +9,7 @@ The files and what is compiled from them are kept under ~/.cache/consan-emu/pigl
 """
 
 import fcntl
+import math
 import os
 import re
 import shutil
@@ -32,6 +33,16 @@ TYPES |= {"u" + name: "u" + code[1] for name, code in TYPES.items() if code[0] =
 ARGUMENT = re.compile(r"(\d+)\s+(buffer\s+)?([a-z]+)(\d*)(?:\[(\d+)\])?\s+(.*?)(?:\s+tolerance\s+(\S+)(\s+ulp)?)?")
 LARGEST_BLOCK = 256  # what clang allows an OpenCL kernel by default
 ANY_VALUE = 1 << 24  # in ulp
+
+# Where piglit expects a NaN or an infinity, its own comparison lets any number pass, and so these mistakes of its
+# tables go unnoticed. For each: how many values the table has, which is wrong, and what C's Annex F says.
+CORRECTIONS = {
+    "fdiv 4.0, y": (12, 10, math.inf),  # 4 / 0
+    "copysign float": (9, 5, 4),  # copysign(-4, NaN)
+    "fmod float": (6, 5, 3),  # fmod(3, infinity)
+    "pow float": (6, 5, 0),  # pow(2^31, -infinity)
+    "tgamma float": (6, 3, math.inf),  # tgamma(0)
+}
 
 Section = dict[str, list[str]]
 
@@ -117,6 +128,13 @@ class Case:
     def arguments(self, key: str) -> list[Argument]:
         return [Argument.parse(text) for text in self.settings.get(key, [])]
 
+    def expected(self) -> list[Argument]:
+        outputs = self.arguments("arg_out")
+        if correction := CORRECTIONS.get(self.name.rstrip("12468")):
+            count, index, value = correction
+            outputs[0].values.reshape(count, -1)[index] = value
+        return outputs
+
     def geometry(self) -> list[str]:
         size, block = self.extents("global_size", "1"), self.extents("local_size")
         if not block:
@@ -153,7 +171,7 @@ class Case:
             result = harness.run(code, *self.launch(folder), *options)
             if result.status not in (0, 1):
                 return result, result.stderr.strip().partition("\n")[0] or f"exit status {result.status}"
-            faults = (out.mismatch((folder / f"{out.index}.out").read_bytes()) for out in self.arguments("arg_out"))
+            faults = (out.mismatch((folder / f"{out.index}.out").read_bytes()) for out in self.expected())
             return result, next(filter(None, faults), None)
 
 
