@@ -86,7 +86,7 @@ static bool applies_omod(const struct valu_plan *plan, u32 mode) {
   return plan->is_gfx12 || !(mode >> MODE_IEEE & 1 || denormals_of(mode, plan->row->result) & KEEPS_OUTPUT_DENORMALS);
 }
 
-static void scale(struct words *value, enum valu_type type, f32 factor) {
+static NOINLINE void scale(struct words *value, enum valu_type type, f32 factor) {
   for (u32 lane = 0; lane < GROUP_LANES; lane++) {
     u64 bits = lane_bits(value, type, lane);
     if (float_is_nan(format_of(type), bits)) continue;
@@ -123,7 +123,11 @@ static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part
   struct words *result = &alu->result;
   bool own_nans = plan->row->traits & OWN_NANS, omod = applies_omod(plan, alu->mode);
   if (!own_nans && has_nan(result, type)) choose_nans(alu, plan->source[part], type, exec);
-  if (omod) scale(result, type, plan->omod);
+  if (omod) {
+    if (rounding != ROUND_NEAREST) set_host_rounding(rounding);
+    scale(result, type, plan->omod);
+    if (rounding != ROUND_NEAREST) set_host_rounding(ROUND_NEAREST);
+  }
   if (plan->clamp) clamp_to_unit(result, type, !plan->is_gfx12 && !(alu->mode >> MODE_DX10_CLAMP & 1));
   if (is_16_bit(type) && alu->mode >> MODE_FP16_OVERFLOW & 1) saturate_16(result->low, type);
   narrow_result(result->low, type, rounding);
@@ -173,8 +177,9 @@ static u32 run_group(struct wave *wave, const struct insn *insn, const struct mo
   u32x8 first_part[GROUP_CHUNKS] = {0};
   for (u32 part = 0; part < plan->parts; part++) {
     if (part) EACH_CHUNK(i) first_part[i] = alu.result.low[i];
+    bool is_second_source = part && plan->row->traits & PAIRS_UP;
     for (u32 i = 0; i < MAX_SOURCES && plan->source[part][i].type != NONE; i++)
-      load(&alu.source[i], wave, insn, &plan->source[part][i], i ? NULL : moved, first);
+      load(&alu.source[i], wave, insn, &plan->source[part][i], i || is_second_source ? NULL : moved, first);
     compute_part(&alu, plan, part, exec);
   }
   if (plan->row->result != MASK) store(wave, insn, &alu, first_part, exec);

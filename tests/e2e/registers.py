@@ -30,11 +30,11 @@ def _lines(step: Step, target: str, lanes: int) -> list[str]:
     is_gfx9 = target.startswith("gfx9")
     load, store = ("load_dwordx4", "store_dwordx4") if is_gfx9 else ("load_b128", "store_b128")
     wait = "s_wait_loadcnt 0" if target.startswith("gfx12") else "s_waitcnt vmcnt(0)"
-    quads = [(f"v[{first}:{first + 3}]", 4 * first) for first in range(0, REGISTERS, 4)]
+    quads = [(f"v[{first}:{first + 3}]", 4 * first) for first in range(0, step.before.shape[1], 4)]
     halves = [("exec_lo", step.exec_mask & 0xFFFFFFFF), ("exec_hi", step.exec_mask >> 32 & 0xFFFFFFFF)][: lanes // 32]
     agprs = range(REGISTERS) if re.search(r"\ba\[", step.text) else ()  # they stand in for the same VGPRs
     return [
-        *(f"global_{load} {quad}, %0, off offset:{offset}" for quad, offset in quads),
+        *(f"global_{load} {quad}, v{REGISTERS}, s[28:29] offset:{offset}" for quad, offset in quads),
         wait,
         *(f"v_accvgpr_write_b32 a{number}, v{number}" for number in agprs),
         f"s_setreg_imm32_b32 hwreg(1, 0, 8), {step.mode & 0xFF}",
@@ -43,21 +43,27 @@ def _lines(step: Step, target: str, lanes: int) -> list[str]:
         step.text,
         *(f"s_mov_b32 {half}, -1" for half, _ in halves),
         *(f"v_accvgpr_read_b32 v{number}, a{number}" for number in agprs),
-        *(f"global_{store} %0, {quad}, off offset:{offset}" for quad, offset in quads),
+        *(f"global_{store} v{REGISTERS}, {quad}, s[28:29] offset:{offset}" for quad, offset in quads),
+        f"v_add3_u32 v{REGISTERS}, v{REGISTERS}, s19, 0",
     ]
 
 
 def run_steps(target: str, lanes: int, steps: Sequence[Step]) -> np.ndarray:
-    """The registers after each step, as [step, lane, register]."""
-    clobbers = [f"v{number}" for number in range(REGISTERS)]
-    clobbers += [f"a{REGISTERS - 1}"] if target.startswith("gfx9") else []
-    source = ['#include "gpu.h"', "#define CLOBBERS " + ", ".join(f'"{name}"' for name in [*clobbers, "memory"])]
-    source += ["__attribute__((amdgpu_flat_work_group_size(1, 64)))"]  # a larger workgroup leaves too few registers
-    source += ["KERNEL steps(GLOBAL unsigned *registers) {", f"registers += TID * {REGISTERS};"]
-    for step in steps:
-        text = "\\n".join(_lines(step, target, lanes))
-        source += [f'__asm__ volatile("{text}" :: "v"(registers) : CLOBBERS);', f"registers += {lanes * REGISTERS};"]
-    code = compile_kernel("\n".join([*source, "}"]), target, ["-mwavefrontsize64"] if lanes == 64 else [])
+    """The registers after each step, as [step, lane, register]. A step may also change VCC, M0 and s[20:27]."""
+    clobbers = [f"v{number}" for number in range(REGISTERS)] + [f"s{number}" for number in range(20, 28)]
+    clobbers += ["vcc", "memory", *([f"a{REGISTERS - 1}"] if target.startswith("gfx9") else [])]
+    text = "\\n".join(line for step in steps for line in _lines(step, target, lanes))
+    size = 4 * steps[0].before.shape[1]
+    # The text is a macro because clang takes quadratic time over a long asm statement.
+    source = f"""#include "gpu.h"
+        __asm__(".macro all_steps\\n{text}\\n.endm");
+        __attribute__((amdgpu_flat_work_group_size(1, 64))) KERNEL steps(GLOBAL unsigned *registers) {{
+          unsigned at = TID * {size};
+          __asm__ volatile("all_steps" : "+{{v{REGISTERS}}}"(at) : "{{s[28:29]}}"(registers), "{{s19}}"({lanes * size})
+                           : "{'", "'.join(clobbers)}");
+        }}"""
+    flags = [] if target.startswith("gfx9") else ["-Xclang", "-target-feature", "-Xclang", "+real-true16"]
+    code = compile_kernel(source, target, [*flags, *(["-mwavefrontsize64"] if lanes == 64 else [])])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "registers.npy"
         np.save(file, np.stack([step.before for step in steps]).astype(np.uint32))
