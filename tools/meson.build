@@ -57,6 +57,16 @@ hip_from_command = run_command(
 ).stdout().strip()
 
 command_sources = files(
+  'campaign/gather.c',
+  'campaign/ledger.c',
+  'campaign/ledger_render.c',
+  'campaign/ledger_tables.c',
+  'campaign/plan.c',
+  'campaign/results.c',
+  'campaign/runner.c',
+  'campaign/spec.c',
+  'campaign/trial.c',
+  'cli/campaign.c',
   'cli/commands.c',
   'cli/diff.c',
   'cli/hardware.c',

@@ -34,7 +34,7 @@ static bool inject(struct code_source *source, const struct fault_kind *kind, co
   const struct fault_site *site =
       object && survey_start(&survey, object, error) ? survey_find_site(&survey, options->site, error) : NULL;
   bool ok = site && fault_make(kind, site, options->fault_value, &patch, error) &&
-            patch_apply(&patch, site, &patched, error) &&
+            patch_apply(&patch, object, &patched, error) &&
             write_result(&source->launch, &patched, options->output, error);
   if (ok) tell("note", "%s; %s changed", patch.summary, counted(patch.edits.count, "word").text);
   blob_free(&patched);

@@ -105,7 +105,7 @@ const struct fault_kind *fault_kind_named(const char *name, struct error *error)
 
 bool fault_make(const struct fault_kind *kind, const struct fault_site *site, const char *value, struct patch *patch,
                 struct error *error) {
-  *patch = (struct patch){0};
+  *patch = (struct patch){.lanes = site->listing->function->config.lanes};
   if (value && !kind->value) return fail(error, "%s takes no value", kind->name);
   bool ok = kind->site_kinds >> site->kind & 1 || fail(error, "the site is of kind %s", site_kind_names[site->kind]);
   ok = ok && kind->make(patch, site, value, error) && (patch->edits.count || fail(error, "it would change nothing"));

@@ -25,10 +25,16 @@ static void set_word(struct patch *patch, const struct code_object *object, u64 
   if (memcmp(old, &word, sizeof word) != 0) VEC_PUSH(&patch->edits, (struct edit){(u64)(old - object->bytes), word});
 }
 
+static void promise(struct patch *patch, u64 address, const char *start, u32 size) {
+  struct promise made = {.address = address, .size = size};
+  snprintf(made.start, sizeof made.start, "%s", start);
+  VEC_PUSH(&patch->promises, made);
+}
+
 void patch_bits(struct patch *patch, const struct listing *listing, const struct line *line, u32 word, u32 mask,
                 u32 bits) {
   set_word(patch, listing->object, line->address + 4 * word, (line->code->words[word] & ~mask) | (bits & mask));
-  VEC_PUSH(&patch->promises, (struct promise){line->address, line->insn->mnemonic, line->code->size});
+  promise(patch, line->address, line->insn->mnemonic, line->code->size);
 }
 
 void patch_drop(struct patch *patch, const struct listing *listing, const struct line *line) {
@@ -41,34 +47,33 @@ void patch_place(struct patch *patch, const struct listing *listing, u64 address
   static const struct disassembly nop = {.text = "s_nop 0", .size = 4, .words = {S_NOP_0}};
   for (size_t i = 0; i < count; i++) {
     const struct disassembly *code = lines[i] ? lines[i]->code : &nop;
-    VEC_PUSH(&patch->promises, (struct promise){address, code->text, code->size});
+    promise(patch, address, code->text, code->size);
     for (u32 word = 0; word < code->size / 4; word++, address += 4)
       set_word(patch, listing->object, address, code->words[word]);
   }
 }
 
-static bool check_promises(const struct patch *patch, const struct code_object *patched, u32 lanes,
+static bool check_promises(const struct patch *patch, const struct code_object *patched,
                            struct error *error) {
-  struct disassembler *disassembler = disassembler_create(patched, patched->target, lanes);
+  struct disassembler *disassembler = disassembler_create(patched, patched->target, patch->lanes);
   bool ok = true;
   VEC_EACH (promise, &patch->promises) {
     const struct disassembly *code = disassemble(disassembler, promise->address);
-    if (code && code->text && code->size == promise->size && starts_with(code->text, promise->mnemonic)) continue;
+    if (code && code->text && code->size == promise->size && starts_with(code->text, promise->start)) continue;
     ok = fail(error, "the patched word at 0x%" PRIx64 " decodes as '%s', not as '%s'",
               promise->address - patched->text_address, code && code->text ? code->text : "no instruction",
-              promise->mnemonic);
+              promise->start);
     break;
   }
   disassembler_destroy(disassembler);
   return ok;
 }
 
-bool patch_apply(const struct patch *patch, const struct fault_site *site, struct blob *file, struct error *error) {
-  const struct code_object *object = site->listing->object;
+bool patch_apply(const struct patch *patch, const struct code_object *object, struct blob *file, struct error *error) {
   if (!blob_copy(file, object->bytes, object->size, error)) return false;
   VEC_EACH (edit, &patch->edits) memcpy(file->bytes + edit->offset, &edit->word, sizeof edit->word);
   struct code_object *patched = code_object_open(file->bytes, file->size, error);
-  bool ok = patched && check_promises(patch, patched, site->listing->function->config.lanes, error);
+  bool ok = patched && check_promises(patch, patched, error);
   code_object_close(patched);
   if (!ok) blob_free(file);
   return ok;

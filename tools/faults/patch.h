@@ -16,11 +16,12 @@ struct patch {
   // What decoding the result must give.
   VEC(struct promise {
     u64 address;
-    const char *mnemonic;
     u32 size;
+ char start[64]; // of its text
   })
   promises;
-  char summary[256];
+  u32 lanes; // of the function that it changes
+ char summary[256];
 };
 
 void patch_free(struct patch *patch);
@@ -35,4 +36,4 @@ void patch_place(struct patch *patch, const struct listing *listing, u64 address
                  size_t count);
 
 // The patched file, once it has been opened and its changed instructions decoded again.
-bool patch_apply(const struct patch *patch, const struct fault_site *site, struct blob *file, struct error *error);
+bool patch_apply(const struct patch *patch, const struct code_object *object, struct blob *file, struct error *error);

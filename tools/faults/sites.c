@@ -206,7 +206,7 @@ bool survey_visit(struct survey *survey, const char *kernel_pattern, survey_visi
     if (ahead->is_read) adopt_listing(survey, ahead->function, ahead->listing);
     else listing_free(&ahead->listing);
     ok = ok && survey_read(survey, ahead->function, error);
-    if (ok) visit(context, survey, ahead->function);
+    if (ok && visit) visit(context, survey, ahead->function);
   }
 }
 

@@ -40,7 +40,7 @@ bool survey_start(struct survey *survey, struct code_object *object, struct erro
 void survey_free(struct survey *survey);
 // Sets survey->listing and survey->sites, and may add functions.
 bool survey_read(struct survey *survey, struct surveyed_function *function, struct error *error);
-// Reads each helper, and each kernel that the pattern matches, in turn. A NULL pattern matches all.
+// Reads each helper, and each kernel that the pattern matches, in turn. The pattern and `visit` may be NULL.
 typedef void survey_visitor(void *context, struct survey *survey, const struct surveyed_function *function);
 bool survey_visit(struct survey *survey, const char *kernel_pattern, survey_visitor *visit, void *context,
                   struct error *error);

@@ -19,6 +19,7 @@ enum option_group {
   OPTIONS_INJECT = 1 << 13,
   OPTIONS_CAMPAIGN = 1 << 14,
   OPTIONS_LEDGER = 1 << 15,
+ OPTIONS_EXPECT = 1 << 16, // --expect and its tolerances alone
 };
 
 enum report_form { FORM_JSON, FORM_SARIF, FORM_JUNIT, FORM_HTML, FORM_COUNT };

@@ -1,0 +1,227 @@
+// Reads what a campaign is to cover: a spec file, or one launch with every fault that fits it.
+#include "tools/campaign/campaign.h"
+#include "tools/launch/code_file.h"
+#include "tools/launch/launch_file.h"
+#include "tools/launch/signature.h"
+#include "tools/run/request.h"
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <string.h>
+
+static const char *const matched_members[] = {"workload", "target", "fault", "site", "source", "instruction", "change"};
+
+// A member that is a text or a list of texts is read the same either way.
+static const char *text_or_item(const json_t *value, size_t index) {
+  return json_string_value(json_is_array(value) ? json_array_get(value, index) : index ? NULL : value);
+}
+
+bool rule_matches(const json_t *rule, const json_t *subject) {
+  for (size_t member = 0; member < COUNT_OF(matched_members); member++) {
+    const json_t *patterns = json_object_get(rule, matched_members[member]);
+    const char *text = text_at(subject, matched_members[member]), *pattern;
+    bool matches = !patterns;
+    for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++) matches |= !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
+    if (!matches) return false;
+  }
+  return true;
+}
+
+static bool is_texts(const json_t *value) {
+  bool ok = json_is_string(value) || json_is_array(value);
+  JSON_EACH (item, value) ok &= json_is_string(item);
+  return ok;
+}
+
+// Each of the words in `members` is a name between spaces. Those in `others` are checked by the caller.
+static bool check_members(const json_t *object, const char *members, const char *others, struct error *error) {
+  if (!json_is_object(object)) return fail(error, "each entry must be a text or an object");
+  const char *key;
+  json_t *value;
+  json_object_foreach((json_t *)object, key, value) {
+    struct short_text word = short_format(" %s ", key);
+    if (*key && strstr(others, word.text)) continue;
+    if (!*key || !strstr(members, word.text)) return fail(error, "unknown member \"%.80s\"; there are:%s%s", key, members, others + 1);
+    if (!is_texts(value)) return fail(error, "\"%s\" must be a text or a list of texts", key);
+  }
+  return true;
+}
+
+static bool check_fault_names(const json_t *rule, struct error *error) {
+  const char *name;
+  for (size_t i = 0; (name = text_or_item(json_object_get(rule, "fault"), i)); i++)
+    if (!strpbrk(name, "*?[") && !fault_kind_named(name, error)) return false;
+  return true;
+}
+
+#define MATCHED " workload target fault site source instruction change "
+
+static bool check_faults(json_t *faults, struct error *error) {
+  for (size_t i = 0; i < json_array_size(faults); i++) {
+    json_t *rule = json_array_get(faults, i);
+    if (json_is_string(rule)) json_array_set_new(faults, i, rule = json_pack("{sO}", "fault", rule));
+    if (!check_members(rule, MATCHED, " value ", error) || !check_fault_names(rule, error)) return false;
+    json_t *value = json_object_get(rule, "value");
+    if (json_is_integer(value)) set_text(rule, "value", short_format("%lld", json_integer_value(value)).text);
+    else if (value && !json_is_string(value)) return fail(error, "\"value\" must be a whole number or a text");
+  }
+  return true;
+}
+
+static bool check_expectations(const json_t *rules, struct error *error) {
+  JSON_EACH (rule, rules) {
+    if (!check_members(rule, MATCHED, " expect why ", error) || !check_fault_names(rule, error)) return false;
+    if (text_is(rule, "expect", "equivalent") && text_is(rule, "why", "")) return fail(error, "an equivalent fault needs a \"why\"");
+    if (!strstr(" race hang equivalent nothing ", short_format(" %s ", text_at(rule, "expect")).text))
+      return fail(error, "\"expect\" must be race, hang, equivalent or nothing");
+  }
+  return true;
+}
+
+static bool check_spec(json_t *spec, struct error *error) {
+  static const char *const lists[] = {"workloads", "faults", "expectations"}, *const counts[] = {"seeds", "trials"};
+  if (json_object_get(spec, "format") && !check_document(spec, SPEC_FORMAT, SPEC_VERSION, error)) return false;
+  if (!check_members(spec, " engines options ", " workloads faults expectations seeds trials format version ", error)) return false;
+  for (size_t i = 0; i < COUNT_OF(lists); i++)
+    if (json_object_get(spec, lists[i]) && !json_is_array(json_object_get(spec, lists[i]))) return fail(error, "\"%s\" must be a list", lists[i]);
+  for (size_t i = 0; i < COUNT_OF(counts); i++)
+    if (json_object_get(spec, counts[i]) && number_at(spec, counts[i]) < 1) return fail(error, "\"%s\" must be a whole number above 0", counts[i]);
+  return (check_faults(json_object_get(spec, "faults"), error) || fail_within(error, "\"faults\"")) &&
+         (check_expectations(json_object_get(spec, "expectations"), error) || fail_within(error, "\"expectations\""));
+}
+
+static void add_option(struct campaign *campaign, const char *name, const char *value) {
+  VEC_PUSH(&campaign->words, copy_text(name));
+  if (value) VEC_PUSH(&campaign->words, copy_text(value));
+}
+
+// The command line overrides the spec.
+static bool read_settings(struct campaign *campaign, const struct options *options, struct error *error) {
+  enum { MOST_SEEDS = 1 << 20 };
+  const json_t *spec = campaign->spec;
+  const char *word;
+  for (size_t i = 0; (word = text_or_item(json_object_get(spec, "options"), i)); i++) add_option(campaign, word, NULL);
+  for (size_t i = 0; !options->device.engines && (word = text_or_item(json_object_get(spec, "engines"), i)); i++)
+    add_option(campaign, "--engine", word);
+  if (number_at(spec, "seeds")) add_option(campaign, "--seeds", short_format("%lld", (long long)number_at(spec, "seeds")).text);
+  if (number_at(spec, "trials")) add_option(campaign, "--trials", short_format("%lld", (long long)number_at(spec, "trials")).text);
+  VEC_EACH (given, &options->given) {
+    if (given->row->groups & OPTIONS_CHECK || !strcmp(given->row->name, "--trials")) add_option(campaign, given->row->name, given->value);
+  }
+  VEC_PUSH(&campaign->words, NULL);
+  struct options *settings = &campaign->settings;
+  if (!options_parse(settings, (char **)campaign->words.items, error) ||
+      !options_allow(settings, OPTIONS_CHECK | OPTIONS_CAMPAIGN, "a spec", error))
+    return false;
+  if (settings->operands.count || settings->program || settings->shard || settings->output)
+    return fail(error, "\"options\" holds options about how to run and check, a word in each entry");
+  if (!(settings->device.checks & CONSAN_CHECK_RACE)) return fail(error, "a campaign needs the race check");
+  if (!settings->device.engines) settings->device.engines = 1 << CONSAN_INLINE_SHADOW;
+  return settings->seeds <= MOST_SEEDS || fail(error, "a campaign takes at most %s", counted(MOST_SEEDS, "seed").text);
+}
+
+// gemm-gfx942.json is the workload "gemm".
+static char *name_of_file(const char *path, const char *target) {
+  const char *file = last_path_part(path), *end = strrchr(file, '.'), *suffix = strstr(file, target);
+  if (suffix && suffix > file + 1 && suffix + strlen(target) == end) end = suffix - 1;
+  return format_text("%.*s", (int)(end && end > file ? (size_t)(end - file) : strlen(file)), file);
+}
+
+static bool add_workload(struct campaign *campaign, const char *name, const char *path, const struct options *options,
+                         struct error *error) {
+  struct workload workload = {0};
+  if (!launch_load(&workload.launch, path, error)) return false;
+  const char *target = workload.launch.object->target;
+  const struct kernel *kernel = workload.launch.kernel;
+  if ((options->target && strcmp(options->target, target) != 0) ||
+      (options->kernel && !kernel_name_matches(options->kernel, kernel->name, kernel->plain_name)))
+    return launch_free(&workload.launch), true;
+  workload.name = *name ? copy_text(name) : name_of_file(path, target);
+  VEC_PUSH(&campaign->workloads, workload);
+  return true;
+}
+
+static int by_bytes(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
+
+// Patterns are taken from the spec's folder, whose own name is no pattern.
+static bool add_matches(struct campaign *campaign, const char *name, const char *pattern, const struct options *options,
+                        struct error *error) {
+  const char *spec_path = options->operands.items[0];
+  struct text_stream stream;
+  FILE *out = text_begin(&stream);
+  for (const char *c = spec_path; *pattern != '/' && c < last_path_part(spec_path); c++) fprintf(out, strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
+  fputs(pattern, out);
+  glob_t found = {0};
+  bool ok = !glob(text_end(&stream), GLOB_NOSORT, NULL, &found) || fail(error, "no launch file matches %s", stream.text);
+  if (ok) qsort((void *)found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_bytes);
+  for (size_t i = 0; ok && i < found.gl_pathc; i++)
+    ok = is_same_file(found.gl_pathv[i], spec_path) || add_workload(campaign, name, found.gl_pathv[i], options, error);
+  globfree(&found);
+  free(stream.text);
+  return ok;
+}
+
+static bool read_workloads(struct campaign *campaign, const struct options *options, struct error *error) {
+  JSON_EACH (entry, json_object_get(campaign->spec, "workloads")) {
+    if (!json_is_string(entry) && !check_members(entry, " name launch ", " ", error)) return fail_within(error, "\"workloads\"");
+    const json_t *patterns = json_is_string(entry) ? entry : json_object_get(entry, "launch");
+    if (!patterns) return fail(error, "a workload needs a \"launch\"");
+    const char *pattern;
+    for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++)
+      if (!add_matches(campaign, text_at(entry, "name"), pattern, options, error)) return false;
+  }
+  return campaign->workloads.count || fail(error, "it has no workload%s", options->target || options->kernel ? " for that target or kernel" : "");
+}
+
+// Leaves *spec NULL for a file that is a launch, or code.
+static bool read_if_spec(const char *path, json_t **spec, struct error *error) {
+  struct blob blob;
+  if (!read_file(path, &blob, error)) return false;
+  bool ok = !looks_like_json(&blob) || (*spec = parse_json(&blob, error)) || fail_within(error, "%s", path);
+  blob_free(&blob);
+  if (!json_object_get(*spec, "workloads") && !text_is(*spec, "format", SPEC_FORMAT)) json_decref(*spec), *spec = NULL;
+  return ok;
+}
+
+static bool read_one_launch(struct campaign *campaign, const struct options *options, struct error *error) {
+  campaign->spec = json_object();
+  VEC_PUSH(&campaign->workloads, (struct workload){0});
+  struct workload *workload = campaign->workloads.items;
+  if (!launch_from_options(&workload->launch, options->operands.items[0], options, error)) return false;
+  workload->name = short_kernel_name(workload->launch.kernel->plain_name, true);
+  return read_settings(campaign, options, error);
+}
+
+bool campaign_read(struct campaign *campaign, const struct options *options, struct error *error) {
+  const char *path = options->operands.items[0];
+  *campaign = (struct campaign){0};
+  if (!read_if_spec(path, &campaign->spec, error)) return false;
+  if (!campaign->spec) {
+    if (!read_one_launch(campaign, options, error)) return false;
+  } else if (!options_allow(options, OPTIONS_SELECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN, "a spec", error) ||
+             !check_spec(campaign->spec, error) || !read_settings(campaign, options, error) || !read_workloads(campaign, options, error)) {
+    return fail_within(error, "%s", path);
+  }
+  json_t *faults = json_array();
+  VEC_EACH (name, &options->faults) json_array_append_new(faults, json_pack("{so}", "fault", json_text(*name)));
+  if (!options->faults.count) json_array_append_new(faults, json_object());
+  if (options->faults.count || !json_object_get(campaign->spec, "faults")) json_object_set(campaign->spec, "faults", faults);
+  bool ok = check_faults(faults, error);
+  json_decref(faults);
+  return ok;
+}
+
+void campaign_free(struct campaign *campaign) {
+  VEC_EACH (workload, &campaign->workloads) {
+    free(workload->name);
+    launch_free(&workload->launch);
+  }
+  VEC_EACH (subject, &campaign->subjects) patch_free(&subject->patch);
+  VEC_EACH (word, &campaign->words) free((void *)*word);
+  VEC_FREE(&campaign->workloads);
+  VEC_FREE(&campaign->subjects);
+  VEC_FREE(&campaign->words);
+  options_free(&campaign->settings);
+  json_decref(campaign->spec);
+  json_decref(campaign->plan);
+}

@@ -1,0 +1,72 @@
+// One run of a campaign. How it ended, what it computed and what was diagnosed are three separate answers.
+#include "tools/campaign/campaign.h"
+#include "tools/campaign/results.h"
+#include "tools/run/emulate.h"
+
+#include <string.h>
+
+static bool has_run(const struct consan_report *report, u64 pc) {
+  for (const struct consan_dispatch *dispatch = report->dispatches; dispatch < report->dispatches + report->dispatch_count; dispatch++)
+    for (const struct consan_range *block = dispatch->blocks; block < dispatch->blocks + dispatch->block_count; block++)
+      if (block->start <= pc && pc < block->end) return true;
+  return false;
+}
+
+static void add_rule(json_t *rules, const char *rule) {
+  JSON_EACH (known, rules) {
+    if (!strcmp(json_string_value(known), rule)) return;
+  }
+  json_array_append_new(rules, json_text(rule));
+}
+
+// That a run stopped is its execution, and no diagnosis.
+static bool is_diagnosis(const struct consan_finding *finding) {
+  return finding->is_error && !strstr(" hang trap timeout unsupported illegal-instruction ", short_format(" %s ", finding->kind).text);
+}
+
+static json_t *diagnosis_of(const struct consan_report *report, u32 engines) {
+  json_t *diagnosis = json_object();
+  EACH_BIT (engine, engines) json_object_set_new(diagnosis, engine_names[engine], json_array());
+  json_object_set_new(diagnosis, OTHER_CHECKS, json_array());
+  for (const struct consan_finding *finding = report->findings; finding < report->findings + report->finding_count; finding++) {
+    if (!is_diagnosis(finding)) continue;
+    struct short_text rule = short_format("%s%s%s", finding->kind, finding->cause ? "/" : "", finding->cause ? finding->cause : "");
+    EACH_BIT (engine, finding->engines) add_rule(json_object_get(diagnosis, engine_names[engine]), rule.text);
+    if (!finding->engines) add_rule(json_object_get(diagnosis, OTHER_CHECKS), rule.text);
+  }
+  return diagnosis;
+}
+
+// The hash of the buffers is to be held against the control's.
+static void set_results(json_t *row, const json_t *report) {
+  const char *outcome = text_at(report, "outcome");
+  bool has_finished = strstr(" clean diagnosed wrong-output ", short_format(" %s ", outcome).text);
+  set_text(row, "execution", has_finished ? "finished" : outcome);
+  set_text(row, "output", has_finished ? text_at(report, "output") : "none");
+  json_t *hashes = json_array();
+  JSON_EACH (buffer, json_object_get(report, "buffers")) json_array_append(hashes, json_object_get(buffer, "hash"));
+  if (has_finished) set_text(row, "buffers", checksum_of(hashes).text);
+  json_decref(hashes);
+}
+
+bool emulate_trial(json_t *row, const struct campaign *campaign, const struct subject *subject,
+                   const struct launch *launch, u32 trial, struct error *error) {
+  struct consan_options settings = campaign->settings.device;
+  settings.seed = (settings.seed + trial) & INT64_MAX;
+  settings.threads = 1; // the campaign's processes fill the cores
+  settings.max_instructions = campaign->workloads.items[subject->workload].budget;
+  if (trial >= campaign->settings.seeds && settings.engines & ~EXACT_ENGINES) settings.engines &= ~EXACT_ENGINES;
+  struct emulation emulation;
+  bool ok = emulate(&emulation, launch, &settings, error) && report_buffers(emulation.report, launch, &emulation.memory, false, error);
+  if (ok) {
+    const struct consan_report *report = consan_report(emulation.device);
+    set_text(row, "source", "emulated");
+    set_number(row, "seed", (i64)settings.seed);
+    // The first block that runs may lie past the kernel's entry, but a descriptor is read at every launch.
+    if (subject->patch.edits.count) json_object_set_new(row, "reached", json_boolean(!subject->patch.promises.count || has_run(report, subject->pc)));
+    set_results(row, emulation.report);
+    json_object_set_new(row, "diagnosis", diagnosis_of(report, settings.engines));
+  }
+  emulation_free(&emulation);
+  return ok;
+}

@@ -1,0 +1,44 @@
+// consan-emu campaign SPEC -o DIR, and consan-emu ledger DIR...
+#include "tools/campaign/campaign.h"
+#include "tools/campaign/ledger.h"
+#include "tools/cli/commands.h"
+#include "tools/report/report.h"
+
+#include <string.h>
+
+static void render_ledger_json(FILE *out, const json_t *ledger) { print_json(out, ledger); }
+
+static int publish_ledger(const char *const *folders, size_t count, const struct options *options, struct error *error) {
+  const struct form {
+    const char *path;
+    ledger_renderer *render;
+  } forms[] = {{options->report_paths[FORM_JSON], render_ledger_json},
+               {options->report_paths[FORM_HTML], render_ledger_html},
+               {options->markdown, render_ledger_markdown}};
+  json_t *ledger = ledger_create(folders, count, error);
+  bool ok = ledger, is_printed = false;
+  for (const struct form *form = forms; ok && form < forms + COUNT_OF(forms); form++) {
+    struct output output;
+    if (!form->path || !(ok = output_open(&output, form->path, error))) continue;
+    is_printed |= output.stream == stdout;
+    form->render(output.stream, ledger);
+    ok = output_close(&output, error);
+  }
+  if (ok && !is_printed) render_ledger_text(stdout, ledger);
+  int status = ok ? !ledger_holds(ledger) : EXIT_BAD_INPUT;
+  json_decref(ledger);
+  return status;
+}
+
+int campaign_command(const struct options *options, struct error *error) {
+  if (!options->output) return fail(error, "campaign needs -o DIR, a folder for its results"), EXIT_BAD_INPUT;
+  struct campaign campaign;
+  bool ok = campaign_read(&campaign, options, error) && campaign_run(&campaign, options, error);
+  campaign_free(&campaign);
+  if (!ok) return EXIT_BAD_INPUT;
+  return options->shard ? 0 : publish_ledger(&options->output, 1, options, error);
+}
+
+int ledger_command(const struct options *options, struct error *error) {
+  return publish_ledger(options->operands.items, options->operands.count, options, error);
+}
