@@ -20,7 +20,7 @@ struct workload {
 struct subject {
   size_t workload;
   struct patch patch; // empty for a control
-  u64 pc; // of the site
+  u64 pc;             // of the site
 };
 
 struct campaign {
@@ -46,3 +46,5 @@ bool campaign_run(struct campaign *campaign, const struct options *options, stru
 // Adds what happened to a row: "reached", "execution", "output", "buffers" and "diagnosis".
 bool emulate_trial(json_t *row, const struct campaign *campaign, const struct subject *subject,
                    const struct launch *launch, u32 trial, struct error *error);
+// Likewise, but for "reached", which a GPU does not tell.
+bool hardware_trial(json_t *row, const struct options *options, const struct launch *launch, struct error *error);

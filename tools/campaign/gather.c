@@ -64,7 +64,9 @@ static bool check_complete(const struct gathering *gathering, enum venue venue, 
   }
   const json_t *subject = plan_subject(gathering->plan, first.subject);
   return !missing ||
-         fail(error, "%s %s missing, first %s/%s: %s on %s, %s %s\nresume the campaign, or name the folders of its other shards",
+         fail(error,
+              "%s %s missing, first %s/%s: %s on %s, %s %s\nresume the campaign, or name the folders of its other "
+              "shards",
               counted(missing, "row").text, missing > 1 ? "are" : "is", venue_names[venue], row_name(first).text,
               text_at(subject, "workload"), text_at(subject, "target"),
               is_control(subject) ? "the clean control" : text_at(subject, "fault"), text_at(subject, "site"));
@@ -78,12 +80,15 @@ bool gather(struct gathering *gathering, const char *const *folders, size_t coun
     if (!gathering->plan) gathering->plan = json_incref(plan);
     bool is_same = text_is(plan, "checksum", text_at(gathering->plan, "checksum"));
     json_decref(plan);
-    if (!is_same) return fail(error, "%s and %s are mixed: their plans differ in workloads, faults or settings", folders[0], folders[i]);
+    if (!is_same)
+      return fail(error, "%s and %s are mixed: their plans differ in workloads, faults or settings", folders[0],
+                  folders[i]);
     for (enum venue venue = 0; venue < VENUE_COUNT; venue++)
       if (!add_rows(gathering, folders[i], venue, error)) return false;
   }
   bool has_hardware = json_object_size(gathering->rows[VENUE_HARDWARE]);
-  return ((has_hardware && !json_object_size(gathering->rows[VENUE_EMULATED])) || check_complete(gathering, VENUE_EMULATED, error)) &&
+  return ((has_hardware && !json_object_size(gathering->rows[VENUE_EMULATED])) ||
+          check_complete(gathering, VENUE_EMULATED, error)) &&
          (!has_hardware || check_complete(gathering, VENUE_HARDWARE, error));
 }
 

@@ -22,10 +22,16 @@ static json_t *member(json_t *object, const char *key) {
   return json_object_get(object, key);
 }
 
-static void add(json_t *object, const char *key, i64 amount) { set_number(object, key, number_at(object, key) + amount); }
+static void add(json_t *object, const char *key, i64 amount) {
+  set_number(object, key, number_at(object, key) + amount);
+}
 static bool is_set(const json_t *object, const char *key) { return json_is_true(json_object_get(object, key)); }
-static const json_t *rules_of(const json_t *row, const char *detector) { return json_object_get(json_object_get(row, "diagnosis"), detector); }
-static bool ran_well(const json_t *row) { return text_is(row, "execution", "finished") && !text_is(row, "output", "wrong"); }
+static const json_t *rules_of(const json_t *row, const char *detector) {
+  return json_object_get(json_object_get(row, "diagnosis"), detector);
+}
+static bool ran_well(const json_t *row) {
+  return text_is(row, "execution", "finished") && !text_is(row, "output", "wrong");
+}
 
 static bool is_exact(const char *detector) {
   EACH_BIT (engine, EXACT_ENGINES) {
@@ -46,7 +52,7 @@ static void count_trial(struct verdict *verdict, const json_t *row, const json_t
   const char *detector;
   if (!ran_well(control)) return;
   set_number(outcomes, outcome_of(row, control), 1);
-  json_object_foreach(json_object_get(row, "diagnosis"), detector, rules) {
+  json_object_foreach (json_object_get(row, "diagnosis"), detector, rules) {
     if (!rules_of(control, detector) || json_array_size(rules_of(control, detector))) continue;
     add(member(verdict->detections, detector), "detected", json_array_size(rules) > 0);
     add(member(verdict->detections, detector), "trials", 1);
@@ -61,11 +67,14 @@ static struct verdict judge_fault(const struct gathering *gathering, size_t inde
   for (enum venue venue = 0; venue < VENUE_COUNT; venue++) {
     const json_t *row;
     for (struct row_key key = {venue, index, 0}; (row = gathered_row(gathering, key)); key.trial++) {
-      bool is_assumed = venue == VENUE_HARDWARE && (verdict.is_reached || !json_object_size(gathering->rows[VENUE_EMULATED]));
+      bool is_assumed =
+          venue == VENUE_HARDWARE && (verdict.is_reached || !json_object_size(gathering->rows[VENUE_EMULATED]));
       verdict.is_applied |= is_set(row, "applied");
       if (!is_set(row, "applied") || !(is_assumed || is_set(row, "reached"))) continue;
       verdict.is_reached = true;
-      count_trial(&verdict, row, gathered_row(gathering, (struct row_key){venue, (size_t)number_at(subject, "control"), key.trial}), venue);
+      count_trial(&verdict, row,
+                  gathered_row(gathering, (struct row_key){venue, (size_t)number_at(subject, "control"), key.trial}),
+                  venue);
     }
   }
   return verdict;
@@ -74,8 +83,8 @@ static struct verdict judge_fault(const struct gathering *gathering, size_t inde
 static void add_counts(json_t *totals, json_t *parts) {
   const char *name, *key;
   json_t *part, *count;
-  json_object_foreach(parts, name, part) {
-    json_object_foreach(part, key, count) add(member(totals, name), key, json_integer_value(count));
+  json_object_foreach (parts, name, part) {
+    json_object_foreach (part, key, count) add(member(totals, name), key, json_integer_value(count));
   }
 }
 
@@ -105,18 +114,24 @@ static void check_expectation(json_t *ledger, const json_t *subject, const struc
   bool is_limited = is_set(json_object_get(ledger, "settings"), "consan_limits");
   const char *detector;
   json_t *counts;
-  json_object_foreach(verdict->detections, detector, counts) {
+  json_object_foreach (verdict->detections, detector, counts) {
     bool is_detected = number_at(counts, "detected");
     if (!is_exact(detector) || is_limited) continue;
-    if (text_is(subject, "expect", "race") && !is_detected) list_subject(ledger, "unmet", subject, short_format("%s missed it", detector).text);
+    if (text_is(subject, "expect", "race") && !is_detected)
+      list_subject(ledger, "unmet", subject, short_format("%s missed it", detector).text);
     if (text_is(subject, "expect", "equivalent") && is_detected)
-      list_subject(ledger, "unmet", subject, short_format("it is declared equivalent, but %s found a race", detector).text);
+      list_subject(ledger, "unmet", subject,
+                   short_format("it is declared equivalent, but %s found a race", detector).text);
   }
   if (!json_object_size(emulated)) return;
-  bool ends_well = json_object_size(emulated) == (size_t)(number_at(emulated, "finished") + number_at(emulated, "diagnosed"));
-  if (text_is(subject, "expect", "hang") && !number_at(emulated, "hang")) list_subject(ledger, "unmet", subject, "it did not hang");
-  if (text_is(subject, "expect", "equivalent") && !ends_well) list_subject(ledger, "unmet", subject, "it is declared equivalent, but changed the result");
-  if (text_is(subject, "expect", "") && ends_well && !number_at(emulated, "diagnosed")) list_subject(ledger, "unnoticed", subject, NULL);
+  bool ends_well =
+      json_object_size(emulated) == (size_t)(number_at(emulated, "finished") + number_at(emulated, "diagnosed"));
+  if (text_is(subject, "expect", "hang") && !number_at(emulated, "hang"))
+    list_subject(ledger, "unmet", subject, "it did not hang");
+  if (text_is(subject, "expect", "equivalent") && !ends_well)
+    list_subject(ledger, "unmet", subject, "it is declared equivalent, but changed the result");
+  if (text_is(subject, "expect", "") && ends_well && !number_at(emulated, "diagnosed"))
+    list_subject(ledger, "unnoticed", subject, NULL);
 }
 
 static void add_fault(json_t *ledger, const struct gathering *gathering, size_t index) {
@@ -128,7 +143,8 @@ static void add_fault(json_t *ledger, const struct gathering *gathering, size_t 
     tally(member(ledger, "ordering"), subject, &verdict);
     tally(member(member(ledger, "by_workload"), text_at(subject, "workload")), subject, &verdict);
   }
-  if (verdict.is_reached && text_is(subject, "expect", "equivalent")) add(member(ledger, "equivalences"), text_at(subject, "why"), 1);
+  if (verdict.is_reached && text_is(subject, "expect", "equivalent"))
+    add(member(ledger, "equivalences"), text_at(subject, "why"), 1);
   if (!verdict.is_applied) list_subject(ledger, "unmet", subject, "it could not be applied");
   check_expectation(ledger, subject, &verdict);
   json_decref(verdict.detections);
@@ -138,12 +154,13 @@ static void add_fault(json_t *ledger, const struct gathering *gathering, size_t 
 static struct short_text complaint_about(const json_t *control) {
   const char *detector;
   json_t *rules;
-  json_object_foreach(json_object_get(control, "diagnosis"), detector, rules) {
+  json_object_foreach (json_object_get(control, "diagnosis"), detector, rules) {
     const char *rule = json_string_value(json_array_get(rules, 0));
     if (rule) return short_format("%s reports %s", detector, rule);
   }
   if (ran_well(control)) return (struct short_text){""};
-  return short_format("it ends as %s", text_is(control, "output", "wrong") ? "wrong-output" : text_at(control, "execution"));
+  return short_format("it ends as %s",
+                      text_is(control, "output", "wrong") ? "wrong-output" : text_at(control, "execution"));
 }
 
 static void add_control(json_t *ledger, const struct gathering *gathering, size_t index) {
@@ -170,10 +187,12 @@ static void add_intervals(json_t *group) {
   const f64 z = 1.959963984540054;
   const char *detector;
   json_t *counts;
-  json_object_foreach(json_object_get(group, "detections"), detector, counts) {
+  json_object_foreach (json_object_get(group, "detections"), detector, counts) {
     f64 n = (f64)number_at(counts, "trials"), k = (f64)number_at(counts, "detected");
     f64 centre = (k + z * z / 2) / (n + z * z), half = z * sqrt(k * (n - k) / n + z * z / 4) / (n + z * z);
-    json_object_set_new(counts, "wilson", json_pack("[ff]", round(MAX(centre - half, 0) * 1e4) / 1e4, round((centre + half) * 1e4) / 1e4));
+    json_object_set_new(
+        counts, "wilson",
+        json_pack("[ff]", round(MAX(centre - half, 0) * 1e4) / 1e4, round((centre + half) * 1e4) / 1e4));
   }
 }
 
@@ -181,9 +200,11 @@ static json_t *start_ledger(const struct gathering *gathering) {
   static const char *const copied[] = {"settings", "engines", "seeds", "trials"};
   json_t *ledger = json_document(LEDGER_FORMAT, LEDGER_VERSION);
   set_text(ledger, "plan", text_at(gathering->plan, "checksum"));
-  for (size_t i = 0; i < COUNT_OF(copied); i++) json_object_set(ledger, copied[i], json_object_get(gathering->plan, copied[i]));
-  json_object_update_new(ledger, json_pack("{s{} s{} s{} s{} s{} s{} s{} s[] s[] s[]}", "sources", "controls", "total", "ordering",
-                                           "by_workload", "by_fault", "equivalences", "unclean_controls", "unmet", "unnoticed"));
+  for (size_t i = 0; i < COUNT_OF(copied); i++)
+    json_object_set(ledger, copied[i], json_object_get(gathering->plan, copied[i]));
+  json_object_update_new(ledger, json_pack("{s{} s{} s{} s{} s{} s{} s{} s[] s[] s[]}", "sources", "controls", "total",
+                                           "ordering", "by_workload", "by_fault", "equivalences", "unclean_controls",
+                                           "unmet", "unnoticed"));
   return ledger;
 }
 
@@ -196,11 +217,12 @@ json_t *ledger_create(const char *const *folders, size_t count, struct error *er
   const char *name;
   add_intervals(json_object_get(ledger, "total"));
   add_intervals(json_object_get(ledger, "ordering"));
-  json_object_foreach(json_object_get(ledger, "by_workload"), name, group) add_intervals(group);
-  json_object_foreach(json_object_get(ledger, "by_fault"), name, group) add_intervals(group);
+  json_object_foreach (json_object_get(ledger, "by_workload"), name, group) add_intervals(group);
+  json_object_foreach (json_object_get(ledger, "by_fault"), name, group) add_intervals(group);
   return ledger;
 }
 
 bool ledger_holds(const json_t *ledger) {
-  return !json_array_size(json_object_get(ledger, "unclean_controls")) && !json_array_size(json_object_get(ledger, "unmet"));
+  return !json_array_size(json_object_get(ledger, "unclean_controls")) &&
+         !json_array_size(json_object_get(ledger, "unmet"));
 }

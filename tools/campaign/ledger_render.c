@@ -13,7 +13,8 @@ static json_t *safe_sections(const json_t *ledger, size_t most_listed, text_writ
 }
 
 static void print_aligned(FILE *out, const json_t *row, const int *widths) {
-  JSON_EACH (cell, row) fprintf(out, "  %-*s", cell_index + 1 < json_array_size(row) ? widths[cell_index] : 0, json_string_value(cell));
+  JSON_EACH (cell, row)
+    fprintf(out, "  %-*s", cell_index + 1 < json_array_size(row) ? widths[cell_index] : 0, json_string_value(cell));
   fputc('\n', out);
 }
 
@@ -26,7 +27,8 @@ void render_ledger_text(FILE *out, const json_t *ledger) {
     int *widths = allocate((json_array_size(header) + 1) * sizeof *widths);
     JSON_EACH (heading, header) {
       widths[heading_index] = (int)json_string_length(heading);
-      JSON_EACH (row, rows) widths[heading_index] = MAX(widths[heading_index], (int)json_string_length(json_array_get(row, heading_index)));
+      JSON_EACH (row, rows)
+        widths[heading_index] = MAX(widths[heading_index], (int)json_string_length(json_array_get(row, heading_index)));
     }
     if (json_array_size(rows)) fputc('\n', out), print_aligned(out, header, widths);
     JSON_EACH (row, rows) print_aligned(out, row, widths);
@@ -38,7 +40,8 @@ void render_ledger_text(FILE *out, const json_t *ledger) {
 static void write_markdown(FILE *out, const char *text) {
   char *printable = rewritten(write_printable, text);
   for (const char *c = printable; *c; c++) {
-    bool is_within_word = *c == '_' && c > printable && c[-1] != ' ' && c[-1] != '_' && c[1] && c[1] != ' ' && c[1] != '_';
+    bool is_within_word =
+        *c == '_' && c > printable && c[-1] != ' ' && c[-1] != '_' && c[1] && c[1] != ' ' && c[1] != '_';
     if (strchr("\\`*_[]<>|&~", *c) && !is_within_word) fputc('\\', out);
     fputc(*c, out);
   }
@@ -67,7 +70,8 @@ void render_ledger_markdown(FILE *out, const json_t *ledger) {
 
 static const char page_head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>consan-emu ledger</title>\n<style>\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>consan-emu "
+    "ledger</title>\n<style>\n"
     ":root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }\n"
     "body { max-width: 84em; margin: 2em auto; padding: 0 1em }\n"
     "div { overflow-x: auto }\n"

@@ -20,8 +20,8 @@ enum {
 struct planner {
   struct campaign *campaign;
   size_t workload;
-  struct map patches; // by their hash: two halves of one barrier give one fault
-  bool *is_used;      // for each of the spec's "faults"
+  struct map patches;    // by their hash: two halves of one barrier give one fault
+  bool *is_used;         // for each of the spec's "faults"
   struct error *misfits; // likewise: why it last did not fit
 };
 
@@ -87,7 +87,8 @@ static void try_fault(struct planner *planner, const struct fault_site *site, co
                       const struct fault_kind *kind, size_t rule_index) {
   static const char *const class_names[] = {"ordering", "hanging", "other"};
   struct campaign *campaign = planner->campaign;
-  json_t *rule = json_array_get(json_object_get(campaign->spec, "faults"), rule_index), *entry = json_copy((json_t *)site_entry);
+  json_t *rule = json_array_get(json_object_get(campaign->spec, "faults"), rule_index),
+         *entry = json_copy((json_t *)site_entry);
   const char *value = json_string_value(json_object_get(rule, "value"));
   struct subject subject = {.workload = planner->workload, .pc = site_pc(site)};
   struct error misfit;
@@ -119,7 +120,8 @@ static void add_faults(struct planner *planner, const struct survey *survey, boo
     const struct fault_kind *kind;
     for (size_t k = 0; (kind = fault_kind_at(k)); k++) {
       if ((kind->class == FAULT_ORDERING) != ordering || !(kind->site_kinds >> site->kind & 1)) continue;
-      for (size_t i = 0; i < json_array_size(json_object_get(planner->campaign->spec, "faults")); i++) try_fault(planner, site, entry, kind, i);
+      for (size_t i = 0; i < json_array_size(json_object_get(planner->campaign->spec, "faults")); i++)
+        try_fault(planner, site, entry, kind, i);
     }
     json_decref(entry);
   }
@@ -128,7 +130,8 @@ static void add_faults(struct planner *planner, const struct survey *survey, boo
 static bool plan_workload(struct planner *planner, struct error *error) {
   const struct launch *launch = &planner->campaign->workloads.items[planner->workload].launch;
   struct survey survey;
-  bool ok = survey_start(&survey, launch->object, error) && survey_visit(&survey, launch->kernel->name, NULL, NULL, error);
+  bool ok =
+      survey_start(&survey, launch->object, error) && survey_visit(&survey, launch->kernel->name, NULL, NULL, error);
   if (ok) survey_find_callers(&survey);
   for (size_t i = 0; ok && i < survey.functions.count; i++) {
     struct surveyed_function *function = survey.functions.items[i];
@@ -149,7 +152,8 @@ static bool check_used(const struct planner *planner, struct error *error) {
   JSON_EACH (rule, json_object_get(planner->campaign->spec, "faults")) {
     if (planner->is_used[rule_index] || !(json_object_get(rule, "site") || json_object_get(rule, "value"))) continue;
     const char *why = planner->misfits[rule_index].message;
-    return fail(error, "entry %zu of \"faults\" gives no fault: %s", rule_index, *why ? why : "no workload has such a site");
+    return fail(error, "entry %zu of \"faults\" gives no fault: %s", rule_index,
+                *why ? why : "no workload has such a site");
   }
   return true;
 }
@@ -184,7 +188,8 @@ bool campaign_plan(struct campaign *campaign, struct error *error) {
     if (!add_control(campaign, i, error)) return false;
   if (!plan_faults(campaign, error)) return false;
   u64 rows = campaign->subjects.count * (u64)number_at(campaign->plan, "trials");
-  if (rows > MOST_ROWS) return fail(error, "that makes %s, and the limit is %s", counted(rows, "row").text, grouped(MOST_ROWS).text);
+  if (rows > MOST_ROWS)
+    return fail(error, "that makes %s, and the limit is %s", counted(rows, "row").text, grouped(MOST_ROWS).text);
   seal(campaign->plan);
   return true;
 }

@@ -31,7 +31,8 @@ static json_t *read_sealed(const char *path, const char *format, struct error *e
   blob_free(&blob);
   if (!document) return fail_within(error, "%s is damaged", path), NULL;
   if (!check_document(document, format, RESULTS_VERSION, error)) fail_within(error, "%s", path);
-  else if (!text_is(document, "checksum", checksum_of(document).text)) fail(error, "%s is damaged: its checksum is wrong", path);
+  else if (!text_is(document, "checksum", checksum_of(document).text))
+    fail(error, "%s is damaged: its checksum is wrong", path);
   else return document;
   json_decref(document);
   return NULL;
@@ -40,7 +41,8 @@ static json_t *read_sealed(const char *path, const char *format, struct error *e
 // A checksum finds accidents. This keeps a plan that was made by other means from leading anything astray.
 static bool is_well_formed(const json_t *plan) {
   i64 seeds = number_at(plan, "seeds"), trials = number_at(plan, "trials");
-  bool ok = seeds >= 1 && seeds <= trials && trials <= 1 << 20 && json_array_size(json_object_get(plan, "engines")) <= CONSAN_ENGINE_COUNT;
+  bool ok = seeds >= 1 && seeds <= trials && trials <= 1 << 20 &&
+            json_array_size(json_object_get(plan, "engines")) <= CONSAN_ENGINE_COUNT;
   JSON_EACH (engine, json_object_get(plan, "engines")) ok &= json_is_string(engine);
   JSON_EACH (subject, json_object_get(plan, "subjects")) {
     size_t control = (size_t)number_at(subject, "control");
@@ -63,7 +65,8 @@ json_t *read_plan(const char *folder, struct error *error) {
 
 u32 trials_of(const json_t *plan, const json_t *subject) {
   bool may_race = text_is(subject, "class", "ordering") && !text_is(subject, "expect", "equivalent");
-  return (u32)number_at(plan, is_control(subject) || may_race || text_is(subject, "expect", "race") ? "trials" : "seeds");
+  return (u32)number_at(plan,
+                        is_control(subject) || may_race || text_is(subject, "expect", "race") ? "trials" : "seeds");
 }
 
 struct short_text row_name(struct row_key key) { return short_format("%06zu-%u.json", key.subject, key.trial); }
@@ -83,7 +86,8 @@ json_t *row_create(const json_t *plan, struct row_key key) {
   set_number(row, "trial", key.trial);
   for (size_t i = 0; i < COUNT_OF(repeated); i++) set_text(row, repeated[i], text_at(subject, repeated[i]));
   if (!is_control(subject))
-    set_text(row, "control", row_name((struct row_key){key.venue, (size_t)number_at(subject, "control"), key.trial}).text);
+    set_text(row, "control",
+             row_name((struct row_key){key.venue, (size_t)number_at(subject, "control"), key.trial}).text);
   return row;
 }
 
@@ -91,9 +95,11 @@ json_t *read_row(const char *path, const json_t *plan, struct row_key key, struc
   json_t *row = read_sealed(path, ROW_FORMAT, error);
   if (!row) return NULL;
   if (!text_is(row, "plan", text_at(plan, "checksum")))
-    fail(error, "%s is stale: it belongs to plan %.16s, not to %s", path, text_at(row, "plan"), text_at(plan, "checksum"));
+    fail(error, "%s is stale: it belongs to plan %.16s, not to %s", path, text_at(row, "plan"),
+         text_at(plan, "checksum"));
   else if (!text_is(row, "venue", venue_names[key.venue]))
-    fail(error, "%s is mixed in: it is a row of %.16s/, not of %s/", path, text_at(row, "venue"), venue_names[key.venue]);
+    fail(error, "%s is mixed in: it is a row of %.16s/, not of %s/", path, text_at(row, "venue"),
+         venue_names[key.venue]);
   else if ((size_t)number_at(row, "subject") != key.subject || number_at(row, "trial") != key.trial)
     fail(error, "%s is mixed in: it is a copy of another row", path);
   else return row;
@@ -108,7 +114,8 @@ const char *build_identity(void) {
   struct error ignored;
   u64 hash = 0;
   if (read_file("/proc/self/exe", &self, &ignored))
-    for (size_t at = 0; at + sizeof(u64) <= self.size; at += sizeof(u64)) hash = hash_mix(hash + *(const u64 *)(self.bytes + at));
+    for (size_t at = 0; at + sizeof(u64) <= self.size; at += sizeof(u64))
+      hash = hash_mix(hash + *(const u64 *)(self.bytes + at));
   blob_free(&self);
   identity = short_format("%s+%016" PRIx64, consan_version(), hash);
   return identity.text;

@@ -55,14 +55,16 @@ static bool make_folders(char *path, struct error *error) {
 static bool prepare_folder(const struct runner *runner, struct error *error) {
   const char *folder = runner->options->output;
   const json_t *plan = runner->campaign->plan;
-  char *plan_path = format_text("%s/plan.json", folder), *rows = format_text("%s/%s", folder, venue_names[runner->venue]);
+  char *plan_path = format_text("%s/plan.json", folder),
+       *rows = format_text("%s/%s", folder, venue_names[runner->venue]);
   bool ok;
   if (access(plan_path, F_OK)) {
     ok = make_folders(rows, error) && write_json(plan_path, plan, error);
   } else {
     json_t *old = read_plan(folder, error);
-    ok = old && (text_is(old, "checksum", text_at(plan, "checksum")) ||
-                 fail(error, "%s holds a campaign with other workloads, faults or settings; choose another folder", folder)) &&
+    ok = old &&
+         (text_is(old, "checksum", text_at(plan, "checksum")) ||
+          fail(error, "%s holds a campaign with other workloads, faults or settings; choose another folder", folder)) &&
          make_folders(rows, error);
     json_decref(old);
   }
@@ -96,7 +98,8 @@ static void find_missing_rows(struct runner *runner, u64 shard, u64 shards) {
     }
     if (runner->rows.count > first) VEC_PUSH(&runner->tasks, first);
   }
-  if (outdated) tell("warning", "another build of consan-emu made %s; running them again", counted(outdated, "row").text);
+  if (outdated)
+    tell("warning", "another build of consan-emu made %s; running them again", counted(outdated, "row").text);
 }
 
 // Gives a copy of the workload's launch its own code, with the fault in it.
@@ -110,25 +113,30 @@ static bool apply_fault(struct launch *launch, const struct patch *patch, struct
   return ok;
 }
 
-static bool run_row(const struct runner *runner, struct row_key key, const struct launch *launch, const char *not_applied,
-                    struct error *error) {
+static bool run_row(const struct runner *runner, struct row_key key, const struct launch *launch,
+                    const char *not_applied, struct error *error) {
   const struct campaign *campaign = runner->campaign;
   const struct subject *subject = &campaign->subjects.items[key.subject];
   json_t *row = row_create(campaign->plan, key);
   if (subject->patch.edits.count) json_object_set_new(row, "applied", json_boolean(!not_applied));
   set_text(row, "problem", not_applied);
   if (!not_applied) set_text(row, "code_object", code_object_identity(launch->object->hash).text);
-  bool ok = not_applied || emulate_trial(row, campaign, subject, launch, key.trial, error);
+  bool ok =
+      not_applied || (key.venue == VENUE_HARDWARE ? hardware_trial(row, runner->options, launch, error)
+                                                  : emulate_trial(row, campaign, subject, launch, key.trial, error));
   char *path = row_path(runner->options->output, key);
   seal(row);
   ok = ok ? write_json(path, row, error) : fail_within(error, "%s", path);
+  if (ok && json_is_false(json_object_get(row, "healthy_afterwards")))
+    ok = fail(error, "the device no longer answers after %s; reset it, and the same command goes on from there", path);
   free(path);
   json_decref(row);
   return ok;
 }
 
 static bool run_task(const struct runner *runner, size_t task, u32 worker, struct error *error) {
-  const struct row_key *key = &runner->rows.items[runner->tasks.items[task]], *end = runner->rows.items + runner->rows.count;
+  const struct row_key *key = &runner->rows.items[runner->tasks.items[task]],
+                       *end = runner->rows.items + runner->rows.count;
   const struct subject *subject = &runner->campaign->subjects.items[key->subject];
   struct launch launch = runner->campaign->workloads.items[subject->workload].launch;
   struct error problem;
@@ -152,7 +160,8 @@ static _Noreturn void work(const struct runner *runner, u32 worker, pid_t parent
   _exit(0);
 }
 
-// Until every process has closed its end of the pipe. A terminal gets one line that changes, and a log one now and then.
+// Until every process has closed its end of the pipe. A terminal gets one line that changes, and a log one now and
+// then.
 static void show_progress(const struct runner *runner, int pipe_end) {
   bool is_terminal = isatty(STDERR_FILENO);
   time_t start = time(NULL);
@@ -188,7 +197,8 @@ static bool await_worker(const struct runner *runner, pid_t child, u32 worker, s
 static bool run_workers(struct runner *runner, struct error *error) {
   int ends[2];
   runner->board = mmap(NULL, sizeof *runner->board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (runner->board == MAP_FAILED || pipe2(ends, O_CLOEXEC)) return fail(error, "cannot start the campaign: %s", strerror(errno));
+  if (runner->board == MAP_FAILED || pipe2(ends, O_CLOEXEC))
+    return fail(error, "cannot start the campaign: %s", strerror(errno));
   pid_t children[MAX_THREADS], parent = getpid();
   u32 started = 0;
   fflush(NULL);
@@ -205,9 +215,12 @@ static bool run_workers(struct runner *runner, struct error *error) {
 }
 
 bool campaign_run(struct campaign *campaign, const struct options *options, struct error *error) {
-  struct runner runner = {.campaign = campaign, .options = options, .venue = VENUE_EMULATED};
+  struct runner runner = {
+      .campaign = campaign, .options = options, .venue = options->on_hardware ? VENUE_HARDWARE : VENUE_EMULATED};
   u64 shard, shards;
-  if (!parse_shard(options->shard, &shard, &shards, error) || !campaign_plan(campaign, error) || !prepare_folder(&runner, error)) return false;
+  if (!parse_shard(options->shard, &shard, &shards, error) || !campaign_plan(campaign, error) ||
+      !prepare_folder(&runner, error))
+    return false;
   build_identity(); // once, for all processes
   find_missing_rows(&runner, shard, shards);
   size_t controls = campaign->workloads.count;

@@ -21,7 +21,8 @@ bool rule_matches(const json_t *rule, const json_t *subject) {
     const json_t *patterns = json_object_get(rule, matched_members[member]);
     const char *text = text_at(subject, matched_members[member]), *pattern;
     bool matches = !patterns;
-    for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++) matches |= !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
+    for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++)
+      matches |= !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
     if (!matches) return false;
   }
   return true;
@@ -38,10 +39,11 @@ static bool check_members(const json_t *object, const char *members, const char 
   if (!json_is_object(object)) return fail(error, "each entry must be a text or an object");
   const char *key;
   json_t *value;
-  json_object_foreach((json_t *)object, key, value) {
+  json_object_foreach ((json_t *)object, key, value) {
     struct short_text word = short_format(" %s ", key);
     if (*key && strstr(others, word.text)) continue;
-    if (!*key || !strstr(members, word.text)) return fail(error, "unknown member \"%.80s\"; there are:%s%s", key, members, others + 1);
+    if (!*key || !strstr(members, word.text))
+      return fail(error, "unknown member \"%.80s\"; there are:%s%s", key, members, others + 1);
     if (!is_texts(value)) return fail(error, "\"%s\" must be a text or a list of texts", key);
   }
   return true;
@@ -71,7 +73,8 @@ static bool check_faults(json_t *faults, struct error *error) {
 static bool check_expectations(const json_t *rules, struct error *error) {
   JSON_EACH (rule, rules) {
     if (!check_members(rule, MATCHED, " expect why ", error) || !check_fault_names(rule, error)) return false;
-    if (text_is(rule, "expect", "equivalent") && text_is(rule, "why", "")) return fail(error, "an equivalent fault needs a \"why\"");
+    if (text_is(rule, "expect", "equivalent") && text_is(rule, "why", ""))
+      return fail(error, "an equivalent fault needs a \"why\"");
     if (!strstr(" race hang equivalent nothing ", short_format(" %s ", text_at(rule, "expect")).text))
       return fail(error, "\"expect\" must be race, hang, equivalent or nothing");
   }
@@ -81,11 +84,14 @@ static bool check_expectations(const json_t *rules, struct error *error) {
 static bool check_spec(json_t *spec, struct error *error) {
   static const char *const lists[] = {"workloads", "faults", "expectations"}, *const counts[] = {"seeds", "trials"};
   if (json_object_get(spec, "format") && !check_document(spec, SPEC_FORMAT, SPEC_VERSION, error)) return false;
-  if (!check_members(spec, " engines options ", " workloads faults expectations seeds trials format version ", error)) return false;
+  if (!check_members(spec, " engines options ", " workloads faults expectations seeds trials format version ", error))
+    return false;
   for (size_t i = 0; i < COUNT_OF(lists); i++)
-    if (json_object_get(spec, lists[i]) && !json_is_array(json_object_get(spec, lists[i]))) return fail(error, "\"%s\" must be a list", lists[i]);
+    if (json_object_get(spec, lists[i]) && !json_is_array(json_object_get(spec, lists[i])))
+      return fail(error, "\"%s\" must be a list", lists[i]);
   for (size_t i = 0; i < COUNT_OF(counts); i++)
-    if (json_object_get(spec, counts[i]) && number_at(spec, counts[i]) < 1) return fail(error, "\"%s\" must be a whole number above 0", counts[i]);
+    if (json_object_get(spec, counts[i]) && number_at(spec, counts[i]) < 1)
+      return fail(error, "\"%s\" must be a whole number above 0", counts[i]);
   return (check_faults(json_object_get(spec, "faults"), error) || fail_within(error, "\"faults\"")) &&
          (check_expectations(json_object_get(spec, "expectations"), error) || fail_within(error, "\"expectations\""));
 }
@@ -103,17 +109,20 @@ static bool read_settings(struct campaign *campaign, const struct options *optio
   for (size_t i = 0; (word = text_or_item(json_object_get(spec, "options"), i)); i++) add_option(campaign, word, NULL);
   for (size_t i = 0; !options->device.engines && (word = text_or_item(json_object_get(spec, "engines"), i)); i++)
     add_option(campaign, "--engine", word);
-  if (number_at(spec, "seeds")) add_option(campaign, "--seeds", short_format("%lld", (long long)number_at(spec, "seeds")).text);
-  if (number_at(spec, "trials")) add_option(campaign, "--trials", short_format("%lld", (long long)number_at(spec, "trials")).text);
+  if (number_at(spec, "seeds"))
+    add_option(campaign, "--seeds", short_format("%lld", (long long)number_at(spec, "seeds")).text);
+  if (number_at(spec, "trials"))
+    add_option(campaign, "--trials", short_format("%lld", (long long)number_at(spec, "trials")).text);
   VEC_EACH (given, &options->given) {
-    if (given->row->groups & OPTIONS_CHECK || !strcmp(given->row->name, "--trials")) add_option(campaign, given->row->name, given->value);
+    if (given->row->groups & OPTIONS_CHECK || !strcmp(given->row->name, "--trials"))
+      add_option(campaign, given->row->name, given->value);
   }
   VEC_PUSH(&campaign->words, NULL);
   struct options *settings = &campaign->settings;
   if (!options_parse(settings, (char **)campaign->words.items, error) ||
       !options_allow(settings, OPTIONS_CHECK | OPTIONS_CAMPAIGN, "a spec", error))
     return false;
-  if (settings->operands.count || settings->program || settings->shard || settings->output)
+  if (settings->operands.count || settings->program || settings->shard || settings->output || settings->on_hardware)
     return fail(error, "\"options\" holds options about how to run and check, a word in each entry");
   if (!(settings->device.checks & CONSAN_CHECK_RACE)) return fail(error, "a campaign needs the race check");
   if (!settings->device.engines) settings->device.engines = 1 << CONSAN_INLINE_SHADOW;
@@ -149,10 +158,12 @@ static bool add_matches(struct campaign *campaign, const char *name, const char 
   const char *spec_path = options->operands.items[0];
   struct text_stream stream;
   FILE *out = text_begin(&stream);
-  for (const char *c = spec_path; *pattern != '/' && c < last_path_part(spec_path); c++) fprintf(out, strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
+  for (const char *c = spec_path; *pattern != '/' && c < last_path_part(spec_path); c++)
+    fprintf(out, strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
   fputs(pattern, out);
   glob_t found = {0};
-  bool ok = !glob(text_end(&stream), GLOB_NOSORT, NULL, &found) || fail(error, "no launch file matches %s", stream.text);
+  bool ok =
+      !glob(text_end(&stream), GLOB_NOSORT, NULL, &found) || fail(error, "no launch file matches %s", stream.text);
   if (ok) qsort((void *)found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_bytes);
   for (size_t i = 0; ok && i < found.gl_pathc; i++)
     ok = is_same_file(found.gl_pathv[i], spec_path) || add_workload(campaign, name, found.gl_pathv[i], options, error);
@@ -163,14 +174,16 @@ static bool add_matches(struct campaign *campaign, const char *name, const char 
 
 static bool read_workloads(struct campaign *campaign, const struct options *options, struct error *error) {
   JSON_EACH (entry, json_object_get(campaign->spec, "workloads")) {
-    if (!json_is_string(entry) && !check_members(entry, " name launch ", " ", error)) return fail_within(error, "\"workloads\"");
+    if (!json_is_string(entry) && !check_members(entry, " name launch ", " ", error))
+      return fail_within(error, "\"workloads\"");
     const json_t *patterns = json_is_string(entry) ? entry : json_object_get(entry, "launch");
     if (!patterns) return fail(error, "a workload needs a \"launch\"");
     const char *pattern;
     for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++)
       if (!add_matches(campaign, text_at(entry, "name"), pattern, options, error)) return false;
   }
-  return campaign->workloads.count || fail(error, "it has no workload%s", options->target || options->kernel ? " for that target or kernel" : "");
+  return campaign->workloads.count ||
+         fail(error, "it has no workload%s", options->target || options->kernel ? " for that target or kernel" : "");
 }
 
 // Leaves *spec NULL for a file that is a launch, or code.
@@ -198,14 +211,18 @@ bool campaign_read(struct campaign *campaign, const struct options *options, str
   if (!read_if_spec(path, &campaign->spec, error)) return false;
   if (!campaign->spec) {
     if (!read_one_launch(campaign, options, error)) return false;
-  } else if (!options_allow(options, OPTIONS_SELECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN, "a spec", error) ||
-             !check_spec(campaign->spec, error) || !read_settings(campaign, options, error) || !read_workloads(campaign, options, error)) {
+  } else if (!options_allow(options,
+                            OPTIONS_SELECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN | OPTIONS_HARDWARE,
+                            "a spec", error) ||
+             !check_spec(campaign->spec, error) || !read_settings(campaign, options, error) ||
+             !read_workloads(campaign, options, error)) {
     return fail_within(error, "%s", path);
   }
   json_t *faults = json_array();
   VEC_EACH (name, &options->faults) json_array_append_new(faults, json_pack("{so}", "fault", json_text(*name)));
   if (!options->faults.count) json_array_append_new(faults, json_object());
-  if (options->faults.count || !json_object_get(campaign->spec, "faults")) json_object_set(campaign->spec, "faults", faults);
+  if (options->faults.count || !json_object_get(campaign->spec, "faults"))
+    json_object_set(campaign->spec, "faults", faults);
   bool ok = check_faults(faults, error);
   json_decref(faults);
   return ok;

@@ -1,12 +1,14 @@
 // One run of a campaign. How it ended, what it computed and what was diagnosed are three separate answers.
 #include "tools/campaign/campaign.h"
 #include "tools/campaign/results.h"
+#include "tools/hardware/hardware.h"
 #include "tools/run/emulate.h"
 
 #include <string.h>
 
 static bool has_run(const struct consan_report *report, u64 pc) {
-  for (const struct consan_dispatch *dispatch = report->dispatches; dispatch < report->dispatches + report->dispatch_count; dispatch++)
+  for (const struct consan_dispatch *dispatch = report->dispatches;
+       dispatch < report->dispatches + report->dispatch_count; dispatch++)
     for (const struct consan_range *block = dispatch->blocks; block < dispatch->blocks + dispatch->block_count; block++)
       if (block->start <= pc && pc < block->end) return true;
   return false;
@@ -19,18 +21,24 @@ static void add_rule(json_t *rules, const char *rule) {
   json_array_append_new(rules, json_text(rule));
 }
 
-// That a run stopped is its execution, and no diagnosis.
+// That a run stopped is its execution, and no diagnosis. A pointer near no allocation stops a GPU too.
 static bool is_diagnosis(const struct consan_finding *finding) {
-  return finding->is_error && !strstr(" hang trap timeout unsupported illegal-instruction ", short_format(" %s ", finding->kind).text);
+  bool is_wild = !strcmp(finding->kind, "out-of-bounds") && !finding->buffer && finding->space &&
+                 !strcmp(finding->space, "global");
+  return finding->is_error && !is_wild &&
+         !strstr(" hang trap timeout unsupported illegal-instruction misaligned ",
+                 short_format(" %s ", finding->kind).text);
 }
 
 static json_t *diagnosis_of(const struct consan_report *report, u32 engines) {
   json_t *diagnosis = json_object();
   EACH_BIT (engine, engines) json_object_set_new(diagnosis, engine_names[engine], json_array());
   json_object_set_new(diagnosis, OTHER_CHECKS, json_array());
-  for (const struct consan_finding *finding = report->findings; finding < report->findings + report->finding_count; finding++) {
+  for (const struct consan_finding *finding = report->findings; finding < report->findings + report->finding_count;
+       finding++) {
     if (!is_diagnosis(finding)) continue;
-    struct short_text rule = short_format("%s%s%s", finding->kind, finding->cause ? "/" : "", finding->cause ? finding->cause : "");
+    struct short_text rule =
+        short_format("%s%s%s", finding->kind, finding->cause ? "/" : "", finding->cause ? finding->cause : "");
     EACH_BIT (engine, finding->engines) add_rule(json_object_get(diagnosis, engine_names[engine]), rule.text);
     if (!finding->engines) add_rule(json_object_get(diagnosis, OTHER_CHECKS), rule.text);
   }
@@ -39,9 +47,9 @@ static json_t *diagnosis_of(const struct consan_report *report, u32 engines) {
 
 // The hash of the buffers is to be held against the control's.
 static void set_results(json_t *row, const json_t *report) {
-  const char *outcome = text_at(report, "outcome");
-  bool has_finished = strstr(" clean diagnosed wrong-output ", short_format(" %s ", outcome).text);
-  set_text(row, "execution", has_finished ? "finished" : outcome);
+  bool has_finished = text_is(report, "ending", "finished") || report_finished(report);
+  set_text(row, "source", text_at(report, "source"));
+  set_text(row, "execution", has_finished ? "finished" : text_at(report, "outcome"));
   set_text(row, "output", has_finished ? text_at(report, "output") : "none");
   json_t *hashes = json_array();
   JSON_EACH (buffer, json_object_get(report, "buffers")) json_array_append(hashes, json_object_get(buffer, "hash"));
@@ -57,16 +65,38 @@ bool emulate_trial(json_t *row, const struct campaign *campaign, const struct su
   settings.max_instructions = campaign->workloads.items[subject->workload].budget;
   if (trial >= campaign->settings.seeds && settings.engines & ~EXACT_ENGINES) settings.engines &= ~EXACT_ENGINES;
   struct emulation emulation;
-  bool ok = emulate(&emulation, launch, &settings, error) && report_buffers(emulation.report, launch, &emulation.memory, false, error);
+  bool ok = emulate(&emulation, launch, &settings, error) &&
+            report_buffers(emulation.report, launch, &emulation.memory, false, error);
   if (ok) {
     const struct consan_report *report = consan_report(emulation.device);
-    set_text(row, "source", "emulated");
     set_number(row, "seed", (i64)settings.seed);
     // The first block that runs may lie past the kernel's entry, but a descriptor is read at every launch.
-    if (subject->patch.edits.count) json_object_set_new(row, "reached", json_boolean(!subject->patch.promises.count || has_run(report, subject->pc)));
+    if (subject->patch.edits.count)
+      json_object_set_new(row, "reached", json_boolean(!subject->patch.promises.count || has_run(report, subject->pc)));
     set_results(row, emulation.report);
     json_object_set_new(row, "diagnosis", diagnosis_of(report, settings.engines));
   }
   emulation_free(&emulation);
+  return ok;
+}
+
+// Without ConSan, or with an incomplete analysis that found nothing, the row has no verdict of ConSan's at all.
+bool hardware_trial(json_t *row, const struct options *options, const struct launch *launch, struct error *error) {
+  struct hardware_settings settings = {
+      .library = options->hip_library, .device = options->gpu, .seconds = options->time_limit};
+  struct hardware_run run;
+  bool ok = run_on_hardware(&run, launch, &settings, error);
+  if (ok) {
+    json_t *rules = json_array(), *diagnosis = json_object();
+    JSON_EACH (finding, json_object_get(run.report, "findings")) add_rule(rules, finding_rule(finding).text);
+    if (json_array_size(rules) || json_is_true(json_object_get(json_object_get(run.report, "consan"), "complete")))
+      json_object_set(diagnosis, ON_HARDWARE, rules);
+    json_decref(rules);
+    set_results(row, run.report);
+    set_text(row, "device", text_at(json_object_get(run.report, "device"), "name"));
+    json_object_set(row, "healthy_afterwards", json_object_get(run.report, "healthy_afterwards"));
+    json_object_set_new(row, "diagnosis", diagnosis);
+  }
+  hardware_run_free(&run);
   return ok;
 }

@@ -8,7 +8,8 @@
 
 static void render_ledger_json(FILE *out, const json_t *ledger) { print_json(out, ledger); }
 
-static int publish_ledger(const char *const *folders, size_t count, const struct options *options, struct error *error) {
+static int publish_ledger(const char *const *folders, size_t count, const struct options *options,
+                          struct error *error) {
   const struct form {
     const char *path;
     ledger_renderer *render;
@@ -32,6 +33,13 @@ static int publish_ledger(const char *const *folders, size_t count, const struct
 
 int campaign_command(const struct options *options, struct error *error) {
   if (!options->output) return fail(error, "campaign needs -o DIR, a folder for its results"), EXIT_BAD_INPUT;
+  VEC_EACH (given, &options->given) {
+    const struct option_row *row = given->row;
+    bool is_per_run = !strcmp(row->name, "--repeat") || !strcmp(row->name, "--log");
+    if (row->groups == OPTIONS_HARDWARE && (is_per_run || !options->on_hardware))
+      return fail(error, "%s does not apply to campaign%s", row->name, is_per_run ? "" : " without --hardware"),
+             EXIT_BAD_INPUT;
+  }
   struct campaign campaign;
   bool ok = campaign_read(&campaign, options, error) && campaign_run(&campaign, options, error);
   campaign_free(&campaign);

@@ -27,7 +27,9 @@ static const struct command commands[] = {
    (RUN_OPTIONS & ~OPTIONS_CHECK) | OPTIONS_HARDWARE, 1, 1},
   {"diff", "A B", "two reports, or a report and a ConSan log", diff_command, OPTIONS_JSON, 2, 2},
   {"campaign", "SPEC.json|LAUNCH.json -o DIR", "inject each fault in turn, and record what notices", campaign_command,
-   OPTIONS_SELECT | OPTIONS_LAUNCH | OPTIONS_EXPECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN, 1, 1},
+   OPTIONS_SELECT | OPTIONS_LAUNCH | OPTIONS_EXPECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN |
+     OPTIONS_HARDWARE,
+   1, 1},
   {"ledger", "DIR...", "merge and judge the results of campaigns", ledger_command, OPTIONS_JSON | OPTIONS_LEDGER, 1,
    UINT32_MAX},
 };

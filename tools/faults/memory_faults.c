@@ -90,6 +90,8 @@ bool weaken_scope(struct patch *patch, const struct fault_site *site, const char
   if (insn->unit != UNIT_VMEM && insn->unit != UNIT_FLAT)
     return fail(error, "only a vector access to global memory has a scope");
   if (insn->memory.scope == SCOPE_WAVE) return fail(error, "it encodes no scope, or the narrowest");
+  if (site->kind == SITE_CACHE && insn->memory.scope == SCOPE_GROUP)
+    return fail(error, "it would do nothing at a scope below the workgroup's; weaken-order drops it");
   enum scope scope = insn->memory.scope > SCOPE_GROUP ? SCOPE_GROUP : SCOPE_WAVE;
   if (value) {
     for (scope = 0; scope < COUNT_OF(names) && !(names[scope] && !strcmp(names[scope], value));) scope++;

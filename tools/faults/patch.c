@@ -53,8 +53,7 @@ void patch_place(struct patch *patch, const struct listing *listing, u64 address
   }
 }
 
-static bool check_promises(const struct patch *patch, const struct code_object *patched,
-                           struct error *error) {
+static bool check_promises(const struct patch *patch, const struct code_object *patched, struct error *error) {
   struct disassembler *disassembler = disassembler_create(patched, patched->target, patch->lanes);
   bool ok = true;
   VEC_EACH (promise, &patch->promises) {

@@ -17,11 +17,11 @@ struct patch {
   VEC(struct promise {
     u64 address;
     u32 size;
- char start[64]; // of its text
+    char start[64]; // of its text
   })
   promises;
   u32 lanes; // of the function that it changes
- char summary[256];
+  char summary[256];
 };
 
 void patch_free(struct patch *patch);

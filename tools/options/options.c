@@ -243,8 +243,9 @@ static const struct option_row rows[] = {
   {"--value", "X", OPTIONS_INJECT, parse_text, AT(fault_value), .help = "the fault's parameter, where its default will not do"},
   {"-o", "PATH", OPTIONS_INJECT | OPTIONS_CAMPAIGN, parse_text, AT(output), ONCE, .help = "where the result goes"},
   {"--shard", "I/N", OPTIONS_CAMPAIGN, parse_text, AT(shard), .help = "run only part I of N, counted from 0"},
+  {"--hardware", NULL, OPTIONS_CAMPAIGN, parse_switch, AT(on_hardware), .help = "run the rows on this machine's GPU"},
   {"--trials", "N", OPTIONS_CAMPAIGN, parse_u32, AT(trials), RANGE(1, 1 << 20),
-   .help = "seeds for sampled and supercollider (default: 30)"},
+   .help = "seeds for sampled and supercollider (default: 30), or runs on a GPU"},
   {"--markdown", "FILE", OPTIONS_LEDGER, parse_text, AT(markdown), .help = "the ledger as Markdown"},
 
   {"--help", NULL, UINT32_MAX, parse_switch, AT(help), .help = "this text; COMMAND --help is about one command"},

@@ -19,7 +19,7 @@ enum option_group {
   OPTIONS_INJECT = 1 << 13,
   OPTIONS_CAMPAIGN = 1 << 14,
   OPTIONS_LEDGER = 1 << 15,
- OPTIONS_EXPECT = 1 << 16, // --expect and its tolerances alone
+  OPTIONS_EXPECT = 1 << 16, // --expect and its tolerances alone
 };
 
 enum report_form { FORM_JSON, FORM_SARIF, FORM_JUNIT, FORM_HTML, FORM_COUNT };
@@ -62,6 +62,7 @@ struct options {
   const char *site, *fault_value, *output;
   const char *shard, *markdown;
   u32 trials;
+  bool on_hardware;
 
   VEC(struct given_option {
     const struct option_row *row;
