@@ -43,15 +43,6 @@ static bool parse_shard(const char *text, u64 *index, u64 *count, struct error *
   return ok || fail(error, "--shard %.80s: write it as I/N, with I from 0 to N - 1", text);
 }
 
-static bool make_folders(char *path, struct error *error) {
-  for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-    *slash = 0;
-    mkdir(path, 0777);
-    *slash = '/';
-  }
-  return !mkdir(path, 0777) || errno == EEXIST || fail(error, "cannot make the folder %s: %s", path, strerror(errno));
-}
-
 static bool prepare_folder(const struct runner *runner, struct error *error) {
   const char *folder = runner->options->output;
   const json_t *plan = runner->campaign->plan;
