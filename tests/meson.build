@@ -4,8 +4,10 @@ if not criterion.found()
 endif
 
 unit_sources = files(
+  'fuzz/words.c',
   'isa/decode_test.c',
   'isa/purpose_test.c',
+  'isa/words_test.c',
   'loader/code_object_test.c',
   'loader/container_test.c',
   'support/map_test.c',
@@ -13,3 +15,16 @@ unit_sources = files(
 tests_folder = '-DTESTS_FOLDER="@0@"'.format(meson.current_source_dir())
 unit = executable('unit', unit_sources, c_args: tests_folder, dependencies: [core, criterion, jansson])
 test('unit', unit, timeout: 600)
+
+# Every build compiles the fuzz targets, so that they cannot fall behind; `tools/dev fuzz-parsers` links them.
+fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.c', dependencies: [core, tools_deps])
+if get_option('fuzzers')
+  executable(
+    'fuzz-parsers',
+    'fuzz/words.c',
+    link_args: '-fsanitize=fuzzer',
+    link_whole: fuzz_targets,
+    link_with: [commands_library, tools_library],
+    dependencies: [core, tools_deps],
+  )
+endif
