@@ -25,8 +25,7 @@ KERNEL spin(GLOBAL int *flag) {
   sync();
 }
 KERNEL forever(GLOBAL unsigned long *out) {
-  unsigned long x = TID + 1;
-  while (x) x = x * 3 | 1, __asm__ volatile("" : "+v"(x)), store(out + TID, x, RELAXED, DEVICE);
+  for (unsigned long x = 1; x; x++) store(out + TID, x, RELAXED, DEVICE);
 }
 KERNEL winner(GLOBAL int *turn, GLOBAL int *out) {
   if (!TID && !fetch_add(turn, 1, RELAXED, DEVICE)) *out = GROUP;

@@ -20,7 +20,7 @@ HIP_NEEDED_CALLS(SAME_SIGNATURE)
 HIP_OPTIONAL_CALLS(SAME_SIGNATURE)
 
 #define SAME_VALUE(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #theirs)
-SAME_VALUE(HIP_SUCCESS, hipSuccess);
+SAME_VALUE(HIP_OK, hipSuccess);
 SAME_VALUE(HIP_ERROR_DEINITIALIZED, hipErrorDeinitialized);
 SAME_VALUE(HIP_ERROR_NO_DEVICE, hipErrorNoDevice);
 SAME_VALUE(HIP_ERROR_INVALID_DEVICE, hipErrorInvalidDevice);

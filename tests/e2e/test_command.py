@@ -86,10 +86,12 @@ class Arguments(CommandTest):
         self.assertEqual((found["block"], found["lds"]), ([128, 1, 1], 512))
 
     def test_a_bundle_runs_by_any_spelling_of_its_target_and_kernel(self):
-        source = '#include "gpu.h"\nnamespace n { template <int N> KERNEL fill(GLOBAL int *o) { o[TID] = N; }\n'
-        source += "template KERNEL fill<1>(GLOBAL int *); template KERNEL fill<2>(GLOBAL int *); }"
+        source = """#include "gpu.h"
+            #define FILL(N) KERNEL k##N(GLOBAL int *o) __asm__("_ZN1n4fillILi" #N "EEEvPi"); KERNEL k##N(GLOBAL int *o)
+            FILL(1) { o[TID] = 1; }
+            FILL(2) { o[TID] = 2; }"""
         targets = ("gfx942", "gfx1201")
-        inputs = [f"--input={compile_kernel(source, target, name='k.cpp')}" for target in targets]
+        inputs = [f"--input={compile_kernel(source, target)}" for target in targets]
         names = ",".join(f"hipv4-amdgcn-amd-amdhsa--{target}" for target in targets)
         bundle = self.folder / "two targets.bundle"
         subprocess.run(["clang-offload-bundler-22", "--type=o", f"--targets={names}", *inputs, f"--output={bundle}"])

@@ -3,7 +3,7 @@
 
 #include "tools/launch/element.h"
 
-enum { COMMAND_WIDTH = 44, OPTION_WIDTH = 24 };
+enum { COMMAND_WIDTH = 46, OPTION_WIDTH = 25 };
 
 static const char guide[] =
     "\nSPEC:\n"

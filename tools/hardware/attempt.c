@@ -39,7 +39,7 @@ struct session {
 };
 
 static bool succeeded(const struct session *session, const char *call, u32 status) {
-  if (status == HIP_SUCCESS) return true;
+  if (status == HIP_OK) return true;
   session->attempt->status = status;
   const char *name = session->hip.hipGetErrorName ? session->hip.hipGetErrorName(status) : NULL;
   return fail(&session->attempt->error, "%s gave %s (%u)", call, name ? name : "an error", status);

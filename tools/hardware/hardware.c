@@ -192,10 +192,12 @@ static void finish_report(struct hardware_run *run, json_t *runs, json_t *consan
   if (consan) consan_log_apply(consan, report);
 }
 
-static bool check_cluster(const struct launch *launch, struct error *error) {
-  for (int i = 0; i < 3; i++)
+static bool check_expressible(const struct launch *launch, struct error *error) {
+  for (int i = 0; i < 3; i++) {
+    if (launch->global_offset[i]) return fail(error, "HIP has no global offset");
     if (MAX(launch->cluster[i], 1) != MAX(launch->kernel->required_cluster[i], 1))
       return fail(error, "HIP's module launch takes a cluster size only from the kernel's own metadata");
+  }
   return true;
 }
 
@@ -205,7 +207,7 @@ bool run_on_hardware(struct hardware_run *run, const struct launch *launch, cons
   json_t *runs = json_array(), *consan = NULL;
   struct text_stream log;
   text_begin(&log);
-  bool ok = check_cluster(launch, error);
+  bool ok = check_expressible(launch, error);
   for (u32 i = 0; ok && i < MAX(settings->repeat, 1) && (!i || report_finished(run->report)); i++) {
     struct hardware_run next = {.attempt = attempt_create(launch, settings, error)};
     ok = next.attempt && run_once(&next, !i, error);

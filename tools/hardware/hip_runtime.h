@@ -5,7 +5,7 @@
 
 // The values of hip_runtime_api.h. tests/e2e/stand_in_hip.c holds these and the signatures against that header.
 enum {
-  HIP_SUCCESS = 0,
+  HIP_OK = 0,
   HIP_ERROR_DEINITIALIZED = 4,
   HIP_ERROR_NO_DEVICE = 100,
   HIP_ERROR_INVALID_DEVICE = 101,

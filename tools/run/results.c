@@ -132,6 +132,7 @@ void report_launch(json_t *report, const struct launch *launch) {
   if (launch->cluster[0]) json_object_set_new(object, "cluster", extents_to_json(launch->cluster));
   if (launch->last_block[0] | launch->last_block[1] | launch->last_block[2])
     json_object_set_new(object, "last_block", json_triple(launch->last_block));
+  if (launch->dimensions) json_object_set_new(object, "global_offset", json_triple(launch->global_offset));
   set_number(object, "lds", launch->dynamic_lds);
   set_text(object, "inputs", hash_text(hash_inputs(launch)).text);
   json_object_set_new(report, "launch", object);
