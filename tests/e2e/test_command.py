@@ -94,7 +94,8 @@ class Arguments(CommandTest):
         inputs = [f"--input={compile_kernel(source, target)}" for target in targets]
         names = ",".join(f"hipv4-amdgcn-amd-amdhsa--{target}" for target in targets)
         bundle = self.folder / "two targets.bundle"
-        subprocess.run(["clang-offload-bundler-22", "--type=o", f"--targets={names}", *inputs, f"--output={bundle}"])
+        host = ["--input=/dev/null", f"--targets={names},host-x86_64-unknown-linux-gnu"]
+        subprocess.run(["clang-offload-bundler-22", "--type=o", *inputs, *host, f"--output={bundle}"], check=True)
         flags = ("--grid", 1, "--block", 64, "--arg", "64xi32", "--expect", "0=2")
         self.assert_refused(run(bundle, *flags), "--target", "gfx942 gfx1201")
         self.assert_refused(run(bundle, *flags, "--target", "gfx942", "--kernel", "fill"), "fill<1>", "fill<2>")

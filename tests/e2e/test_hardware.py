@@ -2,10 +2,11 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
-from harness import ROOT, compile_kernel, run, run_tool
-from samples import CommandTest, launch, stand_in_library
+from harness import EMU, ROOT, compile_kernel, in_parallel, run, run_tool
+from samples import CommandTest, code, launch, stand_in_library
 
 PREFIX = "[rocjitsu-dbi-hooks] ConSan "
 VERDICT = "analysis verdict applicable=true analysis_complete=true static_complete=true dynamic_complete=true"
@@ -18,19 +19,19 @@ def log_of(*records):
 def conflict_records(result):
     """The race of an emulated run in the words of each engine, with its accesses in the other order."""
     second, first = result.findings[0]["sites"]
-    code = f"code_object={first['code_object']}"
+    identity = f"code_object={first['code_object']}"
     a, b = ({"read": 1, "write": 2}[site["role"]] for site in (first, second))
     kinds = f"first_kind={a} second_kind={b} first_owner=0 second_owner=1"
     older = f"first_inst={first['pc']} second_inst={second['pc']} first_lds=[0,4) second_lds=[0,4) {kinds}"
     return {
         "current": [
-            f"conflict reader=7 {kinds} first_bytes=[0,4) second_bytes=[0,4) {code} first_instruction={first['pc']} "
+            f"conflict reader=7 {kinds} first_bytes=[0,4) second_bytes=[0,4) {identity} first_instruction={first['pc']} "
             f"second_instruction={second['pc']} workgroup=(0,0,0) first_lanes=unavailable second_lanes=0x1"
         ],
-        "record-replay": [f"MOI auto replay diagnostic reader=7 index=0 kind=1 {code} {older}"],
-        "inline-shadow": [f"MOI auto diagnostic reader=7 kind=1 {older}", f"MOI auto report reader=7 {code}"],
+        "record-replay": [f"MOI auto replay diagnostic reader=7 index=0 kind=1 {identity} {older}"],
+        "inline-shadow": [f"MOI auto diagnostic reader=7 kind=1 {older}", f"MOI auto report reader=7 {identity}"],
         "sampled": [
-            f"MOI auto report reader=7 {code} sampled_conflicts=1",
+            f"MOI auto report reader=7 {identity} sampled_conflicts=1",
             f"MOI auto sampled reader=7 index=3 kind={a} owner=0 instruction={first['pc']}",
             f"MOI auto sampled reader=7 index=4 kind={b} owner=1 instruction={second['pc']}",
             "MOI auto sampled conflict reader=7 first_index=3 second_index=4",
@@ -97,6 +98,36 @@ class Hardware(CommandTest):
         self.assertEqual(len(self.diff(emulated, result).report["findings"]["both"]), 1)
         self.assert_outcome(self.on_stand_in(*launch("add"), log=log_of(VERDICT)), "clean")
         self.assert_outcome(self.on_stand_in(*launch("add"), log=log_of(VERDICT.replace("true", "false"))), "unsupported")
+
+
+class OwnLibrary(CommandTest):
+    def through_hip(self, *arguments):
+        inner = self.folder / "hardware.json"
+        return run("--", EMU, "hardware", *arguments, "--json", inner), inner
+
+    def test_every_corpus_workload_gives_through_hip_what_it_gives_directly(self):
+        subprocess.run([ROOT / "corpus/build.py", self.folder, "--target", "gfx942", "--target", "gfx1250"], check=True)
+
+        def differences(file):
+            direct, through = file.with_suffix(".direct"), file.with_suffix(".through")
+            run_tool(file, "--json", direct)
+            run_tool("--no-check", "all", "--", EMU, "hardware", file, "--json", through)
+            result = run_tool("diff", direct, through)
+            return result.stdout + result.stderr if result.status or "note:" in result.stdout else ""
+
+        files = list(self.folder.glob("*.json"))
+        self.assertEqual("".join(in_parallel(differences, files)), "")
+        self.assertGreater(len(files), 20)
+
+    def test_a_run_on_our_library_is_never_labelled_hardware(self):
+        outer, inner = self.through_hip(code(), "--kernel", "bump", "--grid", 1, "--arg", "i32=10", "--print", "table")
+        report = json.loads(inner.read_text())
+        self.assertEqual((report["source"], outer.stdout), ("emulated-hip", "table: 4xi32\n11 12 13 14\n"))
+        self.assertIn("not on a GPU", report["notes"][0])
+
+    def test_a_fault_and_a_hang_end_there_as_they_do_directly(self):
+        for flags in (launch("spin"), [code(), "--kernel", "count", "--grid", 1, "--arg", "null"]):
+            self.assertEqual(self.diff(run(*flags), self.through_hip(*flags)[1]).status, 0)
 
 
 class Diff(CommandTest):

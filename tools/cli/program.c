@@ -74,11 +74,6 @@ static bool run_to_its_end(const struct options *options, int *status, struct er
   return ok;
 }
 
-static void add_note(json_t *report, const char *note) {
-  if (!json_object_get(report, "notes")) json_object_set_new(report, "notes", json_array());
-  json_array_append_new(json_object_get(report, "notes"), json_text(note));
-}
-
 struct gathered {
   VEC(char *) reports;
   struct process_state state; // of any process
@@ -114,17 +109,15 @@ static void judge_ending(json_t *report, const struct options *options, struct p
   if (!state.was_ended_by_us)
     set_number(report, "exit_status", WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
   if (WIFSIGNALED(status))
-    add_note(
-        report,
-        short_format("the program was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status))).text);
+    report_note(report, "the program was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
   if (was_interrupted) {
     json_object_set_new(report, "interrupted", json_true());
     report_raise_outcome(report, "timeout");
   }
-  if (state.has_unreported_launch) add_note(report, "a process ended abruptly, before all of its launches had run");
+  if (state.has_unreported_launch) report_note(report, "a process ended abruptly, before all of its launches had run");
   if (state.has_unreported_launch && !status) report_raise_outcome(report, "unsupported");
   if (state.has_selected_launch || was_interrupted || text_is(report, "outcome", "unsupported")) return;
-  add_note(report, options->kernel ? "the program launched no kernel that --kernel matches"
+  report_note(report, options->kernel ? "the program launched no kernel that --kernel matches"
                                    : "the program launched no kernel through libamdhip64");
   report_raise_outcome(report, "unsupported");
 }

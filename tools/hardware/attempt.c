@@ -65,7 +65,7 @@ static bool open_device(struct session *session) {
                 counted((u64)count, "GPU").text);
   if (hip->hipDeviceGetName) hip->hipDeviceGetName(attempt->device_name, sizeof attempt->device_name - 1, device);
   if (hip->hipRuntimeGetVersion) hip->hipRuntimeGetVersion(&attempt->runtime_version);
-  attempt->is_ours = hip->is_ours || strstr(attempt->device_name, "consan-emu");
+  attempt->is_ours = starts_with(attempt->device_name, "consan-emu");
   return CALL(hipSetDevice, device);
 }
 
@@ -113,6 +113,13 @@ static bool fill_buffer(const struct session *session, u32 index) {
   return copy_buffer(session, index, true);
 }
 
+// The runtime takes a size that the kernel requires from its metadata.
+static bool needs_cluster_attribute(const struct launch *launch) {
+  for (int i = 0; i < 3; i++)
+    if (MAX(launch->cluster[i], 1) != MAX(launch->kernel->required_cluster[i], 1)) return true;
+  return false;
+}
+
 static bool queue_launch(const struct session *session, struct ihipModuleSymbol_t *function, struct blob *arguments) {
   const struct launch *launch = session->attempt->launch;
   void *extra[] = {as_pointer(HIP_EXTRA_POINTER), arguments->bytes, as_pointer(HIP_EXTRA_SIZE), &arguments->size,
@@ -124,6 +131,12 @@ static bool queue_launch(const struct session *session, struct ihipModuleSymbol_
     block[i] = MAX(launch->block[i], 1);
     items[i] = (grid[i] - 1) * block[i] + (launch->last_block[i] ? launch->last_block[i] : block[i]);
     is_whole &= items[i] == grid[i] * block[i];
+  }
+  if (needs_cluster_attribute(launch)) {
+    struct hip_launch_attribute cluster = {HIP_ATTRIBUTE_CLUSTER, {MAX(launch->cluster[0], 1), MAX(launch->cluster[1], 1), MAX(launch->cluster[2], 1)}};
+    struct hip_launch_config config = {{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, launch->dynamic_lds, NULL, &cluster, 1};
+    return (is_whole || fail(&session->attempt->error, "HIP cannot launch clusters with partial workgroups")) &&
+           HAS(hipDrvLaunchKernelEx) && CALL(hipDrvLaunchKernelEx, &config, function, NULL, extra);
   }
   if (is_whole)
     return CALL(hipModuleLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1], block[2],

@@ -22,7 +22,7 @@ struct attempt {
   struct error error;
   char device_name[256], library[512];
   int runtime_version;
-  bool is_ours;
+  bool is_ours; // consan-emu's own HIP library, which is no GPU
 };
 
 struct attempt *attempt_create(const struct launch *launch, const struct hardware_settings *settings,

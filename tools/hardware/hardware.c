@@ -11,7 +11,7 @@
 #define LEAST_HEALTH_SECONDS 20.0 // a reset of the GPU takes some seconds
 enum { LOG_BYTES_IN_REPORT = 1 << 16, LOG_BYTES_IN_ERROR = 400 };
 
-enum ending { FINISHED, MEMORY_FAULT, TRAP, TIMEOUT, DEVICE_LOST, CRASHED };
+enum ending { FINISHED, MEMORY_FAULT, TRAP, FAULT, TIMEOUT, DEVICE_LOST, CRASHED };
 
 static const struct {
   const char *name, *outcome, *phrase;
@@ -19,6 +19,7 @@ static const struct {
     [FINISHED] = {"finished", "clean", "finished"},
     [MEMORY_FAULT] = {"memory-fault", "fault", "made a memory fault"},
     [TRAP] = {"trap", "fault", "was stopped by a trap or an illegal instruction"},
+    [FAULT] = {"fault", "fault", "was stopped by a fault"},
     [TIMEOUT] = {"timeout", "timeout", "did not end in time"},
     [DEVICE_LOST] = {"device-lost", "device-lost", "lost the device"},
     [CRASHED] = {"crashed", "unsupported", "failed for a reason that we cannot tell"},
@@ -45,6 +46,10 @@ static const struct sign {
 static enum ending ending_of(const struct attempt *attempt, const struct child_end *end) {
   if (attempt->stage == STAGE_DONE) return FINISHED;
   if (end->how == CHILD_UNKILLABLE) return DEVICE_LOST;
+  // Our own library ends the process with the outcome's exit status.
+  const char *outcome = attempt->is_ours && end->how == CHILD_EXITED ? outcome_of_exit_status(end->number) : "";
+  if (!strcmp(outcome, "fault")) return FAULT;
+  if (!strcmp(outcome, "hang") || !strcmp(outcome, "timeout")) return TIMEOUT;
   for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
     if ((sign->status && sign->status == attempt->status) || (sign->words && strstr(end->log, sign->words)))
       return sign->ending;
@@ -192,22 +197,14 @@ static void finish_report(struct hardware_run *run, json_t *runs, json_t *consan
   if (consan) consan_log_apply(consan, report);
 }
 
-static bool check_expressible(const struct launch *launch, struct error *error) {
-  for (int i = 0; i < 3; i++) {
-    if (launch->global_offset[i]) return fail(error, "HIP has no global offset");
-    if (MAX(launch->cluster[i], 1) != MAX(launch->kernel->required_cluster[i], 1))
-      return fail(error, "HIP's module launch takes a cluster size only from the kernel's own metadata");
-  }
-  return true;
-}
-
 bool run_on_hardware(struct hardware_run *run, const struct launch *launch, const struct hardware_settings *settings,
                      struct error *error) {
   *run = (struct hardware_run){0};
   json_t *runs = json_array(), *consan = NULL;
   struct text_stream log;
   text_begin(&log);
-  bool ok = check_expressible(launch, error);
+  const u32 *origin = launch->global_offset;
+  bool ok = !(origin[0] | origin[1] | origin[2]) || fail(error, "HIP has no global offset");
   for (u32 i = 0; ok && i < MAX(settings->repeat, 1) && (!i || report_finished(run->report)); i++) {
     struct hardware_run next = {.attempt = attempt_create(launch, settings, error)};
     ok = next.attempt && run_once(&next, !i, error);

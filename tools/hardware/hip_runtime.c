@@ -54,6 +54,5 @@ bool hip_runtime_open(struct hip_runtime *hip, const char *path, struct error *e
   HIP_NEEDED_CALLS(NEED)
   Dl_info found;
   hip->path = dladdr((void *)hip->hipMalloc, &found) ? found.dli_fname : "";
-  hip->is_ours = dlsym(library, "consan_emu_hip_library");
   return true;
 }

@@ -47,6 +47,7 @@ enum {
 // And these are not in the C header of HIP 5.2.
 #define HIP_LATER_CALLS(CALL)                                                                                          \
   CALL(hipDeviceSetLimit, unsigned limit, size_t value)                                                                \
+  CALL(hipDrvLaunchKernelEx, const struct hip_launch_config *config, struct ihipModuleSymbol_t *function, void **parameters, void **extra) \
   CALL(hipExtModuleLaunchKernel, struct ihipModuleSymbol_t *function, u32 items_x, u32 items_y, u32 items_z,           \
        u32 block_x, u32 block_y, u32 block_z, size_t lds, struct ihipStream_t *stream, void **parameters,              \
        void **extra, void *start, void *stop, u32 flags)
@@ -54,6 +55,20 @@ enum {
 struct ihipModule_t;
 struct ihipModuleSymbol_t;
 struct ihipStream_t;
+
+// hipLaunchAttribute and HIP_LAUNCH_CONFIG, as in HIP 7.1. Its header does not name the cluster's attribute yet;
+// the number is the one that Triton's driver passes.
+enum { HIP_ATTRIBUTE_CLUSTER = 4 };
+struct hip_launch_attribute {
+  u32 id;
+  _Alignas(8) u32 value[16];
+};
+struct hip_launch_config {
+  u32 grid[3], block[3], lds;
+  struct ihipStream_t *stream;
+  struct hip_launch_attribute *attributes;
+  u32 attribute_count;
+};
 
 struct hip_runtime {
 #define MEMBER(name, ...) unsigned (*name)(__VA_ARGS__);
@@ -63,7 +78,6 @@ struct hip_runtime {
 #undef MEMBER
   const char *(*hipGetErrorName)(unsigned status);
   const char *path;
-  bool is_ours; // consan-emu's own library, which is no GPU
 };
 
 // `path` may be NULL, for the runtime that a HIP program would get. It is never closed.

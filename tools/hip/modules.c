@@ -5,6 +5,7 @@
 #include "tools/hip/device.h"
 #include "tools/hip/streams.h"
 #include "tools/launch/code_file.h"
+#include "tools/report/listing.h"
 #include "tools/run/host_memory.h"
 
 #include <string.h>
@@ -29,6 +30,8 @@ struct registration {
 };
 
 // These outlive a fork, unlike what is on the device.
+static VEC(struct code_object *) loaded_objects;
+
 static VEC(struct fat_binary *) binaries;
 static struct map registered;
 static u64 binary_count;
@@ -114,7 +117,12 @@ static struct module *load(struct code_file *file, bool is_registered, hip_statu
   *module =
       (struct module){.object = object, .loaded = consan_module_load(runtime.device, object->bytes, object->size)};
   if (!module->loaded) process_end_unsupported("%s", consan_last_error(runtime.device));
+  VEC_PUSH(&loaded_objects, object);
   return module;
+}
+
+void add_module_listings(json_t *report) {
+  VEC_EACH (object, &loaded_objects) report_add_listings(report, *object);
 }
 
 // On the device, a managed variable is a pointer to the host's memory.

@@ -1,6 +1,7 @@
 // The program's device code: what its start-up registers, and what it loads as modules.
 #pragma once
 
+#include "tools/common/json.h"
 #include "tools/hip/runtime.h"
 
 // A code object on the device. It stays there to the end, since findings name it.
@@ -25,6 +26,9 @@ const struct target *registered_target(void);
 const struct function *find_function(const void *stub_or_handle);
 // By the address of its host shadow.
 hip_status find_symbol(const void *shadow, u64 *address, u64 *bytes);
+
+// For the HTML page.
+void add_module_listings(json_t *report);
 
 // Before each launch.
 void load_managed_variables(void);

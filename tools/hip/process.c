@@ -1,5 +1,5 @@
 // This process's part in a run of `consan-emu -- PROGRAM`: the settings come in, and its report goes out.
-#include "tools/hip/runtime.h"
+#include "tools/hip/modules.h"
 #include "tools/report/merge.h"
 #include "tools/report/report.h"
 
@@ -99,6 +99,7 @@ static json_t *write_report(void) {
   json_t *own = json_deep_copy(process.own);
   report_merge(report, own);
   json_decref(own);
+  if (runtime.options.report_paths[FORM_HTML]) add_module_listings(report);
   char *path = own_file("json");
   struct error error;
   if (!write_json(path, report, &error)) process_end_refused(error.message);

@@ -26,6 +26,12 @@ bool report_has_known_outcome(const json_t *report) {
 
 int report_exit_status(const json_t *report) { return outcome_named(text_at(report, "outcome"))->exit_status; }
 
+const char *outcome_of_exit_status(int status) {
+  for (size_t i = 0; i < COUNT_OF(outcomes); i++)
+    if (outcomes[i].exit_status == status) return outcomes[i].name;
+  return "";
+}
+
 void report_raise_outcome(json_t *report, const char *outcome) {
   if (outcome_named(outcome) > outcome_named(text_at(report, "outcome"))) set_text(report, "outcome", outcome);
 }

@@ -23,6 +23,7 @@ void report_decide(json_t *report);
 void report_raise_outcome(json_t *report, const char *outcome);
 bool report_has_known_outcome(const json_t *report);
 int report_exit_status(const json_t *report);
+const char *outcome_of_exit_status(int status); // "" if there is none
 bool report_finished(const json_t *report); // nothing stopped the run
 
 bool finding_is_error(const json_t *finding);
