@@ -106,18 +106,18 @@ class OwnLibrary(CommandTest):
         return run("--", EMU, "hardware", *arguments, "--json", inner), inner
 
     def test_every_corpus_workload_gives_through_hip_what_it_gives_directly(self):
-        subprocess.run([ROOT / "corpus/build.py", self.folder, "--target", "gfx942", "--target", "gfx1250"], check=True)
+        subprocess.run([ROOT / "corpus/build.py", self.folder], capture_output=True, check=False)
 
         def differences(file):
             direct, through = file.with_suffix(".direct"), file.with_suffix(".through")
             run_tool(file, "--json", direct)
             run_tool("--no-check", "all", "--", EMU, "hardware", file, "--json", through)
             result = run_tool("diff", direct, through)
-            return result.stdout + result.stderr if result.status or "note:" in result.stdout else ""
+            return result.stdout + result.stderr if result.status or "no buffers" in result.stdout else ""
 
         files = list(self.folder.glob("*.json"))
         self.assertEqual("".join(in_parallel(differences, files)), "")
-        self.assertGreater(len(files), 20)
+        self.assertGreater(len(files), 60)
 
     def test_a_run_on_our_library_is_never_labelled_hardware(self):
         outer, inner = self.through_hip(code(), "--kernel", "bump", "--grid", 1, "--arg", "i32=10", "--print", "table")

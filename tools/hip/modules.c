@@ -30,11 +30,10 @@ struct registration {
 };
 
 // These outlive a fork, unlike what is on the device.
-static VEC(struct code_object *) loaded_objects;
-
 static VEC(struct fat_binary *) binaries;
 static struct map registered;
 static u64 binary_count;
+static VEC(struct code_object *) loaded_objects;
 
 static bool open_image(struct code_file *file, const char *name, const void *image, struct error *error) {
   *file = (struct code_file){.path = name, .container = container_open_unsized(image, error)};
