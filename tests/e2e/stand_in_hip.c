@@ -15,7 +15,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SAME_SIGNATURE(name, ...) _Static_assert(__builtin_types_compatible_p(__typeof__(name), unsigned(__VA_ARGS__)), #name);
+#define SAME_SIGNATURE(name, ...)                                                                                      \
+  _Static_assert(__builtin_types_compatible_p(__typeof__(name), unsigned(__VA_ARGS__)), #name);
 HIP_NEEDED_CALLS(SAME_SIGNATURE)
 HIP_OPTIONAL_CALLS(SAME_SIGNATURE)
 
@@ -95,8 +96,9 @@ static void run_kernel(const void *bytes, size_t size, u32 items) {
   if (is("vary") && launches() == 2) out[5]++;
 }
 
-hipError_t hipModuleLaunchKernel(UNUSED hipFunction_t function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x, u32 block_y,
-                                 u32 block_z, UNUSED u32 lds, UNUSED hipStream_t stream, void **parameters, void **extra) {
+hipError_t hipModuleLaunchKernel(UNUSED hipFunction_t function, u32 grid_x, u32 grid_y, u32 grid_z, u32 block_x,
+                                 u32 block_y, u32 block_z, UNUSED u32 lds, UNUSED hipStream_t stream, void **parameters,
+                                 void **extra) {
   if (parameters || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER || extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE ||
       extra[4] != HIP_LAUNCH_PARAM_END || block_x * block_y * block_z > 1024)
     return hipErrorInvalidValue;

@@ -3,7 +3,9 @@
 
 #include "tools/launch/element.h"
 
-enum { COMMAND_WIDTH = 46, OPTION_WIDTH = 25 };
+#include <string.h>
+
+enum { COMMAND_WIDTH = 43, OPTION_WIDTH = 25 };
 
 static const char guide[] =
     "\nSPEC:\n"
@@ -24,7 +26,9 @@ static const char guide[] =
 static void print_usage(FILE *out, const struct command *command) {
   struct short_text usage =
       short_format("consan-emu %s%s%s", command->name, *command->name ? " " : "", command->operands);
-  fprintf(out, "  %-*s %s\n", COMMAND_WIDTH, usage.text, command->summary);
+  if (strlen(usage.text) > COMMAND_WIDTH)
+    fprintf(out, "  %s\n  %*s  %s\n", usage.text, COMMAND_WIDTH, "", command->summary);
+  else fprintf(out, "  %-*s  %s\n", COMMAND_WIDTH, usage.text, command->summary);
 }
 
 static void print_option(FILE *out, const struct option_row *row) {

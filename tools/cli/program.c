@@ -118,7 +118,7 @@ static void judge_ending(json_t *report, const struct options *options, struct p
   if (state.has_unreported_launch && !status) report_raise_outcome(report, "unsupported");
   if (state.has_selected_launch || was_interrupted || text_is(report, "outcome", "unsupported")) return;
   report_note(report, options->kernel ? "the program launched no kernel that --kernel matches"
-                                   : "the program launched no kernel through libamdhip64");
+                                      : "the program launched no kernel through libamdhip64");
   report_raise_outcome(report, "unsupported");
 }
 

@@ -39,7 +39,8 @@ static bool check_same_launch(const struct side sides[2], struct error *reason) 
                {"block", "block"},
                {"cluster", "cluster"},
                {"last_block", "last workgroup"},
-               {"global_offset", "global offset"}, {"lds", "dynamic LDS"},
+               {"global_offset", "global offset"},
+               {"lds", "dynamic LDS"},
                {"inputs", "arguments and inputs"}};
   const json_t *a = json_object_get(sides[0].report, "launch"), *b = json_object_get(sides[1].report, "launch");
   for (size_t i = 0; a && b && i < COUNT_OF(parts); i++) {

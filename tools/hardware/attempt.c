@@ -133,8 +133,10 @@ static bool queue_launch(const struct session *session, struct ihipModuleSymbol_
     is_whole &= items[i] == grid[i] * block[i];
   }
   if (needs_cluster_attribute(launch)) {
-    struct hip_launch_attribute cluster = {HIP_ATTRIBUTE_CLUSTER, {MAX(launch->cluster[0], 1), MAX(launch->cluster[1], 1), MAX(launch->cluster[2], 1)}};
-    struct hip_launch_config config = {{grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, launch->dynamic_lds, NULL, &cluster, 1};
+    struct hip_launch_attribute cluster = {
+        HIP_ATTRIBUTE_CLUSTER, {MAX(launch->cluster[0], 1), MAX(launch->cluster[1], 1), MAX(launch->cluster[2], 1)}};
+    struct hip_launch_config config = {
+        {grid[0], grid[1], grid[2]}, {block[0], block[1], block[2]}, launch->dynamic_lds, NULL, &cluster, 1};
     return (is_whole || fail(&session->attempt->error, "HIP cannot launch clusters with partial workgroups")) &&
            HAS(hipDrvLaunchKernelEx) && CALL(hipDrvLaunchKernelEx, &config, function, NULL, extra);
   }

@@ -47,7 +47,8 @@ enum {
 // And these are not in the C header of HIP 5.2.
 #define HIP_LATER_CALLS(CALL)                                                                                          \
   CALL(hipDeviceSetLimit, unsigned limit, size_t value)                                                                \
-  CALL(hipDrvLaunchKernelEx, const struct hip_launch_config *config, struct ihipModuleSymbol_t *function, void **parameters, void **extra) \
+  CALL(hipDrvLaunchKernelEx, const struct hip_launch_config *config, struct ihipModuleSymbol_t *function,              \
+       void **parameters, void **extra)                                                                                \
   CALL(hipExtModuleLaunchKernel, struct ihipModuleSymbol_t *function, u32 items_x, u32 items_y, u32 items_z,           \
        u32 block_x, u32 block_y, u32 block_z, size_t lds, struct ihipStream_t *stream, void **parameters,              \
        void **extra, void *start, void *stop, u32 flags)

@@ -24,7 +24,7 @@ void report_raise_outcome(json_t *report, const char *outcome);
 bool report_has_known_outcome(const json_t *report);
 int report_exit_status(const json_t *report);
 const char *outcome_of_exit_status(int status); // "" if there is none
-bool report_finished(const json_t *report); // nothing stopped the run
+bool report_finished(const json_t *report);     // nothing stopped the run
 
 bool finding_is_error(const json_t *finding);
 bool finding_may_have_stopped(const json_t *report, const json_t *finding); // the run
