@@ -35,7 +35,12 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
   const char *role = finding->sites[0].role;
   u32 offset = access->offset[finding->sites[0].lane];
   finding->offset = offset;
-  if (access->space == SPACE_GLOBAL) {
+  if (event->is_misaligned) {
+    finding->space = NULL;
+    finding->message = arena_format(arena, "this scalar %s has a misaligned address", role);
+    finding->detail = "A GPU drops the low bits of each part of the address, and so uses other bytes than were meant.";
+    finding->fix = "align the pointer, or tell the compiler that it is not aligned (memcpy, or a packed type)";
+  } else if (access->space == SPACE_GLOBAL) {
     describe_global(finding, arena, event, access->base + offset);
   } else if (access->space == SPACE_LDS) {
     finding->message = arena_format(arena, "this %s is outside the workgroup's LDS", role);
@@ -56,7 +61,9 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
 void report_stray(struct findings *findings, const struct stray_event *event) {
   struct site site = event_site(&event->event, access_role(event->access->kind), __builtin_ctzll(event->lanes));
   findings_add(findings, &(struct finding){
-                             .kind = event->near && !event->near->host ? "use-after-free" : "out-of-bounds",
+                             .kind = event->is_misaligned                ? "misaligned"
+                                     : event->near && !event->near->host ? "use-after-free"
+                                                                         : "out-of-bounds",
                              .moment = group_now(event->event.group),
                              .count = (u64)__builtin_popcountll(event->lanes),
                              .sites = &site,

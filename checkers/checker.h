@@ -68,6 +68,7 @@ struct stray_event {
   u64 lanes;
   const struct allocation *near; // for global memory: the one that the first of them missed, or NULL
   u32 limit;                     // for LDS and scratch: the declared size
+  bool is_misaligned;            // or else out of bounds: a scalar access whose address has lost its low bits
   bool still_happens;            // past the declared LDS, but within the granule that the hardware allocates
 };
 
@@ -85,6 +86,20 @@ struct barrier_event {
   enum barrier_stage stage;
   u32 barrier;
   void *leader; // this checker's state for the first workgroup of the cluster
+};
+
+// An instruction that names a named barrier or the null one, just before it takes effect.
+struct named_barrier_event {
+  struct event event;
+  const struct barrier_request *request;
+  bool exists;
+  u32 members;
+};
+
+// One instruction that has a `run`. To watch these is slow, and puts the device on one thread.
+struct step_event {
+  struct event event;
+  const struct wave *wave;
 };
 
 struct checker {
@@ -106,6 +121,11 @@ struct checker {
   void (*on_stray)(void *state, const struct stray_event *event);
   void (*on_cache)(void *state, const struct event *event);
   void (*on_barrier)(void *state, const struct barrier_event *event);
+  void (*on_named_barrier)(void *state, const struct named_barrier_event *event);
+  void (*before_step)(void *state, const struct step_event *event); // again, if the instruction parks
+  // Each access of the instruction as it was submitted, with the values that it has loaded.
+  void (*on_accessed)(void *state, const struct step_event *event, const struct access *access);
+  void (*after_step)(void *state, const struct step_event *event);
   void (*on_wave_end)(void *state, const struct event *event);
 };
 

@@ -1,4 +1,5 @@
 core_sources += files(
+  'barrier.c',
   'bounds.c',
   'checker.c',
   'findings.c',
@@ -7,6 +8,9 @@ core_sources += files(
   'hazards.c',
   'path.c',
   'registers.c',
+  'trials.c',
+  'uninitialized.c',
+  'unwritten.c',
   'waits.c',
   'work.c',
 )

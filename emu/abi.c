@@ -119,7 +119,7 @@ static void set_first_state(struct dispatch *dispatch) {
   if (target->generation < GFX12)
     wave->mode |= (u32)(bit_field(rsrc1, 21, 1) << MODE_DX10_CLAMP | bit_field(rsrc1, 23, 1) << MODE_IEEE);
   wave->identity.lds_bytes = dispatch->lds_allocated;
-  wave->access = port_access;
+  wave->access = dispatch->watch->on_accessed ? watched_access : port_access;
   wave->indexed = port_indexed;
 }
 

@@ -97,9 +97,17 @@ static u32 state_of(struct live_wave *live, u32 number) {
          barrier->members << 4 | 1;
 }
 
+static void show_named(struct live_wave *live, const struct insn *insn, u32 number) {
+  bool exists = number != NO_BARRIER;
+  WATCH_GROUP(live->group, on_named_barrier,
+              &(struct named_barrier_event){event_of(live, insn), &live->wave.barrier, exists,
+                                            exists ? barrier_at(live->group, number)->members : 0});
+}
+
 void barrier_request(struct live_wave *live, const struct insn *insn) {
   const struct barrier_request *request = &live->wave.barrier;
-  bool is_named = request->id > 0;
+  bool is_named = request->id >= 0;
+  if (is_named && live->group->info.waves > 1) show_named(live, insn, number_of(live, request->id));
   // A wait on any named barrier is one on the barrier that the wave has joined.
   u32 number = is_named && request->action == BARRIER_WAIT ? live->joined_barrier : number_of(live, request->id);
   live->barrier_insn = insn;
@@ -108,12 +116,13 @@ void barrier_request(struct live_wave *live, const struct insn *insn) {
     barrier_at(live->group, number)->members = request->members;
   switch (request->action) {
   case BARRIER_JOIN:
-    if (request->id >= 0) join(live, number);
+    if (is_named && (number != NO_BARRIER || !request->id) && number != live->joined_barrier) join(live, number);
     return;
   case BARRIER_LEAVE: leave(live, insn); return;
   case BARRIER_GET_STATE: live->wave.sgpr[insn->operand[0].reg] = state_of(live, number); return;
   case BARRIER_SIGNAL_IS_FIRST:
-    live->wave.sgpr[SGPR_SCC] = number == NO_BARRIER || !barrier_at(live->group, number)->signals;
+    // Where it does nothing it leaves SCC alone, which is why compilers set SCC first.
+    if (number != NO_BARRIER) live->wave.sgpr[SGPR_SCC] = !barrier_at(live->group, number)->signals;
     break;
   default: break;
   }

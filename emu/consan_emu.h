@@ -48,6 +48,36 @@ struct consan_sampling {
   uint32_t banks;                         // how many accesses of one instruction a workgroup keeps; 0: 8
 };
 
+struct consan_frame {
+  const char *function, *file, *directory; // "" where unknown; a relative `file` is found from `directory`
+  uint32_t line, column;
+};
+
+// A register that an instruction has changed.
+struct consan_change {
+  char name[12];          // "s4", "vcc_lo", "v17"
+  const uint32_t *values; // of each lane
+  uint32_t lane_count;    // 1 for a scalar register
+  uint64_t lanes;         // a bit for each that has changed
+};
+
+// An instruction that a traced wave has run. Its pointers last until the callback returns.
+struct consan_step {
+  const char *kernel, *instruction;
+  uint64_t dispatch, pc, exec;
+  bool is_first; // of the wave
+  struct consan_frame source;
+  const struct consan_change *changes; // scalar registers first
+  uint32_t change_count;
+};
+
+// One wave of every launch to follow. It does not change a result, but the device then runs on the caller's thread.
+struct consan_trace {
+  void (*on_step)(void *context, const struct consan_step *step); // NULL: none; it must not call the device
+  void *context;
+  uint32_t workgroup[3], wave;
+};
+
 struct consan_options {
   uint32_t checks; // consan_check bits; 0 is none, and most callers want CONSAN_CHECKS_DEFAULT
   enum consan_memory_model memory_model;
@@ -66,6 +96,7 @@ struct consan_options {
   // Is handed the record-replay engine's trace, piece by piece. consan_end_trace hands over the last.
   void (*write_trace)(void *context, const void *bytes, size_t size);
   void *trace_context;
+  struct consan_trace trace;
 };
 
 struct consan_device;
@@ -193,11 +224,6 @@ struct consan_progress consan_progress(const struct consan_device *device);
 
 // In rising order of precedence.
 enum consan_outcome { CONSAN_CLEAN, CONSAN_DIAGNOSED, CONSAN_TIMEOUT, CONSAN_FAULT, CONSAN_HANG, CONSAN_UNSUPPORTED };
-
-struct consan_frame {
-  const char *function, *file, *directory; // "" where unknown; a relative `file` is found from `directory`
-  uint32_t line, column;
-};
 
 struct consan_site {
   const char *role;        // what happened here: "write", "read", "producer", "waits at the barrier", ...

@@ -30,6 +30,7 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   garbage_init(&device->garbage, options->seed);
   findings_init(&device->findings, &device->works);
   watch_init(&device->watch, &device->options, &device->findings);
+  if (device->watch.after_step) device->options.threads = 1;
   return device;
 }
 

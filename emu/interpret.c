@@ -83,8 +83,15 @@ ALWAYS_INLINE void enter_block(struct live_wave *live, struct block *block) {
   WATCH_GROUP(live->group, on_block, live->number, block);
 }
 
+enum step run_watched(struct live_wave *live, const struct insn *insn) {
+  WATCH_GROUP(live->group, before_step, &(struct step_event){event_of(live, insn), &live->wave});
+  enum step step = insn->run(&live->wave, insn);
+  if (step != STEP_PARK) WATCH_GROUP(live->group, after_step, &(struct step_event){event_of(live, insn), &live->wave});
+  return step;
+}
+
 // The hot loop. Returns what an instruction asks for beyond a branch, or STEP_NEXT when the fuel is used up.
-static enum step run_blocks(struct live_wave *live) {
+ALWAYS_INLINE enum step run_blocks(struct live_wave *live, bool is_watched) {
   struct block *block = live->block;
   for (const struct insn **step = live->step;; step = NULL) {
     if (!step) {
@@ -94,7 +101,8 @@ static enum step run_blocks(struct live_wave *live) {
       step = block->steps;
     }
     enum step asked = STEP_NEXT;
-    for (const struct insn *insn; (insn = *step) && (asked = insn->run(&live->wave, insn)) == STEP_NEXT;) step++;
+    for (const struct insn *insn; (insn = *step); step++)
+      if ((asked = is_watched ? run_watched(live, insn) : insn->run(&live->wave, insn)) != STEP_NEXT) break;
     if (asked > STEP_TAKEN) {
       live->step = step;
       return asked;
@@ -116,7 +124,7 @@ static void take_step(struct live_wave *live) {
   if (!insn) go_to(live, live->block->next);
   else
     carry_out(live,
-              live->group->cluster->model->late_loads ? run_with_late_loads(live, insn) : insn->run(&live->wave, insn));
+              live->group->cluster->model->late_loads ? run_with_late_loads(live, insn) : run_watched(live, insn));
 }
 
 static void take_turn(struct live_wave *live) {
@@ -130,7 +138,9 @@ static void take_turn(struct live_wave *live) {
       take_step(live);
   } else {
     live->fuel = TURN;
-    for (enum step step; (step = run_blocks(live)) != STEP_NEXT;) {
+    bool is_watched = live->group->watch->after_step;
+    for (enum step step;
+         (step = UNLIKELY(is_watched) ? run_blocks(live, true) : run_blocks(live, false)) != STEP_NEXT;) {
       carry_out(live, step);
       if (live->status != WAVE_READY) break;
     }
@@ -187,7 +197,7 @@ void cluster_serve_parked(struct cluster *cluster) {
       struct live_wave *live = &group->waves[(first + i) % group->info.waves];
       if (live->status != WAVE_PARKED) continue;
       set_status(live, WAVE_READY);
-      carry_out(live, (*live->step)->run(&live->wave, *live->step));
+      carry_out(live, run_watched(live, *live->step));
     }
   cluster->model = model;
   note_state(cluster, true);

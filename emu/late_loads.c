@@ -60,12 +60,12 @@ enum step run_with_late_loads(struct live_wave *live, const struct insn *insn) {
   const struct operand *operand = destination_of(insn);
   if (operand && operand->kind == OPERAND_VECTOR && (u32)operand->reg + operand->count > wave->vgprs) operand = NULL;
   if (live->late_loads.count) land_due(live, operand);
-  if (!operand || hash_pair(live->group->cluster->random, insn->address) % 4 == 0) return insn->run(wave, insn);
+  if (!operand || hash_pair(live->group->cluster->random, insn->address) % 4 == 0) return run_watched(live, insn);
 
   u32 *registers = words_of(wave, operand), count = operand->count * width_of(wave, operand);
   struct late_load *load = allocate_raw(sizeof *load + count * sizeof(u32));
   memcpy(load->words, registers, count * sizeof(u32));
-  enum step step = insn->run(wave, insn);
+  enum step step = run_watched(live, insn);
   for (u32 i = 0; i < count; i++) {
     u32 loaded = registers[i];
     registers[i] = load->words[i];

@@ -20,5 +20,6 @@ core_sources += files(
   'stop.c',
   'stream.c',
   'taint.c',
+  'trace.c',
   'watch.c',
 )

@@ -4,6 +4,7 @@
 
 #include "checkers/bounds.h"
 #include "emu/sleep.h"
+#include "isa/ops/memory.h"
 #include "memmodel/transfer.h"
 
 static struct access with_lanes(const struct live_wave *live, const struct access *access, u64 lanes) {
@@ -108,7 +109,10 @@ static bool is_misaligned_atomic(const struct access *access) {
 
 static enum step fault_on_alignment(struct live_wave *live, const struct access *access) {
   struct event event = event_of(live, access->insn);
-  struct site site = event_site(&event, access_role(access->kind), -1);
+  u32 lane = (u32)__builtin_ctzll(access->lanes);
+  EACH_BIT (other, access->lanes)
+    if (!((access->base + access->offset[lane]) % access->bytes)) lane = (u32)other;
+  struct site site = event_site(&event, access_role(access->kind), (i32)lane);
   findings_add(&live->group->cluster->dispatch->device->findings,
                &(struct finding){.kind = "misaligned",
                                  .moment = group_now(event.group),
@@ -182,6 +186,11 @@ static NOINLINE enum step load_live_dwords(struct live_wave *live, const struct 
   return step;
 }
 
+ALWAYS_INLINE void check_scalar_alignment(struct live_wave *live, const struct access *access) {
+  if (access->insn->unit == UNIT_SMEM && UNLIKELY(scalar_address_is_cut(&live->wave, access)))
+    show_stray(live, access, (struct stray_event){.lanes = 1, .is_misaligned = true});
+}
+
 static enum step reach_global(struct live_wave *live, const struct access *access) {
   struct cluster *cluster = live->group->cluster;
   u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
@@ -192,6 +201,7 @@ static enum step reach_global(struct live_wave *live, const struct access *acces
   bool is_read_only = allocation && address - allocation->address < allocation->writable_from;
   if (is_read_only && access->kind == ACCESS_LOAD &&
       address - allocation->address + bytes <= allocation->writable_from) {
+    check_scalar_alignment(live, access);
     load_lanes(access, allocation_at(allocation, address));
     return STEP_NEXT;
   }
@@ -199,6 +209,7 @@ static enum step reach_global(struct live_wave *live, const struct access *acces
   enum verdict verdict = cluster->model->consider ? cluster->model->consider(&cluster->requester, access) : VERDICT_GO;
   if (verdict == VERDICT_PARK) return STEP_PARK;
   if (UNLIKELY(is_misaligned_atomic(access))) return fault_on_alignment(live, access);
+  check_scalar_alignment(live, access);
   if (UNLIKELY(access->insn->memory.dead_dwords) && access->bytes > 4) return load_live_dwords(live, access, verdict);
   if (UNLIKELY(!allocation || is_read_only)) return touch_global_by_lane(live, access, verdict);
   touch_global(live, access, allocation, verdict);
@@ -214,6 +225,7 @@ enum step port_access(struct wave *wave, struct access *access) {
     if (end <= work->scratch_bytes) touch_scratch(live, access);
     else touch_scratch_at_edge(live, access);
   } else if (LIKELY(access->peer <= work->cluster_groups)) {
+    if (UNLIKELY(is_misaligned_atomic(access))) return fault_on_alignment(live, access);
     if (LIKELY(end <= work->lds_bytes)) touch_lds(live, access);
     else touch_lds_at_edge(live, access);
   }
@@ -224,4 +236,12 @@ void port_indexed(struct wave *wave, const struct insn *insn, const struct opera
   struct live_wave *live = live_wave_of(wave);
   if (insn->unit != UNIT_VALU || exec_mask(wave))
     WATCH_GROUP(live->group, on_indexed, (struct event[]){event_of(live, insn)}, chosen);
+}
+
+enum step watched_access(struct wave *wave, struct access *access) {
+  struct live_wave *live = live_wave_of(wave);
+  enum step step = port_access(wave, access);
+  if (step != STEP_PARK)
+    WATCH_GROUP(live->group, on_accessed, &(struct step_event){event_of(live, access->insn), wave}, access);
+  return step;
 }

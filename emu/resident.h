@@ -125,11 +125,13 @@ void cluster_destroy(struct cluster *cluster);
 
 // interpret.c
 void cluster_run(struct cluster *cluster, i32 quantum);
+enum step run_watched(struct live_wave *live, const struct insn *insn); // for the checkers that see every instruction
 void cluster_serve_parked(struct cluster *cluster);
 
 // port.c
 enum step port_access(struct wave *wave, struct access *access);
 void port_indexed(struct wave *wave, const struct insn *insn, const struct operand *chosen);
+enum step watched_access(struct wave *wave, struct access *access);
 
 // barrier.c
 void barriers_reset(struct cluster *cluster);

@@ -1,14 +1,19 @@
 // The table of checkers.
 #include "emu/watch.h"
 
+#include "checkers/barrier.h"
 #include "checkers/bounds.h"
 #include "checkers/path.h"
+#include "checkers/uninitialized.h"
+#include "emu/trace.h"
 
 static const struct registered {
   u32 checks; // it is on if any of these is
   const struct checker *checker;
 } registry[] = {
     {CONSAN_CHECK_BOUNDS, &bounds_checker},
+    {CONSAN_CHECK_BARRIER, &barrier_checker},
+    {CONSAN_CHECK_UNINITIALIZED, &uninitialized_checker},
     {CONSAN_CHECK_WAIT | CONSAN_CHECK_HAZARD | CONSAN_CHECK_REGISTERS, &path_checker},
 };
 
@@ -35,6 +40,7 @@ void watch_init(struct watch *watch, const struct consan_options *options, struc
   };
   for (const struct registered *row = registry; row < registry + COUNT_OF(registry); row++)
     if (options->checks & row->checks) add(watch, row->checker, context);
+  if (options->trace.on_step) add(watch, &trace_checker, context);
 }
 
 void watch_free(struct watch *watch) {

@@ -9,8 +9,9 @@
   X(on_free)                                                                                                           \
   X(on_copy)                                                                                                           \
   X(destroy_group)                                                                                                     \
-  X(begin_group) X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier)          \
-      X(on_wave_end)
+  X(begin_group)                                                                                                       \
+  X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier) X(on_named_barrier)     \
+      X(before_step) X(on_accessed) X(after_step) X(on_wave_end)
 
 struct watch {
   struct watcher {

@@ -12,6 +12,7 @@ tools_sources = files(
   'launch/npy.c',
   'launch/signature.c',
   'options/options.c',
+  'options/trace.c',
   'report/finding_id.c',
   'report/html.c',
   'report/junit.c',

@@ -85,6 +85,15 @@ static inline void skip_values(struct access *access, u32 dwords) {
 
 static inline const struct transfer *transfer_of(const struct insn *insn) { return insn->detail; }
 
+// Whether a scalar access has lost low bits of its address.
+static inline bool scalar_address_is_cut(const struct wave *wave, const struct access *access) {
+  const struct transfer *transfer = transfer_of(access->insn);
+  const struct operand *operand = access->insn->operand;
+  u32 parts = scalar32(wave, &operand[transfer->base]) | (u32)transfer->offset |
+              scalar32(wave, &operand[transfer->scalar_offset]) * transfer->scale;
+  return parts & (MIN(access->bytes, 4U) - 1);
+}
+
 static inline u32 *registers_of(const struct wave *wave, const struct insn *insn, u8 index) {
   return vgpr_of(wave, &insn->operand[index]);
 }

@@ -1,6 +1,7 @@
 // consan-emu FILE and consan-emu LAUNCH.json: runs one launch, for one seed or until one is not clean.
 #include "tools/cli/commands.h"
 #include "tools/launch/launch_file.h"
+#include "tools/options/trace.h"
 #include "tools/report/listing.h"
 #include "tools/report/publish.h"
 #include "tools/run/emulate.h"
@@ -55,6 +56,7 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
       report_raise_outcome(emulation.report, "timeout");
     }
     if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);
+    tell_if_nothing_was_traced(&settings.trace);
     tell_how_to_repeat(options, emulation.report, settings.seed);
     break;
   }

@@ -4,6 +4,7 @@
 
 #include "tools/common/input_limits.h"
 #include "tools/launch/code_file.h"
+#include "tools/options/trace.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -41,6 +42,8 @@ PARSER(parse_target) {
   *(char **)field = canonical_target(value);
   return true;
 }
+
+PARSER(parse_trace) { return parse_traced_wave(value, field, error); }
 
 PARSER(parse_u64) { return parse_count(value, row->least, row->most, field, error); }
 
@@ -198,6 +201,8 @@ static const struct option_row rows[] = {
    .help = "the budget in wave instructions (default: 50 billion; 0: none)"},
   {"--resident", "N", OPTIONS_CHECK, parse_u32, AT(device.resident), RANGE(1, UINT32_MAX),
    .help = "a cap on resident workgroups"},
+  {"--trace-wave", "[X,Y,Z:]N", OPTIONS_CHECK, parse_trace, AT(device.trace),
+   .help = "print what wave N of that workgroup (default: the first) runs and changes"},
 
   {"--engine", "LIST", OPTIONS_CHECK, parse_set, AT(device.engines), .choices = engine_names,
    .help = "what looks for races (default: inline-shadow); all compares them on one execution"},
