@@ -15,3 +15,10 @@ class CorpusTest(TestCase):
             with self.subTest(file=words[0].name, model=words[2]):
                 self.assert_outcome(result, "clean")
                 self.assertEqual(result.report["output"], "correct")
+
+    def test_timing_is_told_beside_the_report_and_leaves_it_as_it_was(self):
+        build = [ROOT / "corpus/build.py", self.folder, "--workload", "sort", "--target", "gfx942"]
+        subprocess.run(build, check=True)
+        plain, timed = (run(self.folder / "sort-gfx942.json", *flags) for flags in ([], ["--timing"]))
+        self.assertRegex(timed.stderr, r"emulated in [\d.]+ ms and \d+ rounds; serial share [\d.]+%")
+        self.assertEqual(timed.report_bytes, plain.report_bytes)

@@ -25,6 +25,13 @@ void tell_how_to_repeat(const struct options *options, const json_t *report, u64
   }
 }
 
+static void tell_timing(const struct consan_device *device) {
+  struct consan_progress progress = consan_progress(device);
+  f64 total = (f64)MAX(progress.nanoseconds, 1);
+  tell("note", "emulated in %.1f ms and %" PRIu64 " rounds; serial share %.2f%%", total / 1e6, progress.rounds,
+       100 * (1 - (f64)progress.parallel_nanoseconds / total));
+}
+
 static bool publish(struct publisher *publisher, const struct launch *launch, struct emulation *emulation,
                     struct error *error) {
   const struct options *options = publisher->options;
@@ -58,6 +65,7 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
     if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);
     tell_if_nothing_was_traced(&settings.trace);
     tell_how_to_repeat(options, emulation.report, settings.seed);
+    if (options->timing) tell_timing(emulation.device);
     break;
   }
   emulation_free(&emulation);

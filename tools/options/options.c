@@ -174,6 +174,8 @@ static const struct option_row rows[] = {
   {"--expect", "N=FILL", OPTIONS_BUFFERS | OPTIONS_EXPECT, parse_list, AT(expects), .help = "check it against a FILL"},
   {"--rtol", "X", OPTIONS_BUFFERS | OPTIONS_EXPECT, parse_real, AT(rtol), .help = "the relative error that --expect allows (default: 0)"},
   {"--atol", "X", OPTIONS_BUFFERS | OPTIONS_EXPECT, parse_real, AT(atol), .help = "the absolute error, likewise"},
+  {"--timing", NULL, OPTIONS_BUFFERS, parse_switch, AT(timing),
+   .help = "say how long the emulation took, and how much of it more threads cannot share"},
   {"--keep-buffers", NULL, OPTIONS_BUFFERS, parse_switch, AT(keep_buffers), ONCE,
    .help = "put each buffer's bytes in the JSON report, for diff"},
   {"--save-launch", "FILE", OPTIONS_BUFFERS | OPTIONS_PROGRAM, parse_text, AT(save_launch), ONCE,

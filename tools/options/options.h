@@ -44,7 +44,7 @@ struct options {
   word_list prints, saves, expects;
   f64 rtol, atol;
   const char *save_launch, *capture;
-  bool keep_buffers;
+  bool keep_buffers, timing;
 
   struct consan_options device;
   u32 seeds;
