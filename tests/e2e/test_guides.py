@@ -8,7 +8,8 @@ class Guides(TestCase):
     def check(self, steps):
         self.assertTrue(steps)
         problems = "".join(step.problem(step.run(self.folder)) for step in steps)
-        self.assertFalse(problems, problems)
+        if problems:
+            self.fail(problems)
 
     def test_each_kernel_of_the_guide_has_its_finding(self):
         self.check(steps_of(ROOT / "docs/findings.md"))

@@ -25,8 +25,9 @@ def conflict_records(result):
     older = f"first_inst={first['pc']} second_inst={second['pc']} first_lds=[0,4) second_lds=[0,4) {kinds}"
     return {
         "current": [
-            f"conflict reader=7 {kinds} first_bytes=[0,4) second_bytes=[0,4) {identity} first_instruction={first['pc']} "
-            f"second_instruction={second['pc']} workgroup=(0,0,0) first_lanes=unavailable second_lanes=0x1"
+            f"conflict reader=7 {kinds} first_bytes=[0,4) second_bytes=[0,4) {identity} "
+            f"first_instruction={first['pc']} second_instruction={second['pc']} "
+            "workgroup=(0,0,0) first_lanes=unavailable second_lanes=0x1"
         ],
         "record-replay": [f"MOI auto replay diagnostic reader=7 index=0 kind=1 {identity} {older}"],
         "inline-shadow": [f"MOI auto diagnostic reader=7 kind=1 {older}", f"MOI auto report reader=7 {identity}"],
@@ -65,7 +66,9 @@ class Hardware(CommandTest):
             ("lose", "device-lost", 8, False),
             ("hang-and-lose", "device-lost", 8, False),
         ):
-            result = self.on_stand_in(*launch("add"), "--repeat", 3, "--timeout", 1.5 if "hang" in mode else 60, mode=mode)
+            result = self.on_stand_in(
+                *launch("add"), "--repeat", 3, "--timeout", 1.5 if "hang" in mode else 60, mode=mode
+            )
             report = result.report
             found = (report["ending"], result.status, report["healthy_afterwards"], len(report["runs"]))
             self.assertEqual(found, (ending, status, healthy, 1), mode)
@@ -97,7 +100,9 @@ class Hardware(CommandTest):
         self.assertEqual(((self.folder / "log").read_text(), result.report["log"]), (text, text))
         self.assertEqual(len(self.diff(emulated, result).report["findings"]["both"]), 1)
         self.assert_outcome(self.on_stand_in(*launch("add"), log=log_of(VERDICT)), "clean")
-        self.assert_outcome(self.on_stand_in(*launch("add"), log=log_of(VERDICT.replace("true", "false"))), "unsupported")
+        self.assert_outcome(
+            self.on_stand_in(*launch("add"), log=log_of(VERDICT.replace("true", "false"))), "unsupported"
+        )
 
 
 class OwnLibrary(CommandTest):
@@ -166,11 +171,17 @@ class Diff(CommandTest):
 
     def test_a_difference_with_no_evidence_is_unexplained(self):
         self.assert_causes(self.against("add", np.arange(128, dtype="i4")), "unexplained")
-        self.assert_causes(self.diff(run(*launch("add")), self.on_stand_in(*launch("add"), mode="fault")), "unexplained")
+        self.assert_causes(
+            self.diff(run(*launch("add")), self.on_stand_in(*launch("add"), mode="fault")), "unexplained"
+        )
 
     def test_settings_that_hide_a_finding_or_cut_a_run_are_named(self):
-        self.assert_causes(self.diff(run(*launch("reverse")), run(*launch("reverse"), "--no-check", "race")), "settings")
-        self.assert_causes(self.diff(run(*launch("add")), run(*launch("add"), "--max-instructions", 1, "--resident", 1)), "budget")
+        self.assert_causes(
+            self.diff(run(*launch("reverse")), run(*launch("reverse"), "--no-check", "race")), "settings"
+        )
+        self.assert_causes(
+            self.diff(run(*launch("add")), run(*launch("add"), "--max-instructions", 1, "--resident", 1)), "budget"
+        )
 
     def test_a_proved_hang_is_the_same_as_a_gpu_that_times_out(self):
         stuck = self.on_stand_in(*launch("add"), "--timeout", 1.5, mode="hang").report
@@ -190,7 +201,14 @@ class Diff(CommandTest):
         emulated = run(*launch("reverse"))
         text = log_of(*conflict_records(emulated)["current"]) + PREFIX + VERDICT
         coloured = text.replace(" ConSan", " \033[1;31mConSan\033[0m")
-        for form in (text, "\ufeff" + text, text.replace("\n", "\r\n"), coloured, text.encode("utf-16"), '{"a": 1}\n' + text):
+        for form in (
+            text,
+            "\ufeff" + text,
+            text.replace("\n", "\r\n"),
+            coloured,
+            text.encode("utf-16"),
+            '{"a": 1}\n' + text,
+        ):
             self.assertEqual(self.diff(emulated, self.write("a log.txt", form)).status, 0)
 
     def test_a_conflict_with_no_place_is_no_clean_log(self):
@@ -209,7 +227,9 @@ class Diff(CommandTest):
 
     def test_writes_of_one_value_are_a_race_only_to_consan(self):
         records = conflict_records(run(*launch("one_value"), "--same-value-races"))["current"]
-        self.assert_causes(self.diff(run(*launch("one_value")), self.write("log", log_of(*records, VERDICT))), "same-value")
+        self.assert_causes(
+            self.diff(run(*launch("one_value")), self.write("log", log_of(*records, VERDICT))), "same-value"
+        )
 
     def test_an_incomplete_log_is_never_the_same(self):
         racy, clean = run(*launch("reverse")), run(*launch("add"))
@@ -224,7 +244,9 @@ class Diff(CommandTest):
         ours = run(*launch("reverse"))
         other = run(*launch("reverse", compile_kernel(ROOT / "examples/reverse.c", "gfx942")))
         self.assert_refused(self.diff(ours, other), "not of the same code")
-        self.assert_refused(self.diff(ours, self.write("log", log_of(*conflict_records(other)["current"], VERDICT))), "same code")
+        self.assert_refused(
+            self.diff(ours, self.write("log", log_of(*conflict_records(other)["current"], VERDICT))), "same code"
+        )
         self.assert_refused(self.diff(ours, run(*launch("reverse"), "--block", 64)), "same block")
         self.assert_refused(self.diff(run(*launch("add")), run(*launch("add")[:-1], "i32=8")), "same arguments")
         self.assert_refused(self.diff(ours, self.write("new.json", ours.report | {"version": 2})), "newer consan-emu")

@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from harness import compile_kernel, run, run_tool
 from samples import READ_LINE, SOURCE, WRITE_LINE, CommandTest, code, launch
 
-NASTY = "<img src=x onerror=alert(1)> & ]]> \"{0}\" \033[2J"
+NASTY = '<img src=x onerror=alert(1)> & ]]> "{0}" \033[2J'
 
 
 def suppressions(*entries):
@@ -74,7 +74,9 @@ class Forms(CommandTest):
             self.assertEqual((counts[0] + counts[1], counts[2], bool(result.status)), (failing, skipped, bool(failing)))
             self.assertEqual(int(suite.get("tests")), len(suite))
             results = json.loads((self.folder / "sarif").read_text())["runs"][0]["results"]
-            self.assertEqual(sum(each["level"] == "error" and not each.get("suppressions") for each in results), failing)
+            self.assertEqual(
+                sum(each["level"] == "error" and not each.get("suppressions") for each in results), failing
+            )
 
     def test_the_page_of_a_race_has_a_timeline_beside_source_and_disassembly(self):
         page = Page(run_tool(*launch("reverse"), "--html", "-").stdout)
@@ -92,7 +94,7 @@ class Forms(CommandTest):
     def test_names_and_source_stay_text_in_every_form(self):
         source = SOURCE.replace("tile[127 - TID];", f"tile[127 - TID]; // {NASTY}")
         file = shutil.copy(compile_kernel(source, "gfx942", name="a <b> #%.c"), self.folder / "k.hsaco")
-        file.write_bytes(file.read_bytes().replace(b"reverse", b"<i>&\033\"\xff"))
+        file.write_bytes(file.read_bytes().replace(b"reverse", b'<i>&\033"\xff'))
         flags = [word for form in ("sarif", "junit", "html") for word in (f"--{form}", self.folder / form)]
         result = run(file, "--kernel", "<i>*", *launch("reverse")[3:], *flags)
         self.assert_outcome(result, "diagnosed", "race/no-sync")

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { MOST_ALIKE = 3 };
+
 static void render_side(FILE *out, const json_t *side) {
   const json_t *settings = json_object_get(side, "settings");
   const char *device = text_at(json_object_get(side, "device"), "name"),
@@ -37,6 +39,29 @@ static void render_evidence(FILE *out, const json_t *diff) {
   json_decref(report);
 }
 
+static bool are_alike(const json_t *difference, const json_t *other) {
+  return text_is(difference, "what", "finding") && text_is(other, "only_in", text_at(difference, "only_in")) &&
+         text_is(other, "explanation", text_at(difference, "explanation")) &&
+         !strcmp(finding_rule(json_object_get(difference, "finding")).text,
+                 finding_rule(json_object_get(other, "finding")).text);
+}
+
+// Returns how many are unexplained. Findings of one kind in a row share their cause.
+static size_t render_differences(FILE *out, const json_t *differences) {
+  size_t unexplained = 0, in_a_row = 0;
+  JSON_EACH (difference, differences) {
+    bool is_explained = !text_is(difference, "cause", "unexplained");
+    unexplained += !is_explained;
+    if (++in_a_row <= MOST_ALIKE) fprintf(out, "%s: %s\n", text_at(difference, "what"), text_at(difference, "text"));
+    if (are_alike(difference, json_array_get(differences, difference_index + 1))) continue;
+    if (in_a_row > MOST_ALIKE) fprintf(out, "  and %s more like these\n", grouped(in_a_row - MOST_ALIKE).text);
+    fprintf(out, "  %s%s: %s\n\n", is_explained ? "likely cause, " : "", text_at(difference, "cause"),
+            text_at(difference, "explanation"));
+    in_a_row = 0;
+  }
+  return unexplained;
+}
+
 void render_diff(FILE *out, const json_t *diff) {
   json_t *safe = json_rewritten(diff, write_printable);
   const json_t *differences = json_object_get(safe, "differences"),
@@ -50,13 +75,7 @@ void render_diff(FILE *out, const json_t *diff) {
     say_positions(out, finding);
     fputs(finding_index + 1 < json_array_size(shared) ? "\n" : "\n\n", out);
   }
-  size_t unexplained = 0;
-  JSON_EACH (difference, differences) {
-    bool is_explained = !text_is(difference, "cause", "unexplained");
-    unexplained += !is_explained;
-    fprintf(out, "%s: %s\n  %s%s: %s\n\n", text_at(difference, "what"), text_at(difference, "text"),
-            is_explained ? "likely cause, " : "", text_at(difference, "cause"), text_at(difference, "explanation"));
-  }
+  size_t unexplained = render_differences(out, differences);
   render_evidence(out, diff);
   JSON_EACH (note, json_object_get(safe, "notes")) fprintf(out, "note: %s\n", json_string_value(note));
   if (text_is(safe, "verdict", "same")) fputs("same\n", out);
