@@ -7,6 +7,7 @@
 #include "check.h"
 
 #include <algorithm>
+#include <iostream> // rocPRIM 5.3 uses it and does not include it
 #include <numeric>
 #include <random>
 #include <rocprim/device/device_histogram.hpp>

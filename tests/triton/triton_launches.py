@@ -17,17 +17,21 @@ SOURCE = Path(__file__).with_name("kernels.py")
 COMPILED = CACHE / "triton-kernels" / hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:8]
 
 
+def triton_python() -> Path:
+    python = CACHE / "triton/bin/python"
+    if not python.exists():
+        create = ["micromamba", "create", "-q", "-y", "-p", str(CACHE / "triton"), "-c", "conda-forge"]
+        subprocess.run([*create, "triton=3.6.0", "python=3.12", "numpy"], check=True)
+    return python
+
+
 def compile_kernels(wanted: Iterable[str]) -> None:
     """Each TARGET/NAME, or TARGET/NAME_buf, gets a .hsaco or an .error file in COMPILED."""
     missing = [stem for stem in wanted if not any((COMPILED / f"{stem}.{end}").exists() for end in ("hsaco", "error"))]
     if not missing:
         return
-    python = CACHE / "triton/bin/python"
-    if not python.exists():
-        create = ["micromamba", "create", "-q", "-y", "-p", str(CACHE / "triton"), "-c", "conda-forge"]
-        subprocess.run([*create, "triton=3.6.0", "python=3.12", "numpy"], check=True)
     with tempfile.TemporaryDirectory() as folder:  # a kernel that does not build prints pages of its IR
-        command = [str(python), str(SOURCE), str(COMPILED), *missing]
+        command = [str(triton_python()), str(SOURCE), str(COMPILED), *missing]
         done = subprocess.run(command, env={**os.environ, "TRITON_CACHE_DIR": folder}, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"Triton's compiler stopped:\n{done.stderr[-2000:]}")

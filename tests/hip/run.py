@@ -1,0 +1,84 @@
+#!/usr/bin/python3
+"""The long HIP suites: rocPRIM, one program on two generations of headers, and a Triton script, on each target."""
+
+import argparse
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("e2e", "triton")]
+
+from harness import CACHE, EMU, TARGETS, Result, run  # noqa: E402
+from hip_programs import SOURCES, compile_hip  # noqa: E402
+from triton_launches import triton_python  # noqa: E402
+
+ALGORITHMS = ("reduce", "scan", "radix_sort", "select_if", "histogram")
+# One workgroup, a few with a ragged end, and enough for the look-back and the sort's many passes.
+SIZES = (100, 20011, 1100003)
+
+Runs = Iterator[tuple[str, Result]]
+
+
+def rocprim(target: str, sizes: list[int]) -> Runs:
+    program = compile_hip(SOURCES / "rocprim.hip", [target])
+    for algorithm in ALGORITHMS:
+        for size in sizes:
+            yield f"{algorithm} of {size}", run("--", program, algorithm, size, timeout=3600)
+
+
+def clean_scenarios(program: Path) -> Runs:
+    for name in run("--", program).stdout.split():
+        if name.startswith("clean_") or name in ("prints", "linked_list"):
+            yield name, run("--", program, name)
+
+
+def hip5(target: str, _sizes: list[int]) -> Runs:
+    return clean_scenarios(compile_hip(SOURCES / "program.hip", [target]))
+
+
+def hip7(target: str, _sizes: list[int]) -> Runs:
+    """HIP 7.1's headers come with Triton. The program is linked with ours, under the name that ROCm 7 has."""
+    headers = next(triton_python().parents[1].glob("lib/python3.*/site-packages/triton/backends/amd"))
+    library = CACHE / "hip7"
+    library.mkdir(parents=True, exist_ok=True)
+    stub = ["cc", "-shared", "-fPIC", "-Wl,-soname,libamdhip64.so.7,--version-script=exports.map", "exports.c"]
+    subprocess.run([*stub, "-o", library / "libamdhip64.so"], cwd=EMU.parent / "tools/hip", check=True)
+    flags = [f"--hip-headers={headers}", f"-L{library}", "-Wl,--allow-shlib-undefined"]
+    return clean_scenarios(compile_hip(SOURCES / "program.hip", [target], flags))
+
+
+def triton(target: str, _sizes: list[int]) -> Runs:
+    script = SOURCES / "test_triton_script.py"
+    result = run("--target", target, "--", triton_python(), script, env={"TRITON_CACHE_DIR": str(CACHE / "triton-jit")})
+    if "idx (1) value: 5678\n" not in result.stdout or not result.stdout.endswith("all match\n"):
+        result.status = result.status or 5
+    yield "softmax, matmul, attention and device_print", result
+
+
+SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", metavar="SUITE|TARGET", help=f"of {', '.join(SUITES)}; default: all")
+    parser.add_argument("--size", type=int, action="append", help=f"rocPRIM's input (default: {SIZES})")
+    options = parser.parse_args()
+    if unknown := set(options.words) - {*SUITES, *TARGETS}:
+        parser.error(f"there is no suite or target {', '.join(sorted(unknown))}")
+    passed = failed = 0
+    for suite in [name for name in SUITES if name in options.words] or SUITES:
+        for target in [name for name in TARGETS if name in options.words] or TARGETS:
+            for name, result in SUITES[suite](target, options.size or list(SIZES)):
+                if result.status or result.findings:
+                    print(f"FAILED {suite}, {target}: {name}\n{result.stderr[-3000:]}", flush=True)
+                    failed += 1
+                else:
+                    passed += 1
+            print(f"{suite}, {target}: done", flush=True)
+    print(f"{passed} passed, {failed} failed")
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
