@@ -84,7 +84,6 @@ struct consan_options {
   bool unlimited_registers; // registers past the kernel's allocation work, as in other emulators
   bool same_value_races;    // unordered writes of one value are races too
   bool strict;              // warnings count as errors
-  bool open_ended;          // later work may end a wait, so a spin that is proved is CONSAN_STUCK, not yet a hang
   uint64_t seed;
   uint32_t threads;          // 0: every core. Never changes a result
   uint32_t resident;         // a cap on each dispatch's resident workgroups; 0: the target's occupancy
@@ -203,7 +202,6 @@ enum consan_state {
   CONSAN_IDLE,    // nothing is queued
   CONSAN_BUSY,    // there is more to run
   CONSAN_WAITING, // only the host can move things on: a paused stream, or a poll on memory that it can write
-  CONSAN_STUCK,   // with open_ended: only new work can move things on, and consan_interrupt reports the hang
   CONSAN_STOPPED, // a fault, a hang, the budget or something unsupported ended all work
 };
 enum consan_state consan_advance(struct consan_device *device); // a few milliseconds of work

@@ -12,7 +12,7 @@ enum {
   NAP_MICROSECONDS = 200,
   CALLBACK_NAPS = 500,   // the device stands still for a callback this long, so that a quick one leaves one schedule
   THREAD_NAPS = 10000,   // and waits this long for another thread to queue what would end a hang
-  LONE_THREAD_NAPS = 50, // for a thread that has just begun or ended
+  PROOF_NAPS = 256, // in which the device may prove a hang, before we give up on it
 };
 #define THREAD_NAME "consan-emu"
 
@@ -88,9 +88,8 @@ void call_begin(const char *name, bool has_own_default_stream) {
   caller.has_own_default_stream = has_own_default_stream;
   if (!runtime.device) {
     process_join();
-    struct consan_options settings = runtime.options.device;
-    settings.open_ended = true;
-    if (!(runtime.device = consan_device_create(&settings))) out_of_memory();
+    if (!(runtime.device = consan_device_create(&runtime.options.device))) out_of_memory();
+    consan_set_host_free(runtime.device, true);
     runtime.services = (struct services){.device = runtime.device, .out = stdout};
     watcher_start();
   }
@@ -166,23 +165,30 @@ static bool has_other_threads(void) {
   return found;
 }
 
-// Another thread may write host memory at any time. But a hang in device memory ends only by work that it queues.
-static bool is_hopeless(enum consan_state state, u64 naps) {
-  if (runtime.callbacks_running || !naps || naps % LONE_THREAD_NAPS) return false;
-  return !has_other_threads() || (naps >= THREAD_NAPS && (state == CONSAN_STUCK || !strcmp(caller.call, "exit")));
+// The device can do nothing by itself. Another thread may yet write host memory, at any time, or queue work, for which
+// it gets a while. Then a spin on device memory is proved a hang, and one on host memory is a timeout.
+static void wait_for_help(u64 naps) {
+  if (runtime.callbacks_running) return;
+  bool is_alone = !has_other_threads(), is_exiting = !strcmp(caller.call, "exit");
+  if (is_alone || naps >= THREAD_NAPS) consan_set_host_free(runtime.device, false);
+  if (naps < (is_alone ? PROOF_NAPS : is_exiting ? THREAD_NAPS + PROOF_NAPS : UINT64_MAX)) return;
+  consan_interrupt(runtime.device);
+  process_end_stopped();
 }
 
 void run_until(const struct consan_mark *mark) {
-  for (u64 naps = 0; !has_passed(mark);) {
+  for (u64 naps = 0, done = 0; !has_passed(mark);) {
     enum consan_state state = run_round();
     if (state == CONSAN_IDLE || has_passed(mark)) break;
-    naps = state == CONSAN_BUSY ? 0 : naps + 1;
-    if (is_hopeless(state, naps)) {
-      consan_interrupt(runtime.device);
-      process_end_stopped();
+    u64 now_done = consan_progress(runtime.device).workgroups_done;
+    if (now_done != done || runtime.callbacks_running) {
+      consan_set_host_free(runtime.device, true);
+      naps = 0, done = now_done;
     }
-    runtime_pause(naps ? NAP_MICROSECONDS : 0);
+    if (state == CONSAN_WAITING) wait_for_help(++naps);
+    runtime_pause(state == CONSAN_WAITING ? NAP_MICROSECONDS : 0);
   }
+  consan_set_host_free(runtime.device, true);
 }
 
 void note_queued(void) {

@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+enum { HOSTCALL_WARMTH = 8 };
 enum { HEAP_BYTES = 128 << 10 }; // the device library's table of slabs, for which zeros mean an empty heap
 
 // ockl's mg_info.
@@ -113,7 +114,8 @@ static void print_records(struct services *services, const struct served_launch 
 
 enum consan_state services_advance(struct services *services) {
   enum consan_state state = consan_advance(services->device);
-  if (services->hostcall && hostcall_serve(services->hostcall) && state == CONSAN_WAITING) state = CONSAN_BUSY;
+  if (services->hostcall && hostcall_serve(services->hostcall)) services->hostcall_warmth = HOSTCALL_WARMTH;
+  if (state == CONSAN_WAITING && services->hostcall_warmth) services->hostcall_warmth--, state = CONSAN_BUSY;
   size_t kept = 0;
   VEC_EACH (served, &services->launches) {
     if (state != CONSAN_STOPPED && !consan_mark_reached(services->device, served->end)) {

@@ -19,6 +19,7 @@ struct services {
   u64 printf_bytes; // each launch's buffer; 0: SERVICES_PRINTF_BYTES
   u64 host_addresses_used;
   struct hostcall *hostcall;
+  u32 hostcall_warmth; // advances left in which waves may still be busy with the last answer
   u64 heap;
   VEC(struct served_launch) launches;
 };
