@@ -76,6 +76,7 @@ static enum alu_field commit_field(const struct insn *producer) {
 }
 
 static bool is_committed(const struct footprint *producer, const struct footprint *next) {
+  if (producer->insn->flow == FLOW_CALL) return true; // LLVM never waits for a return address
   enum alu_field field = commit_field(producer->insn);
   if (waits_for(next, field) || next->traits & (IS_SMEM | IS_BUFFER)) return true;
   if (next->traits & (IS_SALU | IS_VALU) && sgpr_pairs(producer, WRITES_SGPR) & sgpr_pairs(next, WRITES_SGPR) &&
