@@ -3,7 +3,14 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=release', 'optimization=2'],
+  default_options: [
+    'c_std=gnu17',
+    'warning_level=2',
+    'werror=true',
+    'buildtype=release',
+    'optimization=2',
+    'pkgconfig.relocatable=true',
+  ],
 )
 
 cc = meson.get_compiler('c')
@@ -69,16 +76,15 @@ core = declare_dependency(
 subdir('tools')
 
 # Here, so that it is build/consan-emu. Its main.c is compiled without cpu_args, so that it can check the CPU.
-if run_command('grep', '-qF', '.c', 'emu/meson.build', check: false).returncode() == 0
-  consan_emu = executable(
-    'consan-emu',
-    'tools/cli/main.c',
-    c_args: cpu_args.length() > 0 ? ['-DNEEDS_X86_64_V3'] : [],
-    link_with: [commands_library, tools_library],
-    link_whole: core_library,
-    dependencies: core_deps + tools_deps,
-    install: true,
-  )
-endif
+consan_emu = executable(
+  'consan-emu',
+  'tools/cli/main.c',
+  c_args: cpu_args.length() > 0 ? ['-DNEEDS_X86_64_V3'] : [],
+  link_with: [commands_library, tools_library],
+  link_whole: core_library,
+  dependencies: core_deps + tools_deps,
+  install: true,
+)
 
+subdir('tools/install')
 subdir('tests')

@@ -1,17 +1,29 @@
 """Builds the HIP programs in tests/hip, once, with the script that users are given."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import CACHE, ROOT, compile_cached
+from harness import EMU, ROOT, compile_cached
 
 SOURCES = ROOT / "tests/hip"
 HIPCC = ROOT / "examples/hip/hipcc"
 
 
-def compile_hip(source: str | Path, targets: Sequence[str], flags: Sequence[object] = (), cache: Path = CACHE) -> Path:
+def _sanitizer_flags() -> list[str]:
+    """A program must bring the runtime that a sanitized library needs."""
+    listing = EMU.parent / "meson-info/intro-buildoptions.json"
+    options = json.loads(listing.read_text()) if listing.exists() else []
+    return [f"-fsanitize={o['value']}" for o in options if o["name"] == "b_sanitize" and o["value"] not in ("none", [])]
+
+
+SANITIZER_FLAGS = _sanitizer_flags()
+
+
+def compile_hip(source: str | Path, targets: Sequence[str], flags: Sequence[object] = ()) -> Path:
     command = [HIPCC, "-O2", "-gline-tables-only", f"--offload-arch={','.join(targets)}", *flags]
-    return compile_cached(command, source, "program.hip", "", cache)
+    command += [*SANITIZER_FLAGS, "-fno-gpu-sanitize"] if SANITIZER_FLAGS else []
+    return compile_cached(command, source, "program.hip", "")
 
 
 def scenarios() -> Path:

@@ -10,9 +10,9 @@
 enum {
   MOST_BACKLOG = 512,
   NAP_MICROSECONDS = 200,
-  CALLBACK_NAPS = 500,   // the device stands still for a callback this long, so that a quick one leaves one schedule
-  THREAD_NAPS = 10000,   // and waits this long for another thread to queue what would end a hang
-  PROOF_NAPS = 256, // in which the device may prove a hang, before we give up on it
+  CALLBACK_NAPS = 500, // the device stands still for a callback this long, so that a quick one leaves one schedule
+  THREAD_NAPS = 10000, // and waits this long for another thread to queue what would end a hang
+  PROOF_NAPS = 256,    // in which the device may prove a hang, before we give up on it
 };
 #define THREAD_NAME "consan-emu"
 

@@ -1,0 +1,29 @@
+# What `meson install` gives beside the command and the HIP library.
+api_library = shared_library(
+  'consan-emu',
+  link_whole: core_library,
+  dependencies: core_deps,
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,--gc-sections'],
+  link_depends: 'exports.map',
+  version: meson.project_version(),
+  install: true,
+)
+install_headers('../../emu/consan_emu.h')
+import('pkgconfig').generate(
+  name: 'consan-emu',
+  description: 'Runs AMDGPU code objects on the CPU and reports races, missing waits, hangs and bad addresses',
+  libraries: ['-L${libdir}', '-lconsan-emu'],
+)
+
+custom_target(
+  input: 'manual.py',
+  output: 'consan-emu.1',
+  command: [python, '@INPUT@', consan_emu],
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
+)
+install_data('completion.bash', rename: 'consan-emu', install_dir: get_option('datadir') / 'bash-completion/completions')
+foreach folder : ['docs', 'examples']
+  install_subdir('../..' / folder, install_dir: get_option('datadir') / 'doc/consan-emu')
+endforeach
