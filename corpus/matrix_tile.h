@@ -59,6 +59,10 @@ INLINE void multiply_tile(fragment *sum, GLOBAL const half *a, GLOBAL const half
                              *(LOCAL input *)&b_tiles[buffer][left_of(part) + LANE % 16][mine], sum[part]);
       }
   }
+#if defined(__gfx1250__)
+  // Clang 22.1 can miss the shortest path from the last WMMA to the next write of its registers, and leave it no room.
+  __asm__ volatile("v_nop\nv_nop\nv_nop\nv_nop" : "+v"(sum[0]));
+#endif
 }
 
 INLINE void store_tile(GLOBAL float *c, unsigned stride, const fragment *sum) {

@@ -18,6 +18,7 @@ from triton_launches import COMPILED, LAUNCHES, compile_kernels, launch_of
 # The faults that are really in these kernels; docs/triton-kernels.md explains each. They must be reported.
 KNOWN_FINDINGS = {
     "*/splitk_lock_nobarrier*": {"race"},
+    "gfx950/matmul_fp8": {"hazard"},
 }
 
 
