@@ -46,7 +46,7 @@ static u8 matrix_passes(const struct insn *insn, enum pipeline pipeline, u32 tra
   u32 widest = MAX(insn->operand[1].count, insn->operand[2].count);
   if (pipeline == PIPELINE_CDNA5) {
     if (named(insn, "_iu")) return 16;
-    bool is_quick = is_mixed ? widest <= 8 : named(insn, "wmma") && named(insn, "16x16x64");
+    bool is_quick = is_mixed ? widest <= 8 : named(insn, "v_wmma") && named(insn, "16x16x64");
     return is_quick ? 4 : 8;
   }
   if (named(insn, "_4x4x")) return traits & IS_DGEMM ? 4 : 2;
