@@ -63,6 +63,7 @@ static u32 traits_of(const struct insn *insn, const struct target *target) {
       traits |= named_traits[i].traits;
   }
   if (insn->flags & INSN_TRANSCENDENTAL) traits |= IS_TRANS;
+  if (traits & IS_MESSAGE && strstr(insn->text, "DEALLOC_VGPRS")) traits |= IS_DEALLOCATION;
   if (insn->flags & INSN_DPP) traits |= IS_DPP;
   if (insn->memory.is_copy) traits |= IS_EARLY_M0;
   if (traits & IS_VALU && target->generation == GFX9 && shifts_result(insn)) traits |= IS_SHIFTED;

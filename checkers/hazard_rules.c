@@ -139,6 +139,8 @@ const struct hazard_rule hazard_rules[] = {
   {RDNA3 | RDNA4 | CDNA5, MATRIX_WRITES, {IS_MATRIX, 0, READS_FACTOR}, 1,
    "is multiplied right after a matrix instruction wrote it", "RDNA3.5 section 7.9.1, RDNA4 and CDNA5 section 7.12.1",
    .measure = VALU_OPS},
+  {RDNA3 | RDNA4, {IS_VECTOR, 0, 0}, {IS_DEALLOCATION, 0, 0}, 1,
+   "the VGPRs are given up right after a vector instruction", "LLVM's SIInsertWaitcnts", .condition = IF_UNLUCKY},
   {RDNA3_0, {IS_TRANS, 0, WRITES_VGPR}, {IS_VALU, 0, READS_VGPR}, 6,
    "is read too soon after a transcendental instruction wrote it", RECOGNIZER, UNTIL_VDST, .condition = IF_FEW_TRANS},
   {RDNA3, VALU_WRITES_VGPR, {IS_VALU, 0, READS_VGPR}, 8,

@@ -19,6 +19,7 @@ enum measure {
 enum condition {
   ALWAYS,
   IF_XNACK,         // the code is built for xnack+. Such a finding is a warning, since it takes a page fault
+  IF_UNLUCKY,       // LLVM always pads it, and does not say when it matters. A warning too
   IF_FEW_TRANS,     // at most one other transcendental lies between
   IF_VALU_HAS_READ, // a VALU instruction has read that pair of SGPRs at some earlier time
   IF_MASK_IN_USE,   // wave64: the last VALU instruction to read a scalar took that one as its mask

@@ -143,9 +143,16 @@ static void check_consumer(record_list *records, const struct footprint *next, f
     if (rule->condition == IF_EXEC_CHANGED && !mixes_results(records, record, next)) continue;
     u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
     if (record->age >= needed || (int)needed - record->age < worst.needed - worst.found) continue;
-    worst =
-        (struct flaw){PATH_HAZARDS, rule->condition == IF_XNACK,  (u8)record->rule,      (u8)record->age, (u8)needed,
-                      .use = use,   .producer = record->by->insn, .consumer = next->insn};
+    bool is_warning = rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY;
+    if (is_warning && worst.check && !worst.is_warning) continue;
+    worst = (struct flaw){PATH_HAZARDS,
+                          is_warning,
+                          (u8)record->rule,
+                          (u8)record->age,
+                          (u8)needed,
+                          .use = use,
+                          .producer = record->by->insn,
+                          .consumer = next->insn};
   }
   if (!worst.check) return;
   VEC_PUSH(flaws, worst);

@@ -40,7 +40,8 @@ static bool place_vector(const struct isa_config *config, u32 vgpr_msb, struct i
   bool among_agprs = config->target->has_agprs && !operand->agpr && end > config->agpr_base;
   if (end > config->declared_vgprs || among_agprs) note_overflow(insn, operand);
   bool allocated = end <= config->allocated_vgprs;
-  operand->reg = allocated ? (u16)first : 0;
+  bool keeps_bank = !strncmp(insn->mnemonic, "v_dual_", 7); // so a VOPD source reads one of v0 to v3
+  operand->reg = (u16)(allocated ? first : keeps_bank ? first % 4 : 0);
   return allocated || !operand->written;
 }
 

@@ -205,23 +205,25 @@ struct relative_move {
 
 static enum step run_relative_move(struct wave *wave, const struct insn *insn) {
   const struct relative_move *move = insn->op->data;
-  u32 m0 = wave->sgpr[SGPR_M0];
+  const struct isa_config *config = insn->detail;
+  u32 m0 = wave->sgpr[SGPR_M0], limit = config->allocated_sgprs < SGPR_VCC ? config->allocated_sgprs : SGPR_TTMP;
   u64 from = (u64)insn->operand[1].reg + (m0 & move->source_mask);
   u64 to = (u64)insn->operand[0].reg + (m0 >> move->result_shift & move->result_mask);
   if (move->source_mask) wave_indexed(wave, insn, insn->operand[1], from);
   if (move->result_mask) wave_indexed(wave, insn, insn->operand[0], to);
-  if (move->source_mask && from + move->dwords > SGPR_TTMP) from = 0; // out of range reads s0
-  if (move->result_mask && to + move->dwords > SGPR_TTMP) return STEP_NEXT;
+  if (move->source_mask && from + move->dwords > limit) from = 0; // out of range reads s0
+  if (move->result_mask && to + move->dwords > limit) return STEP_NEXT;
   u64 value = sgpr_pair(wave, (u32)from) | insn->operand[1].value;
   memcpy(&wave->sgpr[to], &value, move->dwords * sizeof(u32));
   return STEP_NEXT;
 }
 
-static bool prepare_relative_move(struct insn *insn, UNUSED struct syntax *syntax) {
+static bool prepare_relative_move(struct insn *insn, struct syntax *syntax) {
   const struct relative_move *move = insn->op->data;
   mark_operands(insn, 1);
   constant_as(&insn->operand[1], move->dwords == 2 ? CONSTANT_U64 : CONSTANT_B32);
   insn->implicit_reads |= IMPLICIT_M0;
+  insn->detail = syntax->config;
   return true;
 }
 

@@ -24,7 +24,7 @@ def _kernel(name: str, code: str, target: str, wave: int, directives: Mapping[st
     fields = {"next_free_vgpr": 256, "next_free_sgpr": 96, "group_segment_fixed_size": 1024, "kernarg_size": 8}
     fields |= {"user_sgpr_kernarg_segment_ptr": 1}
     fields |= {"next_free_vgpr": 512} if target == "gfx1250" else {}
-  fields |= {"accum_offset": 128} if is_cdna(target) else {"wavefront_size32": int(wave == 32)}
+    fields |= {"accum_offset": 128} if is_cdna(target) else {"wavefront_size32": int(wave == 32)}
     lines = [f".text\n.globl {name}\n.p2align 8\n.type {name},@function\n{name}:", re.sub(r";\s*", "\n", code)]
     lines += [f".rodata\n.p2align 6\n.amdhsa_kernel {name}"]
     lines += [f".amdhsa_{field} {value}" for field, value in {**fields, **directives}.items()]

@@ -265,6 +265,9 @@ HAZARDS = {
 }
 
 HAZARD_WARNINGS = {
+    "a nop comes before the VGPRs are given up": [
+        ("gfx1100 gfx1201", f"{STORE}; <s_nop 0>; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"),
+    ],
     "a clause keeps its sources where faults are replayed": [
         ("gfx942:xnack+", f"{SCALAR}; <s_nop 0>; s_load_dword s2, s[4:5], 0"),
         ("gfx942:xnack+", f"{A}; <s_nop 0>; {LOAD.format('v0')}"),
