@@ -256,4 +256,5 @@ class LaunchFiles(CommandTest):
         ):
             self.assert_refused(run(self.write("bad.json", document | change)), words)
         self.assert_refused(run(self.write("cut.json", text[:-20])), "not valid JSON at line")
+        self.assert_refused(run(self.write("noted.json", "// mine\n" + text)), "not valid JSON at line 1")
         self.assert_refused(run(self.write("deep.json", '{"a":' + "[" * 100000)), "depth")

@@ -206,6 +206,7 @@ class Diff(CommandTest):
             "\ufeff" + text,
             text.replace("\n", "\r\n"),
             coloured,
+            text.replace(" ", "\xa0"),
             text.encode("utf-16"),
             '{"a": 1}\n' + text,
         ):
@@ -251,5 +252,6 @@ class Diff(CommandTest):
         self.assert_refused(self.diff(run(*launch("add")), run(*launch("add")[:-1], "i32=8")), "same arguments")
         self.assert_refused(self.diff(ours, self.write("new.json", ours.report | {"version": 2})), "newer consan-emu")
         self.assert_refused(self.diff(ours, self.write("cut.json", json.dumps(ours.report)[:300])), "not valid JSON")
+        self.assert_refused(self.diff(ours, self.write("odd.json", ours.report | {"source": "GPU"})), "source")
         self.assert_refused(self.diff(ours, self.write("notes", "hello\n")), "neither")
         self.assert_refused(run_tool("diff", self.folder / "a.json"), "usage")

@@ -10,6 +10,8 @@ enum { FORMAT_IS_WITHIN = 200 };
 
 static bool check_report(const json_t *report, struct error *error) {
   if (!check_document(report, REPORT_FORMAT, REPORT_VERSION, error)) return false;
+  if (!strstr("|emulated|emulated-hip|hardware|", short_format("|%s|", text_at(report, "source")).text))
+    return fail(error, "its \"source\" is not emulated, emulated-hip or hardware");
   if (!report_has_known_outcome(report)) return fail(error, "its \"outcome\" is missing or unknown");
   return (json_is_array(json_object_get(report, "findings")) && json_is_array(json_object_get(report, "dispatches"))) ||
          fail(error, "it lacks the lists \"findings\" and \"dispatches\"");
@@ -26,8 +28,12 @@ json_t *result_from_bytes(const struct blob *bytes, struct error *error) {
   }
   char *text = clean_text(bytes, error);
   if (!text) return NULL;
-  if (!is_json || !memmem(text, strnlen(text, FORMAT_IS_WITHIN), REPORT_FORMAT, strlen(REPORT_FORMAT)))
+  if (memmem(text, strnlen(text, FORMAT_IS_WITHIN), REPORT_FORMAT, strlen(REPORT_FORMAT))) {
+    if (!is_json) fail(error, "not valid JSON: something stands before the report's first brace");
+    is_json = true;
+  } else {
     consan_log_read(&log, text);
+  }
   free(text);
   if (!log && !is_json)
     fail(error, "it is neither a JSON report nor a ConSan log: no line has \"[rocjitsu-dbi-hooks] ConSan\"\nConSan "

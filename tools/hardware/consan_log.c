@@ -11,6 +11,7 @@
 #include <string.h>
 
 #define MARKER "[rocjitsu-dbi-hooks] ConSan "
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define HASH_PREFIX "fnv1a64:"
 
 // A record's NAME is kept under this key, which no key=value can spell.
@@ -196,8 +197,19 @@ static void collect_references(struct reading *reading, json_t *record) {
     json_object_set(reading->joined, access_key(record, text_at(record, "index")).text, record);
 }
 
+// A log that was copied from a web page has no-break spaces.
+static void write_plain_spaces(FILE *out, const char *text) {
+  for (const char *space; (space = strstr(text, NO_BREAK_SPACE)); text = space + strlen(NO_BREAK_SPACE)) {
+    fwrite(text, 1, (size_t)(space - text), out);
+    fputc(' ', out);
+  }
+  fputs(text, out);
+}
+
 void consan_log_read(json_t **log, const char *text) {
-  json_t *records = parse_records(text);
+  char *plain = strstr(text, NO_BREAK_SPACE) ? rewritten(write_plain_spaces, text) : NULL;
+  json_t *records = parse_records(plain ? plain : text);
+  free(plain);
   if (!*log && json_array_size(records)) *log = json_pack("{s{} s{}}", "findings", "code_objects");
   struct reading reading = {*log, json_object(), false};
   JSON_EACH (record, records) collect_references(&reading, record);

@@ -24,9 +24,11 @@ static bool find_triton_metadata(const char *path, const struct launch *launch, 
   *metadata = is_tritons ? read_json(beside, error) : NULL;
   bool ok = !is_tritons || *metadata;
   i64 warps = number_at(*metadata, "num_warps"), lanes = number_at(*metadata, "warp_size");
+  const json_t *shared = json_object_get(*metadata, "shared");
+  if (shared && !json_is_integer(shared)) warps = 0;
   if (*metadata &&
       (warps < 1 || warps > 1024 || (u64)lanes > 64 || (u64)number_at(*metadata, "shared") > MAX_LDS_BYTES))
-    ok = fail(error, "%s: \"num_warps\", \"warp_size\" or \"shared\" is out of range", beside);
+    ok = fail(error, "%s: \"num_warps\", \"warp_size\" or \"shared\" is not a whole number in its range", beside);
   if (ok && *metadata && *text_at(*metadata, "name") && !text_is(*metadata, "name", launch->kernel->name)) {
     tell("warning", "%s is about the kernel %s, so it is not used", beside, text_at(*metadata, "name"));
     json_decref(*metadata);
@@ -187,7 +189,7 @@ bool launch_from_options(struct launch *launch, const char *path, const struct o
   *launch = (struct launch){0};
   struct blob contents;
   if (!read_file(path, &contents, error)) return false;
-  bool is_launch_file = looks_like_json(&contents);
+  bool is_launch_file = looks_like_json(&contents) || ends_with(path, ".json");
   bool ok = is_launch_file ? launch_from_file(launch, path, &contents, options, error)
                            : launch_from_code(launch, path, contents, options, error);
   if (is_launch_file) blob_free(&contents);
