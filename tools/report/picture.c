@@ -43,15 +43,17 @@ static void draw_text(struct picture *picture, struct cell cell, const char *sty
           text, text);
 }
 
+// A box has room for one position, so it gets the kernel's own line, not that of a helper such as __syncthreads.
 static void draw_site(struct picture *picture, struct cell cell, const char *style, const char *title,
-                      const json_t *site) {
+                      const json_t *site, const char *key) {
+  const json_t *callers = json_object_get(site, "inlined_into");
+  const json_t *frame = callers ? json_array_get(callers, json_array_size(callers) - 1) : site;
   FILE *out = begin_node(picture, cell, style);
   fprintf(out, "<span title=\"%s\"><b>%s</b> ", title, title);
-  if (number_at(site, "line"))
-    fprintf(out, "%s:%" PRId64, last_path_part(text_at(site, "file")), number_at(site, "line"));
+  if (number_at(frame, "line"))
+    fprintf(out, "%s:%" PRId64, last_path_part(text_at(frame, "file")), number_at(frame, "line"));
   else say_position(out, site);
-  fprintf(out, "</span><code title=\"%s\">%s</code></div>\n", text_at(site, "instruction"),
-          text_at(site, "instruction"));
+  fprintf(out, "</span><code title=\"%s\">%s</code></div>\n", text_at(site, key), text_at(site, key));
 }
 
 static void draw_arrow(struct picture *picture, struct cell from, struct cell to, const char *style) {
@@ -160,14 +162,14 @@ static void draw_landmarks(struct picture *picture, struct cell *at, const json_
   }
   for (size_t i = from; i < to; i++, at->row++) {
     const json_t *landmark = json_array_get(landmarks, i);
-    draw_site(picture, *at, text_at(landmark, "role"), text_at(landmark, "role"), landmark);
+    draw_site(picture, *at, text_at(landmark, "role"), text_at(landmark, "role"), landmark, "instruction");
   }
 }
 
 static struct cell draw_access(struct picture *picture, struct cell *at, const json_t *site) {
   struct short_text title = short_format("%s", text_at(site, "role"));
   if (json_object_get(site, "lane")) title = short_format("%s, lane %" PRId64, title.text, number_at(site, "lane"));
-  draw_site(picture, *at, "access", title.text, site);
+  draw_site(picture, *at, "access", title.text, site, "instruction");
   return (struct cell){at->column, at->row++};
 }
 
@@ -181,7 +183,7 @@ static u32 draw_chain(struct picture *picture, const json_t *chain, u32 row) {
   struct cell previous = {0};
   JSON_EACH (link, chain) {
     struct cell cell = {column_of(picture, link), row++};
-    draw_site(picture, cell, "link", text_at(link, "role"), link);
+    draw_site(picture, cell, "link", text_at(link, "role"), link, "instruction");
     if (link_index) draw_arrow(picture, previous, cell, "edge");
     previous = cell;
   }
@@ -222,9 +224,7 @@ static bool is_at_barrier(const json_t *site) { return starts_with(text_at(site,
 static void draw_standing(struct picture *picture, struct cell cell, const char *style, const json_t *site) {
   u64 waves = (u64)number_at(site, "waves");
   struct short_text who = waves > 1 ? counted(waves, "wave") : short_format("wave %" PRId64, number_at(site, "wave"));
-  char *title = format_text("%s: %s", who.text, text_at(site, "role"));
-  draw_site(picture, cell, style, title, site);
-  free(title);
+  draw_site(picture, cell, style, who.text, site, "role");
 }
 
 // A barrier waits for the waves of its workgroup that stand elsewhere. A site names only the first workgroup that has
@@ -272,7 +272,7 @@ static void render_waiting(FILE *out, const json_t *finding) {
     if (is_at_barrier(site)) draw_absentees(&picture, cell, sites, site);
     else draw_awaited_write(&picture, cell, finding, spinning == 1);
   }
-  finish(out, &picture, "waiting", "Who waits for whom", "Each box on the left is a place where waves stand for ever.");
+  finish(out, &picture, "waiting", "The deadlock", "Each box on the left is a place where waves stand for ever.");
 }
 
 void render_picture(FILE *out, const json_t *finding) {
