@@ -206,6 +206,15 @@ class Runs(CommandTest):
         self.assertIn(b"0 of 1 workgroup", shown)
         self.assertEqual((process.returncode, report["outcome"], report["interrupted"]), (6, "timeout", True))
 
+    def test_help_has_examples_and_each_command_its_own_options(self):
+        self.assertIn("Examples:", run_tool("--help").stdout)
+        text = run_tool("help", "hardware").stdout
+        self.assertEqual(("--repeat N" in text, "--seeds" in text), (True, False))
+
+    def test_code_is_read_from_a_pipe(self):
+        done = subprocess.run([EMU, *map(str, launch("add", "-"))], input=code().read_bytes(), capture_output=True)
+        self.assertEqual(done.returncode, 0, done.stderr)
+
     def test_info_lists_kernels_arguments_and_variables(self):
         text = run_tool("info", code()).stdout
         for words in ("gfx942: code object v", "kernel reverse", "512 bytes of LDS", "variable table (16 bytes)"):

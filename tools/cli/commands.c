@@ -44,13 +44,17 @@ _Noreturn void out_of_memory(void) {
   _exit(EXIT_BAD_INPUT);
 }
 
+static void drop_first(word_list *words) {
+  memmove((void *)words->items, (void *)(words->items + 1), --words->count * sizeof *words->items);
+}
+
 // Takes the command's name off the operands.
 static const struct command *choose_command(struct options *options) {
   word_list *operands = &options->operands;
   for (const struct command *command = commands; command < commands + COUNT_OF(commands); command++) {
     if (!operands->count && options->program && command->run == program_command) return command;
     if (!operands->count || !*command->name || strcmp(command->name, operands->items[0]) != 0) continue;
-    memmove((void *)operands->items, (void *)(operands->items + 1), --operands->count * sizeof *operands->items);
+    drop_first(operands);
     return command;
   }
   return commands;
@@ -71,6 +75,10 @@ static bool check_usage(const struct command *command, const struct options *opt
 }
 
 static int dispatch(struct options *options, struct error *error) {
+  if (options->operands.count && !strcmp(options->operands.items[0], "help") && access("help", F_OK)) {
+    drop_first(&options->operands);
+    options->help = true;
+  }
   const struct command *command = choose_command(options);
   if (options->version) printf("consan-emu %s\n", consan_version());
   else if (options->help) print_help(stdout, command);

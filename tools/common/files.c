@@ -73,7 +73,7 @@ static bool read_open_file(int file, struct blob *blob, struct error *error) {
 
 bool read_file(const char *path, struct blob *blob, struct error *error) {
   *blob = (struct blob){0};
-  int file = open(path, O_RDONLY | O_CLOEXEC);
+  int file = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   bool ok = file < 0 ? fail_errno(error) : read_open_file(file, blob, error);
   if (file >= 0) close(file);
   if (!ok) blob_free(blob);

@@ -16,7 +16,7 @@ bool blob_copy(struct blob *blob, const void *bytes, u64 size, struct error *err
 bool blob_from_hex(const char *hex, struct blob *blob, struct error *error);
 void blob_free(struct blob *blob);
 
-bool read_file(const char *path, struct blob *blob, struct error *error); // pipes too
+bool read_file(const char *path, struct blob *blob, struct error *error); // pipes too; "-" is standard input
 
 // The text of a file as it was meant: UTF-8 with no byte-order mark, carriage returns or colour codes. It ends in NUL.
 char *clean_text(const struct blob *blob, struct error *error);
