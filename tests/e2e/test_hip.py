@@ -69,7 +69,9 @@ class Calls(TestCase):
 
 class DeviceLibrary(TestCase):
     def test_printf_formats_as_c_does(self):
-        lines = [f"{-i:3}|wor   |{i / 8:5.2f}|{chr(97 + i // 50)}|{-(1 << 40)}|{i:x}|{i:4}|100%" for i in range(0, 256, 50)]
+        lines = [
+            f"{-i:3}|wor   |{i / 8:5.2f}|{chr(97 + i // 50)}|{-(1 << 40)}|{i:x}|{i:4}|100%" for i in range(0, 256, 50)
+        ]
         result = play("prints")
         first, *middle, last = result.stdout.splitlines()
         self.assertEqual((first, sorted(middle), last), ("before", sorted(lines), "after"))

@@ -38,7 +38,9 @@ class Installed(TestCase):
     def check_stands_alone(self, prefix):
         command = prefix / "bin/consan-emu"
         self.assertEqual([call(command, code, *LAUNCH).returncode for code in (reverse(), reverse("-DMENDED"))], [1, 0])
-        self.assertEqual([call(command, "--", scenarios(), "two_streams", how).returncode for how in ("", "event")], [1, 0])
+        self.assertEqual(
+            [call(command, "--", scenarios(), "two_streams", how).returncode for how in ("", "event")], [1, 0]
+        )
         loaded = call(command, "--", "ldd", scenarios()).stdout
         self.assertRegex(loaded, rf"libamdhip64.so.5 => {re.escape(str(prefix))}/")
         python = call(command, "--", "printenv", "PYTHONPATH").stdout.strip().split(":")[0]

@@ -4,6 +4,9 @@
 #include "kernels.h"
 
 #include <dlfcn.h>
+#if HIP_VERSION_MAJOR < 7 // Triton's copy of the headers lacks it
+#include <hip/hip_cooperative_groups.h>
+#endif
 
 static int attribute(hipDeviceAttribute_t which) {
   int value;
@@ -192,6 +195,47 @@ SCENARIO(clean_a_cooperative_grid_is_resident_or_refused) {
   hipFuncAttributes attributes;
   OK(hipFuncGetAttributes(&attributes, (void *)reverse<true>));
   CHECK(block == 1024 && grid > 0 && attributes.sharedSizeBytes == N * 4 && attributes.numRegs > 0);
+}
+
+#if HIP_VERSION_MAJOR < 7
+__global__ void mirror_twice(int *data, int *spare) {
+  auto grid = cooperative_groups::this_grid();
+  int own = grid.thread_rank(), opposite = grid.size() - 1 - own;
+  spare[own] = data[opposite] + 1;
+  grid.sync();
+  data[own] = spare[opposite] * 2;
+}
+
+SCENARIO(clean_a_grid_barrier_orders_workgroups) {
+  int *data = to_device(iota(40 * N)), *spare = zeros(40 * N);
+  void *arguments[] = {&data, &spare};
+  OK(hipLaunchCooperativeKernel((void *)mirror_twice, 40, N, arguments, 0, nullptr));
+  ints result = to_host(data, 40 * N);
+  for (int i = 0; i < 40 * N; i++) CHECK(result[i] == 2 * i + 2);
+}
+#endif
+
+SCENARIO(clean_the_other_forms_of_launch_run) {
+  int *data = zeros();
+  hipEvent_t start = recorded(nullptr), stop = recorded(nullptr);
+  float milliseconds;
+  void *arguments[] = {&data};
+  OK(hipExtLaunchKernel((void *)count_up, 1, 1, arguments, 0, nullptr, start, stop, 0));
+  OK(hipEventSynchronize(stop));
+  OK(hipEventElapsedTime(&milliseconds, start, stop));
+  OK(hipConfigureCall(1, 1));
+  OK(hipSetupArgument(&data, sizeof data, 0));
+  OK(hipLaunchByPtr((void *)count_up));
+  CHECK(milliseconds > 0 && to_host(data, 1)[0] == 2);
+#if HIP_VERSION_MAJOR >= 7
+  hipLaunchConfig_t config = {1, 1};
+  hipFunction_t function;
+  OK(hipLaunchKernelEx(&config, count_up, data));
+  OK(hipGetFuncBySymbol(&function, (void *)count_up));
+  OK(hipModuleLaunchCooperativeKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments));
+  OK(hipLaunchHostFunc(nullptr, [](void *out) { *(float *)out = 0; }, &milliseconds));
+  CHECK(to_host(data, 1)[0] == 4 && milliseconds == 0);
+#endif
 }
 
 SCENARIO(clean_calls_are_found_by_name) {
