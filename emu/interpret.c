@@ -18,7 +18,7 @@ static u32 draw(struct cluster *cluster, u32 limit) {
 static struct block *jump_target(struct live_wave *live) {
   struct static_mode mode = live->block->mode_after;
   u64 address = MIN(live->wave.jump_address - live->wave.code_base, low_bits(48));
-  u64 place = address << 16 | (u64)mode.vgpr_msb << 8 | mode.index_mode;
+  u64 place = place_of(address, mode);
   struct jump *jump = &live->group->cluster->jumps[hash_mix(place) % JUMP_CACHE];
   if (!jump->block || jump->place != place)
     *jump = (struct jump){place, program_block(live->group->info.work->program, address, mode)};

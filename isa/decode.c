@@ -110,8 +110,8 @@ static bool prepare_pair(const struct decoder *decoder, const char *divider, str
   return true;
 }
 
-// Leaves an instruction that touches nothing and stops the wave.
-static void refuse(struct insn *insn, const u32 *words, insn_fn *run) {
+// Leaves an instruction that touches nothing, and that stops the wave unless `run` is NULL.
+static void disarm(struct insn *insn, const u32 *words, insn_fn *run) {
   struct insn old = *insn;
   start_insn(insn, old.text, words, old.size, old.address);
   insn->mnemonic = old.mnemonic;
@@ -126,7 +126,7 @@ void decode_insn(const struct decoder *decoder, const char *text, const u32 *wor
   if (!text) {
     insn->text = arena_format(decoder->arena, ".long 0x%08x", words[0]);
     insn->problem = "these bytes are no instruction of this target";
-    refuse(insn, words, run_illegal);
+    disarm(insn, words, run_illegal);
     insn->flow = FLOW_STOP;
     return;
   }
@@ -135,5 +135,6 @@ void decode_insn(const struct decoder *decoder, const char *text, const u32 *wor
   if (divider ? prepare_pair(decoder, divider, &syntax, insn)
               : prepare_half(decoder, text, strlen(text), &syntax, insn))
     *mode = syntax.mode;
-  else refuse(insn, words, run_unsupported);
+  else disarm(insn, words, run_unsupported);
+  if (mode->vskip == VSKIP_ON && !insn->problem && strncmp(text, "s_", 2) != 0) disarm(insn, words, NULL);
 }

@@ -29,9 +29,18 @@ struct modifier {
 
 // State that instructions set for those that follow, which is resolved while decoding.
 struct static_mode {
-  u8 vgpr_msb;   // s_set_vgpr_msb: two bits per enum field
-  u8 index_mode; // s_set_gpr_idx_on: a bit per enum field
+  u8 vgpr_msb;       // s_set_vgpr_msb: two bits per enum field
+  u8 index_mode : 4; // s_set_gpr_idx_on: a bit per enum field
+  u8 vskip : 4;      // s_setvskip: enum vskip
 };
+// Where a register decides, s_setvskip is a branch to the next instruction, taken to skip vector instructions.
+enum vskip { VSKIP_OFF, VSKIP_ON, VSKIP_IF_TAKEN };
+
+// A place in the code is an address and the static mode in which it is reached: one instruction that is reached in
+// two modes means different things, and is decoded twice.
+static inline u64 place_of(u64 address, struct static_mode mode) {
+  return (address & low_bits(48)) | (u64)mode.vgpr_msb << 48 | (u64)mode.index_mode << 56 | (u64)mode.vskip << 60;
+}
 
 enum encoding {
   ENCODING_ONLY,

@@ -6,12 +6,6 @@
 
 #include <string.h>
 
-// A place in the code is an address and the static mode in which it is reached: one instruction that is reached in
-// two modes names different registers, and is decoded twice.
-static u64 place_of(u64 address, struct static_mode mode) {
-  return (address & low_bits(48)) | (u64)mode.vgpr_msb << 48 | (u64)mode.index_mode << 56;
-}
-
 struct found_insn {
   struct insn insn;
   struct static_mode mode_after;
@@ -25,7 +19,15 @@ struct search {
 };
 
 static u64 place_after(const struct found_insn *found) {
-  return place_of(found->insn.address + found->insn.size, found->mode_after);
+  struct static_mode mode = found->mode_after;
+  mode.vskip = mode.vskip == VSKIP_ON;
+  return place_of(found->insn.address + found->insn.size, mode);
+}
+
+static u64 place_taken(const struct found_insn *found) {
+  struct static_mode mode = found->mode_after;
+  mode.vskip = mode.vskip != VSKIP_OFF;
+  return place_of(found->insn.target, mode);
 }
 
 static bool falls_through(const struct insn *insn) {
@@ -49,7 +51,7 @@ static struct found_insn *decode_at(struct search *search, u64 place) {
   static const struct disassembly undecoded = {.text = "(undecoded)", .size = 4};
   struct program *program = search->program;
   struct found_insn *found = ARENA_NEW(&search->arena, struct found_insn);
-  found->mode_after = (struct static_mode){(u8)(place >> 48), (u8)(place >> 56)};
+  found->mode_after = (struct static_mode){(u8)(place >> 48), place >> 56 & 15, place >> 60};
   u64 address = place & low_bits(48);
   const struct disassembly *code = disassemble(program->disassembler, address);
   if (!code) code = &undecoded;
@@ -76,7 +78,7 @@ static void follow(struct search *search, u64 place) {
     bool is_known = map_get(&search->found, place) || map_get(&search->program->block_at, place);
     if (!is_known && !ends_block(&found->insn)) continue;
     if (falls_through(&found->insn)) block_for(search, place);
-    if (has_target(&found->insn)) block_for(search, place_of(found->insn.target, found->mode_after));
+    if (has_target(&found->insn)) block_for(search, place_taken(found));
     return;
   }
 }
@@ -93,8 +95,7 @@ static void fill_block(struct search *search, u64 place) {
     found = map_get(&search->found, place_after(found));
   block->mode_after = found->mode_after;
   if (falls_through(&found->insn)) block->next = map_get(&program->block_at, place_after(found));
-  if (has_target(&found->insn))
-    block->taken = map_get(&program->block_at, place_of(found->insn.target, found->mode_after));
+  if (has_target(&found->insn)) block->taken = map_get(&program->block_at, place_taken(found));
   block->insns = ARENA_ARRAY(&program->arena, struct insn, block->insn_count);
   const struct insn **step = block->steps = ARENA_ARRAY(&program->arena, const struct insn *, block->insn_count + 1);
   for (u32 i = 0; i < block->insn_count; i++, place = place_after(found)) {

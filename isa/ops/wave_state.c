@@ -98,6 +98,7 @@ static struct hwreg_field *take_hwreg(struct insn *insn, struct syntax *syntax) 
     if (target->generation == GFX9) {
       field->fixed_mask = ~0U << MODE_INDEX_ENABLE;
       field->fixed_bits = (u32)(syntax->mode.index_mode != 0) << MODE_INDEX_ENABLE;
+      field->fixed_bits |= (u32)(syntax->mode.vskip == VSKIP_ON) << (MODE_INDEX_ENABLE + 1);
     } else if (target->generation == GFX12_5) {
       field->fixed_mask = msb_as_in_mode(0xff);
       field->fixed_bits = msb_as_in_mode(syntax->mode.vgpr_msb);
@@ -198,8 +199,7 @@ static bool prepare_set_index(struct insn *insn, struct syntax *syntax) {
   take_all_modifiers(syntax);
   insn->implicit_reads |= IMPLICIT_M0;
   insn->implicit_writes |= IMPLICIT_M0;
-  if (row->sets_fields && (row->sets_index || syntax->mode.index_mode))
-    syntax->mode.index_mode = (u8)indexed_fields(insn);
+  if (row->sets_fields && (row->sets_index || syntax->mode.index_mode)) syntax->mode.index_mode = indexed_fields(insn);
   return true;
 }
 
@@ -216,6 +216,29 @@ SET_INDEX("s_set_gpr_idx_on", .sets_index = true, .sets_fields = true);
 SET_INDEX("s_set_gpr_idx_idx", .sets_index = true);
 SET_INDEX("s_set_gpr_idx_mode", .sets_fields = true);
 OP(.names = "s_set_gpr_idx_off", .prepare = prepare_index_off);
+
+static enum step run_set_vskip(struct wave *wave, const struct insn *insn) {
+  u32 bit = scalar32(wave, &insn->operand[1]) % 32;
+  return scalar32(wave, &insn->operand[0]) >> bit & 1 ? STEP_TAKEN : STEP_NEXT;
+}
+
+static bool prepare_set_vskip(struct insn *insn, struct syntax *syntax) {
+  mark_operands(insn, 0);
+  struct operand *bits = &insn->operand[0], *index = &insn->operand[1];
+  if (bits->kind != OPERAND_CONSTANT || index->kind != OPERAND_CONSTANT) {
+    syntax->mode.vskip = VSKIP_IF_TAKEN;
+    insn->flow = FLOW_BRANCH;
+    insn->target = insn->address + insn->size;
+    return true;
+  }
+  constant_as(bits, CONSTANT_B32);
+  constant_as(index, CONSTANT_B32);
+  syntax->mode.vskip = bits->value >> index->value % 32 & 1 ? VSKIP_ON : VSKIP_OFF;
+  insn->run = NULL;
+  return true;
+}
+
+OP(.names = "s_setvskip", .run = run_set_vskip, .prepare = prepare_set_vskip);
 
 static enum step run_clock(struct wave *wave, const struct insn *insn) {
   memcpy(&wave->sgpr[insn->operand[0].reg], &wave->clock, insn->operand[0].count == 2 ? sizeof(u64) : sizeof(u32));

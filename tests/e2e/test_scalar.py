@@ -342,6 +342,18 @@ class Control(BenchTest):
         after.v[:, [0, 6, 1]], after.s[M0] = before.v[:, [4, 2, 3]], 0x8005
         self.assert_bench(bench)
 
+    def test_vskip_skips_vector_instructions_and_no_others(self):
+        bench = Bench("gfx942", 0, 256, 8)
+        for operands, skips in (("s2, 1", True), ("s2, 2", False), ("6, s3", True), ("1, 0", True), ("1, 1", False)):
+            before = bench.state(all_active=True)
+            before.s[2:4], before.v[:, 0] = (3, 34), 4 * np.arange(64)
+            text = f"s_setvskip {operands}; v_mov_b32 v1, 7; global_store_dword v0, v2, s[40:41]; s_mov_b32 s0, 5"
+            after = bench.add(f"{text}; s_getreg_b32 s1, hwreg(1, 28, 1); s_setvskip 0, 0; v_mov_b32 v3, 9", before)
+            after.s[:2], after.v[:, 3] = (5, skips), 9
+            if not skips:
+                after.v[:, 1], after.memory[:] = 7, before.v[:, 2].copy().view(np.uint8)
+        self.assert_bench(bench)
+
     def test_a_wave_ends_or_stops_where_it_is_told_to(self):
         # The instruction after it is one that we lack.
         kernel = 'KERNEL {0}(void) {{ __asm__ volatile("{0} {1}\\ns_rfe_b64 s[0:1]"); }}\n'
