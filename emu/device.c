@@ -112,6 +112,7 @@ bool consan_find_allocation(struct consan_device *device, uint64_t address, stru
 
 void *consan_bytes(struct consan_device *device, uint64_t address, uint64_t bytes) {
   const struct allocation *allocation = memory_find(&device->memory, address, bytes);
+  device->suspicion.stuck_until = 0; // the caller may write what waves wait for
   if (allocation) return allocation_at(allocation, address);
   fail(&device->error, "no allocation holds %" PRIu64 " bytes at 0x%" PRIx64, bytes, address);
   return NULL;

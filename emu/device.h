@@ -57,6 +57,7 @@ struct launch_total {
 struct suspicion {
   u64 workgroups_done, since; // and the instruction count when the last of them finished
   u64 patience, quiet_rounds;
+  u64 stuck_until; // a proof holds while the next work's number is below this
 };
 
 struct consan_device {
@@ -82,7 +83,6 @@ struct consan_device {
   u64 last_round_instructions;
   u64 quiet_rounds; // in a row, in which every wave only waited
   struct suspicion suspicion;
-  bool host_is_free;
   struct consan_progress progress;
   _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
 

@@ -69,12 +69,13 @@ static bool prove(struct attempt *attempt, const struct consan_device *device) {
   return false;
 }
 
-static bool can_get_help(const struct consan_device *device) {
+static enum proof judge(const struct consan_device *device, const struct attempt *attempt, bool is_final) {
+  if (attempt->is_local) return PROOF_HANG;
   VEC_EACH (dispatch, &device->running)
-    if (dispatch_can_admit(*dispatch)) return true;
+    if (dispatch_can_admit(*dispatch)) return PROOF_UNLESS_MORE_RUN;
   VEC_EACH (stream, &device->streams)
-    if (stream->first && stream->first->kind == JOB_PAUSE && stream_is_due(device, stream)) return true;
-  return device->host_is_free;
+    if (stream->first && stream->first->kind == JOB_PAUSE && stream_is_due(device, stream)) return PROOF_UNLESS_RESUMED;
+  return device->options.open_ended && !is_final ? PROOF_UNLESS_MORE_IS_QUEUED : PROOF_HANG;
 }
 
 static bool is_time_to_try(struct consan_device *device) {
@@ -82,7 +83,7 @@ static bool is_time_to_try(struct consan_device *device) {
   const struct consan_progress *progress = &device->progress;
   if (suspicion->workgroups_done != progress->workgroups_done || !suspicion->patience)
     *suspicion =
-        (struct suspicion){progress->workgroups_done, progress->instructions, FIRST_PATIENCE, FIRST_QUIET_ROUNDS};
+        (struct suspicion){progress->workgroups_done, progress->instructions, FIRST_PATIENCE, FIRST_QUIET_ROUNDS, 0};
   if (progress->instructions - suspicion->since >= suspicion->patience) {
     suspicion->patience = 2 * (progress->instructions - suspicion->since);
     return true;
@@ -107,14 +108,13 @@ static void show_all_waves(standing_list *waves, const struct consan_device *dev
   }
 }
 
-enum proof look_for_hang(struct consan_device *device) {
-  if (!device->slots.count || device->stop || !is_time_to_try(device)) return PROOF_NONE;
+static enum proof try_proof(struct consan_device *device, bool is_final) {
+  if (!device->slots.count) return PROOF_NONE;
   u64 wasted = device->progress.instructions - device->suspicion.since;
   struct attempt attempt = {.stage = {device}, .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
-  enum proof proof = !prove(&attempt, device)                    ? PROOF_NONE
-                     : !attempt.is_local && can_get_help(device) ? PROOF_STUCK
-                                                                 : PROOF_HANG;
-  if (proof == PROOF_STUCK) device->suspicion.patience = wasted + 1; // once more, as soon as anything has run
+  enum proof proof = prove(&attempt, device) ? judge(device, &attempt, is_final) : PROOF_NONE;
+  if (proof != PROOF_NONE) device->suspicion.patience = MAX(wasted, 1); // try again after the next round
+  if (proof == PROOF_UNLESS_MORE_IS_QUEUED) device->suspicion.stuck_until = device->next_work + 1;
   if (proof == PROOF_HANG) {
     size_t shown = 1;
     while (device->slots.items[shown - 1]->cluster != attempt.waves.items[attempt.waves.count - 1].live->group->cluster)
@@ -129,6 +129,10 @@ enum proof look_for_hang(struct consan_device *device) {
   return proof;
 }
 
+enum proof look_for_hang(struct consan_device *device) {
+  return !device->stop && is_time_to_try(device) ? try_proof(device, false) : PROOF_NONE;
+}
+
 void report_deadlock(struct consan_device *device) {
   standing_list waves = {0};
   VEC_EACH (slot, &device->slots)
@@ -141,6 +145,7 @@ void report_deadlock(struct consan_device *device) {
 }
 
 void report_timeout(struct consan_device *device, const char *message) {
+  if (try_proof(device, true) == PROOF_HANG) return;
   standing_list waves = {0};
   show_all_waves(&waves, device, 0);
   report_unfinished(device, &waves, message);

@@ -8,10 +8,13 @@ static inline bool is_deadlocked(const struct cluster *cluster) {
   return !cluster->slot->can_run && !cluster->parked && !cluster->asleep && !cluster->has_stopped;
 }
 
+// All but the first say that no resident wave can get anywhere.
 enum proof {
   PROOF_NONE,
-  PROOF_STUCK, // no resident wave can get anywhere, but more workgroups fit, or the host may yet act
-  PROOF_HANG,  // it is reported, and the device is stopped
+  PROOF_UNLESS_MORE_RUN, // further workgroups fit
+  PROOF_UNLESS_RESUMED,  // a stream is paused
+  PROOF_UNLESS_MORE_IS_QUEUED,
+  PROOF_HANG, // it is reported, and the device is stopped
 };
 
 // Called after each round. It tries a proof only when no workgroup has finished for a while, and then ever more seldom.
@@ -19,4 +22,4 @@ enum proof look_for_hang(struct consan_device *device);
 
 // Each reports it and stops the device.
 void report_deadlock(struct consan_device *device);
-void report_timeout(struct consan_device *device, const char *message);
+void report_timeout(struct consan_device *device, const char *message); // or a hang, if that can now be proved

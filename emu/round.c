@@ -211,15 +211,11 @@ static enum consan_state break_silence(struct consan_device *device) {
 }
 
 // No resident wave can get anywhere, whether or not it seems to wait.
-static enum consan_state make_room(struct consan_device *device) {
-  enum consan_state state = CONSAN_WAITING;
-  VEC_EACH (dispatch, &device->running) {
-    if (!dispatch_can_admit(*dispatch)) continue;
-    (*dispatch)->stalled_rounds = PATIENCE;
-    state = CONSAN_BUSY;
-  }
+static enum consan_state seek_help(struct consan_device *device, enum proof proof) {
+  VEC_EACH (dispatch, &device->running)
+    if (dispatch_can_admit(*dispatch)) (*dispatch)->stalled_rounds = PATIENCE;
   wake_all(device);
-  return state;
+  return proof == PROOF_UNLESS_MORE_RUN ? CONSAN_BUSY : proof == PROOF_UNLESS_RESUMED ? CONSAN_WAITING : CONSAN_STUCK;
 }
 
 static enum consan_state state_between_rounds(struct consan_device *device) {
@@ -235,6 +231,7 @@ static enum consan_state state_between_rounds(struct consan_device *device) {
 static enum consan_state advance(struct consan_device *device) {
   enum consan_state state = state_between_rounds(device);
   if (state != CONSAN_BUSY) return state;
+  if (device->next_work < device->suspicion.stuck_until) return CONSAN_STUCK;
   size_t worker_bytes = device->options.threads * sizeof(struct worker);
   if (!device->workers) device->workers = memset(allocate_aligned(worker_bytes), 0, worker_bytes);
   device->progress.rounds++;
@@ -245,7 +242,7 @@ static enum consan_state advance(struct consan_device *device) {
   if (!device->stop) streams_start_jobs(device);
   enum proof proof = look_for_hang(device);
   state = state_between_rounds(device);
-  if (state == CONSAN_BUSY && proof == PROOF_STUCK) return make_room(device);
+  if (state == CONSAN_BUSY && proof != PROOF_NONE) return seek_help(device, proof);
   return state == CONSAN_BUSY && device->quiet_rounds ? break_silence(device) : state;
 }
 
@@ -266,8 +263,6 @@ static enum consan_state with_plain_floats(struct consan_device *device, bool on
 
 enum consan_state consan_advance(struct consan_device *device) { return with_plain_floats(device, true); }
 enum consan_state consan_run(struct consan_device *device) { return with_plain_floats(device, false); }
-
-void consan_set_host_free(struct consan_device *device, bool is_free) { device->host_is_free = is_free; }
 
 void consan_interrupt(struct consan_device *device) {
   if (!device->stop && !streams_are_empty(device)) report_timeout(device, "the run was interrupted");
