@@ -12,21 +12,27 @@ enum { PADDED_BLOCK = 16 };
 // The read that undefined bits came from.
 struct origin {
   const struct insn *insn; // NULL where there are none
-  u64 address;
-  u8 space, lane;
+  u64 address, group;
+  u8 space, wave, lane;
   bool may_be_padding; // and has only been moved since
+};
+
+// The origins of undefined bits that have been stored, by dword.
+struct stored_origins {
+  struct map by_dword;
+  struct arena arena;
 };
 
 struct wave_state {
   struct wave undefined;  // a mask in place of each register
   struct origin *origins; // of each scalar register, then of each vector register
   struct unwritten_scratch scratch;
-  VEC(struct origin) scratch_origins; // of each dword
 };
 
 struct checker_state {
   struct findings *findings;
   struct unwritten_buffers buffers;
+  struct stored_origins stored;
   // Of the instruction at hand; there is only one thread.
   struct trials trials;
   struct origin source, loaded;
@@ -37,6 +43,7 @@ struct group_state {
   struct checker_state *shared;
   struct group_info *group;
   u8 *lds;
+  struct stored_origins stored; // in LDS and scratch
   struct wave_state waves[MAX_GROUP_WAVES];
 };
 
@@ -65,9 +72,9 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
 static void report(const struct group_state *state, const struct event *event, const struct origin *origin, u64 lanes,
                    const char *what) {
   if (!origin->insn) return;
-  struct site sites[] = {event_site(event, "read", origin->lane),
+  struct site sites[] = {{"read", origin->insn, origin->group, origin->wave, origin->lane, 0},
                          event_site(event, "use", lanes ? __builtin_ctzll(lanes) : -1)};
-  sites[0].insn = origin->insn;
+  if (!work_of(state->shared->findings->works, origin->group)) sites[0].group = state->group->serial;
   findings_add(state->shared->findings, &(struct finding){.kind = "uninitialized",
                                                           .moment = group_now(state->group),
                                                           .count = (u64)__builtin_popcountll(lanes),
@@ -147,28 +154,45 @@ static bool is_all(const void *mask, u32 bytes, u8 value) {
   return true;
 }
 
+static bool has_neighbour(const struct access *access, u32 lane) {
+  EACH_BIT (other, access->lanes)
+    if (access->offset[other] - access->offset[lane] == access->bytes ||
+        access->offset[lane] - access->offset[other] == access->bytes)
+      return true;
+  return false;
+}
+
 // Padding is read with the fields beside it, or else by lanes that step over those fields.
 static bool may_be_padding(const struct unwritten_view *view, const struct access *access, u32 lane, const void *mask) {
   if (!is_all(mask, access->bytes, 0xff)) return true;
-  bool is_dense = (access->continues | access->continues >> 1) >> lane & 1;
-  if (access->space == SPACE_SCRATCH || is_dense || (access->lowest == access->highest && access->bytes >= 4))
-    return false;
-  u8 first;
-  unwritten_get(view, access->space, lane, (access->base + access->offset[lane]) & ~(PADDED_BLOCK - 1ULL), 1, &first);
-  return first != 0xff;
+  bool is_one_word = access->lowest == access->highest && access->bytes >= 4 && !((access->base + access->lowest) % 4);
+  if (access->space == SPACE_SCRATCH || is_one_word || has_neighbour(access, lane)) return false;
+  u8 block[PADDED_BLOCK];
+  u64 address = access->base + access->offset[lane];
+  unwritten_get(view, access->space, lane, address - MIN(address, PADDED_BLOCK - 1), PADDED_BLOCK, block);
+  return !is_all(block, PADDED_BLOCK, 0xff);
+}
+
+static struct stored_origins *stored_in(struct group_state *state, enum space space) {
+  return space == SPACE_GLOBAL ? &state->shared->stored : &state->stored;
+}
+
+static u64 dword_key(enum space space, u32 wave, u64 address) {
+  return space == SPACE_SCRATCH ? (wave + 1ULL) << 32 | address / 4 : address / 4;
 }
 
 static void note_undefined_read(struct group_state *state, const struct event *event, const struct access *access,
                                 u32 lane, const void *mask) {
   struct unwritten_view view = view_of(state, event->wave);
-  const struct wave_state *wave = &state->waves[event->wave];
+  const struct map *stored = &stored_in(state, access->space)->by_dword;
   u64 address = access->base + access->offset[lane];
-  struct origin origin = {event->insn, address, access->space, (u8)lane, may_be_padding(&view, access, lane, mask)};
-  // A spill or an unoptimised variable only passes on what came from elsewhere.
-  for (u64 dword = address / 4; access->space == SPACE_SCRATCH && 4 * dword < address + access->bytes; dword++)
-    if (dword < wave->scratch_origins.count && wave->scratch_origins.items[dword].insn)
-      origin = wave->scratch_origins.items[dword];
-  take_worse(&state->shared->loaded, &origin);
+  u32 first = 0;
+  while (!((const u8 *)mask)[first]) first++;
+  const struct origin *earlier = map_get(stored, dword_key(access->space, event->wave, address + first));
+  take_worse(&state->shared->loaded,
+             earlier ? earlier
+                     : &(struct origin){event->insn, address + first, state->group->serial, access->space,
+                                        (u8)event->wave, (u8)lane, may_be_padding(&view, access, lane, mask)});
 }
 
 static bool ignores_old_value(const struct access *access) {
@@ -216,11 +240,19 @@ static void on_accessed(void *opaque, const struct step_event *event, const stru
   if (fresh) report(state, &event->event, &shared->loaded, fresh, "is updated by an atomic");
 }
 
-static void note_scratch_origin(struct wave_state *wave, const struct access *access, const struct origin *origin) {
-  for (u32 dword = access->lowest / 4; dword <= (access->highest + access->bytes - 1U) / 4; dword++) {
-    while (wave->scratch_origins.count <= dword) VEC_PUSH(&wave->scratch_origins, (struct origin){0});
-    wave->scratch_origins.items[dword] = *origin;
+static void note_stored_origin(struct group_state *state, u32 wave, const struct access *access, u64 address) {
+  struct stored_origins *stored = stored_in(state, access->space);
+  for (u64 at = address & ~3ULL; at < address + access->bytes; at += 4) {
+    u64 key = dword_key(access->space, wave, at);
+    struct origin *origin = map_get(&stored->by_dword, key);
+    if (!origin) map_put(&stored->by_dword, key, origin = ARENA_NEW(&stored->arena, struct origin));
+    *origin = state->shared->source;
   }
+}
+
+static void forget_origins(struct stored_origins *stored) {
+  map_free(&stored->by_dword);
+  arena_free(&stored->arena);
 }
 
 static void store_undefined(struct group_state *state, const struct event *event, const struct tried_access *tried) {
@@ -235,14 +267,15 @@ static void store_undefined(struct group_state *state, const struct event *event
     lane_to_bytes(access, tried->undefined_stored, (u32)lane, mask);
     if (is_all(mask, access->bytes, 0)) continue;
     lanes |= 1ULL << lane;
-    if (access->kind == ACCESS_STORE && !is_blamed)
-      unwritten_set(&view, access->space, (u32)lane, access->base + access->offset[lane], access->bytes, mask);
+    u64 address = access->base + access->offset[lane];
+    if (access->kind != ACCESS_STORE || is_blamed) continue;
+    if (access->space == SPACE_GLOBAL && !unwritten_find(view.buffers, address)) continue;
+    unwritten_set(&view, access->space, (u32)lane, address, access->bytes, mask);
+    note_stored_origin(state, event->wave, access, address);
   }
   if (lanes && is_blamed)
     report(state, event, source, lanes,
            access->kind == ACCESS_ATOMIC ? "goes into an atomic" : "reaches a store to global memory");
-  if (lanes && access->space == SPACE_SCRATCH && (u64)access->highest + access->bytes <= view.scratch_bytes)
-    note_scratch_origin(&state->waves[event->wave], access, source);
 }
 
 // What compilers use to take a structure apart and put it together.
@@ -324,6 +357,7 @@ static void *create(const struct check_context *context) {
 
 static void destroy(void *self) {
   struct checker_state *shared = self;
+  forget_origins(&shared->stored);
   trials_free(&shared->trials);
   VEC_FREE(&shared->buffers.by_address);
   free(shared);
@@ -354,12 +388,12 @@ static void *create_group(void *self, struct group_info *group) {
 
 static void begin_group(void *opaque) {
   struct group_state *state = opaque;
+  forget_origins(&state->stored);
   memset(state->lds, 0, state->group->work->lds_bytes);
   for (struct wave_state *wave = state->waves; wave < state->waves + state->group->work->group_waves; wave++) {
     free(wave->undefined.vgpr);
     free(wave->origins);
     free(wave->scratch.written);
-    VEC_FREE(&wave->scratch_origins);
     memset(wave, 0, sizeof *wave);
   }
 }

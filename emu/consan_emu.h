@@ -206,6 +206,9 @@ enum consan_state {
 };
 enum consan_state consan_advance(struct consan_device *device); // a few milliseconds of work
 enum consan_state consan_run(struct consan_device *device);     // rounds, while the state is CONSAN_BUSY
+// Says whether the host may queue more work before this ends, as when it only asks if a stream is done. While it may,
+// a wait on global memory is CONSAN_WAITING and no hang. At first it may not.
+void consan_set_host_free(struct consan_device *device, bool is_free);
 // Stops all work as if the budget had run out, so that the report shows where the waves are.
 void consan_interrupt(struct consan_device *device);
 

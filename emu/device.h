@@ -83,6 +83,7 @@ struct consan_device {
   u64 last_round_instructions;
   u64 quiet_rounds; // in a row, in which every wave only waited
   struct suspicion suspicion;
+  bool host_is_free;
   struct consan_progress progress;
   _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
 

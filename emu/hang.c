@@ -69,13 +69,13 @@ static bool prove(struct attempt *attempt, const struct consan_device *device) {
   return false;
 }
 
-static enum proof judge(const struct consan_device *device, const struct attempt *attempt, bool is_final) {
+static enum proof judge(const struct consan_device *device, const struct attempt *attempt) {
   if (attempt->is_local) return PROOF_HANG;
   VEC_EACH (dispatch, &device->running)
     if (dispatch_can_admit(*dispatch)) return PROOF_UNLESS_MORE_RUN;
   VEC_EACH (stream, &device->streams)
     if (stream->first && stream->first->kind == JOB_PAUSE && stream_is_due(device, stream)) return PROOF_UNLESS_RESUMED;
-  return device->options.open_ended && !is_final ? PROOF_UNLESS_MORE_IS_QUEUED : PROOF_HANG;
+  return device->host_is_free ? PROOF_UNLESS_MORE_IS_QUEUED : PROOF_HANG;
 }
 
 static bool is_time_to_try(struct consan_device *device) {
@@ -108,11 +108,11 @@ static void show_all_waves(standing_list *waves, const struct consan_device *dev
   }
 }
 
-static enum proof try_proof(struct consan_device *device, bool is_final) {
+static enum proof try_proof(struct consan_device *device) {
   if (!device->slots.count) return PROOF_NONE;
   u64 wasted = device->progress.instructions - device->suspicion.since;
   struct attempt attempt = {.stage = {device}, .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
-  enum proof proof = prove(&attempt, device) ? judge(device, &attempt, is_final) : PROOF_NONE;
+  enum proof proof = prove(&attempt, device) ? judge(device, &attempt) : PROOF_NONE;
   if (proof != PROOF_NONE) device->suspicion.patience = MAX(wasted, 1); // try again after the next round
   if (proof == PROOF_UNLESS_MORE_IS_QUEUED) device->suspicion.stuck_until = device->next_work + 1;
   if (proof == PROOF_HANG) {
@@ -130,7 +130,7 @@ static enum proof try_proof(struct consan_device *device, bool is_final) {
 }
 
 enum proof look_for_hang(struct consan_device *device) {
-  return !device->stop && is_time_to_try(device) ? try_proof(device, false) : PROOF_NONE;
+  return !device->stop && is_time_to_try(device) ? try_proof(device) : PROOF_NONE;
 }
 
 void report_deadlock(struct consan_device *device) {
@@ -145,7 +145,7 @@ void report_deadlock(struct consan_device *device) {
 }
 
 void report_timeout(struct consan_device *device, const char *message) {
-  if (try_proof(device, true) == PROOF_HANG) return;
+  if (try_proof(device) == PROOF_HANG) return;
   standing_list waves = {0};
   show_all_waves(&waves, device, 0);
   report_unfinished(device, &waves, message);

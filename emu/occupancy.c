@@ -29,9 +29,10 @@ struct occupancy occupancy_of(const struct consan_kernel *kernel, u32 block, u32
   u32 simds = target->unit_simds / parts, waves = (u32)divide_up(block, config->lanes);
   u32 simd_vgprs = (u32)target->simd_vgprs * target->wave_size / config->lanes;
   struct occupancy occupancy = {target->simd_waves * simds / waves, "wave slots"};
+  // LDS comes first, since LLVM asks for as many VGPRs as it leaves room for.
+  if (lds) limit_to(&occupancy, target->unit_lds / parts / lds, "LDS");
   limit_to(&occupancy, simd_vgprs / config->allocated_vgprs * simds / waves, "VGPRs");
   if (target->sgpr_granule) limit_to(&occupancy, (u32)SIMD_SGPRS / config->allocated_sgprs * simds / waves, "SGPRs");
-  if (lds) limit_to(&occupancy, target->unit_lds / parts / lds, "LDS");
   if (waves > 1) limit_to(&occupancy, target->generation == GFX9 ? CU_BARRIERS : WGP_BARRIERS / parts, "barriers");
   if (waves > 1 && named_barriers_of(kernel))
     limit_to(&occupancy, NAMED_BARRIER_POOL / named_barriers_of(kernel), "named barriers");

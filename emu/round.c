@@ -215,7 +215,7 @@ static enum consan_state seek_help(struct consan_device *device, enum proof proo
   VEC_EACH (dispatch, &device->running)
     if (dispatch_can_admit(*dispatch)) (*dispatch)->stalled_rounds = PATIENCE;
   wake_all(device);
-  return proof == PROOF_UNLESS_MORE_RUN ? CONSAN_BUSY : proof == PROOF_UNLESS_RESUMED ? CONSAN_WAITING : CONSAN_STUCK;
+  return proof == PROOF_UNLESS_MORE_RUN ? CONSAN_BUSY : CONSAN_WAITING;
 }
 
 static enum consan_state state_between_rounds(struct consan_device *device) {
@@ -231,7 +231,7 @@ static enum consan_state state_between_rounds(struct consan_device *device) {
 static enum consan_state advance(struct consan_device *device) {
   enum consan_state state = state_between_rounds(device);
   if (state != CONSAN_BUSY) return state;
-  if (device->next_work < device->suspicion.stuck_until) return CONSAN_STUCK;
+  if (device->next_work < device->suspicion.stuck_until) return CONSAN_WAITING;
   size_t worker_bytes = device->options.threads * sizeof(struct worker);
   if (!device->workers) device->workers = memset(allocate_aligned(worker_bytes), 0, worker_bytes);
   device->progress.rounds++;
@@ -263,6 +263,11 @@ static enum consan_state with_plain_floats(struct consan_device *device, bool on
 
 enum consan_state consan_advance(struct consan_device *device) { return with_plain_floats(device, true); }
 enum consan_state consan_run(struct consan_device *device) { return with_plain_floats(device, false); }
+
+void consan_set_host_free(struct consan_device *device, bool is_free) {
+  device->host_is_free = is_free;
+  if (!is_free) device->suspicion.stuck_until = 0;
+}
 
 void consan_interrupt(struct consan_device *device) {
   if (!device->stop && !streams_are_empty(device)) report_timeout(device, "the run was interrupted");

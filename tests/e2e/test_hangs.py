@@ -61,8 +61,8 @@ K(no_memory) { for (unsigned x = TID;; x = x * 5 + 1) __asm__ volatile("" : "+v"
 
 K(bounded) { int tries = 0; while (tries < n && !peek(flags)) tries++; out[GROUP * 128 + TID] = tries; }
 K(bounded_in_one_lane) {
-  int left = TID == 77 ? n : 0, step = TID == 77;
-  while (!peek(flags) && !__builtin_amdgcn_ballot_w64(step && left == 0) && WAVE == 1) left -= step;
+  int left = n, step = TID % 32 == 13;
+  while (!peek(flags) && !__builtin_amdgcn_ballot_w64(step && left == 0)) left -= step;
 }
 K(bounded_by_the_clock) {
   for (long start = __builtin_readsteadycounter(); !peek(flags) && __builtin_readsteadycounter() - start < 10L * n;) {}
@@ -222,7 +222,7 @@ class Occupancy(TestCase):
         self.assertIn("at most 40 workgroups", finding_of(result)["fix"])
 
     def test_as_many_waves_fit_as_llvm_says(self):
-        # The target, its mode, its SIMDs and lanes, then the block, the last register and the LDS.
+        # The target, its mode and its lanes, then the block, the last register and the LDS.
         for target, mode, lanes, block, vgpr, lds, limit in (
             ("gfx942", [], 64, 256, "v130", 4, "VGPRs"),
             ("gfx942", [], 64, 256, "v1", 20000, "LDS"),
@@ -237,7 +237,8 @@ class Occupancy(TestCase):
                 flags = [*mode, f"-DBLOCK={block}", f'-DVGPR="{vgpr}"', f"-DLDS={lds}"]
                 assembly = compile_kernel(OCCUPANCY, target, [*flags, "-S"])
                 simd_waves = int(re.search(r"; Occupancy: (\d+)", assembly.read_text())[1])
-                result = run(compile_kernel(assembly, target, mode), "--grid", 10**6, "--arg", "1xi32", "--no-check", "all")
+                code = compile_kernel(assembly, target, mode)
+                result = run(code, "--grid", 10**6, "--block", block, "--arg", "1xi32", "--no-check", "all")
                 self.assert_outcome(result, "hang", "hang/occupancy")
                 groups, said = re.search(r"(\d+) on each .* by (.*)\.", finding_of(result)["detail"]).groups()
                 self.assertEqual((int(groups) * block // lanes, said), (4 * simd_waves, limit))

@@ -80,13 +80,21 @@ K(fine_handed_on) {
   sync();
   out[GROUP * 128 + TID] = fresh[GROUP * 128 + 127 - TID];
 }
-static __attribute__((noinline)) int depth(int n) { volatile int frame[8]; frame[n % 8] = n; return n ? depth(n - 1) + frame[n % 8] : 0; }
+static __attribute__((noinline)) int depth(int n) {
+  volatile int frame[8];
+  frame[n % 8] = n;
+  return n ? depth(n - 1) + frame[n % 8] : 0;
+}
 K(fine_spills_of_idle_lanes) { if (TID % 3) out[TID] = depth(TID % 5); }
 
 K(recursing) { out[TID] = depth(n); }
 K(private_overrun) { volatile int array[40]; array[n] = 1; out[TID] = array[n]; }
-K(odd_lds_atomic) { SHARED long tile[4]; fetch_add((LOCAL long *)((LOCAL char *)tile + n), 1, RELAXED, WORKGROUP); sync(); out[TID] = tile[TID % 4]; }
-K(odd_global_atomic) { fetch_add((GLOBAL int *)((GLOBAL char *)out + n), 1, RELAXED, DEVICE); }
+K(odd_lds_atomic) {
+  SHARED long tile[4];
+  LOCAL long *at = (LOCAL long *)((LOCAL char *)tile + n);
+  out[TID] = fetch_add(at, 1, RELAXED, WORKGROUP);
+}
+K(odd_global_atomic) { GLOBAL int *at = (GLOBAL int *)((GLOBAL char *)out + n); fetch_add(at, 1, RELAXED, DEVICE); }
 K(odd_scalar_load) { out[TID] = *(GLOBAL int *)((GLOBAL char *)fresh + n); }
 K(odd_vector_load) { out[TID] = *(GLOBAL int *)((GLOBAL char *)fresh + n + 4 * TID); }
 K(traced) { out[GROUP * 128 + TID] = TID * 1000 + GROUP; }
@@ -119,8 +127,8 @@ class Uninitialized(TestCase):
         for case, result in self.results(("lds_", "global_", "scratch_")):
             with self.subTest(case):
                 self.assert_outcome(result, "diagnosed", "uninitialized")
-                space = "lds" if case[0] == "global_through_lds" else case[0].partition("_")[0]
-                self.assertEqual(result.findings[0]["space"], space)
+                spaces = {finding["space"] for finding in result.findings if finding["kind"] == "uninitialized"}
+                self.assertEqual(spaces, {case[0].partition("_")[0]})
 
     def test_what_compilers_read_and_never_use_is_no_finding(self):
         weak = self.results("fine_", "--memory-model", "weak", builds=BUILDS[3:4])
@@ -149,7 +157,11 @@ class Limits(TestCase):
 
     def test_only_atomics_and_scalar_loads_mind_their_alignment(self):
         for build in BUILDS[1:4:2]:
-            for kernel, odd, outcome in (("odd_lds_atomic", 4, "fault"), ("odd_global_atomic", 2, "fault"), ("odd_scalar_load", 2, "diagnosed")):
+            for kernel, odd, outcome in (
+                ("odd_lds_atomic", 4, "fault"),
+                ("odd_global_atomic", 2, "fault"),
+                ("odd_scalar_load", 2, "diagnosed"),
+            ):
                 with self.subTest((kernel, build)):
                     self.assert_outcome(launch(kernel, build=build, n=8), "clean")
                     self.assert_outcome(launch(kernel, build=build, n=odd), outcome, "misaligned")
