@@ -38,7 +38,7 @@ def hip5(target: str, _sizes: list[int]) -> Runs:
 
 
 def hip7(target: str, _sizes: list[int]) -> Runs:
-    """HIP 7.1's headers come with Triton. The program is linked with ours, under the name that ROCm 7 has."""
+    """HIP 7.1's headers and device libraries come with Triton. It links with a stub of ROCm 7's name."""
     headers = next(triton_python().parents[1].glob("lib/python3.*/site-packages/triton/backends/amd"))
     library = CACHE / "hip7"
     library.mkdir(parents=True, exist_ok=True)
