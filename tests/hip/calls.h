@@ -226,7 +226,9 @@ SCENARIO(clean_the_other_forms_of_launch_run) {
   OK(hipConfigureCall(1, 1));
   OK(hipSetupArgument(&data, sizeof data, 0));
   OK(hipLaunchByPtr((void *)count_up));
-  CHECK(milliseconds > 0 && to_host(data, 1)[0] == 2);
+  hipLaunchParams on_one = {(void *)count_up, 1, 1, arguments, 0, new_stream()};
+  OK(hipLaunchCooperativeKernelMultiDevice(&on_one, 1, 0));
+  CHECK(milliseconds > 0 && to_host(data, 1)[0] == 3);
 #if HIP_VERSION_MAJOR >= 7
   hipLaunchConfig_t config = {1, 1};
   hipFunction_t function;
@@ -234,7 +236,7 @@ SCENARIO(clean_the_other_forms_of_launch_run) {
   OK(hipGetFuncBySymbol(&function, (void *)count_up));
   OK(hipModuleLaunchCooperativeKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments));
   OK(hipLaunchHostFunc(nullptr, [](void *out) { *(float *)out = 0; }, &milliseconds));
-  CHECK(to_host(data, 1)[0] == 4 && milliseconds == 0);
+  CHECK(to_host(data, 1)[0] == 5 && milliseconds == 0);
 #endif
 }
 

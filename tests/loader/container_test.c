@@ -45,7 +45,7 @@ Test(container, a_plain_code_object_is_its_one_entry) {
 Test(container, a_bundle_has_an_entry_for_each_target_however_it_is_compressed) {
   const char *commands[] = {BUNDLE, "COMPRESSED_BUNDLE_FORMAT_VERSION=2 " BUNDLE "--offload-compress",
                             "COMPRESSED_BUNDLE_FORMAT_VERSION=3 " BUNDLE "--offload-compress"};
-  for (u8 i = 0; i < COUNT_OF(commands); i++) {
+  for (size_t i = 0; i < COUNT_OF(commands); i++) {
     struct sample sample = make_sample(source, commands[i]);
     cr_assert(i == 0 || (memcmp(sample.bytes, "CCOB", 4) == 0 && sample.bytes[4] == i + 1));
     assert_holds_with_or_without_its_size(sample, "0:gfx1201:a 0:gfx942:a ");

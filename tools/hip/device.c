@@ -167,6 +167,10 @@ static hip_status set_flags(u32 flags) {
                                                                   : (runtime.device_flags = flags, hipSuccess);
 }
 
+struct uuid {
+  char bytes[16];
+};
+
 enum { ATTRIBUTE_MAJOR = 23, ATTRIBUTE_MINOR = 61, LAST_CACHE_CONFIG = 3 };
 
 HIP_CALL(hipInit, (u32 flags), flags ? hipErrorInvalidValue : hipSuccess)
@@ -183,6 +187,7 @@ HIP_CALL(hipGetDevicePropertiesR0000, (char *properties, int device), get_proper
 HIP_CALL(hipGetDevicePropertiesR0600, (char *properties, int device), get_properties(properties, device, LAYOUT_R0600))
 HIP_CALL(hipDeviceGetAttribute, (int *value, int attribute, int device), get_attribute(value, attribute, device))
 HIP_CALL(hipDeviceGetName, (char *name, int length, int device), get_name(name, length, device))
+HIP_CALL(hipDeviceGetUuid, (struct uuid * uuid, int device), check_device(device) ?: ANSWER(uuid, (struct uuid){0}))
 HIP_CALL(hipDeviceGetPCIBusId, (char *text, int length, int device), get_bus_id(text, length, device))
 HIP_CALL(hipDeviceTotalMem, (size_t *bytes, int device), check_device(device) ?: ANSWER(bytes, DEVICE_MEMORY_BYTES))
 HIP_CALL(hipDeviceComputeCapability, (int *major, int *minor, int device),
@@ -211,6 +216,7 @@ HIP_CALL(hipCtxGetCurrent, (void **context), get_context(context))
 HIP_CALL(hipCtxSetCurrent, (void *context), context ? check_context(context) : hipSuccess)
 HIP_CALL(hipCtxPushCurrent, (void *context), check_context(context))
 HIP_CALL(hipCtxPopCurrent, (void **context), context ? get_context(context) : hipSuccess)
+HIP_CALL(hipCtxSynchronize, (void), synchronize_device())
 HIP_CALL(hipCtxGetDevice, (int *device), ANSWER(device, 0))
 HIP_CALL(hipDevicePrimaryCtxRetain, (void **context, int device), check_device(device) ?: get_context(context))
 HIP_CALL(hipDevicePrimaryCtxRelease, (int device), check_device(device))

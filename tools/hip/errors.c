@@ -1,4 +1,4 @@
-// Errors, versions, and the look-up of calls by name. None of these needs the device.
+// The calls that are not about the device: errors, the look-up of calls by name, and two conversions.
 #include "tools/hip/runtime.h"
 
 #include <string.h>
@@ -38,6 +38,14 @@ EXPORTED hip_status hipGetLastError(void) {
 }
 
 EXPORTED hip_status hipExtGetLastError(void) { return hipGetLastError(); }
+
+// Older Clang converts half floats on the host through these, which AMD's library supplies.
+union half {
+  _Float16 value;
+  u16 bits;
+};
+EXPORTED f32 __gnu_h2f_ieee(u16 bits) { return (f32)(union half){.bits = bits}.value; }
+EXPORTED u16 __gnu_f2h_ieee(f32 value) { return (union half){.value = (_Float16)value}.bits; }
 
 static hip_status find_call(const char *name, void (**function)(void), int version, int *status) {
   if (!name || !*name || !function) return hipErrorInvalidValue;

@@ -1,4 +1,5 @@
-// Events. Their time is virtual: a nanosecond for each wave instruction and a microsecond for each round.
+// Events. Their time is virtual: a nanosecond for each wave instruction and a microsecond for each round and
+// each thing queued, so that no stretch of work takes no time.
 #include "tools/hip/streams.h"
 
 enum { DISABLE_TIMING = 2, INTERPROCESS = 4 };
@@ -44,7 +45,7 @@ static hip_status destroy(const void *handle) {
 static void stamp(UNUSED const struct consan_mark *mark, void *data) {
   struct record *record = data;
   struct consan_progress progress = consan_progress(runtime.device);
-  record->nanoseconds = progress.instructions + 1000 * progress.rounds;
+  record->nanoseconds += progress.instructions + 1000 * progress.rounds;
   release(record);
 }
 
@@ -55,7 +56,8 @@ hip_status record_event(const void *handle, const void *stream_handle) {
   u32 number = stream_for_work(stream);
   release(event->record);
   event->record = NEW(struct record);
-  *event->record = (struct record){.mark = consan_mark_create(runtime.device, number), .users = 2};
+  *event->record = (struct record){
+      .mark = consan_mark_create(runtime.device, number), .nanoseconds = 1000 * runtime.queued, .users = 2};
   add_errand(number, stamp, event->record);
   note_queued();
   return hipSuccess;

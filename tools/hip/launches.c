@@ -138,6 +138,24 @@ static hip_status launch_with(struct request request, const struct launch_attrib
   return launch(request);
 }
 
+// hipLaunchParams
+struct device_launch {
+  const void *stub;
+  struct dim3 grid, block;
+  void **arguments;
+  size_t lds;
+  void *stream;
+};
+
+// There is one device, so the list has one entry.
+static hip_status launch_on_each(const struct device_launch *list, int count, bool is_cooperative) {
+  if (!list || count != 1) return hipErrorInvalidValue;
+  return launch((struct request){list->stub,
+                                 {list->grid, list->block, list->lds, list->stream},
+                                 list->arguments,
+                                 .is_cooperative = is_cooperative});
+}
+
 struct runtime_launch_config {
   struct configuration configuration;
   const struct launch_attribute *attributes;
@@ -221,6 +239,10 @@ HIP_CALL(hipDrvLaunchKernelEx,
                                                 arguments,
                                                 .extra = extra},
                                config->attributes, config->count))
+HIP_CALL(hipLaunchCooperativeKernelMultiDevice, (const struct device_launch *list, int count),
+         launch_on_each(list, count, true))
+HIP_CALL(hipExtLaunchMultiKernelMultiDevice, (const struct device_launch *list, int count),
+         launch_on_each(list, count, false))
 HIP_CALL(hipConfigureCall, (struct dim3 grid, struct dim3 block, size_t lds, void *stream),
          __hipPushCallConfiguration(grid, block, lds, stream))
 HIP_CALL(hipSetupArgument, (const void *value, size_t size, size_t offset), set_up_argument(value, size, offset))

@@ -115,7 +115,7 @@ void process_write_report(void) {
 }
 
 void process_checkpoint(void) {
-  bool has_just_finished = !runtime.backlog && runtime.state->has_unreported_launch;
+  bool has_just_finished = !runtime.has_work && runtime.state->has_unreported_launch;
   if (consan_progress(runtime.device).findings != process.findings_written ||
       (has_just_finished && process.reports_written < EAGER_REPORTS))
     json_decref(write_report());

@@ -129,6 +129,7 @@ static enum consan_state run_round(void) {
   watcher_note_activity();
   if (state == CONSAN_STOPPED) process_end_stopped();
   if (state == CONSAN_IDLE) runtime.backlog = 0;
+  runtime.has_work = state != CONSAN_IDLE;
   process_checkpoint();
   VEC_EACH (errand, &runtime.errands)
     if (consan_mark_reached(runtime.device, errand->mark)) return CONSAN_BUSY;
@@ -192,6 +193,8 @@ void run_until(const struct consan_mark *mark) {
 }
 
 void note_queued(void) {
+  runtime.queued++;
+  runtime.has_work = true;
   if (++runtime.backlog < MOST_BACKLOG) return;
   // A kernel that runs until the host tells it to stop must not hold the host here.
   run_toward(NULL, 8 * (u64)MOST_BACKLOG);

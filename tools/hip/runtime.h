@@ -26,7 +26,9 @@ struct runtime {
   struct process_state *state;
   VEC(struct errand) errands;
   u64 rounds;
-  u32 backlog;           // work queued since the device was last idle, or last relieved
+  u64 queued;            // launches, copies, fills, callbacks and event records
+  u32 backlog;           // those since the device was last idle, or last relieved
+  bool has_work;         // it may not be idle
   u32 callbacks_pending; // queued or running
   u32 callbacks_running;
 

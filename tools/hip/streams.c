@@ -5,7 +5,7 @@
 
 enum { HANDLE_LEGACY = 1, HANDLE_PER_THREAD = 2, FIRST_HANDLE = 0x1000 };
 enum { NON_BLOCKING = 1, HIGHEST_PRIORITY = -1, LOWEST_PRIORITY = 1 };
-enum { QUERY_ROUNDS = 8, REMEMBERED_WORK = 1024 };
+enum { QUERY_ROUNDS = 8, REMEMBERED_WORK = 1024, MOST_STREAMS = 4096 };
 
 void *new_handle(struct map *map, void *value) {
   u64 handle = FIRST_HANDLE + 16 * runtime.handle_count++;
@@ -21,6 +21,8 @@ static struct stream *add_stream(void) {
     **old = (struct stream){.number = (*old)->number};
     return *old;
   }
+  if (runtime.streams.count >= 2 * (size_t)MOST_STREAMS)
+    process_end_unsupported("the program has left over %d streams with work that it never waited for", MOST_STREAMS);
   struct stream *stream = NEW(struct stream);
   stream->number = (u32)runtime.streams.count;
   VEC_PUSH(&runtime.streams, stream);
@@ -111,6 +113,7 @@ hip_status synchronize_device(void) {
 
 static hip_status create(void **handle, u32 flags, int priority) {
   if (!handle || flags > NON_BLOCKING) return hipErrorInvalidValue;
+  if (runtime.stream_handles.count >= MOST_STREAMS) return hipErrorOutOfMemory;
   null_stream();
   struct stream *stream = add_stream();
   stream->flags = flags;
@@ -145,7 +148,6 @@ static void *call_back(void *data) {
   consan_stream_resume(runtime.device, callback->stream);
   runtime.callbacks_running--;
   runtime.callbacks_pending--;
-  runtime.backlog++;
   runtime_unlock();
   free(callback);
   return NULL;

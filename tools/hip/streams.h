@@ -31,4 +31,4 @@ hip_status query_mark(const struct consan_mark *mark);
 void *new_handle(struct map *map, void *value);
 
 // events.c
-hip_status record_event(const void *event, const void *stream);
+hip_status record_event(const void *handle, const void *stream_handle);

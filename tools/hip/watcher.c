@@ -61,7 +61,7 @@ static void *watch(UNUSED void *data) {
     long nanoseconds = until.tv_nsec + patience * 1000000;
     sem_timedwait(&wake, &(struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000});
     runtime_lock();
-    bool is_watched_by_host = runtime.callbacks_pending || (runtime.backlog && runtime.host_blocks);
+    bool is_watched_by_host = runtime.has_work && (runtime.host_blocks || runtime.callbacks_pending);
     if (is_watched_by_host && before == activity) {
       patience = LATER_PATIENCE_MS; // the schedule depends on time from here on anyway
       while (!fatal_signal && !run_toward(NULL, 1)) {

@@ -16,6 +16,7 @@ struct grid_sync {
   u64 items_before, items;
   u32 barrier[2];
   u32 workgroups;
+  u32 own_barrier_of_grids[2]; // ours, for the first member to point at
 };
 
 // Clang's -mprintf-kind=buffered. Records follow this head. Each opens with 32 bits: the flags, under its size.
@@ -40,12 +41,15 @@ static u64 allocate_with(struct services *services, u64 bytes, const char *name,
 }
 
 static u64 create_grid_sync(struct services *services, const struct consan_launch *launch) {
-  struct grid_sync sync = {.items = 1, .workgroups = 1};
+  struct grid_sync sync = {.grid_count = 1, .items = 1, .workgroups = 1};
   for (int i = 0; i < 3; i++) {
     sync.workgroups *= MAX(launch->grid[i], 1);
     sync.items *= (u64)MAX(launch->grid[i], 1) * MAX(launch->block[i], 1);
   }
-  return allocate_with(services, sizeof sync, "the grid barrier", 0, &sync, sizeof sync);
+  u64 address = allocate_with(services, sizeof sync, "the grid barrier", 0, &sync, sizeof sync);
+  *(u64 *)consan_bytes(services->device, address, sizeof(u64)) =
+      address + offsetof(struct grid_sync, own_barrier_of_grids);
+  return address;
 }
 
 static void release(struct services *services, const struct served_launch *served) {
