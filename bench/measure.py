@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ from typing import Any
 
 from harness import EMU
 from launches import Launch
-from subjects import SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script
+from subjects import PROGRAMS, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
 from triton_launches import CACHE
 
 MOST_RUNS, REPEAT_SECONDS, MOST_SECONDS = 9, 0.6, 120
@@ -31,10 +32,10 @@ class Failure(Exception):
 class Measurement:
     seconds: float
     peak_bytes: int
+    serial_share: float | None  # a program does not tell
     buffer_bytes: int = 0
     instructions: int = 0
     output_hash: str = ""
-    stderr: str = ""
 
 
 @dataclass(eq=False)
@@ -60,41 +61,45 @@ class Stopwatch:
             raise Failure(f"exit {process.returncode} from {' '.join(map(str, command))}\n{text[:1500]}")
         return seconds, text
 
-    def best(self, command: Sequence[object], checking: Sequence[object] = ()) -> Measurement:
+    def best(self, command: Sequence[object], checking: Sequence[object]) -> Measurement:
         """GNU time takes the memory, since a child of this process would start with this process's peak."""
         peak = self.folder / "peak"
-        first, text = self.once(["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, *command, *checking])
+        first, text = self.once(["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, EMU, *checking, *command])
         times = [first]
         while len(times) < MOST_RUNS and (sum(times) < REPEAT_SECONDS or (len(times) == 1 and first < 3)):
-            times.append(self.once(command)[0])
-        return Measurement(min(times), 1024 * int(peak.read_text()), stderr=text)
+            times.append(self.once([EMU, *command])[0])
+        share = re.search(r"serial share ([\d.]+)%", text)
+        return Measurement(min(times), 1024 * int(peak.read_text()), float(share[1]) / 100 if share else None)
 
     @functools.cache  # noqa: B019
-    def prepared(self, name: str, target: str, scale: int) -> tuple[list[str], list[str], int, int]:
-        """The flags that run it, those that check it, the output's number, and the size of the buffers."""
+    def prepared(self, name: str, target: str, scale: int) -> tuple[list[str], list[str], int]:
+        """The flags that run it, those that check it, and the size of its buffers."""
+        if name in PROGRAMS:  # the sort has its keys on the host, and three times on the device
+            return ["--target", target, "--", *program(name, scale)], [], 16 * PROGRAMS[name] * scale
         launch: Launch = {**SUBJECTS, "number": number}[name](target, scale)
         folder = self.folder / f"{name}-{target}-{scale}"
         folder.mkdir(parents=True, exist_ok=True)
         plain = launch.flags(folder, checked=False)
-        return plain, launch.flags(folder)[len(plain) :], min(launch.expected), buffer_bytes(launch)
+        saving = ["--save", f"{min(launch.expected)}={self.folder / 'output'}"] * (scale == 1)
+        return plain, [*launch.flags(folder)[len(plain) :], *saving, "--timing"], buffer_bytes(launch)
 
     def run(self, name: str, target: str, *flags: str, threads: int = 1, scale: int = 1) -> Measurement:
         key = (name, target, flags, threads, scale)
         if key not in self.measured:
-            plain, checks, output, size = self.prepared(name, target, scale)
+            plain, checks, size = self.prepared(name, target, scale)
             report, saved = self.folder / "report.json", self.folder / "output"
-            checks = [*checks, "--json", str(report), *["--save", f"{output}={saved}"] * (scale == 1)]
-            result = self.best([EMU, *plain, *flags, "--threads", threads], checks)
+            saved.write_bytes(b"")
+            result = self.best([*flags, "--threads", threads, *plain], [*checks, "--json", report])
             dispatches: list[dict[str, Any]] = json.loads(report.read_text())["dispatches"]
             result.instructions = sum(dispatch["instructions"] for dispatch in dispatches)
             result.buffer_bytes = size
-            result.output_hash = hashlib.sha256(saved.read_bytes()).hexdigest() if scale == 1 else ""
+            result.output_hash = hashlib.sha256(saved.read_bytes() + report.read_bytes()).hexdigest()
             self.measured[key] = result
         return self.measured[key]
 
     def show(self, names: Sequence[str]) -> None:
         for name, target in itertools.product(names, (WAVE32, WAVE64)):
-            print(shlex.join([str(EMU), *self.prepared(name, target, 1)[0], "--threads", "1"]))
+            print(shlex.join([str(EMU), "--threads", "1", *self.prepared(name, target, 1)[0]]))
 
     @functools.cache  # noqa: B019
     def oclgrind_seconds(self, name: str) -> float:

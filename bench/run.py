@@ -13,7 +13,7 @@ from chart import chart
 from harness import CORES, ROOT
 from measure import Stopwatch
 from sections import SECTIONS, Table
-from subjects import BESIDE_OCLGRIND, SUBJECTS, WAVE32
+from subjects import BESIDE_OCLGRIND, NAMES, WAVE32
 
 PAGE, CHART = ROOT / "docs/speed.md", ROOT / "docs/speed.svg"
 MARK = "<!-- tools/dev bench --write replaces what follows -->\n"
@@ -40,7 +40,7 @@ def replace_file(path: Path, text: str) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; default: all")
-    parser.add_argument("-k", dest="kernels", action="append", choices=SUBJECTS, help="only these kernels")
+    parser.add_argument("-k", dest="kernels", action="append", choices=NAMES, help="only these kernels")
     parser.add_argument("--cpu-time", action="store_true", help="count CPU time, which a busy machine changes less")
     parser.add_argument("--reuse-oclgrind", action="store_true", help="take Oclgrind's times from its last run here")
     parser.add_argument("--show", action="store_true", help="only print each kernel's command, to profile it")
@@ -55,7 +55,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    names = options.kernels or list(SUBJECTS)
+    names = options.kernels or NAMES
     if options.show:
         Stopwatch(ROOT / "build/bench").show(names)
         return 0

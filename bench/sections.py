@@ -1,7 +1,7 @@
 """The benchmark's sections. Each measures the chosen kernels, and gives a table and the figures that are goals."""
 
 import statistics
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from measure import Failure, Stopwatch
@@ -120,13 +120,19 @@ def engines(watch: Stopwatch, names: list[str]) -> Table:
 
 
 def threads(watch: Stopwatch, names: list[str]) -> Table:
-    table = Table("Two threads, wave64", "kernel|one, ms|two, ms|times as fast")
+    table = Table("Two threads, wave64", "kernel|one, ms|two, ms|times as fast|serial share, %|16 cores, at best|64")
 
     def measure(name: str, target: str) -> None:
         one, two = watch.run(name, target), watch.run(name, target, threads=2)
         if one.output_hash != two.output_hash:
             raise Failure("one thread and two give different bytes")
-        table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds)
+        share = one.serial_share
+        bounds: Sequence[str | float] = (
+            ["", "", ""] if share is None else [100 * share, *(1 / (share + (1 - share) / n) for n in (16, 64))]
+        )
+        table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds, *bounds)
+        if name in ("sgemm", "matmul") and share is not None:
+            table.at_most(f"the serial share on {name}, %", {"": 100 * share}, 2)
         if name in THREAD_GOALS:
             table.at_least(f"two threads on {name}, times one", {"": one.seconds / two.seconds}, THREAD_GOALS[name])
 
@@ -170,4 +176,18 @@ def extremes(watch: Stopwatch, _names: list[str]) -> Table:
     return table
 
 
-SECTIONS = {section.__name__: section for section in (oclgrind, checks, engines, threads, tenfold, extremes)}
+def launches(watch: Stopwatch, _names: list[str]) -> Table:
+    table = Table("Tiny launches from a HIP program", "launches|ms|peak MB")
+
+    def measure(name: str, target: str) -> None:
+        few, many = (watch.run(name, target, scale=scale) for scale in (1, 10))
+        table.add("10,000", few.seconds * 1e3, few.peak_bytes / MB)
+        table.add("100,000", many.seconds * 1e3, many.peak_bytes / MB)
+        table.at_most("10,000 tiny launches, s", {"": few.seconds}, 2)
+        table.at_most("ten times as many add, MB", {"": (many.peak_bytes - few.peak_bytes) / MB}, 1)
+
+    table.each(["launches"], [WAVE64], measure)
+    return table
+
+
+SECTIONS = {section.__name__: section for section in (oclgrind, checks, engines, threads, tenfold, extremes, launches)}

@@ -8,6 +8,7 @@ import numpy as np
 import triton_launches
 import workloads
 from harness import ROOT, compile_kernel
+from hip_programs import SOURCES, compile_hip
 from launches import Launch
 
 HERE = Path(__file__).parent
@@ -90,6 +91,17 @@ SUBJECTS: dict[str, Callable[[str, int], Launch]] = {
     "chain": chain,
     "last_group": corpus("reduction", 2000),
 }
+
+PROGRAMS = {"sort": 1 << 18, "launches": 10_000}  # those of programs.hip, and their usual sizes
+NAMES = [*SUBJECTS, "sort"]
+
+
+def program(name: str, scale: int) -> list[str]:
+    return [
+        str(compile_hip(HERE / "programs.hip", [WAVE32, WAVE64], [f"-I{SOURCES}"])),
+        name,
+        str(PROGRAMS[name] * scale),
+    ]
 
 
 def buffer_bytes(launch: Launch) -> int:

@@ -1,0 +1,39 @@
+// The benchmark's HIP programs: `sort KEYS` and `launches COUNT`. Each exits with 1 if its result is wrong.
+#include <rocprim/config.hpp>
+#if defined(__HIP_DEVICE_COMPILE__) && !defined(__GFX9__)
+#undef ROCPRIM_NAVI
+#define ROCPRIM_NAVI 1 // rocPRIM 5.3 knows no wave32 target after gfx10
+#endif
+#include "check.h"
+
+#include <iostream> // rocPRIM 5.3 uses it and does not include it
+#include <rocprim/device/device_radix_sort.hpp>
+
+// By default a million keys or fewer are merged instead, and the sizes could not be compared.
+using rocprim::kernel_config;
+using always_radix = rocprim::radix_sort_config<7, 6, kernel_config<256, 2>, kernel_config<256, 15>,
+                                                kernel_config<256, 1>, kernel_config<256, 1>, 1>;
+
+// The keys are a shuffle of evenly spaced numbers, so that the host need not sort them to know the answer.
+SCENARIO(sort) {
+  const unsigned long long prime = 2654435761, count = atoi(operands[0]), spacing = (1ULL << 32) / count;
+  std::vector<unsigned> keys(count);
+  for (size_t i = 0; i < count; i++) keys[i] = i * prime % count * spacing;
+  unsigned *from = to_device(keys), *to;
+  size_t bytes;
+  void *space;
+  OK(hipMalloc(&to, count * sizeof *to));
+  OK(rocprim::radix_sort_keys<always_radix>(nullptr, bytes, from, to, count));
+  OK(hipMalloc(&space, bytes));
+  OK(rocprim::radix_sort_keys<always_radix>(space, bytes, from, to, count));
+  OK(hipMemcpy(keys.data(), to, count * sizeof *to, hipMemcpyDeviceToHost));
+  for (size_t i = 0; i < count; i++) CHECK(keys[i] == i * spacing);
+}
+
+__global__ void count_up(int *counter) { ++*counter; }
+
+SCENARIO(launches) {
+  int *counter = to_device(std::vector<int>(1)), count = atoi(operands[0]);
+  for (int i = 0; i < count; i++) count_up<<<1, 1>>>(counter);
+  CHECK(to_host(counter, 1)[0] == count);
+}
