@@ -54,6 +54,12 @@ static void wake(struct live_wave *live) {
   cluster->slot->can_run = true;
 }
 
+// Waves take turns at the runtime's buffer by compare-and-swap, so each further one only adds to the others' retries.
+static void note_hostcall(struct dispatch *dispatch) {
+  dispatch->stalled_rounds = 0;
+  dispatch->usual_window = MIN(dispatch->usual_window, dispatch->window);
+}
+
 void wake_due(struct cluster *cluster, u64 round) {
   EACH_GROUP (group, cluster)
     EACH_BIT (number, group->live & ~group->ready) {
@@ -61,6 +67,7 @@ void wake_due(struct cluster *cluster, u64 round) {
       if (live->status != WAVE_ASLEEP) continue;
       bool has_changed = round != ~0ULL && watched_contents(&live->sleep) != live->sleep.contents;
       if (has_changed) cluster->slot->waiting = false;
+      if (has_changed && live->sleep.allocation->unchecked) note_hostcall(cluster->dispatch);
       if (has_changed || round >= live->sleep.until) wake(live);
     }
 }
