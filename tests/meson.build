@@ -15,6 +15,16 @@ unit_sources = files(
 tests_folder = '-DTESTS_FOLDER="@0@"'.format(meson.current_source_dir())
 unit = executable('unit', unit_sources, c_args: tests_folder, dependencies: [core, criterion, jansson])
 test('unit', unit, timeout: 600)
+foreach suite : ['e2e', 'cases']
+  test(
+    suite,
+    find_program('run.py'),
+    args: ['--build', meson.project_build_root(), suite],
+    depends: [consan_emu, hip_library, api_library, man_page],
+    is_parallel: false,
+    timeout: 3600,
+  )
+endforeach
 
 # Every build compiles the fuzz targets, so that they cannot fall behind; `tools/dev fuzz-parsers` links them.
 fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.c', dependencies: [core, tools_deps])

@@ -15,7 +15,7 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lconsan-emu'],
 )
 
-custom_target(
+man_page = custom_target(
   input: 'manual.py',
   output: 'consan-emu.1',
   command: [python, '@INPUT@', consan_emu],
