@@ -12,8 +12,6 @@ static const struct {
 static enum step run_illegal(UNUSED struct wave *wave, UNUSED const struct insn *insn) { return STEP_ILLEGAL; }
 static enum step run_unsupported(UNUSED struct wave *wave, UNUSED const struct insn *insn) { return STEP_UNSUPPORTED; }
 
-bool insn_is_unsupported(const struct insn *insn) { return insn->run == run_unsupported; }
-
 // An instruction whose destination lies past the allocation does nothing, but its counters still see it.
 static enum step run_cancelled(struct wave *wave, const struct insn *insn) {
   wave_issued(wave, insn);

@@ -13,5 +13,3 @@ struct decoder {
 // or that is illegal says so when it runs, and has `problem` set. `mode` is updated for the next instruction.
 void decode_insn(const struct decoder *decoder, const char *text, const u32 *words, u32 size, u64 address,
                  struct static_mode *mode, struct insn *insn);
-
-bool insn_is_unsupported(const struct insn *insn);

@@ -54,11 +54,22 @@ static void fetch_words(const struct code_object *object, u64 address, u32 *word
   memcpy(words, object->text + (address - object->text_address), MIN(size, bytes_left(object, address)));
 }
 
-// Triton leaves unused fields at 0, where LLVM wants `null` in a tensor copy and v0 in a scaled WMMA.
+// Triton and AMD's assembler leave unused fields at 0, where LLVM wants one value: in a tensor copy the mask, the
+// dimension and the last address of an image instruction, in a scaled WMMA v0, and in the 32x16 WMMA op_sel_hi.
 static void normalise(const struct target *target, u32 *words) {
   if (target->generation != GFX12_5) return;
-  if ((words[0] & 0xffff8000) == 0xd0710000 && !(words[1] >> 24)) words[1] |= 0x7c000000;
-  if (words[0] >> 16 == 0xcc35 || words[0] >> 16 == 0xcc3a) words[1] |= 0x04000000;
+  if ((words[0] & 0xffbf8000) == 0xd0310000) {
+    words[0] |= 0x00400001;
+    if (!(words[1] >> 24)) words[1] |= 0x7c000000;
+  }
+  if (words[0] >> 16 == 0xcc35 || words[0] >> 16 == 0xcc3a) {
+    words[1] |= 0x04000000;
+    words += 2;
+  }
+  if (words[0] >> 16 == 0xcc88) {
+    words[0] |= 0x00004000;
+    words[1] |= 0x18000000;
+  }
 }
 
 static LLVMDisasmContextRef start_llvm(const struct disassembler *disassembler) {

@@ -67,8 +67,8 @@ class Copies(BenchTest):
 
 
 LDS_START, GLOBAL_START, BARRIER = 64, 24, 8
-# Triton's spelling of `tensor_load_to_lds s[16:19], s[4:11]`, which LLVM does not decode.
-TRITONS = ".long 0xD0710001, 0x00000000, 0x7C7C0410"
+# `tensor_load_to_lds s[16:19], s[4:11]` as Triton and AMD's assembler encode it; LLVM decodes neither.
+OTHER_ENCODINGS = (".long 0xD0710001, 0, 0x7C7C0410", ".long 0xD0310000, 0, 0x7C7C0410")
 
 
 def add_tensor(bench, name, element, size, tile, strides, pad=(), rows=(), steps=(), arrives=False):
@@ -102,7 +102,7 @@ def add_tensor(bench, name, element, size, tile, strides, pad=(), rows=(), steps
     write(before.s, 20, 4, rest >> 128)
     write(before.s, 16, 4, 1 | gather | LDS_START << 32)
     write(before.lds, BARRIER, 8, 7)
-    operands = "" if name == TRITONS else " s[16:19], s[4:11]" + ", s[0:3], s[20:23]" * bool(rest)
+    operands = "" if name in OTHER_ENCODINGS else " s[16:19], s[4:11]" + ", s[0:3], s[20:23]" * bool(rest)
     text = f"s_mov_b32 s18, s44; s_bitset1_b32 s45, 31; s_mov_b32 s19, s45; {name}{operands}; s_mov_b64 s[18:19], 0"
     after = bench.add(text, before)
     write(after.lds, BARRIER, 8, 7 - arrives)
@@ -133,7 +133,8 @@ class Tensors(BenchTest):
             add_tensor(bench, name, 4, (6, 9), (8, 3), (10,), rows=(7, 2, 9))
             add_tensor(bench, name, 2, (8, 40), (8, 10), (8,), rows=(30, 1, 5, 4, 3, 9, 20, 21, 39, 45))
             add_tensor(bench, name, 4, (8, 7), (8, 2), (9,), steps=(3, 3, 20))
-        add_tensor(bench, TRITONS, 4, (8, 8), (8, 4), (12,))
+        for words in OTHER_ENCODINGS:
+            add_tensor(bench, words, 4, (8, 8), (8, 4), (12,))
         self.assert_bench(bench)
 
 

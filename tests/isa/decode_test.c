@@ -191,6 +191,10 @@ Test(decode, an_encoding_that_crashes_llvm_is_an_illegal_instruction) {
   expect_blocks("gfx1100", WORDS(0x7e0002ff), "0: .long 0x7e0002ff; "); // its literal is cut off
 }
 
+Test(decode, unused_fields_may_be_zero_as_in_amds_own_kernels) {
+  expect_blocks("gfx1250", WORDS(0xcc350000, 0x00020501, 0xcc880000, 0x04020108, 0xbfb00000), "0: s_endpgm; ");
+}
+
 Test(decode, data_between_instructions_is_never_decoded) {
   // The first would take the instruction after it for its literal, and the second crashes LLVM.
   expect_blocks("gfx942", WORDS(0xbf820001, 0x7e0002ff, 0xbf810000), "0: s_branch 1; 8: s_endpgm; ");
