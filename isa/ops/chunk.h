@@ -42,6 +42,13 @@ static inline u32x8 permuted(u32x8 from, u32x8 index) {
   INTRINSIC_OR_LANES(u32x8, __builtin_ia32_permvarsi256((i32x8)from, (i32x8)index), from[index[i] & 7]);
 }
 
+// Byte i gets byte index[i] of the same 16 bytes. No index may exceed 15.
+typedef i8 i8x32 __attribute__((vector_size(32)));
+static inline i8x32 shuffled_bytes(i8x32 from, i8x32 index) {
+  typedef char bytes UNUSED __attribute__((vector_size(32)));
+  INTRINSIC_OR_LANES(i8x32, __builtin_ia32_pshufb256((bytes)from, (bytes)index), from[(i & 16) + (u32)index[i]]);
+}
+
 // Half 0 of a chunk is lanes 0, 1, 4 and 5, and half 1 is the others: the order that costs the host least.
 static inline u64x4 joined_half(u32x8 low, u32x8 high, u32 half) {
   return (u64x4)(half ? __builtin_shufflevector(low, high, 2, 10, 3, 11, 6, 14, 7, 15)
@@ -98,17 +105,27 @@ TO_WHOLE(trunc, 11)
 #define OF_FLOATS(name, a, ...) _Generic(a, f32x8: name##_f32x8, f64x4: name##_f64x4)(a __VA_OPT__(, ) __VA_ARGS__)
 
 static inline f32x8 abs_f32x8(f32x8 a) { return (f32x8)((u32x8)a & ~SIGN32); }
+static inline f64x4 abs_f64x4(f64x4 a) { return (f64x4)((u64x4)a & INT64_MAX); }
+// Whether either is a NaN.
+static inline i32x8 unordered_f32x8(f32x8 a, f32x8 b) {
+  INTRINSIC_OR_LANES(i32x8, __builtin_ia32_cmpps256(a, b, 3), -isunordered(a[i], b[i]));
+}
+static inline i64x4 unordered_f64x4(f64x4 a, f64x4 b) {
+  INTRINSIC_OR_LANES(i64x4, __builtin_ia32_cmppd256(a, b, 3), -isunordered(a[i], b[i]));
+}
 static inline f32x8 flushed_f32x8(f32x8 a) { return choose(abs_f32x8(a) < 0x1p-126F, (f32x8)((u32x8)a & SIGN32), a); }
 
 // Lanes 0 to 3 or 4 to 7, and back.
 typedef f32 f32x4 __attribute__((vector_size(16)));
-static inline f64x4 widened_f32(f32x8 a, bool upper) {
-  f32x4 four = upper ? __builtin_shufflevector(a, a, 4, 5, 6, 7) : __builtin_shufflevector(a, a, 0, 1, 2, 3);
+static inline f64x4 widened_f32x4(f32x4 four) {
 #if HOST_HAS_V3 && !defined(__clang__)
   return __builtin_ia32_cvtps2pd256(four);
 #else
   return __builtin_convertvector(four, f64x4);
 #endif
+}
+static inline f64x4 widened_f32(f32x8 a, bool upper) {
+  return widened_f32x4(upper ? __builtin_shufflevector(a, a, 4, 5, 6, 7) : __builtin_shufflevector(a, a, 0, 1, 2, 3));
 }
 static inline f32x8 narrowed_f64(f64x4 lower, f64x4 upper) {
   return __builtin_shufflevector(__builtin_convertvector(lower, f32x4), __builtin_convertvector(upper, f32x4), 0, 1, 2,

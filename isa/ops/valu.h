@@ -9,6 +9,7 @@
 //
 // An expression may use the sources `a`, `b` and `c`; `flag`, the lane's bit of a mask that is read; `lane`, its
 // number; `mode`; `clamp`, which an integer row applies itself; and `truth_table`. It may assign to `carry`.
+// With `unless_hard` it gives a quick formula, and a complete one for the rare lanes where that would be wrong.
 //
 // The spelling decides the rest, so that these are aliases and not rows: v_pk_* runs a 16-bit row on both halves,
 // *mac* takes its last source from the destination, v_cmpx_* writes EXEC, and v_s_* has a scalar destination.
@@ -26,7 +27,7 @@
 #define HELD_BF16  f32x8, void,  f32
 #define HELD_U32   u32x8, u64x4, u32
 #define HELD_I32   i32x8, i64x4, i32
-#define HELD_F32   f32x8, void,  f32
+#define HELD_F32   f32x8, u64x4, f32
 #define HELD_MIXED f32x8, void,  f32
 #define HELD_U64   void,  u64x4, u64
 #define HELD_I64   void,  i64x4, i64
@@ -70,6 +71,16 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
 #define LANE_FROM_BITS(type, bits) (type) _Generic((type)0, f32: f32_of, f64: f64_of, default: same_bits)(bits)
 #define LANE_TO_BITS(value) _Generic(value, f32: f32_bits, f64: f64_bits, default: same_bits)(value)
 
+#define unless_hard(hard, quick, complete)                                                                             \
+  (is_plain ? (mark_hard(alu, (u32x8)(hard)), (quick)) : any_lane(hard) ? (complete) : (quick))
+// A vector of type T, whose lane `i` is the expression.
+#define BY_LANES(T, expression)                                                                                        \
+  ({                                                                                                                   \
+    T lanes_;                                                                                                          \
+    for (u32 i = 0; i < sizeof lanes_ / sizeof lanes_[0]; i++) lanes_[i] = (expression);                               \
+    lanes_;                                                                                                            \
+  })
+
 #define VALU_CONTEXT                                                                                                   \
   UNUSED const u32 mode = alu->mode, truth_table = alu->truth_table;                                                   \
   UNUSED const bool clamp = alu->clamp;
@@ -86,10 +97,12 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
 
 #define WIDE_BODY(expression, D, A, B, C, ...)                                                                         \
   u64x4 results[2], carries[2];                                                                                        \
+  u32x8 flags = chunk_from_bits(alu->flags >> CHUNK_LANES * chunk);                                                    \
   _Pragma("GCC unroll 2") for (u32 half = 0; half < 2; half++) {                                                       \
     UNUSED WIDE_OF(A) a = (WIDE_OF(A))wide_source(&alu->source[0], A, chunk, half);                                    \
     UNUSED WIDE_OF(B) b = (WIDE_OF(B))wide_source(&alu->source[1], B, chunk, half);                                    \
     UNUSED WIDE_OF(C) c = (WIDE_OF(C))wide_source(&alu->source[2], C, chunk, half);                                    \
+    UNUSED u64x4 flag = joined_half(flags, flags, half);                                                               \
     u64x4 carry = {0};                                                                                                 \
     results[half] = (u64x4)(expression);                                                                               \
     carries[half] = carry;                                                                                             \
@@ -114,34 +127,45 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
   D, { A, B, C }
 #define VALU_PADDED(...) __VA_ARGS__, NONE, NONE, NONE
 #define VALU_APPLY(macro, ...) macro(__VA_ARGS__)
-#define VALU_ROW(id, body, types, expression, traits)                                                                  \
-  ALWAYS_INLINE void OP_JOIN(compute_, id)(struct alu * alu, u32 chunk) {                                              \
+#define VALU_ROW(id, body, types, expression, traits, plain)                                                           \
+  ALWAYS_INLINE void OP_JOIN(compute_, id)(struct alu * alu, u32 chunk, UNUSED bool is_plain) {                        \
     VALU_CONTEXT VALU_APPLY(body, expression, VALU_PADDED types)                                                       \
   }                                                                                                                    \
+  static void OP_JOIN(general_, id)(struct alu * alu) {                                                                \
+    _Pragma("GCC unroll 1") for (u32 i = 0; i < GROUP_CHUNKS; i++) OP_JOIN(compute_, id)(alu, i, false);               \
+  }                                                                                                                    \
   static const struct valu_row OP_JOIN(row_, id) = {VALU_APPLY(VALU_TYPES, VALU_PADDED types), traits,                 \
-                                                    OP_JOIN(compute_, id)};
+                                                    OP_JOIN(general_, id), plain};
+// Defines row_ID and its handler run_ID.
+#define VALU_ROW_WITH_PLAIN(id, body, types, expression, traits)                                                       \
+  static NOINLINE group_fn OP_JOIN(plain_, id);                                                                        \
+  VALU_ROW(id, body, types, expression, traits, OP_JOIN(plain_, id))                                                   \
+  static u32 OP_JOIN(plain_, id)(struct wave * wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved) { \
+    return plain_group(wave, insn, first, exec, moved, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                     \
+  }                                                                                                                    \
+  static enum step OP_JOIN(run_, id)(struct wave * wave, const struct insn *insn) {                                    \
+    return run_plain(wave, insn, &OP_JOIN(row_, id));                                                                  \
+  }
 #define VALU_REGISTER(id, spellings, handler, traits)                                                                  \
   OP(.names = (spellings), .run = (handler), .prepare = prepare_valu, .data = &OP_JOIN(row_, id),                      \
      .flags = (traits) & TRANSCENDENTAL ? INSN_TRANSCENDENTAL | INSN_APPROXIMATE : 0)
 
 #define VALU_PLAIN_ROW(id, body, spellings, types, expression, traits)                                                 \
-  VALU_ROW(id, body, types, expression, traits)                                                                        \
-  static enum step OP_JOIN(run_, id)(struct wave * wave, const struct insn *insn) {                                    \
-    return run_plain(wave, insn, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                                           \
-  }                                                                                                                    \
-  VALU_REGISTER(id, spellings, OP_JOIN(run_, id), traits)
+  VALU_ROW_WITH_PLAIN(id, body, types, expression, traits) VALU_REGISTER(id, spellings, OP_JOIN(run_, id), traits)
 #define VALU_GENERAL_ROW(id, body, spellings, types, expression, traits)                                               \
-  VALU_ROW(id, body, types, expression, traits) VALU_REGISTER(id, spellings, run_general, traits)
+  VALU_ROW(id, body, types, expression, traits, NULL) VALU_REGISTER(id, spellings, run_general, traits)
+// Holds the row's line, for whoever reads a profile.
+#define VALU_ID OP_JOIN(OP_JOIN(line, __LINE__), OP_JOIN(_, __COUNTER__))
 
 #define VOP(names, types, expression, ...)                                                                             \
-  VALU_PLAIN_ROW(__COUNTER__, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+  VALU_PLAIN_ROW(VALU_ID, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
 #define WIDE(names, types, expression, ...)                                                                            \
-  VALU_PLAIN_ROW(__COUNTER__, WIDE_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+  VALU_PLAIN_ROW(VALU_ID, WIDE_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
 #define LANE(names, types, expression, ...)                                                                            \
-  VALU_GENERAL_ROW(__COUNTER__, LANE_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+  VALU_GENERAL_ROW(VALU_ID, LANE_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
 // On a chunk like VOP, but too rare or too long to earn a plain path.
 #define RARE(names, types, expression, ...)                                                                            \
-  VALU_GENERAL_ROW(__COUNTER__, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
+  VALU_GENERAL_ROW(VALU_ID, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)
 
 #define VOP1(names, T, ...) VOP(names, (T, T), __VA_ARGS__)
 #define VOP2(names, T, ...) VOP(names, (T, T, T), __VA_ARGS__)

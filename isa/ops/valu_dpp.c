@@ -98,7 +98,17 @@ u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *fr
   u32 chunks = wave->lanes / CHUNK_LANES;
   u64 exec = exec_mask(wave), fed = dpp->in_range;
   if (exec != wave->all_lanes && !dpp->reads_inactive) fed &= lanes_with_active_source(dpp, exec, chunks);
-  for (u32 i = 0; i < chunks; i++)
-    to[i] = routed(dpp, i, source[dpp->from[i][0]], source[dpp->from[i][1]]) & chunk_from_bits(fed >> CHUNK_LANES * i);
+  for (u32 i = 0; i < chunks; i++) to[i] = routed(dpp, i, source[dpp->from[i][0]], source[dpp->from[i][1]]);
+  if (dpp->reads_zero && fed != wave->all_lanes)
+    for (u32 i = 0; i < chunks; i++) to[i] &= chunk_from_bits(fed >> CHUNK_LANES * i);
   return exec & dpp->writable & (dpp->reads_zero ? ~0ULL : fed);
+}
+
+enum step run_dpp(struct wave *wave, const struct insn *insn) {
+  const struct valu_plan *plan = insn->detail;
+  const struct operand *source = &insn->operand[plan->source[0][0].operand];
+  u32x8 moved[2 * MAX_LANES / CHUNK_LANES];
+  u64 exec = apply_dpp(plan->dpp, wave, vgpr_of(wave, source), moved);
+  if (source->count > 1) apply_dpp(plan->dpp, wave, vgpr_at(wave, source->reg + 1U), moved + wave->lanes / CHUNK_LANES);
+  return run_groups(wave, insn, plan->row, plan->group, exec, (const u32 *)moved);
 }

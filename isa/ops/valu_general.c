@@ -36,21 +36,11 @@ static void widen_keeping_nans(u32x8 *word) {
   }
 }
 
-// The first source of a DPP instruction, for all lanes.
-struct moved {
-  u32x8 word[2][MAX_LANES / CHUNK_LANES];
-};
-
 ALWAYS_INLINE void load(struct words *to, const struct wave *wave, const struct insn *insn,
-                        const struct source_plan *source, const struct moved *moved, u32 first) {
+                        const struct source_plan *source, const u32 *moved, u32 first) {
   bool wide = is_64_bit(source->type);
-  if (moved) {
-    EACH_CHUNK(i) to->low[i] = moved->word[0][first / CHUNK_LANES + i];
-    if (wide) EACH_CHUNK(i) to->high[i] = moved->word[1][first / CHUNK_LANES + i];
-  } else {
-    fetch_word(to->low, wave, &insn->operand[source->operand], source->word, first);
-    if (wide) fetch_word(to->high, wave, &insn->operand[source->operand], 1, first);
-  }
+  fetch_word(to->low, wave, &insn->operand[source->operand], source->word, first, moved);
+  if (wide) fetch_word(to->high, wave, &insn->operand[source->operand], 1, first, moved);
   modify_word(wide ? to->high : to->low, source);
   if (!is_float(source->type)) return;
   const struct valu_plan *plan = insn->detail;
@@ -122,7 +112,7 @@ static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part
   enum valu_type type = plan->row->result;
   struct words *result = &alu->result;
   bool own_nans = plan->row->traits & OWN_NANS, omod = applies_omod(plan, alu->mode);
-  if (!own_nans && has_nan(result, type)) choose_nans(alu, plan->source[part], type, exec);
+  if (!own_nans && any_lane(nans_among(result, type))) choose_nans(alu, plan->source[part], type, exec);
   if (omod) {
     if (rounding != ROUND_NEAREST) set_host_rounding(rounding);
     scale(result, type, plan->omod);
@@ -139,7 +129,7 @@ static void compute_part(struct alu *alu, const struct valu_plan *plan, u32 part
   const struct valu_row *row = plan->row;
   enum rounding rounding = rounding_of(alu->mode, row);
   if (rounding != ROUND_NEAREST) set_host_rounding(rounding);
-  EACH_CHUNK(i) row->compute(alu, i);
+  row->compute(alu);
   if (rounding != ROUND_NEAREST) set_host_rounding(ROUND_NEAREST);
   if (is_float(row->result)) finish_float(alu, plan, part, rounding, exec);
   else narrow_result(alu->result.low, row->result, rounding);
@@ -169,38 +159,24 @@ static void store(struct wave *wave, const struct insn *insn, struct alu *alu, c
   if (two_words || is_64_bit(plan->row->result)) store_word(to + wave->lanes, result->high, exec, 0);
 }
 
-// Returns the lanes' bits of the mask that the row writes.
-static u32 run_group(struct wave *wave, const struct insn *insn, const struct moved *moved, u32 first, u32 exec) {
+u32 general_group(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved) {
   const struct valu_plan *plan = insn->detail;
   struct alu alu;
   start_group(&alu, wave, insn, plan->row, first, plan->clamp);
   u32x8 first_part[GROUP_CHUNKS] = {0};
   for (u32 part = 0; part < plan->parts; part++) {
     if (part) EACH_CHUNK(i) first_part[i] = alu.result.low[i];
-    bool is_second_source = part && plan->row->traits & PAIRS_UP;
+
     for (u32 i = 0; i < MAX_SOURCES && plan->source[part][i].type != NONE; i++)
-      load(&alu.source[i], wave, insn, &plan->source[part][i], i || is_second_source ? NULL : moved, first);
+      load(&alu.source[i], wave, insn, &plan->source[part][i], moves_with_dpp(plan->row, part, i) ? moved : NULL,
+           first);
     compute_part(&alu, plan, part, exec);
   }
   if (plan->row->result != MASK) store(wave, insn, &alu, first_part, exec);
-  return alu.carries & exec;
+  return writes_mask(plan->row) ? alu.carries & exec : 0;
 }
 
-enum step run_general_from(struct wave *wave, const struct insn *insn, u32 first_lane) {
+enum step run_general(struct wave *wave, const struct insn *insn) {
   const struct valu_plan *plan = insn->detail;
-  u64 exec = plan->is_scalar ? 1 : exec_mask(wave), mask = 0;
-  struct moved moved;
-  if (plan->dpp) {
-    const u32 *from = vgpr_of(wave, &insn->operand[plan->source[0][0].operand]);
-    exec = apply_dpp(plan->dpp, wave, from, moved.word[0]);
-    if (is_64_bit(plan->source[0][0].type)) apply_dpp(plan->dpp, wave, from + wave->lanes, moved.word[1]);
-  }
-  for (u32 first = first_lane; first < wave->lanes; first += GROUP_LANES) {
-    u32 active = (u32)(exec >> first);
-    if (active) mask |= (u64)run_group(wave, insn, plan->dpp ? &moved : NULL, first, active) << first;
-  }
-  store_mask(wave, insn, plan->row, mask);
-  return STEP_NEXT;
+  return run_groups(wave, insn, plan->row, general_group, plan->is_scalar ? 1 : exec_mask(wave), NULL);
 }
-
-enum step run_general(struct wave *wave, const struct insn *insn) { return run_general_from(wave, insn, 0); }

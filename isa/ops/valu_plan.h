@@ -2,8 +2,9 @@
 // decoding boils every modifier down to a plan, and two paths follow it, 32 lanes at a time:
 //
 //   the plain path (here) is compiled into each common row, with the row's types as constants;
-//   the general path (valu_general.c) is shared. It serves the rare rows, and takes over for DPP, clamp, omod, SDWA
-//   results, float modes other than the default, and NaN results, whose bits the host must not choose.
+//   the general path (valu_general.c) is shared. It serves the rare rows, and takes over for clamp, omod, SDWA
+//   results, float modes other than the default, operands that a row finds hard, and NaN results, whose bits the host
+//   must not choose.
 #pragma once
 
 #include "isa/op.h"
@@ -54,17 +55,28 @@ struct words {
 // What a row sees.
 struct alu {
   struct words source[MAX_SOURCES], result;
+  u32x8 hard;         // lanes that the plain path cannot do
   u32 flags, carries; // a bit for each lane
   u32 first_lane, mode, truth_table;
-  bool clamp;
+  bool clamp, may_be_hard;
 };
 
-typedef void compute_fn(struct alu *alu, u32 chunk);
+ALWAYS_INLINE void mark_hard(struct alu *alu, u32x8 lanes) {
+  alu->hard |= lanes;
+  alu->may_be_hard = true; // a constant, which spares the other rows the test
+}
+
+typedef void compute_fn(struct alu *alu, u32 chunk, bool is_plain);
+
+// Either path, for the 32 lanes from `first`. `moved`, if not NULL, stands in for the registers of the first source.
+// Returns the lanes' bits of the mask that the row writes, or 0.
+typedef u32 group_fn(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved);
 
 struct valu_row {
   u8 result, source[MAX_SOURCES]; // enum valu_type
   u32 traits;
-  compute_fn *compute;
+  void (*compute)(struct alu *alu); // for the general path
+  group_fn *plain;                  // NULL for a rare row
 };
 
 // The word that holds the sign becomes (((i32)(word << left) >> right) & keep) ^ flip. That one formula selects a
@@ -103,6 +115,7 @@ struct valu_plan {
   f32 omod; // 0 if there is none
   const struct dpp_plan *dpp;
   const struct valu_row *row;
+  group_fn *group;
 };
 
 bool prepare_valu(struct insn *insn, struct syntax *syntax);
@@ -111,7 +124,8 @@ const struct dpp_plan *plan_dpp(struct syntax *syntax); // NULL without DPP
 u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32x8 *to);
 
 enum step run_general(struct wave *wave, const struct insn *insn);
-enum step run_general_from(struct wave *wave, const struct insn *insn, u32 first_lane);
+enum step run_dpp(struct wave *wave, const struct insn *insn);
+group_fn general_group;
 
 // The last step of every vector ALU `prepare`, once `run` is chosen and the operands are marked: makes `run` carry
 // out the second half of a VOPD pair, or index its registers under s_set_gpr_idx_on. Returns true.
@@ -123,10 +137,11 @@ static inline u32 lane_word(const struct wave *wave, const struct operand *opera
   return wave->sgpr[operand->reg + word] | (u32)(operand->value >> 32 * word);
 }
 
-ALWAYS_INLINE void fetch_word(u32x8 *to, const struct wave *wave, const struct operand *operand, u32 word, u32 first) {
-  if (operand->kind == OPERAND_VECTOR) {
-    const u32x8 *from = (const u32x8 *)(vgpr_at(wave, operand->reg + word) + first);
-    EACH_CHUNK(i) to[i] = from[i];
+ALWAYS_INLINE void fetch_word(u32x8 *to, const struct wave *wave, const struct operand *operand, u32 word, u32 first,
+                              const u32 *moved) {
+  if (moved || operand->kind == OPERAND_VECTOR) {
+    const u32 *from = moved ? moved + word * wave->lanes : vgpr_at(wave, operand->reg + word);
+    EACH_CHUNK(i) to[i] = ((const u32x8 *)(from + first))[i];
   } else {
     u32x8 value = splat(lane_word(wave, operand, word, 0));
     EACH_CHUNK(i) to[i] = value;
@@ -150,16 +165,17 @@ ALWAYS_INLINE void narrow_result(u32x8 *word, enum valu_type type, enum rounding
   else if (is_16_bit(type)) EACH_CHUNK(i) word[i] &= 0xffff;
 }
 
-ALWAYS_INLINE bool has_nan(const struct words *value, enum valu_type type) {
+// Not zero if any lane is a NaN.
+ALWAYS_INLINE u32x8 nans_among(const struct words *value, enum valu_type type) {
+  const u32x8 *low = value->low;
+  if (type != F64)
+    return (u32x8)(unordered_f32x8((f32x8)low[0], (f32x8)low[1]) | unordered_f32x8((f32x8)low[2], (f32x8)low[3]));
   u32x8 found = {0};
   EACH_CHUNK(i) {
-    if (type == F64) {
-      f64x4 half0 = (f64x4)joined_half(value->low[i], value->high[i], 0);
-      f64x4 half1 = (f64x4)joined_half(value->low[i], value->high[i], 1);
-      found |= (u32x8)((half0 != half0) | (half1 != half1));
-    } else found |= (u32x8)((f32x8)value->low[i] != (f32x8)value->low[i]);
+    found |= (u32x8)unordered_f64x4((f64x4)joined_half(low[i], value->high[i], 0),
+                                    (f64x4)joined_half(low[i], value->high[i], 1));
   }
-  return any_lane(found);
+  return found;
 }
 
 ALWAYS_INLINE void store_word(u32 *lanes, const u32x8 *value, u32 exec, u32 kept) {
@@ -174,6 +190,8 @@ ALWAYS_INLINE void start_group(struct alu *alu, const struct wave *wave, const s
   const struct operand *mask = &insn->operand[plan->mask_in];
   alu->flags = row->traits & READS_MASK ? wave->sgpr[mask->reg + first / GROUP_LANES] | (u32)(mask->value >> first) : 0;
   alu->carries = 0;
+  alu->hard = splat(0);
+  alu->may_be_hard = false;
   alu->first_lane = first;
   alu->mode = wave->mode;
   alu->truth_table = plan->truth_table;
@@ -187,6 +205,10 @@ ALWAYS_INLINE void store_mask(struct wave *wave, const struct insn *insn, const 
   if (row->result != MASK) return;
   if (plan->writes_mask_operand) set_lane_mask(wave, insn->operand[0].reg, mask);
   if (plan->writes_exec) set_lane_mask(wave, SGPR_EXEC, mask);
+}
+
+ALWAYS_INLINE bool moves_with_dpp(const struct valu_row *row, u32 part, u32 source) {
+  return !source && !(part && row->traits & PAIRS_UP);
 }
 
 enum { MODE_DEFAULT = 0xf << MODE_DENORM_F32 }; // to nearest, with denormals
@@ -209,73 +231,75 @@ ALWAYS_INLINE bool has_default_mode(const struct wave *wave, const struct valu_r
                                           mode_bits(row->source[1]) | mode_bits(row->source[2])));
 }
 
-ALWAYS_INLINE void load_plain(struct words *to, const struct wave *wave, const struct insn *insn,
-                              const struct source_plan *source, enum valu_type type, u32 word, u32 first) {
+// Source `i` of one part. Which operand it is, is mostly known from the row alone.
+ALWAYS_INLINE void load_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
+                              const struct valu_row *row, u32 part, u32 i, const u32 *moved) {
+  enum valu_type type = row->source[i];
   if (type == NONE) return;
-  const struct operand *operand = &insn->operand[source->operand];
-  fetch_word(to->low, wave, operand, word, first);
-  if (is_64_bit(type)) fetch_word(to->high, wave, operand, 1, first);
+  const struct source_plan *source = &((const struct valu_plan *)insn->detail)->source[part][i];
+  bool is_known = row->result != MASK && i < 2 && !(row->traits & PAIRS_UP);
+  const struct operand *operand = &insn->operand[is_known ? i + (row->traits & WRITES_CARRY ? 2 : 1) : source->operand];
+  struct words *to = &alu->source[i];
+  moved = moves_with_dpp(row, part, i) ? moved : NULL;
+  fetch_word(to->low, wave, operand, row->traits & TWO_WORDS ? source->word : 0, alu->first_lane, moved);
+  if (is_64_bit(type)) fetch_word(to->high, wave, operand, 1, alu->first_lane, moved);
   modify_word(is_64_bit(type) ? to->high : to->low, source);
   widen_floats(to->low, type == MIXED ? source->type : type);
 }
 
-// Leaves one part's result in alu->result, as it will be stored. False if the general path must do it instead.
-ALWAYS_INLINE bool compute_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
-                                 const struct valu_row *row, compute_fn *compute, u32 part) {
-  const struct source_plan *source = ((const struct valu_plan *)insn->detail)->source[part];
-  bool two_words = row->traits & TWO_WORDS;
-  load_plain(&alu->source[0], wave, insn, &source[0], row->source[0], two_words ? source[0].word : 0, alu->first_lane);
-  load_plain(&alu->source[1], wave, insn, &source[1], row->source[1], two_words ? source[1].word : 0, alu->first_lane);
-  load_plain(&alu->source[2], wave, insn, &source[2], row->source[2], two_words ? source[2].word : 0, alu->first_lane);
-  if (row->traits & OWN_NANS) { // widening may have made a signalling NaN quiet
-    if (row->source[0] == F16 && has_nan(&alu->source[0], F16)) return false;
-    if (row->source[1] == F16 && has_nan(&alu->source[1], F16)) return false;
-    if (row->source[2] == F16 && has_nan(&alu->source[2], F16)) return false;
-  }
-  EACH_CHUNK(i) compute(alu, i);
-  if (is_float(row->result) && !(row->traits & OWN_NANS) && UNLIKELY(has_nan(&alu->result, row->result))) return false;
+// Leaves one part's result in alu->result, as it will be stored.
+ALWAYS_INLINE void compute_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
+                                 const struct valu_row *row, compute_fn *compute, u32 part, const u32 *moved) {
+  load_plain(alu, wave, insn, row, part, 0, moved);
+  load_plain(alu, wave, insn, row, part, 1, moved);
+  load_plain(alu, wave, insn, row, part, 2, moved);
+  EACH_CHUNK(i) compute(alu, i, true);
+  if (is_float(row->result) && !(row->traits & OWN_NANS)) mark_hard(alu, nans_among(&alu->result, row->result));
   narrow_result(alu->result.low, row->result, row->traits & TO_ZERO ? ROUND_TO_ZERO : ROUND_NEAREST);
-  return true;
 }
 
-ALWAYS_INLINE bool run_plain_group(struct alu *alu, struct wave *wave, const struct insn *insn,
-                                   const struct valu_row *row, compute_fn *compute, u32 exec) {
+ALWAYS_INLINE bool writes_mask(const struct valu_row *row) { return row->result == MASK || row->traits & WRITES_CARRY; }
+
+ALWAYS_INLINE u32 plain_group(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved,
+                              const struct valu_row *row, compute_fn *compute) {
+  if (UNLIKELY(!has_default_mode(wave, row))) return general_group(wave, insn, first, exec, moved);
   const struct valu_plan *plan = insn->detail;
+  struct alu alu;
+  start_group(&alu, wave, insn, row, first, false);
   struct words result = {0};
   if (is_16_bit(row->result)) {
     for (u32 part = 0; part < plan->parts; part++) {
-      if (!compute_plain(alu, wave, insn, row, compute, part)) return false;
-      EACH_CHUNK(i) result.low[i] |= alu->result.low[i] << (plan->result_shift + 16 * part);
+      compute_plain(&alu, wave, insn, row, compute, part, moved);
+      EACH_CHUNK(i) result.low[i] |= alu.result.low[i] << (plan->result_shift + 16 * part);
     }
   } else {
-    if (!compute_plain(alu, wave, insn, row, compute, 0)) return false;
-    if (row->result == MASK) return true;
-    EACH_CHUNK(i) result.low[i] = alu->result.low[i];
-    if (is_64_bit(row->result)) EACH_CHUNK(i) result.high[i] = alu->result.high[i];
+    compute_plain(&alu, wave, insn, row, compute, 0, moved);
+    EACH_CHUNK(i) result.low[i] = alu.result.low[i];
+    if (is_64_bit(row->result)) EACH_CHUNK(i) result.high[i] = alu.result.high[i];
     if (row->traits & TWO_WORDS) {
-      if (!compute_plain(alu, wave, insn, row, compute, 1)) return false;
-      EACH_CHUNK(i) result.high[i] = alu->result.low[i];
+      compute_plain(&alu, wave, insn, row, compute, 1, moved);
+      EACH_CHUNK(i) result.high[i] = alu.result.low[i];
     }
   }
-  u32 *to = vgpr_of(wave, &insn->operand[0]) + alu->first_lane, lanes = wave->lanes;
+  if (alu.may_be_hard && UNLIKELY(any_lane(alu.hard))) return general_group(wave, insn, first, exec, moved);
+  if (row->result == MASK) return alu.carries & exec;
+  u32 *to = vgpr_of(wave, &insn->operand[0]) + first, lanes = wave->lanes;
   store_word(to, result.low, exec, is_16_bit(row->result) ? plan->kept : 0);
   if (is_64_bit(row->result) || row->traits & TWO_WORDS) store_word(to + lanes, result.high, exec, 0);
-  return true;
+  return writes_mask(row) ? alu.carries & exec : 0;
 }
 
-ALWAYS_INLINE enum step run_plain(struct wave *wave, const struct insn *insn, const struct valu_row *row,
-                                  compute_fn *compute) {
-  if (UNLIKELY(!has_default_mode(wave, row))) return run_general(wave, insn);
-  u64 mask = 0;
-  u32 first = 0;
-  do {
-    u32 exec = wave->sgpr[SGPR_EXEC + first / GROUP_LANES];
-    if (UNLIKELY(!exec)) continue;
-    struct alu alu;
-    start_group(&alu, wave, insn, row, first, false);
-    if (!run_plain_group(&alu, wave, insn, row, compute, exec)) return run_general_from(wave, insn, first);
-    mask |= (u64)(alu.carries & exec) << first;
-  } while (UNLIKELY((first += GROUP_LANES) < wave->lanes));
+ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, const struct valu_row *row,
+                                   group_fn *group, u64 exec, const u32 *moved) {
+  u64 mask = (u32)exec ? group(wave, insn, 0, (u32)exec, moved) : 0;
+  if (exec >> GROUP_LANES)
+    mask |= (u64)group(wave, insn, GROUP_LANES, (u32)(exec >> GROUP_LANES), moved) << GROUP_LANES;
   store_mask(wave, insn, row, mask);
   return STEP_NEXT;
+}
+
+ALWAYS_INLINE enum step run_plain(struct wave *wave, const struct insn *insn, const struct valu_row *row) {
+  _Static_assert(STEP_NEXT == 0, "what a row without a mask returns");
+  if (wave->lanes == GROUP_LANES && !writes_mask(row)) return row->plain(wave, insn, 0, wave->sgpr[SGPR_EXEC], NULL);
+  return run_groups(wave, insn, row, row->plain, exec_mask(wave), NULL);
 }

@@ -171,7 +171,7 @@ static bool plan_lane_moves(struct planner *p) {
 static bool needs_general_path(const struct planner *p) {
   const struct valu_plan *plan = p->plan;
   bool narrowed = plan->result_bits < (is_16_bit(p->row->result) ? 16 : 32) || plan->extends_sign;
-  return plan->dpp || plan->clamp || plan->omod != 0 || plan->is_scalar || narrowed;
+  return !p->row->plain || plan->clamp || plan->omod != 0 || plan->is_scalar || narrowed;
 }
 
 bool prepare_valu(struct insn *insn, struct syntax *syntax) {
@@ -204,7 +204,9 @@ bool prepare_valu(struct insn *insn, struct syntax *syntax) {
   if (pairs_up && is_packed(&p)) take_flag(syntax, "op_sel_hi"); // v_pk_mov_b32 has no use for it
   plan_result(&p);
   if (!plan_lane_moves(&p)) return unsupported(insn, "DPP needs a vector register");
-  if (needs_general_path(&p)) insn->run = run_general;
+  plan->group = needs_general_path(&p) ? general_group : row->plain;
+  if (plan->group == general_group) insn->run = run_general;
+  if (plan->dpp) insn->run = run_dpp;
   insn->detail = plan;
   return finish_valu(insn, syntax);
 }

@@ -51,10 +51,11 @@ ALWAYS_INLINE i32x8 in_classes(u32x8 bits, u32 exponent_bits, u32x8 classes) {
   return (classes >> (u32x8)class & 1) != 0;
 }
 // The low word of an f64 matters only by being zero or not.
-static inline bool f64_in_classes(u64 bits, u32 classes) {
-  return in_classes(splat((u32)(bits >> 32) | ((u32)bits != 0)), 11, splat(classes))[0];
+static inline u32x8 high_word_with_sticky_bit(u64x4 bits) {
+  return (u32x8)(bits >> 32 | ((u64x4)(bits << 32 != 0) & 1));
 }
 
 RARE("v_cmp{,x}_class_f16", (MASK, U16, U16), in_classes(a << 16, 5, b));
 VOP("v_cmp{,x}_class_f32", (MASK, U32, U32), in_classes(a, 8, b));
-LANE("v_cmp{,x}_class_f64", (MASK, F64, U32), f64_in_classes(f64_bits(a), b), SEES_DENORMALS);
+WIDE("v_cmp{,x}_class_f64", (MASK, F64, U32), in_classes(high_word_with_sticky_bit((u64x4)a), 11, (u32x8)b),
+     SEES_DENORMALS);

@@ -15,12 +15,30 @@ static inline u32x8 to_u32(f32x8 a) {
   f32x8 rest = (f32x8)((i32x8)choose(large, a - 0x1p31F, a) & (a > 0));
   return (u32x8)(to_i32(rest) | (large & INT32_MIN));
 }
-static inline i32 to_i16(f64 a) { return (i32)float_to_integer(a, INT16_MIN, INT16_MAX); }
-static inline u32 to_u16(f64 a) { return (u32)float_to_integer(a, 0, UINT16_MAX); }
+static inline i32x8 to_range(f32x8 a, i32 least, i32 most) {
+  return min_i32x8(max_i32x8(to_i32(a), (i32x8)splat((u32)least)), (i32x8)splat((u32)most));
+}
+
+// Adding 2^52 + 2^51 to a small whole number leaves it in the low bits.
+#define WHOLE_BIAS 0x1.8p52
+static inline f64x4 from_whole(i64x4 a) { return (f64x4)((u64x4)a + f64_bits(WHOLE_BIAS)) - WHOLE_BIAS; }
+static inline u64x4 to_whole(f64x4 a, f64 least, f64 most) {
+  f64x4 inside = choose(a < least, (f64x4){0} + least, choose(a > most, (f64x4){0} + most, a));
+  return (u64x4)(trunc_f64x4(inside) + WHOLE_BIAS) & (u64x4)(a == a);
+}
+
+// An f32 lies in the low word of a 64-bit lane.
+static inline f64x4 from_single(u64x4 a) {
+  return widened_f32x4(__builtin_shufflevector((f32x8)a, (f32x8)a, 0, 2, 4, 6));
+}
+static inline u64x4 to_single(f64x4 a) {
+  f32x4 four = __builtin_convertvector(a, f32x4);
+  return (u64x4)__builtin_shufflevector(four, four, 0, 0, 1, 1, 2, 2, 3, 3);
+}
 
 // [-1, 1] or [0, 1] spread over 16 bits.
 static i32 to_snorm(f64 a) { return (i32)float_to_integer(roundeven(a * INT16_MAX), -INT16_MAX, INT16_MAX); }
-static u32 to_unorm(f64 a) { return to_u16(roundeven(a * UINT16_MAX)); }
+static u32 to_unorm(f64 a) { return (u32)float_to_integer(roundeven(a * UINT16_MAX), 0, UINT16_MAX); }
 
 static u32 with_byte(u32 word, u32 byte, f32 value) {
   u32 shift = (byte & 3) * 8;
@@ -36,19 +54,19 @@ VOP("v_cvt_f32_ubyte3", (F32, I32), from_i32(a >> 24 & 255), OWN_NANS);
 RARE("v_cvt_off_f32_i4", (F32, I32), from_i32((a & 7) - (a & 8)) / 16);
 RARE("v_cvt_f16_i16", (F16, I16), from_i32(a));
 RARE("v_cvt_f16_u16", (F16, U16), from_i32((i32x8)a));
-LANE("v_cvt_f64_i32", (F64, I32), a);
-LANE("v_cvt_f64_u32", (F64, U32), a);
+WIDE("v_cvt_f64_i32", (F64, I32), from_whole(a), OWN_NANS | TO_NEAREST);
+WIDE("v_cvt_f64_u32", (F64, U32), from_whole((i64x4)a), OWN_NANS | TO_NEAREST);
 
 VOP("v_cvt_i32_f32", (I32, F32), to_i32(a));
 VOP("v_cvt_u32_f32", (U32, F32), to_u32(a));
 RARE("v_cvt_{floor,flr}_i32_f32", (I32, F32), to_i32(floor_f32x8(a)));
 LANE("v_cvt_{nearest,rpi}_i32_f32", (I32, F32), float_to_integer(floor(a + 0.5), INT32_MIN, INT32_MAX));
-LANE("v_cvt_i32_f64", (I32, F64), float_to_integer(a, INT32_MIN, INT32_MAX));
-LANE("v_cvt_u32_f64", (U32, F64), float_to_integer(a, 0, UINT32_MAX));
-LANE("v_cvt_i16_f16", (I16, F16), to_i16(a));
-LANE("v_cvt_u16_f16", (U16, F16), to_u16(a));
-LANE("v_cvt_pk_i16_f32", (I16, F32), to_i16(a), PAIRS_UP);
-LANE("v_cvt_pk_u16_f32", (U16, F32), to_u16(a), PAIRS_UP);
+WIDE("v_cvt_i32_f64", (I32, F64), to_whole(a, INT32_MIN, INT32_MAX));
+WIDE("v_cvt_u32_f64", (U32, F64), to_whole(a, 0, UINT32_MAX));
+RARE("v_cvt_i16_f16", (I16, F16), to_range(a, INT16_MIN, INT16_MAX));
+RARE("v_cvt_u16_f16", (U16, F16), to_range(a, 0, UINT16_MAX));
+RARE("v_cvt_pk_i16_f32", (I16, F32), to_range(a, INT16_MIN, INT16_MAX), PAIRS_UP);
+RARE("v_cvt_pk_u16_f32", (U16, F32), to_range(a, 0, UINT16_MAX), PAIRS_UP);
 LANE("v_cvt_pk{,accum}_u8_f32", (U32, F32, U32, U32), with_byte(c, b, a));
 
 LANE("v_cvt_norm_i16_f16", (I16, F16), to_snorm(a));
@@ -67,5 +85,5 @@ VOP("v_cvt_f16_f32", (F16, F32), a);
 VOP("v_cvt_pk_f16_f32", (F16, F32), a, PAIRS_UP | TO_NEAREST);
 VOP("v_cvt_pk{,_}rtz_f16_f32", (F16, F32), a, PAIRS_UP | TO_ZERO);
 VOP("v_cvt_pk_bf16_f32", (BF16, F32), a, PAIRS_UP);
-LANE("v_cvt_f64_f32", (F64, F32), a);
-LANE("v_cvt_f32_f64", (F32, F64), a);
+WIDE("v_cvt_f64_f32", (F64, F32), from_single(a));
+WIDE("v_cvt_f32_f64", (F32, F64), to_single(a));

@@ -39,16 +39,25 @@ static f64 div_scale(const struct division *d, f64 x, f64 denominator, f64 numer
   return exponent(d, numerator) <= d->digits ? x * d->factor : x;
 }
 
-static inline i32x8 is_ordinary(f32x8 x) { return (abs_f32x8(x) > 0x1p-47F) & (abs_f32x8(x) < 0x1p47F); }
-
-static f32x8 div_scale_f32(f32x8 x, f32x8 denominator, f32x8 numerator, u32x8 *carry) {
-  EACH_BIT (i, bits_from_chunk((u32x8) ~(is_ordinary(denominator) & is_ordinary(numerator)))) {
-    bool moves = false;
-    x[i] = (f32)div_scale(&division_f32, x[i], denominator[i], numerator[i], &moves);
-    (*carry)[i] = moves ? ~0U : 0;
-  }
-  return x;
+// Operands that need no scaling and no fixing.
+static inline i32x8 are_ordinary_f32x8(f32x8 a, f32x8 b) {
+  u32x8 x = (u32x8)abs_f32x8(a), y = (u32x8)abs_f32x8(b);
+  return ((f32x8)chunk_min(x, y) > 0x1p-47F) & ((f32x8)chunk_max(x, y) < 0x1p47F);
 }
+static inline i64x4 are_ordinary_f64x4(f64x4 a, f64x4 b) {
+  f64x4 x = abs_f64x4(a), y = abs_f64x4(b);
+  return (x > 0x1p-383) & (x < 0x1p383) & (y > 0x1p-383) & (y < 0x1p383);
+}
+
+#define DIV_SCALE(T, division)                                                                                         \
+  unless_hard(~OF_FLOATS(are_ordinary, b, c), a,                                                                       \
+              BY_LANES(T, ({                                                                                           \
+                         bool moves = false;                                                                           \
+                         f64 x =                                                                                       \
+                             OF_FLOATS(are_ordinary, b, c)[i] ? a[i] : div_scale(&division, a[i], b[i], c[i], &moves); \
+                         carry[i] -= moves;                                                                            \
+                         x;                                                                                            \
+                       })))
 
 // 2: the result moves back by div_scale's factor, up for a large quotient and down for a small one, and rounds once.
 static f32x8 div_fmas_f32(f32x8 a, f32x8 b, f32x8 c, u32x8 moved, u32 mode) {
@@ -85,11 +94,14 @@ static f64 div_fixup(const struct division *d, f64 quotient, f64 denominator, f6
   return copysign(quotient, sign);
 }
 
+// The size of a, with the sign of b * c.
+#define signed_quotient(I, a, b, c)                                                                                    \
+  (__typeof__(a))((I)OF_FLOATS(abs, a) | ((I)b ^ (I)OF_FLOATS(abs, b) ^ (I)c ^ (I)OF_FLOATS(abs, c)))
+#define needs_fixing(a, b, c) (~(OF_FLOATS(are_ordinary, b, c) & (OF_FLOATS(abs, a) < INFINITY)))
+
 static f32x8 div_fixup_f32(f32x8 quotient, f32x8 denominator, f32x8 numerator) {
-  u32x8 sign = ((u32x8)denominator ^ (u32x8)numerator) & SIGN32;
-  f32x8 result = (f32x8)((u32x8)abs_f32x8(quotient) | sign);
-  i32x8 ordinary = is_ordinary(denominator) & is_ordinary(numerator) & (abs_f32x8(quotient) < INFINITY);
-  EACH_BIT (i, bits_from_chunk((u32x8)~ordinary)) {
+  f32x8 result = signed_quotient(u32x8, quotient, denominator, numerator);
+  EACH_BIT (i, bits_from_chunk((u32x8)needs_fixing(quotient, denominator, numerator))) {
     f64 fixed = div_fixup(&division_f32, quotient[i], float_value(FORMAT_F32, f32_bits(denominator[i])),
                           float_value(FORMAT_F32, f32_bits(numerator[i])));
     result[i] = isnan(fixed) ? f32_of((u32)float_rounded(FORMAT_F32, fixed, ROUND_NEAREST)) : (f32)fixed;
@@ -99,18 +111,25 @@ static f32x8 div_fixup_f32(f32x8 quotient, f32x8 denominator, f32x8 numerator) {
 
 // An f16 quotient comes from f32 arithmetic, and has already overflowed as it should.
 static f32x8 div_fixup_f16(f32x8 quotient, f32x8 denominator, f32x8 numerator) {
-  i32x8 overflowed = (abs_f32x8(quotient) == INFINITY) & is_ordinary(denominator) & is_ordinary(numerator);
+  i32x8 overflowed = (abs_f32x8(quotient) == INFINITY) & are_ordinary_f32x8(denominator, numerator);
   f32x8 fixed = div_fixup_f32(quotient, denominator, numerator);
   return choose(overflowed, fixed * INFINITY, fixed);
 }
 
-VOP3("v_div_scale_f32", F32, div_scale_f32(a, b, c, &carry), WRITES_CARRY | OWN_NANS);
-LANE3("v_div_scale_f64", F64, div_scale(&division_f64, a, b, c, &carry), WRITES_CARRY | OWN_NANS);
-VOP3("v_div_fmas_f32", F32, div_fmas_f32(a, b, c, flag, mode), READS_MASK | SEES_DENORMALS);
-LANE3("v_div_fmas_f64", F64, div_fmas_f64(a, b, c, flag, mode), READS_MASK | SEES_DENORMALS);
+VOP3("v_div_scale_f32", F32, DIV_SCALE(f32x8, division_f32), WRITES_CARRY | OWN_NANS);
+WIDE3("v_div_scale_f64", F64, DIV_SCALE(f64x4, division_f64), WRITES_CARRY | OWN_NANS);
+VOP3("v_div_fmas_f32", F32, unless_hard(flag, fma_f32x8(a, b, c), div_fmas_f32(a, b, c, flag, mode)),
+     READS_MASK | SEES_DENORMALS);
+WIDE3("v_div_fmas_f64", F64,
+      unless_hard(flag, fma_f64x4(a, b, c), BY_LANES(f64x4, div_fmas_f64(a[i], b[i], c[i], flag[i], mode))),
+      READS_MASK | SEES_DENORMALS);
 RARE3("v_div_fixup_{,legacy_}f16", F16, div_fixup_f16(a, b, c), OWN_NANS);
-VOP3("v_div_fixup_f32", F32, div_fixup_f32(a, b, c), OWN_NANS);
-LANE3("v_div_fixup_f64", F64, div_fixup(&division_f64, a, b, c), OWN_NANS);
+VOP3("v_div_fixup_f32", F32,
+     unless_hard(needs_fixing(a, b, c), signed_quotient(u32x8, a, b, c), div_fixup_f32(a, b, c)), OWN_NANS);
+WIDE3("v_div_fixup_f64", F64,
+      unless_hard(needs_fixing(a, b, c), signed_quotient(u64x4, a, b, c),
+                  BY_LANES(f64x4, div_fixup(&division_f64, a[i], b[i], c[i]))),
+      OWN_NANS);
 
 // The first 1,201 bits of 2/pi, and then zeros.
 static const u64 two_over_pi[] = {

@@ -116,13 +116,10 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
 }
 
 #define DOT_NUMBERED(id, spellings, T, expression)                                                                     \
-  VALU_ROW(id, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST)                                                     \
-  static enum step OP_JOIN(run_, id)(struct wave * wave, const struct insn *insn) {                                    \
-    return run_plain(wave, insn, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                                           \
-  }                                                                                                                    \
+  VALU_ROW_WITH_PLAIN(id, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST)                                          \
   OP(.names = (spellings), .run = OP_JOIN(run_, id), .prepare = prepare_dot, .data = &OP_JOIN(row_, id),               \
      .flags = (T) == U32 ? 0 : INSN_APPROXIMATE)
-#define DOT(spellings, T, expression) DOT_NUMBERED(__COUNTER__, spellings, T, expression)
+#define DOT(spellings, T, expression) DOT_NUMBERED(VALU_ID, spellings, T, expression)
 
 // clang-format off
 DOT("v_dot2{,c}_i32_i16",                U32, integer_dot(a, b, c, 16, truth_table, true, clamp));

@@ -17,6 +17,9 @@ static inline f32x8 fma_for_f16(f32x8 a, f32x8 b, f32x8 c, u32 mode) {
 }
 
 // The same for bf16, whose products can leave the range of f32.
+static inline i32x8 product_is_extreme(f32x8 a, f32x8 b) {
+  return (abs_f32x8(a * b) > 0x1p100F) | ((abs_f32x8(a * b) < 0x1p-100F) & (a != 0) & (b != 0));
+}
 static f32 fma_for_bf16(f32 a, f32 b, f32 c) {
   f64 sum = sum_to_odd((f64)a * b, c);
   f32 near = (f32)sum;
@@ -47,16 +50,18 @@ VOP3("v_fma{,c,ak,mk,_legacy}_f16 v_pk_fma{,c}_f16", F16, fma_for_f16(a, b, c, m
 LANE3("v_ma{d,c,dak,dmk,d_legacy}_f16", F16, mad_f16(a, b, c, mode));
 
 VOP2("v_pk_add_bf16", BF16, a + b);
-LANE2("v_pk_mul_bf16", BF16, fma_for_bf16(a, b, -0.0F));
-LANE3("v_pk_fma_bf16", BF16, fma_for_bf16(a, b, c));
+VOP2("v_pk_mul_bf16", BF16,
+     unless_hard(product_is_extreme(a, b), (a * b), BY_LANES(f32x8, fma_for_bf16(a[i], b[i], -0.0F))));
+VOP3("v_pk_fma_bf16", BF16,
+     unless_hard(product_is_extreme(a, b), fma_for_f16(a, b, c, 0), BY_LANES(f32x8, fma_for_bf16(a[i], b[i], c[i]))));
 
 VOP("v_fma_mix_f32{,_bf16}", (F32, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
 VOP("v_fma_mix{lo,hi}_f16", (F16, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
 VOP("v_fma_mix{lo,hi}_bf16", (BF16, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
 
 // Direct3D 9's rule: zero times anything is zero.
-LANE2("v_mul_{legacy,dx9_zero}_f32", F32, a == 0 || b == 0 ? 0 : a * b);
-LANE3("v_fma{,c}_dx9_zero_f32", F32, a == 0 || b == 0 ? c : fmaf(a, b, c));
+VOP2("v_mul_{legacy,dx9_zero}_f32", F32, (i32x8)(a * b) & (a != 0) & (b != 0));
+RARE3("v_fma{,c}_dx9_zero_f32", F32, choose((a == 0) | (b == 0), c, fma_f32x8(a, b, c)));
 LANE3("v_mullit_f32", F32, !(b > -FLT_MAX && c > 0) ? -FLT_MAX : a == 0 || b == 0 ? 0 : a * b);
 
 // Parts of a number
@@ -85,63 +90,85 @@ static f64 mantissa_of(f64 a) { return frexp(a, &(i32){0}); }
 
 // In f64 the product is exact, so it is rounded once.
 static f32 scaled(f32 a, i32 power) { return (f32)(a * f64_of((u64)(1023 + MIN(MAX(power, -300), 300)) << 52)); }
-static inline f32x8 scaled_chunk(f32x8 a, i32x8 power) {
-  if (!any_lane((power < -126) | (power > 127))) return a * (f32x8)((power + 127) << 23);
-  RETURN_LANES(f32x8, scaled(a[i], power[i]));
-}
 
-LANE1("v_frexp_mant_f16", F16, mantissa_of(a));
-LANE1("v_frexp_mant_f32", F32, mantissa_of(a));
-LANE1("v_frexp_mant_f64", F64, mantissa_of(a));
-LANE("v_frexp_exp_i16_f16", (I16, F16), exponent_of(a));
-LANE("v_frexp_exp_i32_f32", (I32, F32), exponent_of(a));
-LANE("v_frexp_exp_i32_f64", (I32, F64), exponent_of(a));
+// Neither zero nor a normal number.
+static inline i32x8 is_unusual_f32x8(f32x8 a) {
+  return (a != 0) & ~((abs_f32x8(a) >= FLT_MIN) & (abs_f32x8(a) <= FLT_MAX));
+}
+static inline i64x4 is_unusual_f64x4(f64x4 a) {
+  return (a != 0) & ~((abs_f64x4(a) >= DBL_MIN) & (abs_f64x4(a) <= DBL_MAX));
+}
+#define frexp_part(T, of_normal, of_any)                                                                               \
+  unless_hard(OF_FLOATS(is_unusual, a), choose(a == 0, (T){0}, of_normal), BY_LANES(T, of_any(a[i])))
+#define mantissa(T, of_normal) choose(a == 0, a, frexp_part(T, of_normal, mantissa_of))
+
+#define MANTISSA_32 mantissa(f32x8, ((u32x8)a & 0x807fffff) | f32_bits(0.5F))
+#define EXPONENT_32 frexp_part(i32x8, ((i32x8)a >> 23 & 255) - 126, exponent_of)
+RARE1("v_frexp_mant_f16", F16, MANTISSA_32);
+VOP1("v_frexp_mant_f32", F32, MANTISSA_32);
+WIDE1("v_frexp_mant_f64", F64, mantissa(f64x4, ((u64x4)a & ~(2047ULL << 52)) | f64_bits(0.5)));
+RARE("v_frexp_exp_i16_f16", (I16, F16), EXPONENT_32);
+VOP("v_frexp_exp_i32_f32", (I32, F32), EXPONENT_32);
+WIDE("v_frexp_exp_i32_f64", (I32, F64), frexp_part(i64x4, (i64x4)((u64x4)a >> 52 & 2047) - 1022, exponent_of));
 LANE("v_ldexp_f16", (F16, F16, I16), scaled(a, MIN(MAX(b, -60), 60)));
-VOP("v_ldexp_f32", (F32, F32, I32), scaled_chunk(a, b));
-LANE("v_ldexp_f64", (F64, F64, I32), scalbn(a, b));
+VOP("v_ldexp_f32", (F32, F32, I32),
+    unless_hard((b < -126) | (b > 127), (a * (f32x8)(((u32x8)b + 127) << 23)), BY_LANES(f32x8, scaled(a[i], b[i]))));
+WIDE("v_ldexp_f64", (F64, F64, I32),
+     unless_hard((b < -1022) | (b > 1023), (a * (f64x4)((u64x4)(b + 1023) << 52)),
+                 BY_LANES(f64x4, scalbn(a[i], (i32)b[i]))));
 
 // Least and greatest
 
-typedef u64 extreme_fn(struct float_format format, enum nan_rule rule, u64 a, u64 b);
-static NOINLINE f32x8 extreme_of_lanes(extreme_fn *extreme, enum nan_rule rule, f32x8 a, f32x8 b) {
-  RETURN_LANES(f32x8, f32_of((u32)extreme(FORMAT_F32, rule, f32_bits(a[i]), f32_bits(b[i]))));
-}
-// Equal numbers differ at most in the sign of a zero.
-static inline f32x8 least(enum nan_rule rule, f32x8 a, f32x8 b) {
-  if (UNLIKELY(any_lane((a != a) | (b != b)))) return extreme_of_lanes(float_min, rule, a, b);
-  return (f32x8)(((u32x8)a & (u32x8)(a <= b)) | ((u32x8)b & (u32x8)(b <= a)));
-}
-static inline f32x8 greatest(enum nan_rule rule, f32x8 a, f32x8 b) {
-  if (UNLIKELY(any_lane((a != a) | (b != b)))) return extreme_of_lanes(float_max, rule, a, b);
-  return (f32x8)(((u32x8)a | (u32x8)(a < b)) & ((u32x8)b | (u32x8)(b < a)));
-}
-static inline f32x8 median(enum nan_rule rule, f32x8 a, f32x8 b, f32x8 c) {
-  f32x8 top = greatest(rule, greatest(rule, a, b), c);
-  f32x8 middle = greatest(rule, choose(top == a, c, a), choose((top == b) & (top != a), c, b));
-  i32x8 nan = (a != a) | (b != b) | (c != c);
-  return any_lane(nan) ? choose(nan, least(rule, least(rule, a, b), c), middle) : middle;
+// What to do about NaNs: an enum nan_rule, or that there are none. Then equal numbers differ at most in the sign of a
+// zero.
+enum { NO_NANS = -1 };
+#define EXTREMES_OF(T, I, format, to_bits, from_bits)                                                                  \
+  static NOINLINE T by_rule_##T(__typeof__(float_min) extreme, enum nan_rule rule, T a, T b) {                         \
+    return BY_LANES(T, from_bits(extreme(format, rule, to_bits(a[i]), to_bits(b[i]))));                                \
+  }                                                                                                                    \
+  ALWAYS_INLINE T least_##T(T a, T b, i32 rule) {                                                                      \
+    return rule == NO_NANS ? (T)(((I)a & (a <= b)) | ((I)b & (b <= a))) : by_rule_##T(float_min, rule, a, b);          \
+  }                                                                                                                    \
+  ALWAYS_INLINE T greatest_##T(T a, T b, i32 rule) {                                                                   \
+    return rule == NO_NANS ? (T)(((I)a | (a < b)) & ((I)b | (b < a))) : by_rule_##T(float_max, rule, a, b);            \
+  }
+EXTREMES_OF(f32x8, i32x8, FORMAT_F32, f32_bits, f32_of)
+EXTREMES_OF(f64x4, i64x4, FORMAT_F64, f64_bits, f64_of)
+#define least(a, b) OF_FLOATS(least, a, b, rule)
+#define greatest(a, b) OF_FLOATS(greatest, a, b, rule)
+
+ALWAYS_INLINE f32x8 median(f32x8 a, f32x8 b, f32x8 c, i32 rule) {
+  f32x8 top = greatest(greatest(a, b), c);
+  f32x8 middle = greatest(choose(top == a, c, a), choose((top == b) & (top != a), c, b));
+  return rule == NO_NANS ? middle : choose(unordered_f32x8(a, b) | (c != c), least(least(a, b), c), middle);
 }
 
-#define CHOICE(macro, name, suffix, expression)                                                                        \
-  macro("v_" name suffix "_f32", F32, expression, OWN_NANS | SELECTS);                                                 \
-  macro("v_{,pk_}" name suffix "_f16", F16, expression, OWN_NANS | SELECTS)
-#define EXTREMES(min, max, suffix, rule)                                                                               \
-  CHOICE(VOP2, min, suffix, least(rule, a, b));                                                                        \
-  CHOICE(VOP2, max, suffix, greatest(rule, a, b));                                                                     \
-  CHOICE(RARE3, min "3", suffix, least(rule, least(rule, a, b), c));                                                   \
-  CHOICE(VOP3, max "3", suffix, greatest(rule, greatest(rule, a, b), c));                                              \
-  CHOICE(RARE3, min max, suffix, greatest(rule, least(rule, a, b), c));                                                \
-  CHOICE(RARE3, max min, suffix, least(rule, greatest(rule, a, b), c));                                                \
-  LANE2("v_" min suffix "_f64", F64, f64_of(float_min(FORMAT_F64, rule, f64_bits(a), f64_bits(b))),                    \
-        OWN_NANS | SELECTS);                                                                                           \
-  LANE2("v_" max suffix "_f64", F64, f64_of(float_max(FORMAT_F64, rule, f64_bits(a), f64_bits(b))), OWN_NANS | SELECTS)
+#define CHOSEN(nan_rule, expression)                                                                                   \
+  ({                                                                                                                   \
+    __typeof__(a) third = (__typeof__(a))c;                                                                            \
+    i32 rule = unless_hard(OF_FLOATS(unordered, a, b) | (third != third), NO_NANS, (i32)(nan_rule));                   \
+    expression;                                                                                                        \
+  }),                                                                                                                  \
+      OWN_NANS | SELECTS
+#define CHOICE(macro, name, ...)                                                                                       \
+  macro("v_" name "_f32", F32, CHOSEN(__VA_ARGS__));                                                                   \
+  macro("v_{,pk_}" name "_f16", F16, CHOSEN(__VA_ARGS__))
+#define EXTREMES(min, max, suffix, nan_rule)                                                                           \
+  CHOICE(VOP2, min suffix, nan_rule, least(a, b));                                                                     \
+  CHOICE(VOP2, max suffix, nan_rule, greatest(a, b));                                                                  \
+  CHOICE(RARE3, min "3" suffix, nan_rule, least(least(a, b), c));                                                      \
+  CHOICE(VOP3, max "3" suffix, nan_rule, greatest(greatest(a, b), c));                                                 \
+  CHOICE(RARE3, min max suffix, nan_rule, greatest(least(a, b), c));                                                   \
+  CHOICE(RARE3, max min suffix, nan_rule, least(greatest(a, b), c));                                                   \
+  WIDE2("v_" min suffix "_f64", F64, CHOSEN(nan_rule, least(a, b)));                                                   \
+  WIDE2("v_" max suffix "_f64", F64, CHOSEN(nan_rule, greatest(a, b)))
 EXTREMES("min", "max", "", nan_rule_of_mode(mode));
 EXTREMES("min", "max", "_num", NAN_LOSES);
 EXTREMES("minimum", "maximum", "", NAN_WINS);
-CHOICE(RARE3, "med3", "", median(nan_rule_of_mode(mode), a, b, c));
-CHOICE(RARE3, "med3", "_num", median(NAN_LOSES, a, b, c));
-RARE2("v_pk_min_num_bf16", BF16, least(NAN_LOSES, a, b), OWN_NANS | SELECTS);
-RARE2("v_pk_max_num_bf16", BF16, greatest(NAN_LOSES, a, b), OWN_NANS | SELECTS);
+CHOICE(RARE3, "med3", nan_rule_of_mode(mode), median(a, b, c, rule));
+CHOICE(RARE3, "med3_num", NAN_LOSES, median(a, b, c, rule));
+RARE2("v_pk_min_num_bf16", BF16, CHOSEN(NAN_LOSES, least(a, b)));
+RARE2("v_pk_max_num_bf16", BF16, CHOSEN(NAN_LOSES, greatest(a, b)));
 
 // Cube maps: the face that (a, b, c) points at, the coordinates on it, and twice the major axis.
 

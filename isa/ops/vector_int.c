@@ -79,17 +79,16 @@ VOP("v_alignbit_b32", (U32, U32, U32, U16), funnel(a, b, c & 31));
 VOP("v_alignbyte_b32", (U32, U32, U32, U16), funnel(a, b, (c & 3) * 8));
 
 // Selectors 0 to 7 take a byte of {high, low}, 8 to 11 the sign of a 16-bit part, 12 zeros and the rest ones.
-static inline u32x8 permuted_bytes(u32x8 high, u32x8 low, u32x8 selectors) {
-  u32x8 result = {0};
-  for (u32 at = 0; at < 32; at += 8) {
-    i32x8 selector = (i32x8)(selectors >> at & 255), is_sign = selector > 7;
-    i32x8 byte = choose(is_sign, selector * 2 + 1, selector) & 7;
-    i32x8 top = (i32x8)(choose(byte > 3, high, low) << (u32x8)(24 - (byte & 3) * 8));
-    result |= (u32x8)(choose(selector > 11, selector > 12, choose(is_sign, top >> 31, top >> 24)) & 255) << at;
-  }
-  return result;
+ALWAYS_INLINE u32x8 permuted_bytes(u32x8 high, u32x8 low, u32x8 selectors) {
+  i8x32 is_constant = (i8x32)(selectors & 0xf0f0f0f0) != 0, selector = (i8x32)selectors;
+  i8x32 is_ones = is_constant | (selector > 12), is_sign = selector > 7;
+  is_constant |= selector > 11;
+  i8x32 byte = selector + (is_sign & (selector + 1));
+  i8x32 index = (byte & 3) + (i8x32)((lane_numbers(0) & 3) * 0x04040404), is_high = (byte & 4) != 0;
+  i8x32 taken = (shuffled_bytes((i8x32)high, index) & is_high) | (shuffled_bytes((i8x32)low, index) & ~is_high);
+  return (u32x8)((((taken & ~is_sign) | ((taken < 0) & is_sign)) & ~is_constant) | is_ones);
 }
-RARE3("v_perm_b32", U32, permuted_bytes(a, b, c));
+VOP3("v_perm_b32", U32, permuted_bytes(a, b, c));
 
 // Counting
 
@@ -98,7 +97,12 @@ static inline u32x8 count_ones(u32x8 x) {
   x = (x & 0x33333333) + (x >> 2 & 0x33333333);
   return ((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
 }
-static inline u32 leading_zeros(u32 x) { return x ? (u32)__builtin_clz(x) : ~0U; }
+// The place of the highest one, read from a float's exponent. Clearing the bit below it keeps that from rounding up.
+static inline i32x8 top_place(u32x8 x) {
+  i32x8 exponent = (i32x8) __builtin_convertvector((i32x8)(x & ~(x >> 1)), f32x8) >> 23;
+  return ((exponent - 127) | (i32x8)x >> 31) & 31;
+}
+static inline i32x8 leading_zeros(u32x8 x) { return (31 - top_place(x)) | (x == 0); }
 static inline u32x8 swapped_bits(u32x8 x, u32 distance, u32 lower) {
   return (x & lower) << distance | (x >> distance & lower);
 }
@@ -111,10 +115,10 @@ VOP2("v_bcnt_u32_b32", U32, count_ones(a) + b);
 VOP2("v_mbcnt_lo_u32_b32", U32, count_ones(a &(ones(lane) | (u32x8)((i32x8)lane > 31))) + b);
 VOP2("v_mbcnt_hi_u32_b32", U32, count_ones(a &ones(lane) & (u32x8)((i32x8)lane > 31)) + b);
 VOP1("v_bfrev_b32", U32, reversed(a));
-LANE1("v_clz_i32_u32 v_ffbh_u32", U32, leading_zeros(a));
-LANE1("v_cls_i32 v_ffbh_i32", I32, leading_zeros((u32)(a ^ a >> 31)));
-LANE1("v_ctz_i32_b32 v_ffbl_b32", U32, a ? __builtin_ctz(a) : -1);
-LANE1("v_prng_b32", U32, a << 1 ^ (a >> 31 ? 197 : 0));
+VOP1("v_clz_i32_u32 v_ffbh_u32", U32, leading_zeros(a));
+VOP1("v_cls_i32 v_ffbh_i32", I32, leading_zeros((u32x8)(a ^ a >> 31)));
+VOP1("v_ctz_i32_b32 v_ffbl_b32", U32, top_place(a & -a) | (a == 0));
+VOP1("v_prng_b32", I32, (i32x8)((u32x8)a << 1) ^ (a >> 31 & 197));
 
 // Adding
 
@@ -126,6 +130,10 @@ ALWAYS_INLINE u32x8 add_with_carry(u32x8 a, u32x8 b, u32x8 in, u32x8 *out, bool 
 }
 ALWAYS_INLINE u32x8 sub_with_borrow(u32x8 a, u32x8 b, u32x8 in, u32x8 *out, bool clamp) {
   return ~add_with_carry(~a, b, in, out, clamp);
+}
+ALWAYS_INLINE i32x8 add_i32(i32x8 a, i32x8 b, bool clamp) {
+  i32x8 sum = (i32x8)((u32x8)a + (u32x8)b);
+  return clamp ? choose(((sum ^ a) & (sum ^ b)) >> 31, a >> 31 ^ INT32_MAX, sum) : sum;
 }
 ALWAYS_INLINE u64x4 add_u64(u64x4 a, u64x4 b, u64x4 *carry, bool clamp) {
   *carry = (u64x4)(a + b < a);
@@ -141,8 +149,8 @@ ALWAYS_INLINE u64x4 add_i64(u64x4 a, u64x4 b, u64x4 *carry, bool clamp) {
 VOP2("v_add_{,nc_}u32", U32, add_u32(a, b, clamp));
 VOP2("v_sub_{,nc_}u32", U32, sub_u32(a, b, clamp));
 VOP2("v_subrev_{,nc_}u32", U32, sub_u32(b, a, clamp));
-LANE2("v_add_{,nc_}i32", I32, fit_i32((i64)a + b, clamp));
-LANE2("v_sub_{,nc_}i32", I32, fit_i32((i64)a - b, clamp));
+RARE2("v_add_{,nc_}i32", I32, add_i32(a, b, clamp));
+RARE2("v_sub_{,nc_}i32", I32, ~add_i32(~a, b, clamp));
 VOP2("v_{add,add_nc,pk_add}_u16", U16, fit_u16(a + b, clamp));
 VOP2("v_{sub,sub_nc,pk_sub}_u16", U16, sub_u32(a, b, clamp));
 VOP2("v_subrev_u16", U16, sub_u32(b, a, clamp));
@@ -231,11 +239,10 @@ WIDE2("v_min_i64", I64, choose(a < b, a, b));
 WIDE2("v_max_i64", I64, choose(a > b, a, b));
 
 // The sum always saturates, and `clamp` means max(result, 0).
-static i32x8 saturated_sum(i32x8 a, i32x8 b) { RETURN_LANES(i32x8, fit_i32((i64)a[i] + b[i], true)); }
 RARE3("v_add_min_u32", U32, min(add_u32(a, b, true), c));
 RARE3("v_add_max_u32", U32, max(add_u32(a, b, true), c));
-RARE3("v_add_min_i32", I32, relu(min(saturated_sum(a, b), c), clamp));
-RARE3("v_add_max_i32", I32, relu(max(saturated_sum(a, b), c), clamp));
+RARE3("v_add_min_i32", I32, relu(min(add_i32(a, b, true), c), clamp));
+RARE3("v_add_max_i32", I32, relu(max(add_i32(a, b, true), c), clamp));
 RARE3("v_pk_add_min_u16", U16, min(fit_u16(a + b, true), c));
 RARE3("v_pk_add_max_u16", U16, max(fit_u16(a + b, true), c));
 RARE3("v_pk_add_min_i16", I16, relu(min(fit_i16(a + b, true), c), clamp));

@@ -68,8 +68,8 @@ static enum step run_gather(struct wave *wave, const struct insn *insn) {
   u64 exec = exec_mask(wave), readable = gather->reads_inactive ? ~0ULL : exec, fed = 0;
   u32x8 result[MAX_LANES / CHUNK_LANES], b[GROUP_CHUNKS], c[GROUP_CHUNKS];
   for (u32 first = 0; first < wave->lanes; first += GROUP_LANES) {
-    fetch_word(b, wave, &insn->operand[2], 0, first);
-    fetch_word(c, wave, &insn->operand[3], 0, first);
+    fetch_word(b, wave, &insn->operand[2], 0, first, NULL);
+    fetch_word(c, wave, &insn->operand[3], 0, first, NULL);
     for (u32 i = 0; i < GROUP_CHUNKS; i++) {
       u32 lane = first + i * CHUNK_LANES;
       u32x8 from = gather->source_lanes(lane_numbers(lane), b[i], c[i]) & (wave->lanes - 1);

@@ -19,7 +19,7 @@ ALWAYS_INLINE f32x8 in_f64(f64x4 (*function)(f64x4), f32x8 a) {
 }
 
 // 2^a = 2^whole * e^(rest ln 2). The power is applied in two steps, so that it can be denormal or overflow.
-static inline f32x8 exp2_of(f32x8 a) {
+ALWAYS_INLINE f32x8 exp2_of(f32x8 a) {
   static const f32 terms[] = {0x1.ffcbfcp-17F, 0x1.430912p-13F, 0x1.5d87fep-10F, 0x1.3b2ab6p-7F,
                               0x1.c6b08ep-5F,  0x1.ebfbep-3F,   0x1.62e43p-1F,   1};
   f32x8 x = choose(abs_f32x8(a) < 200, a, (f32x8)(((u32x8)a & SIGN32) | f32_bits(200)));
@@ -49,16 +49,15 @@ static inline f64x4 sine_near_zero(f64x4 turns) {
   return x * SERIES(-x * x, 1, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800,
                     1. / 1307674368000);
 }
-static inline f64x4 abs_wide(f64x4 a) { return (f64x4)((u64x4)a & INT64_MAX); }
 static inline f64x4 sin_wide(f64x4 a) {
   f64x4 turns = a - roundeven_f64x4(a), half = (f64x4)(((u64x4)turns & 1ULL << 63) | f64_bits(0.5));
-  return choose(a == 0, a, sine_near_zero(choose(abs_wide(turns) > 0.25, half - turns, turns)));
+  return choose(a == 0, a, sine_near_zero(choose(abs_f64x4(turns) > 0.25, half - turns, turns)));
 }
-static inline f64x4 cos_wide(f64x4 a) { return sine_near_zero(0.25 - abs_wide(a - roundeven_f64x4(a))); }
+static inline f64x4 cos_wide(f64x4 a) { return sine_near_zero(0.25 - abs_f64x4(a - roundeven_f64x4(a))); }
 
 // With t = e^2x - 1, tanh x = t / (t + 2). The series is for a 32nd of 2x, and e^2y - 1 = t (t + 2) doubles that.
 static inline f64x4 tanh_wide(f64x4 a) {
-  f64x4 y = choose(abs_wide(a) > 10, (f64x4){0} + 10, abs_wide(a)) / 16;
+  f64x4 y = choose(abs_f64x4(a) > 10, (f64x4){0} + 10, abs_f64x4(a)) / 16;
   f64x4 t = y * SERIES(y, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880);
   for (u32 i = 0; i < 5; i++) t *= t + 2;
   return (f64x4)((u64x4)(t / (t + 2)) | ((u64x4)a & 1ULL << 63));

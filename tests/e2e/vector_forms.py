@@ -11,8 +11,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from registers import span
-from scalars import FRACTION_BITS, NEAREST, TO_ZERO, edge_bits, flushed, rounded, saturated, signed, value_of, width
-from vector_meanings import APPROXIMATE, MEANINGS
+from scalars import (
+    FRACTION_BITS,
+    NEAREST,
+    TO_ZERO,
+    Number,
+    edge_bits,
+    flushed,
+    rounded,
+    saturated,
+    signed,
+    value_of,
+    width,
+)
+from vector_meanings import APPROXIMATE, MEANINGS, product
 
 VGPRS = 12
 DEFAULT_MODE, DX10_CLAMP, IEEE, FP16_OVFL = 0x3F0, 1 << 8, 1 << 9, 1 << 23
@@ -275,14 +287,14 @@ class Form:
         is_fixed = self.kind == "bf16" or self.pairs_up or APPROXIMATE.search(self.name)
         return NEAREST if is_fixed else mode >> (0 if self.kind == "f32" else 2) & 3
 
-    def finish_float(self, value: float, mode: int, rounding: int) -> int:
+    def finish_float(self, value: Number, mode: int, rounding: int) -> int:
         kind, is_gfx12 = self.kind, self.target.startswith("gfx12")
         keeps_denormals = self.keeps_denormals(kind, mode, True)
         is_nan = value != value
         has_omod = self.omod != 1 and (is_gfx12 or not mode & IEEE and not mode >> (5 if kind == "f32" else 7) & 1)
-        if has_omod and width(kind) > 16:
-            value = value_of(kind, rounded(kind, value, rounding))
-        value = value * self.omod if has_omod else value
+        if has_omod:  # an f16 result is scaled before it is narrowed
+            unscaled = value_of(kind, rounded(kind, value, rounding)) if width(kind) > 16 else float(value)
+            value = product(unscaled, self.omod)
         if self.clamp and (not is_nan or is_gfx12 or mode & DX10_CLAMP):
             value = min(value, 1) if value > 0 else 0
         bits = rounded(kind, value, rounding)

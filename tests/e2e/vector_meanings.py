@@ -334,5 +334,5 @@ row("tanh_{f16,bf16,f32}", lambda a: math.tanh(a))
 RELATIONS = ("f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq", "nlt", "{t,tru}")
 for accepted, name in enumerate(RELATIONS):
     spellings = f"cmp{{,x}}_{name}_f{{16,32,64}} "
-    spellings += f"cmp{{,x}}_{dict(lg='ne', o='t').get(name, name)}_{{i,u}}{{16,32,64}}" * (accepted < 8)
+    spellings += f"cmp{{,x}}_{ {'lg': 'ne', 'o': 't'}.get(name, name) }_{{i,u}}{{16,32,64}}" * (accepted < 8)
     row(spellings, lambda a, b, n=accepted: n >> (0 if a < b else 1 if a == b else 2 if a > b else 3) & 1)
