@@ -25,6 +25,8 @@ from harness import EMU, TARGETS, CompileError, compile_cached, run
 BATCH = 100  # functions in one compile
 C_FLAGS = ("-w", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno")
 REFUSED, MISMATCH = "the compiler fails", "mismatch"
+OURS, FINDINGS = "mismatches of ours", "with findings"
+PROVED, SUSPECTED = "faults of the compiler", "probably the compiler's"
 
 
 @dataclass(frozen=True)
@@ -100,14 +102,16 @@ def order(tree: Node) -> tuple[int, str]:
     return tree.size(), str(tree)
 
 
-def verdict(function: Node, build: Build) -> tuple[bool, str]:
-    """Whether the fault is the compiler's, and why we think so."""
+def verdict(function: Node, build: Build, problem: str) -> tuple[str, str]:
+    """Whose fault it is, and why we think so."""
     expected = on_host([function])
-    if (on_host([function], "2") != expected).any():
-        return True, "the host's own levels disagree"
+    if problem == MISMATCH and (on_host([function], "2") != expected).any():
+        return PROVED, "the host's own levels disagree"
     others = [other for other in BUILDS if other.level in ("0", build.level)]
-    failing = [other for other in others if problems([function], expected, other) != [""]]
-    return False, "it fails on " + ", ".join(map(str, failing))
+    failing = [other for other in others if problems([function], expected, other) == [problem]]
+    if problem == MISMATCH and failing == [other for other in others if other.level != "0"]:
+        return SUSPECTED, "every target is wrong at this level, and right at -O0"
+    return OURS if problem == MISMATCH else FINDINGS, "so it is on " + ", ".join(map(str, failing))
 
 
 def fuzz_batch(seeds: range, builds: Sequence[Build], saved: Path | None) -> Counter[str]:
@@ -118,17 +122,17 @@ def fuzz_batch(seeds: range, builds: Sequence[Build], saved: Path | None) -> Cou
         for seed, function, problem in zip(seeds, functions, problems(functions, expected, build), strict=True):
             if not problem:
                 continue
-            is_compilers, note = problem == REFUSED, ""
-            if saved and not is_compilers:
+            kind, note = {REFUSED: PROVED, MISMATCH: OURS}.get(problem, FINDINGS), ""
+            if saved and problem != REFUSED:
                 function = shrink(function, build, problem)
-                is_compilers, why = verdict(function, build)
+                kind, why = verdict(function, build, problem)
                 file = saved / f"{seed}-{build.target}-wave{build.lanes}-O{build.level}.c"
                 saved.mkdir(parents=True, exist_ok=True)
                 file.write_text(
                     f"// {problem}; {why}\n// clang-22 {' '.join([*C_FLAGS, *build.flags()])}\n{source([function])}"
                 )
                 note = f"; {why}; see {file}"
-            counts["compiler" if is_compilers else "mismatches" if problem == MISMATCH else "findings"] += 1
+            counts[kind] += 1
             print(f"seed {seed}, {build}: {problem}{note}", flush=True)
     return counts
 
@@ -155,11 +159,9 @@ def main() -> int:
             seeds = range(first, min(first + options.batch, end))
             jobs.append(pool.submit(fuzz_batch, seeds, chosen, None if options.no_shrink else saved))
         total = sum((job.result() for job in jobs), Counter[str]())
-    print(
-        f"{total['functions']} functions in {total['builds']} builds: {total['mismatches']} mismatches,"
-        f" {total['findings']} with findings, {total['compiler']} faults of the compiler"
-    )
-    return int(total["mismatches"] + total["findings"] > 0)
+    figures = ", ".join(f"{total[kind]} {kind}" for kind in (OURS, FINDINGS, PROVED, SUSPECTED))
+    print(f"{total['functions']} functions in {total['builds']} builds: {figures}")
+    return int(total[OURS] + total[FINDINGS] > 0)
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ def lanes(kind: str) -> int:
     return int(kind.partition("x")[2] or 1)
 
 
-ON_INTEGERS = """<$> + <$>; <$> - <$>; <$> * <$>; <$> * <$> + <$>; <$> + <$> + <$>; <$> & <$>; <$> | <$>; <$> ^ <$>; ~<$>
-    -<$>; (<$> & <$>) | (~<$> & <$>); <$> ^ <$> ^ <$>; (<$> ^ <$>) + <$>; <$> << #; <$> >> #; (<$> << #) + <$>
+ON_INTEGERS = """<$> + <$>; <$> - <$>; <$> * <$>; <$> * <$> + <$>; <$> + <$> + <$>; <$> & <$>; <$> | <$>; <$> ^ <$>
+    ~<$>; -<$>; (<$> & <$>) | (~<$> & <$>); <$> ^ <$> ^ <$>; (<$> ^ <$>) + <$>; <$> << #; <$> >> #; (<$> << #) + <$>
     (<$> << #) | <$>; <$> << (<$> & ($)TOP); <$> >> (<$> & ($)TOP); OF(min, <$>, <$>); OF(max, <$>, <$>)
     OF(max, OF(min, <$>, <$>), <$>); OF(min, OF(min, <$>, <$>), <$>); OF(min, OF(max, <$>, ($)#), ($)100)
     OF(add_sat, <$>, <$>); OF(sub_sat, <$>, <$>); OF(popcount, <$>); OF(bitreverse, <$>); OF(fshl, <$>, <$>, <$>)
@@ -46,22 +46,22 @@ ON_ONE_INTEGER = """DIVIDED($, <$>, /, <$>); DIVIDED($, <$>, %, <$>); <$> / (# +
     COUNTED(clzg, u64, <u64>); COUNTED(ctzg, u64, <u64>); (u64)<u32> * <u32> >> 32; (i64)<i32> * <i32> >> 32
     (u64)<u32> * <u32> + <u64>; (i64)<i32> * <i32> + <i64>; (<u32> & 0xffffff) * (<u32> >> 8) + <u32>
     (<i32> >> 8) * (<i32> << 8 >> 8); __builtin_bswap32(<u32>); (unsigned __int128)<u64> * <u64> >> 64
-    (<u32> & 0xff00ff00) | (<u32> >> 8 & 0xff); BITS(u16, ONE_NAN(f16, <f16>)); BITS(u32, ONE_NAN(f32, <f32>))
-    BITS(u64, ONE_NAN(f64, <f64>)); BITS(u32, <u16x2>); BITS(u32, <u8x4>); <u32> * <u16> + <u8>"""
+    (<u32> & 0xff00ff00) | (<u32> >> 8 & 0xff); BITS(u16, NO_NAN(f16, <f16>)); BITS(u32, NO_NAN(f32, <f32>))
+    BITS(u64, NO_NAN(f64, <f64>)); BITS(u32, <u16x2>); BITS(u32, <u8x4>); <u32> * <u16> + <u8>"""
 ON_FLOATS = """<$> + <$>; <$> - <$>; <$> * <$>; <$> + <$>; <$> * <$>; <$> / <$>; -<$>; OF(abs, <$>); -OF(abs, <$>) * <$>
     OF(sqrt, <$>); OF(floor, <$>); OF(ceil, <$>); OF(trunc, <$>); OF(roundeven, <$>); OF(round, <$>)
-    OF(minnum, <$>, <$>) + ($)0; OF(maxnum, <$>, <$>) + ($)0; OF(minimum, <$>, <$>); OF(maximum, <$>, <$>)
-    OF(maxnum, OF(minnum, <$>, <$>), <$>) + ($)0; OF(maxnum, OF(maxnum, <$>, <$>), <$>) + ($)0
-    OF(minnum, OF(maxnum, <$> * <$>, ($)0), ($)1) + ($)0"""
-ON_ONE_FLOAT = "OF(copysign, <$>, ONE_NAN($, <$>)); TO_BF16(<f32>); <bool>"
+    ONE_ZERO($, OF(minnum, <$>, <$>)); ONE_ZERO($, OF(maxnum, <$>, <$>)); OF(minimum, <$>, <$>); OF(maximum, <$>, <$>)
+    ONE_ZERO($, OF(maxnum, OF(minnum, <$>, <$>), <$>)); ONE_ZERO($, OF(maxnum, OF(maxnum, <$>, <$>), <$>))
+    ONE_ZERO($, OF(minnum, OF(maxnum, <$> * <$>, ($)0), ($)1))"""
+ON_ONE_FLOAT = "OF(copysign, <$>, NO_NAN($, <$>)); TO_BF16(<f32>); <bool>"
 ON_ONE_TYPE = {
-    "f16": "FMA_f16(<$>, <$>, <$>); OF(fma, (f32)<$>, (f32)<$>, <f32>); ONE_NAN($, BITS($, <u16>))",
+    "f16": "FMA_f16(<$>, <$>, <$>); OF(fma, (f32)<$>, (f32)<$>, <f32>); NO_NAN($, BITS($, <u16>))",
     "f32": """OF(fma, <$>, <$>, <$>); OF(fma, -<$>, <$>, <$>); OF(fma, (f32)<f16>, <$>, (f32)<f16>)
-        __builtin_ldexpf(<$>, <i8>); ONE_NAN($, BITS($, <u32>)); __builtin_frexpf(<$>, &(int){0})""",
-    "f64": """OF(fma, <$>, <$>, <$>); __builtin_ldexp(<$>, <i16> >> 4); ONE_NAN($, BITS($, <u64>))
+        __builtin_ldexpf(<$>, <i8>); NO_NAN($, BITS($, <u32>)); __builtin_frexpf(<$>, &(int){0})""",
+    "f64": """OF(fma, <$>, <$>, <$>); __builtin_ldexp(<$>, <i16> >> 4); NO_NAN($, BITS($, <u64>))
         __builtin_frexp(<$>, &(int){0})""",
     "f32x2": "OF(fma, <$>, <$>, <$>); __builtin_convertvector(<f16x2>, $); __builtin_convertvector(<i16x2>, $)",
-    "f16x2": "__builtin_convertvector(<f32x2>, $)",
+    "f16x2": "__builtin_convertvector(ONE_ZERO(f32x2, <f32x2>), $)",
     "u16x2": "BITS($, <u32>); __builtin_convertvector(<i16x2>, $)",
     "i16x2": "BITS($, <u32>); OF(abs, <$>)",
     "u8x4": "BITS($, <u32>); __builtin_shufflevector(<$>, <$>, 5, 0, 7, 2); <$>.wzyx",
@@ -73,7 +73,9 @@ ON_ONE_TYPE = {
 
 def conversions(kind: str) -> Iterator[str]:
     yield from (f"<{vector}>.{part}" for vector in TYPES for part in "xy" if element(vector) == kind != vector)
-    yield from (f"<{other}>" for other in INTEGERS + FLOATS * (kind in FLOATS) if other != kind)
+    for other in INTEGERS + FLOATS * (kind in FLOATS):
+        # LLVM 22 narrows a product with v_fma_mixlo_f16 a, b, 0, which turns -0 into +0.
+        yield "ONE_ZERO(f32, <f32>)" if (other, kind) == ("f32", "f16") else f"<{other}>"
     for other in FLOATS * (kind in INTEGERS):
         limit = 2 ** (width(kind) - (kind[0] == "i"))
         yield f"TRUNCATED($, {other}, <{other}>, {-limit if kind[0] == 'i' else -1}.0, {limit}.0)"
@@ -193,7 +195,7 @@ class Generator:
             start.append(self.fill("statement", f"{kind} {name} = <{kind}>;\n", 2))
             self.variables[name] = kind
             for part in [name] if lanes(kind) == 1 else [f"{name}[{i}]" for i in range(lanes(kind))]:
-                bits = f"BITS(u{width(kind)}, ONE_NAN({element(kind)}, {part}))" if kind[0] == "f" else part
+                bits = f"BITS(u{width(kind)}, NO_NAN({element(kind)}, {part}))" if kind[0] == "f" else part
                 end.append(Node("statement", (f"MIX({bits});\n",)))
         body = block([*(self.statement(3) for _ in range(self.rng.randint(1, 3))), *end])
         return Node("function", ("",) * (len(start) + 2), (*start, body))

@@ -23,7 +23,8 @@ enum { GROUPS = 4, BLOCK = 72, COLUMNS = 32, CELL_WORDS = 4 };
 // clang-format off
 #define BITS(T, x) __builtin_bit_cast(T, x)
 #define OF(name, ...) __builtin_elementwise_##name(__VA_ARGS__)
-#define ONE_NAN(T, a) ({ T x = a; x != x ? (T)__builtin_nanf("") : x; })
+#define NO_NAN(T, a) ({ T x = a; x != x ? (T)3 : x; })
+#define ONE_ZERO(T, a) ({ T x = a; x == (T)0 ? (T)0 : x; })
 #define DIVIDED(T, a, op, b) ({ T x = a, y = b; y == 0 || y == (T)-1 ? x : (T)(x op y); })
 #define TRUNCATED(T, F, a, above, below) ({ F x = a; x > (F)above && x < (F)below ? (T)x : (T)1; })
 #define COUNTED(name, T, a) ({ T x = a; x ? __builtin_##name(x) : -1; })
