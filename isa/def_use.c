@@ -34,11 +34,14 @@ struct slot_access {
   struct inputs address;
 };
 
+typedef VEC(u32) node_list;
+
 struct builder {
   struct def_use *chains;
   VEC(struct draft) drafts;
   struct map held, constants, lane_phis;
-  u32 *phis; // the first of each node
+  struct map writers; // a node_list for each location
+  u32 *phis;          // the first of each node
   u32 node;
   VEC(struct write) writes; // of the instruction, which take effect together
   VEC(struct write) hidden; // what vector registers held before they were written under a narrowed EXEC
@@ -86,11 +89,38 @@ static u32 entry_value(struct builder *b, u32 location) {
                    (struct draft){.guess = guess});
 }
 
+static void hold(struct builder *b, u32 location, u32 value) {
+  node_list *writers = map_get(&b->writers, location);
+  if (!writers) map_put(&b->writers, location, writers = NEW(node_list));
+  if (!writers->count || writers->items[writers->count - 1] != b->node) VEC_PUSH(writers, b->node);
+  put(&b->held, key_of(b->node, location), value);
+}
+
+static u32 last_writer(const node_list *writers, u32 node) {
+  size_t low = 0, high = writers ? writers->count : 0;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (writers->items[middle] <= node) low = middle + 1;
+    else high = middle;
+  }
+  return low ? writers->items[low - 1] : 0;
+}
+
+// Steps back from a node that does not write a location, over all the code that cannot have written it either.
+// Returns the node itself where paths with different values may join there.
+static u32 step_back(const struct builder *b, u32 node, u32 location) {
+  const struct flow_graph *graph = b->chains->graph;
+  if (graph->nodes[node].reentry == node) return node;
+  u32 limit = MAX(last_writer(map_get(&b->writers, location), node), graph->nodes[node].reentry);
+  u32 first = first_dominator_after(graph, node, limit), dominator = graph->nodes[first].dominator;
+  return dominator == limit || graph->nodes[first].predecessor_count == 1 ? dominator : first;
+}
+
 // What a location holds at the end of a node, or so far in the node at hand.
 static u32 held_in(struct builder *b, u32 node, u32 location) {
-  const struct flow_node *nodes = b->chains->graph->nodes;
   u32 at = node, id;
-  while (!(id = get(&b->held, key_of(at, location))) && nodes[at].predecessor_count == 1) at = *nodes[at].predecessors;
+  for (u32 earlier; !(id = get(&b->held, key_of(at, location))) && (earlier = step_back(b, at, location)) != at;)
+    at = earlier;
   if (!id) {
     id = at ? add_value(b, (struct value){VALUE_PHI, .node = at}, (struct draft){.location = location})
             : entry_value(b, location);
@@ -344,7 +374,7 @@ static void end_narrowing(struct builder *b) {
     add_input(b, &inputs, old->value, 1, 0);
     add_input(b, &inputs, held_in(b, b->node, SGPR_EXEC), IMPLICIT_OPERAND, 0);
     struct value merge = {VALUE_MERGE, .node = b->node, .inputs = inputs};
-    put(&b->held, key_of(b->node, old->location), add_value(b, merge, (struct draft){0}));
+    hold(b, old->location, add_value(b, merge, (struct draft){0}));
   }
   b->hidden.count = 0;
   b->narrowed = false;
@@ -370,7 +400,7 @@ static void commit_writes(struct builder *b, const struct insn *insn) {
                !(insn->flags & INSN_ALL_LANES)) {
       hide(b, write->location);
     }
-    put(&b->held, key_of(b->node, write->location), write->value);
+    hold(b, write->location, write->value);
   }
   b->writes.count = 0;
 }
@@ -480,6 +510,11 @@ static bool build_once(struct def_use *chains, const struct flow_graph *graph, s
   VEC_EACH (access, &b.slot_accesses)
     EACH_INPUT (input, chains, access->address)
       if (!input->dword && !value_at(&b, input->value)->is_steady) put(bad_guesses, (uintptr_t)access->insn, 1);
+  MAP_EACH (entry, &b.writers) {
+    VEC_FREE((node_list *)entry->value);
+    free(entry->value);
+  }
+  map_free(&b.writers);
   map_free(&b.held);
   map_free(&b.constants);
   map_free(&b.lane_phis);

@@ -67,7 +67,11 @@ static void find_dominators(struct flow_graph *graph) {
         else other = nodes[other].dominator;
       }
     }
+    const struct flow_node *parent = &nodes[dominator], *far = &nodes[parent->leap];
     nodes[at].dominator = dominator;
+    nodes[at].height = parent->height + 1;
+    // Two leaps of one length make a longer one, as in a skew-binary number.
+    nodes[at].leap = parent->height - far->height == far->height - nodes[far->leap].height ? far->leap : dominator;
   }
 }
 
@@ -93,12 +97,23 @@ static void find_loops(struct flow_graph *graph) {
   VEC_FREE(&pending);
 }
 
+static void find_reentries(struct flow_graph *graph) {
+  struct flow_node *nodes = graph->nodes;
+  for (u32 at = 1; at < graph->count; at++) {
+    u32 entry = at;
+    while (entry && nodes[entry].predecessors[nodes[entry].predecessor_count - 1] < at)
+      entry = nodes[entry - 1].reentry;
+    nodes[at].reentry = entry;
+  }
+}
+
 void flow_graph_build(struct flow_graph *graph, struct block **blocks, size_t count) {
   *graph = (struct flow_graph){.nodes = allocate((count + 1) * sizeof *graph->nodes), .count = (u32)count + 1};
   order_nodes(graph, blocks, count);
   find_predecessors(graph);
   find_dominators(graph);
   find_loops(graph);
+  find_reentries(graph);
 }
 
 void flow_graph_free(struct flow_graph *graph) {
@@ -114,4 +129,10 @@ u32 common_loop(const struct flow_graph *graph, u32 a, u32 b) {
     else b = graph->nodes[b].outer;
   }
   return a;
+}
+
+u32 first_dominator_after(const struct flow_graph *graph, u32 node, u32 limit) {
+  const struct flow_node *nodes = graph->nodes;
+  while (nodes[node].dominator > limit) node = nodes[node].leap > limit ? nodes[node].leap : nodes[node].dominator;
+  return node;
 }

@@ -9,10 +9,12 @@ struct flow_node {
   u32 successor[2];
   u32 *predecessors, predecessor_count; // in order, so only the later ones can be back edges
   u32 dominator;
-  u32 loop;    // the header of the innermost loop that holds it, which is itself for a header
-  u32 outer;   // of a header: that of the loop around its own
-  u32 depth;   // how many loops hold it
-  bool leaves; // control may go on in code that is not in the graph
+  u32 leap, height; // a dominator further up, so that any is reached in a few steps; and how many there are
+  u32 reentry;      // the last node up to this one that a back edge from here or beyond leads to
+  u32 loop;         // the header of the innermost loop that holds it, which is itself for a header
+  u32 outer;        // of a header: that of the loop around its own
+  u32 depth;        // how many loops hold it
+  bool leaves;      // control may go on in code that is not in the graph
 };
 
 struct flow_graph {
@@ -27,6 +29,9 @@ void flow_graph_free(struct flow_graph *graph);
 
 // The header of the innermost loop that holds both nodes.
 u32 common_loop(const struct flow_graph *graph, u32 a, u32 b);
+
+// The first of the node and its dominators that comes after `limit`, which the node does.
+u32 first_dominator_after(const struct flow_graph *graph, u32 node, u32 limit);
 
 static inline bool in_loop(const struct flow_graph *graph, u32 node, u32 header) {
   return common_loop(graph, node, header) == header;

@@ -121,4 +121,6 @@ class Barriers(TestCase):
         for kernel in ("signals_twice", "ends_after_signal", "waits_twice"):
             self.assert_quiet(launch(kernel, target="gfx1201", block=32))
         code = compile_kernel(SOURCE, "gfx1201", ["-O2"])
-        self.assert_quiet(run(code, "--kernel", "first", "--grid", 1, "--block", 32, "--arg", "32xi32", "--expect", "0=1"))
+        self.assert_quiet(
+            run(code, "--kernel", "first", "--grid", 1, "--block", 32, "--arg", "32xi32", "--expect", "0=1")
+        )

@@ -14,6 +14,7 @@ SOURCE = r"""
 #define nap() __builtin_amdgcn_s_sleep(1)
 #define WAVE (__builtin_amdgcn_readfirstlane(TID) / 64)
 
+// These never end.
 K(counted) { int tries = 0; while (!peek(&flags[TID % 4])) tries++; out[TID] = tries; }
 K(counted_in_memory) {
   if (TID == 0) while (!peek(flags)) { fetch_add(&flags[1], 1, RELAXED, DEVICE); out[GROUP]++; }
@@ -59,6 +60,7 @@ K(writer_behind_a_barrier) {
 }
 K(no_memory) { for (unsigned x = TID;; x = x * 5 + 1) __asm__ volatile("" : "+v"(x)); }
 
+// These end.
 K(bounded) { int tries = 0; while (tries < n && !peek(flags)) tries++; out[GROUP * 128 + TID] = tries; }
 K(bounded_in_one_lane) {
   int left = n, step = TID % 32 == 13;
@@ -90,6 +92,7 @@ K(slow_writer) {
   store(flags, 1, RELAXED, DEVICE);
 }
 
+// These depend on the launch.
 K(meet) {
   if (TID == 0) fetch_add(flags, 1, RELAXED, DEVICE);
   while (TID == 0 && peek(flags) < n) {}
@@ -109,14 +112,7 @@ K(lock) {
 }
 """
 BUILDS = (("gfx942", "-O0"), ("gfx950", "-O3"), ("gfx1100", "-O1"), ("gfx1201", "-O2"), ("gfx1250", "-O0"))
-ENDLESS = (
-    "counted counted_in_memory timed_but_unbounded backing_off in_turn through_a_call failing_swap never_unlocked "
-    "lanes_share_a_lock broadcast writer_behind_a_barrier no_memory"
-).split()
-FINITE = (
-    "bounded bounded_in_one_lane bounded_by_the_clock bounded_in_memory bounded_in_an_array "
-    "freed_by_a_count_of_tries freed_past_a_barrier slow_writer"
-).split()
+ENDLESS, FINITE, _ = (re.findall(r"^K\((\w+)", part, re.MULTILINE) for part in SOURCE.split("\n// These")[1:])
 
 
 def arguments(kernel, *flags, build=("gfx1201", "-O2"), grid=2, block=128, n=0):
