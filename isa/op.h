@@ -88,7 +88,7 @@ struct op {
   const void *data; // for the family's own use
   u32 flags;        // copied to insn->flags
   // Where a spelling means different things, the generations that this row serves; 0 is no limit.
-  enum generation since, until;
+  u8 since, until; // enum generation
 };
 
 #define OP_JOIN_(a, b) a##b

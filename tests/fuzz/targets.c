@@ -107,7 +107,8 @@ static void fuzz_arguments(const struct blob *input, struct error *error) {
   }
   struct options options;
   struct launch launch;
-  bool ok = start_launch(&launch, &code, error) & options_parse(&options, words, error);
+  if (!start_launch(&launch, &code, error)) abort();
+  bool ok = options_parse(&options, words, error);
   for (u32 i = 0; ok && i < MIN(options.arguments.count, launch.kernel->explicit_count); i++)
     launch_set_argument(&launch, i, options.arguments.items[i], error);
   options_free(&options);
