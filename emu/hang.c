@@ -111,7 +111,8 @@ static void show_all_waves(standing_list *waves, const struct consan_device *dev
 static enum proof try_proof(struct consan_device *device) {
   if (!device->slots.count) return PROOF_NONE;
   u64 wasted = device->progress.instructions - device->suspicion.since;
-  struct attempt attempt = {.stage = {device}, .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
+  struct attempt attempt = {.stage = {.device = device},
+                            .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
   enum proof proof = prove(&attempt, device) ? judge(device, &attempt) : PROOF_NONE;
   if (proof != PROOF_NONE) device->suspicion.patience = MAX(wasted, 1); // try again after the next round
   if (proof == PROOF_UNLESS_MORE_IS_QUEUED) device->suspicion.stuck_until = device->next_work + 1;
