@@ -110,6 +110,7 @@ struct checker {
   void (*on_free)(void *self, struct allocation *allocation);
   // A copy or a fill reads or writes these bytes, in this round; piece->after is NULL for a read.
   void (*on_copy)(void *self, const struct work *work, u64 round, const struct piece *piece);
+  void (*on_round)(void *self); // it is over, and every workgroup has had its on_committed
 
   void *(*create_group)(void *self, struct group_info *group); // NULL: the state is `self`
   void (*destroy_group)(void *state);

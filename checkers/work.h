@@ -23,12 +23,14 @@ struct work {
   u32 stream;
   u64 position;       // in its stream, from 1
   stream_clock after; // what it follows
+  bool has_company;   // there were works of other streams when it started
   bool finished;
 };
 
 // The works that later ones could still race with, in the order of their serial numbers.
 struct work_list {
   VEC(struct work *) works;
+  bool many_streams; // they are not all in one
 };
 
 // NULL for a work that is ordered before all that is yet to run.

@@ -150,6 +150,7 @@ static void play_round(struct consan_device *device) {
   count_instructions(device);
   run_step(&round, commit_shards, are_many && device->last_round_instructions >= SMALL_ROUND, 1, SHARDS);
   serve(&round);
+  WATCH_DEVICE(&device->watch, on_round);
 }
 
 // Returns whether every cluster that is left only waits.

@@ -47,6 +47,7 @@ struct job *stream_append(struct consan_device *device, u32 number, enum job_kin
   *(stream->first ? &stream->last->next : &stream->first) = job;
   stream->last = job;
   VEC_PUSH(&device->works.works, &job->work);
+  device->works.many_streams |= device->works.works.items[0]->stream != number;
   return job;
 }
 
@@ -71,6 +72,9 @@ static void forget_settled_works(struct consan_device *device) {
     else device->works.works.items[kept++] = *work;
   }
   device->works.works.count = kept;
+  device->works.many_streams = false;
+  VEC_EACH (work, &device->works.works)
+    device->works.many_streams |= (*work)->stream != device->works.works.items[0]->stream;
 }
 
 void stream_finish_job(struct consan_device *device, struct job *job) {
@@ -92,6 +96,7 @@ static bool start_first(struct consan_device *device, struct stream *stream) {
   if (!job || job->started || !stream_is_due(device, stream)) return false;
   if (job->kind == JOB_PAUSE && !stream->resumes) return false;
   job->started = true;
+  job->work.has_company = device->works.many_streams;
   if (job->kind == JOB_LAUNCH) {
     dispatch_start(job->dispatch);
     return false;

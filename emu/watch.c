@@ -4,6 +4,7 @@
 #include "checkers/barrier.h"
 #include "checkers/bounds.h"
 #include "checkers/path.h"
+#include "checkers/race/race.h"
 #include "checkers/uninitialized.h"
 #include "emu/trace.h"
 
@@ -11,6 +12,7 @@ static const struct registered {
   u32 checks; // it is on if any of these is
   const struct checker *checker;
 } registry[] = {
+    {CONSAN_CHECK_RACE, &race_checker},
     {CONSAN_CHECK_BOUNDS, &bounds_checker},
     {CONSAN_CHECK_BARRIER, &barrier_checker},
     {CONSAN_CHECK_UNINITIALIZED, &uninitialized_checker},

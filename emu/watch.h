@@ -8,10 +8,8 @@
   X(on_allocate)                                                                                                       \
   X(on_free)                                                                                                           \
   X(on_copy)                                                                                                           \
-  X(destroy_group)                                                                                                     \
-  X(begin_group)                                                                                                       \
-  X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier) X(on_named_barrier)     \
-      X(before_step) X(on_accessed) X(after_step) X(on_wave_end)
+  X(on_round) X(destroy_group) X(begin_group) X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray)       \
+      X(on_cache) X(on_barrier) X(on_named_barrier) X(before_step) X(on_accessed) X(after_step) X(on_wave_end)
 
 struct watch {
   struct watcher {
@@ -32,7 +30,7 @@ void watch_create_group(const struct watch *watch, struct group_info *group, voi
 
 #define WATCH_DEVICE(watch, hook, ...)                                                                                 \
   EACH_BIT (watcher, (watch)->hook)                                                                                    \
-  (watch)->watchers[watcher].checker.hook((watch)->watchers[watcher].self, __VA_ARGS__)
+  (watch)->watchers[watcher].checker.hook((watch)->watchers[watcher].self __VA_OPT__(, ) __VA_ARGS__)
 #define WATCH_GROUP(group, hook, ...)                                                                                  \
   EACH_BIT (watcher, (group)->watch->hook)                                                                             \
   (group)->watch->watchers[watcher].checker.hook((group)->states[watcher] __VA_OPT__(, ) __VA_ARGS__)

@@ -148,6 +148,8 @@ static void summarise_insn(struct program *program, const struct insn *insn) {
       if (operand->kind == OPERAND_VECTOR)
         program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
   program->acquires_lds |= (insn->unit == UNIT_LDS || insn->unit == UNIT_FLAT) && insn_can_acquire(insn, true);
+  program->has_global_atomics |= insn->unit != UNIT_LDS && insn->memory.atomic;
+  program->has_copies |= insn->memory.is_copy;
   program->acquires_global |= insn->unit != UNIT_LDS && insn_can_acquire(insn, false);
 }
 
@@ -172,7 +174,7 @@ struct program *program_create(struct code_object *object, const struct kernel *
   }
   if (program->has_unknown_jumps) {
     program->used_vgprs = MAX(program->used_vgprs, config.allocated_vgprs);
-    program->acquires_global = program->acquires_lds = true;
+    program->acquires_global = program->acquires_lds = program->has_global_atomics = program->has_copies = true;
   }
   return program;
 }

@@ -33,6 +33,7 @@ struct program {
   u32 used_vgprs;       // registers from this one up are never touched
   bool acquires_global; // some load or atomic could synchronise through global memory
   bool acquires_lds;
+  bool has_global_atomics, has_copies;
 
   pthread_mutex_t lock;
   struct map block_at;

@@ -1,0 +1,229 @@
+// What one access does to the history of a byte: it is judged against the entries that it could race with, takes the
+// place of those that it stands for, and is added. Histories are shared, so a change makes a new one.
+#include "checkers/race/race.h"
+
+// With so many entries of one kind from two workgroups that nothing can order, a further site adds little.
+enum { MOST_SITES = 6 };
+
+// With absolute origins, and no tags.
+struct lists {
+  cell of[LIST_COUNT];
+  enum list newest; // of the two lists of writes
+};
+
+static struct entry *head_of(cell list) { return target_of(list); }
+
+ALWAYS_INLINE struct lists unpack(cell value) {
+  struct lists lists = {.newest = COHERENT_WRITES};
+  if (tag_of(value) < TAG_HISTORY) {
+    lists.of[tag_of(value)] = value & ~(u64)TAG_BITS;
+    if (tag_of(value) == PLAIN_WRITES) lists.newest = PLAIN_WRITES;
+    return lists;
+  }
+  const struct history *history = target_of(value);
+  for (u32 list = 0; list < LIST_COUNT; list++)
+    lists.of[list] = shifted(history->lists[list] & ~(u64)TAG_BITS, origin_of(value));
+  if (tag_of(history->lists[PLAIN_WRITES]) == TAG_NEWEST || !lists.of[COHERENT_WRITES]) lists.newest = PLAIN_WRITES;
+  return lists;
+}
+
+static cell pack(const struct change *change, const struct lists *lists) {
+  u32 present = 0;
+  for (u32 list = 0; list < LIST_COUNT; list++) present |= (u32)(lists->of[list] != 0) << list;
+  if (!(present & (present - 1))) return present ? lists->of[__builtin_ctz(present)] | (u32)__builtin_ctz(present) : 0;
+  cell origin = change->span->origin << ORIGIN_SHIFT;
+  struct history *history = heap_take(&change->scribe->cursor, sizeof *history);
+  for (u32 list = 0; list < LIST_COUNT; list++) history->lists[list] = shifted(lists->of[list], -origin);
+  if (lists->newest == PLAIN_WRITES && lists->of[PLAIN_WRITES]) history->lists[PLAIN_WRITES] |= TAG_NEWEST;
+  return (uintptr_t)history | TAG_HISTORY | origin;
+}
+
+struct entry *history_newest_write(cell value) {
+  struct lists lists = unpack(value);
+  return head_of(lists.of[lists.newest]);
+}
+
+static enum list list_of(const struct record *record) {
+  return (record->traits & TRAIT_WRITES ? PLAIN_WRITES : PLAIN_READS) +
+         (scope_of(record) >= SCOPE_DEVICE ? COHERENT_READS : 0);
+}
+
+ALWAYS_INLINE enum relation relation_of(const struct change *change, const struct record *earlier) {
+  const struct work *work = change->visit->setting->work;
+  return work_has(work, earlier->group) ? SAME_WORK : relation_to(change->scribe, work, earlier->group);
+}
+
+// With one stream, what comes after an earlier work's entry in a list is from earlier works too.
+static bool ends_own_work(const struct change *change) { return !change->scribe->race->context->works->many_streams; }
+
+// A list from which entries are being dropped. The scribe holds those that are kept ahead of `tail`.
+struct sieve {
+  cell tail;
+  size_t ahead;
+};
+
+static void drop_up_to(struct scribe *scribe, struct sieve *sieve, cell tail) {
+  *sieve = (struct sieve){tail, scribe->kept.count};
+}
+
+static cell what_is_left(struct scribe *scribe, struct sieve sieve) {
+  while (sieve.ahead--) {
+    cell kept = scribe->kept.items[sieve.ahead];
+    struct entry *copy = heap_copy(&scribe->cursor, head_of(kept), entry_bytes(&head_of(kept)->record));
+    copy->next = shifted(sieve.tail, -origin_of(kept));
+    sieve.tail = (uintptr_t)copy | origin_of(kept);
+  }
+  scribe->kept.count = 0;
+  return sieve.tail;
+}
+
+// What a write takes the place of, among the accesses that it is ordered after or is reported with.
+enum replaces { NOTHING, ITS_LIKE, EVERYTHING };
+
+static bool is_replaced(const struct record *earlier, const struct record *later, enum replaces replaces) {
+  return replaces == EVERYTHING || (replaces == ITS_LIKE && earlier->traits == later->traits);
+}
+
+static cell judge_list(struct change *change, cell list, enum replaces replaces) {
+  struct scribe *scribe = change->scribe;
+  struct sieve sieve = {list, 0};
+  for (cell next; list; list = next) {
+    const struct record *earlier = &head_of(list)->record;
+    next = next_in_list(list);
+    enum relation relation = relation_of(change, earlier);
+    if (relation >= BEFORE && ends_own_work(change)) {
+      if (relation == SETTLED || replaces == EVERYTHING) drop_up_to(scribe, &sieve, 0);
+      break;
+    }
+    enum cause cause = relation >= BEFORE ? ORDERED : judge(change->visit, earlier);
+    if (cause > COHERENT && relation == CONCURRENT &&
+        was_handed_over(scribe->race, change->visit->setting->work, earlier->group))
+      cause = ORDERED;
+    if (cause > COHERENT) {
+      tally_race(change, list, cause);
+      change->has_raced = true;
+    }
+    if (relation == SETTLED || (cause != COHERENT && is_replaced(earlier, &change->visit->record, replaces)))
+      drop_up_to(scribe, &sieve, next);
+    else if (next) VEC_PUSH(&scribe->kept, list);
+  }
+  return what_is_left(scribe, sieve);
+}
+
+// Drops the entries of the visit's own list that it covers. Lists in global memory can be long, and then only the
+// newest are looked at. Returns false if the list needs no more of its kind.
+static bool thin_out(const struct change *change, cell *list) {
+  struct scribe *scribe = change->scribe;
+  const struct visit *visit = change->visit;
+  const struct record *later = &visit->record;
+  struct sieve sieve = {*list, 0};
+  u64 first_alike = 0, first_of_site = 0;
+  u32 alike = 0;
+  bool has_two_groups = false;
+  for (cell at = *list, next; at; at = next) {
+    const struct record *earlier = &head_of(at)->record;
+    next = next_in_list(at);
+    enum relation relation = relation_of(change, earlier);
+    if (visit->setting->is_isolated && relation == SAME_WORK && earlier->traits == later->traits) {
+      has_two_groups |= alike++ && earlier->group != first_alike;
+      first_alike = earlier->group;
+      bool site_has_two = earlier->insn == later->insn && first_of_site && first_of_site != earlier->group;
+      if (site_has_two || (has_two_groups && alike >= MOST_SITES)) {
+        scribe->kept.count = 0;
+        return false;
+      }
+      if (earlier->insn == later->insn) first_of_site = earlier->group;
+    }
+    bool is_plain_read = (later->traits & ~TRAIT_SCALAR) == TRAIT_READS;
+    if (relation == SETTLED || (relation == BEFORE && (is_plain_read || earlier->traits == later->traits))) {
+      if (ends_own_work(change) && (relation == SETTLED || is_plain_read)) next = 0;
+      drop_up_to(scribe, &sieve, next);
+    } else if (relation < BEFORE && covers(visit, earlier)) {
+      drop_up_to(scribe, &sieve, next);
+    } else if (!next || (earlier->group != later->group && !visit->setting->is_isolated)) {
+      break;
+    } else {
+      VEC_PUSH(&scribe->kept, at);
+    }
+  }
+  *list = what_is_left(scribe, sieve);
+  return true;
+}
+
+static const void *sent_by(const struct change *change, struct entry *newest) {
+  const struct visit *visit = change->visit;
+  if (!is_atomic(&visit->record) || !visit->release) return visit->release;
+  struct cursor *cursor = &change->scribe->cursor;
+  bool continues = newest && newest->sent[0] && relation_of(change, &newest->record) < BEFORE;
+  struct sequence sequence = {.earlier = continues ? sequence_of(cursor, newest) : NULL, .last = visit->release};
+  if (continues) newest->record.observed = true;
+  return heap_copy(cursor, &sequence, sizeof sequence);
+}
+
+static cell pushed(const struct change *change, cell list, const void *sent) {
+  const struct record *record = &change->visit->record;
+  cell origin = change->span->origin << ORIGIN_SHIFT;
+  struct entry *entry = heap_take(&change->scribe->cursor, entry_bytes(record));
+  entry->next = shifted(list, -origin);
+  entry->record = *record;
+  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
+  return (uintptr_t)entry | origin;
+}
+
+// A bit for each list that could hold an access that this one races with.
+static u32 rivals_of(const struct record *record) {
+  u32 lists = record->traits & TRAIT_WRITES ? (1 << LIST_COUNT) - 1 : 1 << PLAIN_WRITES | 1 << COHERENT_WRITES;
+  bool meets_coherent = scope_of(record) < SCOPE_DEVICE && !(record->traits & TRAIT_MAY_BE_ATOMIC);
+  return meets_coherent ? lists : lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES);
+}
+
+static enum replaces what_it_replaces(const struct visit *visit, enum list list) {
+  const struct record *record = &visit->record;
+  if (!(record->traits & TRAIT_WRITES)) return NOTHING;
+  if (scope_of(record) || is_atomic(record)) return ITS_LIKE;
+  // An atomic that does not race with this store could still race with a read before it.
+  bool may_be_exempt = record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) && visit->setting->has_atomics;
+  return list == PLAIN_READS && may_be_exempt ? NOTHING : EVERYTHING;
+}
+
+bool history_has_unordered_write(const struct change *change, cell value) {
+  struct lists lists = unpack(value);
+  EACH_BIT (list, rivals_of(&change->visit->record) & (1 << PLAIN_WRITES | 1 << COHERENT_WRITES))
+    for (cell at = lists.of[list]; at; at = next_in_list(at)) {
+      const struct record *earlier = &head_of(at)->record;
+      bool is_before = relation_of(change, earlier) >= BEFORE;
+      if (is_before && ends_own_work(change)) break;
+      if (!is_before && judge(change->visit, earlier) > COHERENT) return true;
+    }
+  return false;
+}
+
+cell history_add(struct change *change, cell old, enum manner manner) {
+  const struct visit *visit = change->visit;
+  const struct record *record = &visit->record;
+  enum list own = list_of(record);
+  bool writes = record->traits & TRAIT_WRITES;
+  if (!old) return pushed(change, 0, writes ? sent_by(change, NULL) : NULL) | own;
+
+  struct lists lists = unpack(old);
+  struct entry *newest = head_of(lists.of[lists.newest]);
+  // Another lane of the same instruction.
+  if (writes && newest && same_wave(&newest->record, record) && newest->record.number == record->number &&
+      newest->record.insn == record->insn && record->insn)
+    return old;
+  u32 rivals = manner == AS_REMEMBERED ? 0 : rivals_of(record);
+  if (manner == AS_SILENT_STORE) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
+  bool has_changed = false;
+  EACH_BIT (list, rivals) {
+    cell before = lists.of[list];
+    if (before) lists.of[list] = judge_list(change, before, what_it_replaces(visit, (enum list)list));
+    has_changed |= lists.of[list] != before;
+  }
+  const void *sent = writes ? sent_by(change, newest) : NULL;
+  if (!lists.of[own] || thin_out(change, &lists.of[own])) {
+    lists.of[own] = pushed(change, lists.of[own], sent);
+    if (writes) lists.newest = own;
+    has_changed = true;
+  }
+  return has_changed ? pack(change, &lists) : old;
+}

@@ -1,0 +1,71 @@
+// Lanes of one store that put different values in one byte. The hardware does not say which wins.
+#include "checkers/race/race.h"
+
+#include "memmodel/transfer.h"
+
+enum { TABLE = 512 };
+
+static bool differ(const struct access *access, const u8 *values, u32 first, u32 second) {
+  u64 a = access->offset[first], b = access->offset[second], from = MAX(a, b), end = MIN(a, b) + access->bytes;
+  return from < end && memcmp(values + (size_t)first * access->bytes + (from - a),
+                              values + (size_t)second * access->bytes + (from - b), end - from) != 0;
+}
+
+// Exact where the lanes are aligned to their size, as they nearly always are, so that they overlap only if equal.
+static bool may_overlap(const struct access *access) {
+  if (access->repeats) return true;
+  u32 bytes = access->bytes, previous_end = 0, misaligned = bytes & (bytes - 1);
+  bool ascends = true;
+  EACH_RUN (run, access, 0) {
+    u32 offset = access->offset[run.lane];
+    ascends &= offset >= previous_end;
+    previous_end = offset + run.count * bytes;
+    misaligned |= (offset - access->lowest) & (bytes - 1);
+  }
+  if (ascends || misaligned) return !ascends;
+  u8 lanes[TABLE] = {0};
+  EACH_BIT (lane, access->lanes) {
+    u32 at = access->offset[lane] * 0x9e3779b1U >> 23;
+    for (; lanes[at]; at = (at + 1) % TABLE)
+      if (access->offset[lanes[at] - 1] == access->offset[lane]) return true;
+    lanes[at] = (u8)(lane + 1);
+  }
+  return false;
+}
+
+void check_lane_conflict(struct findings *findings, const struct access_event *event) {
+  const struct access *access = event->access;
+  if (!may_overlap(access)) return;
+  _Alignas(32) u8 values[MAX_LANES * 16];
+  pack_lanes(access, values);
+  struct site sites[2];
+  u64 count = 0, distinct = 0, offset = 0;
+  EACH_BIT (second, access->lanes) {
+    bool is_copy = false;
+    EACH_BIT (first, distinct) {
+      if (!differ(access, values, (u32)first, (u32)second)) {
+        is_copy |= access->offset[first] == access->offset[second];
+        continue;
+      }
+      if (count++) break;
+      sites[0] = event_site(&event->event, "write", (i32)first);
+      sites[1] = event_site(&event->event, "write", (i32)second);
+      offset = access->base + MAX(access->offset[first], access->offset[second]);
+      break;
+    }
+    distinct |= (u64)!is_copy << second;
+  }
+  if (!count) return;
+  findings_add(findings,
+               &(struct finding){.kind = "race",
+                                 .cause = "lane-conflict",
+                                 .moment = group_now(event->event.group),
+                                 .count = count,
+                                 .sites = sites,
+                                 .site_count = 2,
+                                 .message = "lanes of one store put different values in one place",
+                                 .fix = "let one lane store, give each lane a place of its own, or use an atomic",
+                                 .space = space_name(access->space),
+                                 .buffer = event->allocation ? event->allocation->name : NULL,
+                                 .offset = (i64)(offset - (event->allocation ? event->allocation->address : 0))});
+}

@@ -1,0 +1,279 @@
+// LDS accesses. Between two barriers most are far from anything that another wave does, so they only go into a log,
+// with the hull of their addresses. An access whose hull meets a rival's moves the rivals into the exact shadow and is
+// judged there. Once every wave has passed a barrier that completes them, log and shadow are emptied.
+#include "checkers/race/race.h"
+
+#include "isa/purpose.h"
+#include "memmodel/transfer.h"
+
+enum { MOST_COST = 512 << 10 };
+
+struct quiet_access {
+  struct record record;
+  const struct release *release;
+  u64 sequence;
+  u64 lanes, continues, repeats;
+  struct hull hull;
+  u32 offsets[]; // of all lanes, unless they are one run
+};
+
+static const struct hull nowhere = {UINT32_MAX, 0};
+
+static bool meet(struct hull a, struct hull b) { return a.start < b.end && b.start < a.end; }
+static void widen(struct hull *hull, struct hull more) {
+  *hull = (struct hull){MIN(hull->start, more.start), MAX(hull->end, more.end)};
+}
+
+void lds_create(struct race_group *group) {
+  const struct work *work = group->info->work;
+  struct race_lds *lds = &group->lds;
+  lds->is_watched = work->group_waves > 1 || work->program->has_copies;
+  lds->shadow.line_count = divide_up(round_up(work->lds_bytes, work->program->config.target->lds_granule), LINE_BYTES);
+  lds->shadow.lines = allocate((lds->shadow.line_count + 1) * sizeof(cell));
+  lds->logging_waves = (u32)low_bits(work->group_waves);
+  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = nowhere;
+  lds_clear(group);
+}
+
+void lds_destroy(struct race_group *group) {
+  for (u32 wave = 0; wave < group->info->work->group_waves; wave++)
+    for (u32 kind = 0; kind < LOGS; kind++) VEC_FREE(&group->waves[wave].logs[kind].accesses);
+  arena_free(&group->lds.arenas[0]);
+  arena_free(&group->lds.arenas[1]);
+  free(group->lds.shadow.lines);
+}
+
+static void clear_logs(struct race_group *group) {
+  struct race_lds *lds = &group->lds;
+  EACH_BIT (number, lds->logging_waves) {
+    struct race_wave *wave = &group->waves[number];
+    wave->last_logged = splat(0);
+    for (u32 kind = 0; kind < LOGS; kind++) {
+      wave->logs[kind].accesses.count = 0;
+      wave->logs[kind].hull = nowhere;
+    }
+  }
+  for (u32 kind = 0; kind < LOGS; kind++) lds->logged[kind] = nowhere;
+  lds->logging_waves = 0;
+  lds->cost = 0;
+  arena_reset(&lds->arenas[0]);
+}
+
+static struct hull shadow_hull(const struct race_lds *lds) {
+  struct hull all = nowhere;
+  for (u32 kind = 0; kind < LOGS; kind++) widen(&all, lds->in_shadow[kind]);
+  return all;
+}
+
+static void clear_shadow(struct race_group *group) {
+  struct race_lds *lds = &group->lds;
+  struct hull all = shadow_hull(lds);
+  if (!all.end) return;
+  memset(&lds->shadow.lines[all.start / LINE_BYTES], 0,
+         (divide_up(all.end, LINE_BYTES) - all.start / LINE_BYTES) * sizeof(cell));
+  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = nowhere;
+  for (u32 wave = 0; wave < group->info->work->group_waves; wave++) group->waves[wave].last_in_shadow = splat(0);
+}
+
+void lds_clear(struct race_group *group) {
+  if (group->lds.logging_waves) clear_logs(group);
+  clear_shadow(group);
+}
+
+static size_t quiet_bytes(const struct race_group *group, u64 lanes, u64 continues, u64 repeats) {
+  u64 others = lanes & (lanes - 1);
+  bool is_one_run = others == continues || others == repeats;
+  return sizeof(struct quiet_access) + (is_one_run ? 0 : group->info->work->program->config.lanes * sizeof(u32));
+}
+
+static void note_number(u32x8_unaligned *numbers, const struct record *record) {
+  *numbers = chunk_max(*numbers, chunk_from_bits(1U << record->queue) & record->number);
+}
+
+ALWAYS_INLINE void add_to_log(struct race_group *group, struct quiet_access *quiet, u32 kind, size_t bytes) {
+  struct race_wave *wave = &group->waves[quiet->record.wave];
+  VEC_PUSH(&wave->logs[kind].accesses, quiet);
+  widen(&wave->logs[kind].hull, quiet->hull);
+  widen(&group->lds.logged[kind], quiet->hull);
+  note_number(&wave->last_logged, &quiet->record);
+  group->lds.logging_waves |= 1U << quiet->record.wave;
+  group->lds.cost += bytes;
+}
+
+static void note_in_shadow(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
+  widen(&group->lds.in_shadow[kind], hull);
+  note_number(&group->waves[record->wave].last_in_shadow, record);
+}
+
+static void move_to_shadow(struct race_group *group, const struct quiet_access *quiet, u32 kind) {
+  static const struct knowledge nothing;
+  struct visit visit = {.record = quiet->record,
+                        .setting = &group->lds_setting,
+                        .known = &nothing,
+                        .release = quiet->release,
+                        .sequence = quiet->sequence};
+  struct access access;
+  access.lanes = quiet->lanes;
+  access.continues = quiet->continues;
+  bool has_offsets = quiet_bytes(group, quiet->lanes, quiet->continues, quiet->repeats) > sizeof *quiet;
+  EACH_RUN (run, &access, quiet->repeats) {
+    u64 address = has_offsets ? quiet->offsets[run.lane] : quiet->hull.start, bytes = quiet->record.bytes;
+    shadow_remember(
+        &group->lds.shadow, &group->scribe, &visit,
+        &(struct span){.address = address, .end = address + run.count * bytes, .origin = address - run.lane * bytes});
+  }
+  note_in_shadow(group, &quiet->record, kind, quiet->hull);
+}
+
+// Writes move all together and in order, so that the shadow knows the newest. Reads move only if they meet `reads`.
+static void flush_logs(struct race_group *group, struct hull reads) {
+  struct race_lds *lds = &group->lds;
+  for (u32 kind = 0; kind < LOGS; kind++) {
+    if (kind == ACCESS_LOAD ? !meet(lds->logged[kind], reads) : !lds->logged[kind].end) continue;
+    lds->logged[kind] = nowhere;
+    EACH_BIT (wave, lds->logging_waves) {
+      struct quiet_log *log = &group->waves[wave].logs[kind];
+      size_t kept = 0;
+      log->hull = nowhere;
+      lds->cost += log->accesses.count;
+      VEC_EACH (quiet, &log->accesses) {
+        if (kind != ACCESS_LOAD || meet((*quiet)->hull, reads)) {
+          move_to_shadow(group, *quiet, kind);
+          continue;
+        }
+        widen(&log->hull, (*quiet)->hull);
+        log->accesses.items[kept++] = *quiet;
+      }
+      log->accesses.count = kept;
+      widen(&lds->logged[kind], log->hull);
+    }
+  }
+}
+
+static NOINLINE bool meets_logged(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
+  // A wave's own accesses are no rivals, but for its copies.
+  bool own_too = group->info->work->program->has_copies;
+  EACH_BIT (wave, group->lds.logging_waves & ~((u32)!own_too << record->wave)) {
+    const struct quiet_log *log = &group->waves[wave].logs[kind];
+    if (!meet(log->hull, hull)) continue;
+    group->lds.cost += log->accesses.count;
+    VEC_EACH (quiet, &log->accesses)
+      if (meet((*quiet)->hull, hull) && (wave != record->wave || (*quiet)->record.traits & TRAIT_ASYNC)) return true;
+  }
+  return false;
+}
+
+static bool has_rivals(struct race_group *group, const struct access *access, const struct record *record,
+                       struct hull hull) {
+  static const u8 rivals[] = {[ACCESS_LOAD] = 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
+                              [ACCESS_STORE] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
+                              [ACCESS_ATOMIC] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE};
+  const struct race_lds *lds = &group->lds;
+  // What a swap touches depends on memory, and an atomic's result can bring what others have sent.
+  if (access->kind == ACCESS_ATOMIC && access->insn->memory.is_swap) return true;
+  EACH_BIT (kind, rivals[access->kind] | (access->kind == ACCESS_ATOMIC && access->result ? 1 << ACCESS_ATOMIC : 0))
+    if (meet(lds->in_shadow[kind], hull) ||
+        (meet(lds->logged[kind], hull) && meets_logged(group, record, (u32)kind, hull)))
+      return true;
+  return false;
+}
+
+static NOINLINE void judge_exactly(struct race_group *group, const struct event *event, const struct access *access,
+                                   struct visit *visit, struct hull hull) {
+  struct race_lds *lds = &group->lds;
+  flush_logs(group, access->kind == ACCESS_LOAD ? nowhere : hull);
+  if (insn_can_acquire(access->insn, true) && access->kind != ACCESS_STORE)
+    sync_acquire(group, event, access, &lds->shadow);
+  if (access->kind == ACCESS_LOAD && access->insn->flags & INSN_SEEDS_SWAP) return;
+  _Alignas(32) u8 values[MAX_LANES * 16];
+  if (access->kind == ACCESS_STORE) pack_lanes(access, values);
+  bool by_lane = access->kind == ACCESS_ATOMIC && access->insn->memory.is_swap;
+  struct access runs;
+  runs.lanes = access->lanes;
+  runs.continues = by_lane ? 0 : access->continues;
+  EACH_RUN (run, &runs, by_lane ? 0 : access->repeats) {
+    u64 address = access->offset[run.lane], skipped = (u64)run.lane * access->bytes, swapped = 0;
+    struct span span = {
+        address, address + (u64)run.count * access->bytes, address - skipped, group->info->lds + address, NULL, NULL};
+    if (access->kind == ACCESS_STORE) span.after = values + skipped;
+    if (by_lane) {
+      memcpy(&swapped, span.before, access->bytes);
+      swapped = atomic_result(access, run.lane, swapped);
+      span.after = (const u8 *)&swapped;
+    }
+    shadow_visit(&lds->shadow, &group->scribe, visit, &span);
+  }
+  note_in_shadow(group, &visit->record, access->kind, hull);
+  if (group->scribe.tally_count) report_tallies(&group->scribe, visit, NULL);
+}
+
+void lds_on_access(struct race_group *group, const struct event *event, const struct access *access) {
+  struct race_lds *lds = &group->lds;
+  struct race_wave *wave = caught_up(group, event);
+  struct hull hull = {access->lowest, access->highest + access->bytes};
+  struct record record = record_of(group, event, access);
+  bool may_release = access->kind != ACCESS_LOAD && group->info->work->program->acquires_lds;
+  const struct release *release = may_release ? sync_release(group, event, access) : NULL;
+  u64 sequence = group->info->sequence++;
+  if (UNLIKELY(has_rivals(group, access, &record, hull))) {
+    struct visit visit = {record, &group->lds_setting, &wave->known, release, group->info->round, sequence, {0}};
+    memcpy(visit.done, &event->progress->done, sizeof visit.done);
+    judge_exactly(group, event, access, &visit, hull);
+  } else if (access->kind != ACCESS_LOAD || !(access->insn->flags & INSN_SEEDS_SWAP)) {
+    size_t bytes = quiet_bytes(group, access->lanes, access->continues, access->repeats);
+    struct quiet_access *quiet = arena_raw(&lds->arenas[0], bytes);
+    *quiet = (struct quiet_access){record, release, sequence, access->lanes, access->continues, access->repeats, hull};
+    for (u32 lane = 0; lane < (bytes - sizeof *quiet) / sizeof(u32); lane += CHUNK_LANES)
+      *(u32x8_unaligned *)&quiet->offsets[lane] = *(const u32x8 *)&access->offset[lane];
+    add_to_log(group, quiet, access->kind, bytes);
+  }
+  if (LIKELY(lds->cost < MOST_COST)) return;
+  flush_logs(group, (struct hull){0, UINT32_MAX});
+  clear_logs(group);
+}
+
+static bool is_complete(u32x8 numbers, const struct frontier *frontier) {
+  return !bits_from_chunk((u32x8)(numbers > frontier->done));
+}
+
+// Copies are meant to stay in flight across a barrier.
+static NOINLINE void keep_incomplete(struct race_group *group, const struct clock *known) {
+  struct race_lds *lds = &group->lds;
+  struct kept {
+    struct quiet_access *quiet;
+    u32 kind, bytes;
+  };
+  VEC(struct kept) kept = {0};
+  EACH_BIT (wave, lds->logging_waves)
+    for (u32 kind = 0; kind < LOGS; kind++)
+      VEC_EACH (at, &group->waves[wave].logs[kind].accesses) {
+        const struct quiet_access *quiet = *at;
+        if (frontiers_of(known)[wave].done[quiet->record.queue] >= quiet->record.number) continue;
+        size_t bytes = quiet_bytes(group, quiet->lanes, quiet->continues, quiet->repeats);
+        VEC_PUSH(&kept, (struct kept){arena_copy(&lds->arenas[1], quiet, bytes), kind, (u32)bytes});
+      }
+  clear_logs(group);
+  struct arena emptied = lds->arenas[0];
+  lds->arenas[0] = lds->arenas[1];
+  lds->arenas[1] = emptied;
+  VEC_EACH (one, &kept) add_to_log(group, one->quiet, one->kind, one->bytes);
+  VEC_FREE(&kept);
+}
+
+void lds_forget(struct race_group *group, const struct clock *known) {
+  bool logs_are_complete = true, shadow_is_complete = shadow_hull(&group->lds).end;
+  EACH_BIT (wave, group->lds.logging_waves)
+    logs_are_complete &= is_complete(group->waves[wave].last_logged, &frontiers_of(known)[wave]);
+  for (u32 wave = 0; wave < known->waves && shadow_is_complete; wave++)
+    shadow_is_complete = is_complete(group->waves[wave].last_in_shadow, &frontiers_of(known)[wave]);
+  if (shadow_is_complete) clear_shadow(group);
+  if (!logs_are_complete) keep_incomplete(group, known);
+  else if (group->lds.logging_waves) clear_logs(group);
+}
+
+void lds_move_releases(struct race_group *group, const struct release *(*move)(void *context, const struct release *),
+                       void *context) {
+  EACH_BIT (wave, group->lds.logging_waves)
+    for (u32 kind = ACCESS_STORE; kind < LOGS; kind++)
+      VEC_EACH (quiet, &group->waves[wave].logs[kind].accesses) (*quiet)->release = move(context, (*quiet)->release);
+}

@@ -1,0 +1,139 @@
+// The race detector's state. It is exact: every access is judged, byte by byte.
+//
+//   rule.c      whether two accesses race         history.c  what a byte remembers      lds.c      LDS accesses
+//   sync.c      what each wave knows              shadow.c   where that is kept         race.c     global ones
+//   works.c     the order of launches and copies  collect.c  frees what nothing needs   explain.c  findings
+#pragma once
+
+#include "checkers/race/shadow.h"
+
+extern const struct checker race_checker;
+
+// A work has seen a write of one that no stream orders before it. Both are named by a workgroup's serial number.
+struct handover {
+  u64 from, to;
+  bool is_exact; // the write carried a release
+};
+
+struct race {
+  struct scribe scribes[SHARDS];
+  const struct check_context *context;
+  struct heap heap;
+  size_t live_chunks;   // after the last collection
+  struct map shadows;   // of allocations, by their address
+  pthread_mutex_t lock; // for the two below
+  VEC(struct race_group *) groups;
+  VEC(struct handover) handovers;
+};
+
+// What a wave will know once a read or a write-back of its own has completed.
+struct pending {
+  struct message message;
+  const struct insn *read; // NULL for a write-back
+  u32 queue, number;
+};
+
+struct hull {
+  u32 start, end;
+};
+
+enum { LOGS = 3 }; // one per enum access_kind
+
+// LDS accesses that are known to race with nothing so far; see lds.c.
+struct quiet_log {
+  VEC(struct quiet_access *) accesses;
+  struct hull hull;
+};
+
+struct race_wave {
+  struct knowledge known;
+  const struct knowledge *snapshot; // of `known`, for notes, until either changes or is committed
+  const struct release *release;    // the last, while `known` has not changed
+
+  VEC(struct pending) pending;
+  struct quiet_log logs[LOGS];
+  u32x8_unaligned last_logged, last_in_shadow; // the numbers of its newest LDS accesses, in each queue
+};
+
+struct race_lds {
+  struct shadow shadow;
+  struct hull logged[LOGS], in_shadow[LOGS];
+  struct arena arenas[2]; // the logs are in the first
+  size_t cost;            // their bytes, and a toll for each search
+  u32 logging_waves;      // a bit for each
+  bool is_watched;        // it could hold a race
+};
+
+enum { LOCAL_LEAVES = 3 };
+
+struct race_barrier {
+  struct message arriving, completed;
+};
+
+struct race_group {
+  struct scribe scribe;
+  struct group_info *info;
+  struct setting global, lds_setting;
+  struct race_lds lds;
+  size_t index; // in race->groups
+  // The workgroup's own barrier works in place on `arrived`, and each completion copies that.
+  struct clock *arrived, *leaves[LOCAL_LEAVES];
+  const struct clock *completed, *completed_before;
+  u32 live_waves, waves_to_pass; // a bit for each
+  struct race_barrier barriers[BARRIER_COUNT];
+  bool has_messages;                        // in `barriers`
+  const struct clock *frozen_from, *frozen; // a local leaf, and its copy for notes
+  struct race_wave waves[];
+};
+
+// sync.c
+void sync_begin_group(struct race_group *group);
+void sync_catch_up(struct race_group *group, const struct event *event);
+void sync_on_cache(void *state, const struct event *event);
+void sync_on_barrier(void *state, const struct barrier_event *event);
+void sync_on_wave_end(void *state, const struct event *event);
+// The read will bring its wave what the writes that it sees have sent.
+void sync_acquire(struct race_group *group, const struct event *event, const struct access *access,
+                  const struct shadow *shadow);
+const struct release *sync_release(struct race_group *group, const struct event *event, const struct access *access);
+const struct sequence *sequence_of(struct cursor *cursor, const struct entry *write);
+// What the wave knows now, in memory that lasts until the commit.
+const struct knowledge *sync_snapshot(struct race_group *group, struct race_wave *wave, struct arena *arena);
+
+static inline struct race_wave *caught_up(struct race_group *group, const struct event *event) {
+  if (UNLIKELY(group->waves[event->wave].pending.count)) sync_catch_up(group, event);
+  return &group->waves[event->wave];
+}
+
+static inline struct record record_of(const struct race_group *group, const struct event *event,
+                                      const struct access *access) {
+  return (struct record){.insn = access->insn,
+                         .group = group->info->serial,
+                         .wave = event->wave,
+                         .bytes = access->bytes,
+                         .number = event->progress->issued[access->queue] + 1,
+                         .queue = access->queue,
+                         .traits = traits_of(access, group->global.rules)};
+}
+
+// lds.c
+void lds_create(struct race_group *group);
+void lds_destroy(struct race_group *group);
+void lds_clear(struct race_group *group);
+void lds_on_access(struct race_group *group, const struct event *event, const struct access *access);
+// Every wave that is left knows this much.
+void lds_forget(struct race_group *group, const struct clock *known);
+// Replaces each release that the logs hold.
+void lds_move_releases(struct race_group *group, const struct release *(*move)(void *context, const struct release *),
+                       void *context);
+
+// lane_conflict.c
+void check_lane_conflict(struct findings *findings, const struct access_event *event);
+
+// works.c
+void note_handover(struct race *race, struct handover handover);
+bool was_handed_over(struct race *race, const struct work *to, u64 from_group);
+
+// collect.c
+void collect(struct race *race);
+void collect_if_due(struct race *race);

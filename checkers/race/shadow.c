@@ -1,0 +1,107 @@
+// Finds the cells of a span, splitting lines where it must.
+#include "checkers/race/shadow.h"
+
+static cell *split_to(struct scribe *scribe, cell *line, u32 shift) {
+  bool was_split = tag_of(*line) == TAG_SPLIT;
+  u32 old_shift = was_split ? part_shift(*line) : LINE_SHIFT;
+  const cell *old = was_split ? target_of(*line) : line;
+  cell *parts = heap_take(&scribe->cursor, sizeof(cell) << (LINE_SHIFT - shift));
+  for (u32 i = 0; i < (u32)LINE_BYTES >> shift; i++) parts[i] = old[i >> (old_shift - shift)];
+  *line = (uintptr_t)parts | TAG_SPLIT | (u64)shift << ORIGIN_SHIFT;
+  return parts;
+}
+
+static bool is_unchanged(const struct span *span, u64 address, u64 end) {
+  return !memcmp(span->before + (address - span->address), span->after + (address - span->address), end - address);
+}
+
+// A store that leaves bytes as they were races with no earlier write to them.
+static bool values_matter(const struct change *change, cell old) {
+  return change->span->after && !is_atomic(&change->visit->record) && !change->visit->setting->same_value_races &&
+         history_has_unordered_write(change, old);
+}
+
+static u32 value_shift(const struct visit *visit) { return (u32)__builtin_ctz(visit->record.bytes | 4U); }
+
+// Returns false, having done nothing, if the cell's bytes must be told apart by their values.
+ALWAYS_INLINE bool change_cell(struct change *change, cell *at, enum manner manner) {
+  struct scribe *scribe = change->scribe;
+  const struct visit *visit = change->visit;
+  cell origin = change->span->origin << ORIGIN_SHIFT, from = shifted(*at, -origin);
+  if (scribe->memo.from == from && scribe->memo.sequence == visit->sequence &&
+      scribe->memo.group == visit->record.group) {
+    *at = shifted(scribe->memo.to, origin);
+    return true;
+  }
+  bool by_value = *at && values_matter(change, *at);
+  if (by_value && is_unchanged(change->span, change->address, change->end)) manner = AS_SILENT_STORE;
+  else if (by_value && change->end - change->address > 1U << value_shift(visit)) return false;
+  change->has_raced = false;
+  *at = history_add(change, *at, manner);
+  if (!by_value && !change->has_raced)
+    scribe->memo = (__typeof__(scribe->memo)){visit->record.group, visit->sequence, from, shifted(*at, -origin)};
+  return true;
+}
+
+static NOINLINE void change_parts(struct change *change, cell *line, u32 wanted_shift, enum manner manner) {
+  u64 address = change->address, end = change->end;
+  bool is_whole = end - address == LINE_BYTES;
+  while (address < end) {
+    bool is_fine_enough = tag_of(*line) == TAG_SPLIT && part_shift(*line) <= wanted_shift;
+    cell *parts = is_fine_enough ? target_of(*line) : split_to(change->scribe, line, wanted_shift);
+    u32 shift = part_shift(*line);
+    for (; address < end; address = change->end) {
+      change->address = address;
+      change->end = address + (1U << shift);
+      if (!change_cell(change, &parts[address % LINE_BYTES >> shift], manner)) break;
+    }
+    wanted_shift = value_shift(change->visit);
+  }
+  const cell *parts = target_of(*line);
+  if (is_whole && !memcmp(parts, parts + 1, ((LINE_BYTES >> part_shift(*line)) - 1) * sizeof(cell))) *line = parts[0];
+}
+
+ALWAYS_INLINE void change_span(struct shadow *shadow, struct scribe *scribe, const struct visit *visit,
+                               const struct span *span, enum manner manner) {
+  struct change change = {.scribe = scribe, .visit = visit, .span = span};
+  cell *line = &shadow->lines[span->address / LINE_BYTES - shadow->first_line];
+  for (u64 address = span->address, end; address < span->end; address = end, line++) {
+    change.address = address;
+    change.end = end = MIN((address | (LINE_BYTES - 1)) + 1, span->end);
+    if (end - address < LINE_BYTES || tag_of(*line) == TAG_SPLIT)
+      change_parts(&change, line, (u32)__builtin_ctzll(address | end | LINE_BYTES), manner);
+    else if (!change_cell(&change, line, manner)) change_parts(&change, line, value_shift(visit), manner);
+  }
+}
+
+// A compare-and-swap touches only the bytes that it changes: compilers build narrower atomics from it.
+static NOINLINE void visit_swap(struct shadow *shadow, struct scribe *scribe, const struct visit *visit,
+                                const struct span *span) {
+  struct span changed = *span;
+  for (changed.address = span->address; changed.address < span->end; changed.address = changed.end + 1) {
+    for (changed.end = changed.address; changed.end < span->end && !is_unchanged(span, changed.end, changed.end + 1);)
+      changed.end++;
+    change_span(shadow, scribe, visit, &changed, AS_NEW);
+  }
+}
+
+void shadow_visit(struct shadow *shadow, struct scribe *scribe, const struct visit *visit, const struct span *span) {
+  if (UNLIKELY(is_atomic(&visit->record) && visit->record.insn->memory.is_swap))
+    visit_swap(shadow, scribe, visit, span);
+  else change_span(shadow, scribe, visit, span, AS_NEW);
+}
+
+void shadow_remember(struct shadow *shadow, struct scribe *scribe, const struct visit *visit, const struct span *span) {
+  change_span(shadow, scribe, visit, span, AS_REMEMBERED);
+}
+
+struct entry *shadow_newest_write(const struct shadow *shadow, u64 *address) {
+  cell value = shadow->lines[*address / LINE_BYTES - shadow->first_line];
+  u32 shift = LINE_SHIFT;
+  if (tag_of(value) == TAG_SPLIT) {
+    shift = part_shift(value);
+    value = ((const cell *)target_of(value))[*address % LINE_BYTES >> shift];
+  }
+  *address = (*address | low_bits(shift)) + 1;
+  return history_newest_write(value);
+}
