@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 from harness import EMU, ROOT, compile_kernel, in_parallel, run, run_tool
-from samples import CommandTest, code, launch, stand_in_library
+from samples import SOURCE, CommandTest, code, launch, stand_in_library
 
 PREFIX = "[rocjitsu-dbi-hooks] ConSan "
 VERDICT = "analysis verdict applicable=true analysis_complete=true static_complete=true dynamic_complete=true"
@@ -243,7 +243,7 @@ class Diff(CommandTest):
 
     def test_other_code_another_launch_and_a_newer_version_are_not_comparable(self):
         ours = run(*launch("reverse"))
-        other = run(*launch("reverse", compile_kernel(ROOT / "examples/reverse.c", "gfx942")))
+        other = run(*launch("reverse", compile_kernel("\n" + SOURCE, "gfx942")))
         self.assert_refused(self.diff(ours, other), "not of the same code")
         self.assert_refused(
             self.diff(ours, self.write("log", log_of(*conflict_records(other)["current"], VERDICT))), "same code"

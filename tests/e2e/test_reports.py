@@ -9,7 +9,7 @@ from html.parser import HTMLParser
 from harness import compile_kernel, run, run_tool
 from samples import READ_LINE, SOURCE, WRITE_LINE, CommandTest, code, launch
 
-NASTY = '<img src=x onerror=alert(1)> & ]]> "{0}" \033[2J'
+NASTY = '<img src=x onerror=alert(1)> & ]]> "{0}" \033c'
 
 
 def suppressions(*entries):
@@ -56,6 +56,12 @@ class Forms(CommandTest):
         self.assertEqual((log["version"], race["ruleId"], race["level"]), ("2.1.0", "race/no-sync", "error"))
         self.assertEqual(only["tool"]["driver"]["rules"][race["ruleIndex"]]["id"], "race/no-sync")
         self.assertEqual(list(race["partialFingerprints"].values()), [result.findings[0]["id"]])
+
+    def test_sarif_places_a_helpers_instruction_in_the_kernels_own_file(self):
+        (hang,) = json.loads(run(*launch("spin"), "--sarif", "-").stdout)["runs"][0]["results"]
+        places = [each["physicalLocation"] for each in hang["locations"] + hang["relatedLocations"]]
+        files = [place["artifactLocation"]["uri"].rpartition("/")[2] for place in places]
+        self.assertEqual(files, ["kernel.c", "kernel.c", "gpu.h"])
 
     def test_junit_and_sarif_fail_exactly_when_the_run_does(self):
         known = self.write("known.json", suppressions({"kind": "race"}))

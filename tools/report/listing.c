@@ -54,9 +54,11 @@ static json_t *line_of(const struct listing *listing, const struct insn *insn) {
   set_text(line, "role", landmark_of(insn));
   struct source_frame frames[MOST_FRAMES];
   u32 count = code_object_locate(listing->object, insn->address, frames, MOST_FRAMES);
-  if (!count || !frames[count - 1].line) return line;
-  set_text(line, "file", frames[count - 1].file); // the kernel's own line, not that of a helper such as __syncthreads
-  set_number(line, "line", frames[count - 1].line);
+  for (u32 i = count; i--;) { // as own_frame chooses
+    if (!frames[i].line || strcmp(frames[i].file, frames[count - 1].file) != 0) continue;
+    set_text(line, "file", frames[i].file);
+    set_number(line, "line", frames[i].line);
+  }
   return line;
 }
 
@@ -64,6 +66,8 @@ static json_t *landmarks_from(const struct listing *listing, size_t at, int step
   json_t *list = json_array();
   for (at += (size_t)step; at < listing->insns.count; at += (size_t)step) {
     const struct insn *insn = listing->insns.items[at];
+    // What lies past a jump is another path.
+    if (insn->flow == FLOW_GOTO || insn->flow == FLOW_JUMP || insn->flow == FLOW_STOP) break;
     bool is_barrier = insn->flags & INSN_BARRIER;
     if (landmark_of(insn) && (is_barrier || json_array_size(list) < MOST_LANDMARKS))
       json_array_insert_new(list, step > 0 ? json_array_size(list) : 0, line_of(listing, insn));

@@ -6,6 +6,7 @@
 
 #include "support/vec.h"
 #include "tools/report/phrases.h"
+#include "tools/report/source.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -43,11 +44,9 @@ static void draw_text(struct picture *picture, struct cell cell, const char *sty
           text, text);
 }
 
-// A box has room for one position, so it gets the kernel's own line, not that of a helper such as __syncthreads.
 static void draw_site(struct picture *picture, struct cell cell, const char *style, const char *title,
                       const json_t *site, const char *key) {
-  const json_t *callers = json_object_get(site, "inlined_into");
-  const json_t *frame = callers ? json_array_get(callers, json_array_size(callers) - 1) : site;
+  const json_t *frame = own_frame(site);
   FILE *out = begin_node(picture, cell, style);
   fprintf(out, "<span title=\"%s\"><b>%s</b> ", title, title);
   if (number_at(frame, "line"))
@@ -166,6 +165,14 @@ static void draw_landmarks(struct picture *picture, struct cell *at, const json_
   }
 }
 
+// On the side of an access that faces away from the other, waits say nothing about the race.
+static void draw_far_barrier(struct picture *picture, struct cell *at, const json_t *site, const char *side) {
+  JSON_EACH (landmark, json_object_get(json_object_get(site, "listing"), side)) {
+    if (text_is(landmark, "role", "barrier"))
+      draw_site(picture, (struct cell){at->column, at->row++}, "barrier", "barrier", landmark, "instruction");
+  }
+}
+
 static struct cell draw_access(struct picture *picture, struct cell *at, const json_t *site) {
   struct short_text title = short_format("%s", text_at(site, "role"));
   if (json_object_get(site, "lane")) title = short_format("%s, lane %" PRId64, title.text, number_at(site, "lane"));
@@ -199,7 +206,7 @@ static void render_timeline(FILE *out, const json_t *finding) {
   text_begin(&picture.nodes);
   place_waves(&picture, first, second, chain);
   struct cell left = {0, 1}, right = {picture.columns - 1, 1};
-  draw_landmarks(&picture, &left, first, "before", NULL);
+  draw_far_barrier(&picture, &left, first, "before");
   struct cell from = draw_access(&picture, &left, first);
   if (has_chain) draw_landmarks(&picture, &left, first, "after", chain);
   if (!gap->is_second_waves) from = draw_gap(&picture, &left, gap);
@@ -211,7 +218,7 @@ static void render_timeline(FILE *out, const json_t *finding) {
   draw_access(&picture, &right, second);
   draw_arrow(&picture, from, to, "missing");
   if (!has_chain) draw_landmarks(&picture, &left, first, "after", NULL);
-  draw_landmarks(&picture, &right, second, "after", NULL);
+  draw_far_barrier(&picture, &right, second, "after");
   finish(out, &picture, "timeline", "Timeline",
          "The dashed arrow is the order that is missing, and green is the synchronisation that was found. "
          "Other barriers and waits are the nearest in the code.");

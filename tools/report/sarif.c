@@ -95,11 +95,15 @@ static void put_locations(const struct sarif *sarif, json_t *result, const json_
   json_t *related = json_array();
   for (int is_chain = 0; is_chain < 2; is_chain++) {
     JSON_EACH (site, json_object_get(finding, is_chain ? "chain" : "sites")) {
-      json_t *location = location_of(sarif, finding, site, site);
+      const json_t *own = own_frame(site);
+      json_t *location = location_of(sarif, finding, site, own);
       if (!is_chain && !site_index) json_object_set_new(result, "locations", json_pack("[o]", location));
       else json_array_append_new(related, location);
-      JSON_EACH (frame, is_chain ? NULL : json_object_get(site, "inlined_into"))
-        json_array_append_new(related, location_of(sarif, finding, site, frame));
+      if (is_chain) continue;
+      if (own != site) json_array_append_new(related, location_of(sarif, finding, site, site));
+      JSON_EACH (frame, json_object_get(site, "inlined_into")) {
+        if (frame != own) json_array_append_new(related, location_of(sarif, finding, site, frame));
+      }
     }
   }
   JSON_EACH (location, related) set_number(location, "id", (i64)location_index + 1);

@@ -14,6 +14,15 @@ char *source_path(const json_t *frame) {
   return *file == '/' || !*directory ? copy_text(file) : format_text("%s/%s", directory, file);
 }
 
+const json_t *own_frame(const json_t *site) {
+  const json_t *callers = json_object_get(site, "inlined_into");
+  const char *file = text_at(json_array_get(callers, json_array_size(callers) - 1), "file");
+  JSON_EACH (frame, text_is(site, "file", file) ? NULL : callers) {
+    if (text_is(frame, "file", file)) return frame;
+  }
+  return site;
+}
+
 // The path comes from a code object, so it may name a pipe or a device.
 static json_t *read_lines(const char *path) {
   struct stat status;
