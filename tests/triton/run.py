@@ -17,8 +17,9 @@ from triton_launches import COMPILED, LAUNCHES, compile_kernels, launch_of
 
 # The faults that are really in these kernels; docs/triton-kernels.md explains each. They must be reported.
 KNOWN_FINDINGS = {
-    "*/splitk_lock_nobarrier*": {"race"},
-    "gfx950/matmul_fp8": {"hazard"},
+    "*/splitk_lock_nobarrier*": "race/no-sync",
+    "gfx950/matmul_fp8": "hazard",
+    **dict.fromkeys(("gfx1100/matmul", "gfx1100/matmul_bf16", "gfx1100/matmul_f32"), "race/in-flight"),
 }
 
 
@@ -28,10 +29,10 @@ def judge(stem: str, flags: list[str]) -> tuple[str, list[str]]:
         return "does not compile", []
     with tempfile.TemporaryDirectory() as folder:
         result = run(*launch_of(stem).flags(Path(folder)), *flags)
-    known = {kind for pattern, kinds in KNOWN_FINDINGS.items() if fnmatch.fnmatch(stem, pattern) for kind in kinds}
+    known = {label for pattern, label in KNOWN_FINDINGS.items() if fnmatch.fnmatch(stem, pattern)}
     if result.report_bytes is None or result.outcome not in ("clean", "diagnosed", "wrong-output"):
         verdict = "FAILED to finish"
-    elif {label.split("/")[0] for label in result.errors} != known:
+    elif {*result.errors, *result.warnings} != known:
         verdict = "FAILED: other findings than the known ones"
     elif result.report["output"] == "correct":
         verdict = "right"
