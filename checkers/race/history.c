@@ -156,7 +156,7 @@ static const void *sent_by(const struct change *change, struct entry *newest) {
   struct cursor *cursor = &change->scribe->cursor;
   bool continues = newest && newest->sent[0] && relation_of(change, &newest->record) < BEFORE;
   struct sequence sequence = {.earlier = continues ? sequence_of(cursor, newest) : NULL, .last = visit->release};
-  if (continues) newest->record.observed = true;
+  if (continues && !change->has_raced) newest->record.observed = true;
   return heap_copy(cursor, &sequence, sizeof sequence);
 }
 

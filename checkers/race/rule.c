@@ -53,7 +53,8 @@ static enum cause reach_of(const struct visit *visit, const struct frontier *fro
   const struct setting *setting = visit->setting;
   bool stays_in_order = scope == SCOPE_GROUP && setting->space == SPACE_GLOBAL && setting->rules->group_keeps_order &&
                         !((earlier->traits | visit->record.traits) & (TRAIT_SCALAR | TRAIT_ASYNC));
-  if (frontier->done[earlier->queue] < earlier->number && !stays_in_order && !earlier->observed) return IN_FLIGHT;
+  bool has_landed = earlier->observed && setting->space == SPACE_GLOBAL; // in LDS, the release says so
+ if (frontier->done[earlier->queue] < earlier->number && !stays_in_order && !has_landed) return IN_FLIGHT;
   bool needs_write_back = scope == SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES;
   return needs_write_back && published_in(frontier, earlier->queue) < earlier->number ? NOT_WRITTEN_BACK : ORDERED;
 }
@@ -95,12 +96,15 @@ static enum cause why_unsynchronised(const struct record *first, const struct re
   return is_marked(first) && is_marked(second) && !both_plain_stores ? NARROW_SCOPE : NO_SYNC;
 }
 
-// A copy is an actor of its own, which joins its wave at the covering wait. Like copies stay in order.
+// A copy is an actor of its own, which joins its wave at the covering wait, or through a barrier in LDS that it
+// arrives at. Like copies stay in order.
 static enum cause judge_within_wave(const struct visit *visit, const struct record *earlier) {
   bool in_flight = earlier->traits & TRAIT_ASYNC && visit->done[earlier->queue] < earlier->number;
   bool in_order =
       earlier->queue == visit->record.queue && (earlier->traits == visit->record.traits || is_atomic(&visit->record));
-  return in_flight && !in_order ? IN_FLIGHT : ORDERED;
+  if (!in_flight || in_order) return ORDERED;
+  const struct frontier *learnt = frontier_of(visit, earlier);
+  return learnt && learnt->done[earlier->queue] >= earlier->number ? ORDERED : IN_FLIGHT;
 }
 
 enum cause judge(const struct visit *visit, const struct record *earlier) {
