@@ -152,14 +152,16 @@ static void flush_logs(struct race_group *group, struct hull reads) {
 
 static NOINLINE bool meets_logged(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
   // A wave's own accesses are no rivals, but for its copies. Nor would the logs keep its stores and atomics in order.
-  bool mixes_writes = kind != ACCESS_LOAD && record->traits & TRAIT_WRITES && is_atomic(record) != (kind == ACCESS_ATOMIC);
+  bool mixes_writes =
+      kind != ACCESS_LOAD && record->traits & TRAIT_WRITES && is_atomic(record) != (kind == ACCESS_ATOMIC);
   bool own_too = mixes_writes || group->info->work->program->has_copies;
   EACH_BIT (wave, group->lds.logging_waves & ~((u32)!own_too << record->wave)) {
     const struct quiet_log *log = &group->waves[wave].logs[kind];
     if (!meet(log->hull, hull)) continue;
     group->lds.cost += log->accesses.count;
     VEC_EACH (quiet, &log->accesses)
-      if (meet((*quiet)->hull, hull) && (wave != record->wave || mixes_writes || (*quiet)->record.traits & TRAIT_ASYNC)) return true;
+      if (meet((*quiet)->hull, hull) && (wave != record->wave || mixes_writes || (*quiet)->record.traits & TRAIT_ASYNC))
+        return true;
   }
   return false;
 }

@@ -53,19 +53,29 @@ struct machine {
 static u64 add(u64 old, u64 data, UNUSED u64 second) { return old + data; }
 
 static const struct insn *insn_for(struct machine *machine, const struct sync_step *step) {
-  const u32 shape[] = {step->kind, step->site, step->space, step->access, step->scope, step->queue, step->caches, step->bytes,
-                       step->is_poll, step->is_flag, step->is_copy, step->is_swap, step->returns};
+  const u32 shape[] = {step->kind,    step->site,    step->space,  step->access,  step->scope,
+                       step->queue,   step->caches,  step->bytes,  step->is_poll, step->is_flag,
+                       step->is_copy, step->is_swap, step->returns};
   u64 key = fnv1a(shape, sizeof shape);
   struct insn *insn = map_get(&machine->insns, key);
   if (insn) return insn;
   map_put(&machine->insns, key, insn = ARENA_NEW(&machine->arena, struct insn));
   bool is_access = step->kind == DO_ACCESS;
-  *insn = (struct insn){
-      .address = 4 * machine->insns.count, .program = &machine->program, .unit = step->is_scalar ? UNIT_SMEM : UNIT_VMEM,
-      .flags = (step->is_poll ? INSN_POLL : 0) | (step->is_flag ? INSN_FEEDS_BRANCH : 0) | (step->kind >= DO_SIGNAL ? INSN_BARRIER : 0),
-      .memory = {.queues = (u8)(1 << step->queue), .scope = is_access ? step->scope : SCOPE_DEVICE, .reads = step->access != ACCESS_STORE,
-                 .writes = step->access != ACCESS_LOAD, .returns = step->returns, .is_swap = step->is_swap, .is_copy = step->is_copy,
-                 .writes_back = step->kind == DO_WRITE_BACK, .invalidates = (u8)step->caches, .atomic = add}};
+  *insn = (struct insn){.address = 4 * machine->insns.count,
+                        .program = &machine->program,
+                        .unit = step->is_scalar ? UNIT_SMEM : UNIT_VMEM,
+                        .flags = (step->is_poll ? INSN_POLL : 0) | (step->is_flag ? INSN_FEEDS_BRANCH : 0) |
+                                 (step->kind >= DO_SIGNAL ? INSN_BARRIER : 0),
+                        .memory = {.queues = (u8)(1 << step->queue),
+                                   .scope = is_access ? step->scope : SCOPE_DEVICE,
+                                   .reads = step->access != ACCESS_STORE,
+                                   .writes = step->access != ACCESS_LOAD,
+                                   .returns = step->returns,
+                                   .is_swap = step->is_swap,
+                                   .is_copy = step->is_copy,
+                                   .writes_back = step->kind == DO_WRITE_BACK,
+                                   .invalidates = (u8)step->caches,
+                                   .atomic = add}};
   return insn;
 }
 
@@ -74,10 +84,15 @@ static void give_up(const struct machine *machine, const char *what, u64 byte) {
   VEC_EACH (taken, &machine->history) {
     const struct sync_step *step = taken->step;
     bool is_access = step->kind == DO_ACCESS;
-    fprintf(stderr, "%u.%u %s: queue %u", taken->group, taken->wave, is_access ? access_role(step->access) : kinds[step->kind], step->queue);
+    fprintf(stderr, "%u.%u %s: queue %u", taken->group, taken->wave,
+            is_access ? access_role(step->access) : kinds[step->kind], step->queue);
     if (is_access)
-      fprintf(stderr, " %s %u+%u*%u of %u, value %u, scope %u, poll %d copy %d swap %d\n", space_name(step->space), step->address, step->lanes, step->stride, step->bytes, step->value, step->scope, step->is_poll, step->is_copy, step->is_swap);
-    else fprintf(stderr, ", outstanding %u, caches %u, cluster %d\n", step->outstanding, step->caches, step->whole_cluster);
+      fprintf(stderr, " %s %u+%u*%u of %u, value %u, scope %u, poll %d copy %d swap %d\n", space_name(step->space),
+              step->address, step->lanes, step->stride, step->bytes, step->value, step->scope, step->is_poll,
+              step->is_copy, step->is_swap);
+    else
+      fprintf(stderr, ", outstanding %u, caches %u, cluster %d\n", step->outstanding, step->caches,
+              step->whole_cluster);
   }
   cr_assert_fail("program %lu on %s: %s at byte %lu", machine->seed, machine->code.target->name, what, byte);
 }
@@ -90,15 +105,21 @@ static void check_site(const struct machine *machine, const struct kept_finding 
   for (u32 id = 0; id + 1 < slow->count; id++) {
     const struct slow_access *access = &slow->accesses[id];
     const char *const *causes = slow->causes[id][byte];
- is_race |= *causes && (!strcmp(causes[0], kept->finding.cause) || !strcmp(causes[1], kept->finding.cause)) && access->group + FIRST_SERIAL == first->group &&
-               (i32)access->wave == first->wave && access->bytes[byte].lane == first->lane && insn_for((struct machine *)machine, access->step) == first->insn;
+    is_race |= *causes && (!strcmp(causes[0], kept->finding.cause) || !strcmp(causes[1], kept->finding.cause)) &&
+               access->group + FIRST_SERIAL == first->group && (i32)access->wave == first->wave &&
+               access->bytes[byte].lane == first->lane &&
+               insn_for((struct machine *)machine, access->step) == first->insn;
   }
   if (is_race && slow->accesses[slow->count - 1].bytes[byte].lane == second->lane) return;
-  give_up(machine, format_text("a false %s with %lu.%d, lanes %d and %d,", kept->finding.cause, first->group - FIRST_SERIAL, first->wave, first->lane, second->lane), byte);
+  give_up(machine,
+          format_text("a false %s with %lu.%d, lanes %d and %d,", kept->finding.cause, first->group - FIRST_SERIAL,
+                      first->wave, first->lane, second->lane),
+          byte);
 }
 
 static void compare(struct machine *machine) {
-  if (machine->slow.must_report && !machine->findings.by_identity.count) give_up(machine, "a missed race", machine->slow.must_report - 1);
+  if (machine->slow.must_report && !machine->findings.by_identity.count)
+    give_up(machine, "a missed race", machine->slow.must_report - 1);
   MAP_EACH (entry, &machine->findings.by_identity) {
     const struct kept_finding *kept = entry->value;
     check_site(machine, kept);
@@ -114,15 +135,25 @@ static bool run_access(struct machine *machine, struct event event, const struct
   u32 number = (u32)(event.group->serial - FIRST_SERIAL);
   struct machine_group *group = &machine->groups[number];
   _Alignas(32) u32 data[4 * MAX_LANES], result[4 * MAX_LANES] = {0};
-  for (size_t i = 0; i < COUNT_OF(data); i++) data[i] = step->value * (step->address < DATA_BYTES && !step->is_swap ? 0x01010101 : 1);
+  for (size_t i = 0; i < COUNT_OF(data); i++)
+    data[i] = step->value * (step->address < DATA_BYTES && !step->is_swap ? 0x01010101 : 1);
   bool in_lds = step->space == SPACE_LDS;
-  struct access access = {.insn = event.insn, .base = in_lds ? 0 : BASE, .lanes = low_bits(step->lanes), .space = step->space, .kind = step->access, .queue = step->queue,
-                          .bytes = (u8)step->bytes, .stride = MAX_LANES, .data = data, .result = step->access == ACCESS_LOAD || step->returns ? result : NULL};
+  struct access access = {.insn = event.insn,
+                          .base = in_lds ? 0 : BASE,
+                          .lanes = low_bits(step->lanes),
+                          .space = step->space,
+                          .kind = step->access,
+                          .queue = step->queue,
+                          .bytes = (u8)step->bytes,
+                          .stride = MAX_LANES,
+                          .data = data,
+                          .result = step->access == ACCESS_LOAD || step->returns ? result : NULL};
   for (u32 lane = 0; lane < step->lanes; lane++) access.offset[lane] = step->address + lane * step->stride;
   access_classify(&access, MAX_LANES);
   u8 *memory = in_lds ? group->lds : machine->memory, before[MEMORY_BYTES];
   memcpy(before, memory, sizeof before);
-  struct access_event shown = {.event = event, .access = &access, .allocation = in_lds ? NULL : &machine->allocation, .arena = &machine->notes};
+  struct access_event shown = {
+      .event = event, .access = &access, .allocation = in_lds ? NULL : &machine->allocation, .arena = &machine->notes};
   race_checker.on_access(group->state, &shown);
   struct allocation lds = {.bytes = MEMORY_BYTES, .host = memory};
   sc_model.access(NULL, &access, in_lds ? &lds : &machine->allocation, shown.notes, VERDICT_GO);
@@ -134,12 +165,14 @@ static bool run_access(struct machine *machine, struct event event, const struct
 
 static void show_barrier(struct machine *machine, struct event event, enum barrier_stage stage, bool whole_cluster) {
   u64 number = event.group->serial - FIRST_SERIAL;
-  race_checker.on_barrier(machine->groups[number].state, &(struct barrier_event){event, stage, whole_cluster ? BARRIER_OF_CLUSTER : BARRIER_OF_GROUP,
-                                                                               machine->groups[number - event.group->index_in_cluster].state});
+  race_checker.on_barrier(machine->groups[number].state,
+                          &(struct barrier_event){event, stage, whole_cluster ? BARRIER_OF_CLUSTER : BARRIER_OF_GROUP,
+                                                  machine->groups[number - event.group->index_in_cluster].state});
 }
 
 static void complete_if_due(struct machine *machine, struct event event, bool whole_cluster) {
-  u32 first = (u32)(event.group->serial - FIRST_SERIAL) - (whole_cluster ? event.group->index_in_cluster : 0), count = whole_cluster ? machine->code.cluster_groups : 1;
+  u32 first = (u32)(event.group->serial - FIRST_SERIAL) - (whole_cluster ? event.group->index_in_cluster : 0),
+      count = whole_cluster ? machine->code.cluster_groups : 1;
   u32 *signals = &machine->groups[first].signals[whole_cluster];
   if (!*signals || *signals < (whole_cluster ? count : machine->groups[first].live)) return;
   *signals = 0;
@@ -181,7 +214,8 @@ static bool take_step(struct machine *machine, u32 group_number, u32 number) {
   wave->next++;
   if (step->kind != DO_ACCESS) slow_step(&machine->slow, group_number, number, step);
   u32 issued = wave->progress.issued[step->queue];
-  if (step->kind == DO_WAIT) wave->progress.done[step->queue] = MAX(wave->progress.done[step->queue], issued - MIN(issued, step->outstanding));
+  if (step->kind == DO_WAIT)
+    wave->progress.done[step->queue] = MAX(wave->progress.done[step->queue], issued - MIN(issued, step->outstanding));
   if (step->kind == DO_WRITE_BACK) wave->progress.issued[step->queue]++;
   if (step->kind == DO_WRITE_BACK || step->kind == DO_INVALIDATE) race_checker.on_cache(group->state, &event);
   if (step->kind == DO_PASS) {
@@ -200,17 +234,29 @@ static void start_program(struct machine *machine) {
   generate_sync_program(&machine->code, machine->seed);
   slow_start(&machine->slow, code);
   machine->history.count = 0;
-  machine->program = (struct program){.config = {.target = code->target, .memory = code->rules, .lanes = MAX_LANES}, .object = &machine->object,
-                                      .acquires_global = machine->slow.acquires[SPACE_GLOBAL], .acquires_lds = machine->slow.acquires[SPACE_LDS],
-                                      .has_global_atomics = true, .has_copies = code->target->generation == GFX9 || code->target->has_clusters};
-  machine->work = (struct work){.name = "generated", .program = &machine->program, .grid = {code->groups, 1, 1}, .cluster = {code->cluster_groups, 1, 1},
-                                .cluster_groups = code->cluster_groups, .group_waves = code->waves, .lds_bytes = MEMORY_BYTES, .first_group = FIRST_SERIAL, .groups = code->groups};
+  machine->program = (struct program){.config = {.target = code->target, .memory = code->rules, .lanes = MAX_LANES},
+                                      .object = &machine->object,
+                                      .acquires_global = machine->slow.acquires[SPACE_GLOBAL],
+                                      .acquires_lds = machine->slow.acquires[SPACE_LDS],
+                                      .has_global_atomics = true,
+                                      .has_copies = code->target->generation == GFX9 || code->target->has_clusters};
+  machine->work = (struct work){.name = "generated",
+                                .program = &machine->program,
+                                .grid = {code->groups, 1, 1},
+                                .cluster = {code->cluster_groups, 1, 1},
+                                .cluster_groups = code->cluster_groups,
+                                .group_waves = code->waves,
+                                .lds_bytes = MEMORY_BYTES,
+                                .first_group = FIRST_SERIAL,
+                                .groups = code->groups};
   machine->context.same_value_races = code->same_value_races;
   memset(machine->memory, 0, sizeof machine->memory);
   race_checker.on_allocate(machine->race, &machine->allocation);
   for (u32 number = 0; number < code->groups; number++) {
     struct machine_group *group = &machine->groups[number];
-    *group = (struct machine_group){.info = {&machine->work, FIRST_SERIAL + number, code->waves, number % code->cluster_groups, group->lds, 0, 0}, .live = code->waves};
+    *group = (struct machine_group){
+        .info = {&machine->work, FIRST_SERIAL + number, code->waves, number % code->cluster_groups, group->lds, 0, 0},
+        .live = code->waves};
     group->state = race_checker.create_group(machine->race, &group->info);
     race_checker.begin_group(group->state);
   }

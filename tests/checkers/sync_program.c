@@ -27,18 +27,25 @@ static void emit_mostly(struct writer *writer, struct place at, struct sync_step
   if (chance(writer, writer->care)) emit(writer, at, step);
 }
 
-static enum queue store_queue(const struct writer *writer) { return writer->program->target->generation == GFX9 ? QUEUE_LOAD : QUEUE_STORE; }
+static enum queue store_queue(const struct writer *writer) {
+  return writer->program->target->generation == GFX9 ? QUEUE_LOAD : QUEUE_STORE;
+}
 
 // Makes the access one that the target can encode.
 static struct sync_step encoded(const struct writer *writer, struct sync_step step) {
   enum generation generation = writer->program->target->generation;
   bool gives_value = step.access == ACCESS_LOAD || step.returns;
-  step.queue = step.space == SPACE_LDS ? QUEUE_LDS : step.is_scalar ? QUEUE_SCALAR : gives_value ? QUEUE_LOAD : store_queue(writer);
+  step.queue = step.space == SPACE_LDS ? QUEUE_LDS
+               : step.is_scalar        ? QUEUE_SCALAR
+               : gives_value           ? QUEUE_LOAD
+                                       : store_queue(writer);
   if (step.is_copy) step.queue = generation == GFX9 ? QUEUE_LOAD : QUEUE_ASYNC;
   if (step.space == SPACE_LDS || step.is_scalar || step.is_copy) step.scope = SCOPE_WAVE;
-  else if (generation == GFX11) step.scope = step.access == ACCESS_ATOMIC || (step.access == ACCESS_LOAD && step.scope) ? SCOPE_SYSTEM : SCOPE_WAVE;
+  else if (generation == GFX11)
+    step.scope = step.access == ACCESS_ATOMIC || (step.access == ACCESS_LOAD && step.scope) ? SCOPE_SYSTEM : SCOPE_WAVE;
   else if (generation == GFX9 && step.access == ACCESS_ATOMIC) step.scope = MAX(step.scope, SCOPE_DEVICE);
-  else if (generation == GFX12_5 && step.scope == SCOPE_GROUP) step.scope = chance((struct writer *)writer, 50) ? SCOPE_WAVE : SCOPE_CLUSTER;
+  else if (generation == GFX12_5 && step.scope == SCOPE_GROUP)
+    step.scope = chance((struct writer *)writer, 50) ? SCOPE_WAVE : SCOPE_CLUSTER;
   return step;
 }
 
@@ -46,8 +53,11 @@ static void touch_data(struct writer *writer, struct place at) {
   static const u32 widths[] = {1, 2, 4, 4, 4, 8, 16};
   enum generation generation = writer->program->target->generation;
   bool in_lds = writer->uses_lds && (!writer->uses_global || chance(writer, 50));
-  struct sync_step step = {.space = in_lds ? SPACE_LDS : SPACE_GLOBAL, .access = below(writer, 2), .value = 1 + below(writer, 4),
-                           .bytes = widths[below(writer, COUNT_OF(widths))], .lanes = 1 + below(writer, 4)};
+  struct sync_step step = {.space = in_lds ? SPACE_LDS : SPACE_GLOBAL,
+                           .access = below(writer, 2),
+                           .value = 1 + below(writer, 4),
+                           .bytes = widths[below(writer, COUNT_OF(widths))],
+                           .lanes = 1 + below(writer, 4)};
   if (writer->whole_lines) step.bytes = 4, step.lanes = 16;
   if (chance(writer, 12)) {
     step.access = ACCESS_ATOMIC;
@@ -56,8 +66,10 @@ static void touch_data(struct writer *writer, struct place at) {
     step.returns = writer->has_flags && chance(writer, 30);
   }
   bool is_plain = step.access != ACCESS_ATOMIC;
-  if (!is_plain || (writer->has_flags && chance(writer, 12))) step.scope = chance(writer, 70) ? SCOPE_DEVICE : SCOPE_GROUP;
-  step.is_copy = is_plain && chance(writer, 10) && (generation == GFX12_5 || (generation == GFX9 && in_lds == (step.access == ACCESS_STORE)));
+  if (!is_plain || (writer->has_flags && chance(writer, 12)))
+    step.scope = chance(writer, 70) ? SCOPE_DEVICE : SCOPE_GROUP;
+  step.is_copy = is_plain && chance(writer, 10) &&
+                 (generation == GFX12_5 || (generation == GFX9 && in_lds == (step.access == ACCESS_STORE)));
   step.is_flag = in_lds && step.access == ACCESS_LOAD && !step.is_copy && writer->has_flags && chance(writer, 4);
   step.is_scalar = !in_lds && step.access == ACCESS_LOAD && !step.is_copy && chance(writer, 8);
   if (step.is_scalar) step.lanes = 1;
@@ -69,21 +81,27 @@ static void touch_data(struct writer *writer, struct place at) {
 }
 
 static void wait_for(struct writer *writer, struct place at, enum queue queue) {
-  emit_mostly(writer, at, (struct sync_step){.kind = DO_WAIT, .queue = queue, .outstanding = queue != QUEUE_SCALAR && !chance(writer, writer->care)});
+  emit_mostly(writer, at,
+              (struct sync_step){.kind = DO_WAIT,
+                                 .queue = queue,
+                                 .outstanding = queue != QUEUE_SCALAR && !chance(writer, writer->care)});
 }
 
 static void release(struct writer *writer, struct place at, enum scope scope) {
   const struct memory_rules *rules = writer->program->rules;
   for (enum queue queue = QUEUE_LOAD; queue <= QUEUE_ASYNC; queue++)
-    if (queue > QUEUE_STORE || scope > SCOPE_GROUP || !rules->group_keeps_order || chance(writer, 50)) wait_for(writer, at, queue);
+    if (queue > QUEUE_STORE || scope > SCOPE_GROUP || !rules->group_keeps_order || chance(writer, 50))
+      wait_for(writer, at, queue);
   if (scope < SCOPE_DEVICE || rules->writes_through) return;
   emit_mostly(writer, at, (struct sync_step){.kind = DO_WRITE_BACK, .queue = store_queue(writer)});
   wait_for(writer, at, store_queue(writer));
 }
 
 static void invalidate(struct writer *writer, struct place at, enum scope scope) {
-  if (scope == SCOPE_DEVICE) emit_mostly(writer, at, (struct sync_step){.kind = DO_INVALIDATE, .caches = 1 << CACHE_FAR});
-  if (scope > SCOPE_GROUP || !writer->program->rules->group_shares_cache) emit_mostly(writer, at, (struct sync_step){.kind = DO_INVALIDATE, .caches = 1 << CACHE_NEAR});
+  if (scope == SCOPE_DEVICE)
+    emit_mostly(writer, at, (struct sync_step){.kind = DO_INVALIDATE, .caches = 1 << CACHE_FAR});
+  if (scope > SCOPE_GROUP || !writer->program->rules->group_shares_cache)
+    emit_mostly(writer, at, (struct sync_step){.kind = DO_INVALIDATE, .caches = 1 << CACHE_NEAR});
   if (chance(writer, 70)) emit(writer, at, (struct sync_step){.kind = DO_INVALIDATE, .caches = 1 << CACHE_SCALAR});
 }
 
@@ -109,13 +127,22 @@ static void meet_in_cluster(struct writer *writer, u32 first) {
   }
 }
 
-static struct place anywhere(struct writer *writer) { return (struct place){below(writer, writer->program->groups), below(writer, writer->program->waves)}; }
+static struct place anywhere(struct writer *writer) {
+  return (struct place){below(writer, writer->program->groups), below(writer, writer->program->waves)};
+}
 
 // Through a flag of its own, or through a counter that passes on all who have added to it.
 static void hand_over(struct writer *writer, struct place from, struct place to) {
-  enum scope needed = from.group == to.group ? SCOPE_GROUP : SCOPE_DEVICE, scope = chance(writer, writer->care) ? needed : below(writer, 2);
-  struct sync_step flag = {.space = needed == SCOPE_GROUP && chance(writer, 60) ? SPACE_LDS : SPACE_GLOBAL, .scope = scope, .bytes = 4, .lanes = 1, .value = 1,
-                           .address = DATA_BYTES + 4 * ++writer->next_flag, .access = chance(writer, 60) ? ACCESS_STORE : ACCESS_ATOMIC, .awaited = 1};
+  enum scope needed = from.group == to.group ? SCOPE_GROUP : SCOPE_DEVICE,
+             scope = chance(writer, writer->care) ? needed : below(writer, 2);
+  struct sync_step flag = {.space = needed == SCOPE_GROUP && chance(writer, 60) ? SPACE_LDS : SPACE_GLOBAL,
+                           .scope = scope,
+                           .bytes = 4,
+                           .lanes = 1,
+                           .value = 1,
+                           .address = DATA_BYTES + 4 * ++writer->next_flag,
+                           .access = chance(writer, 60) ? ACCESS_STORE : ACCESS_ATOMIC,
+                           .awaited = 1};
   release(writer, from, needed);
   bool by_counter = flag.space == SPACE_GLOBAL && flag.access == ACCESS_ATOMIC && chance(writer, 70);
   if (by_counter) {
@@ -131,7 +158,14 @@ static void hand_over(struct writer *writer, struct place from, struct place to)
   emit(writer, to, flag = encoded(writer, flag));
   wait_for(writer, to, flag.queue);
   invalidate(writer, to, needed);
-  if (!by_counter && chance(writer, 15)) emit(writer, to, encoded(writer, (struct sync_step){.space = flag.space, .access = below(writer, 2), .address = flag.address, .bytes = 4, .lanes = 1, .value = 9}));
+  if (!by_counter && chance(writer, 15))
+    emit(writer, to,
+         encoded(writer, (struct sync_step){.space = flag.space,
+                                            .access = below(writer, 2),
+                                            .address = flag.address,
+                                            .bytes = 4,
+                                            .lanes = 1,
+                                            .value = 9}));
 }
 
 static void choose_machine(struct sync_program *program) {
@@ -151,8 +185,12 @@ void generate_sync_program(struct sync_program *program, u64 seed) {
   program->random = hash_mix(seed);
   choose_machine(program);
   u32 spaces = 1 + draw_below(program, 3);
-  struct writer writer = {.program = program, .care = cares[draw_below(program, COUNT_OF(cares))], .has_flags = draw_below(program, 4), .uses_lds = spaces & 1,
-                          .uses_global = spaces & 2, .whole_lines = !draw_below(program, 3)};
+  struct writer writer = {.program = program,
+                          .care = cares[draw_below(program, COUNT_OF(cares))],
+                          .has_flags = draw_below(program, 4),
+                          .uses_lds = spaces & 1,
+                          .uses_global = spaces & 2,
+                          .whole_lines = !draw_below(program, 3)};
   struct place owner = anywhere(&writer);
   for (u32 hops = 2 + below(&writer, 6); hops; hops--) {
     for (u32 accesses = below(&writer, 3); accesses; accesses--) touch_data(&writer, owner);
@@ -161,7 +199,8 @@ void generate_sync_program(struct sync_program *program, u64 seed) {
     if (!writer.has_flags || chance(&writer, 35)) next.group = owner.group;
     u32 cluster = owner.group / program->cluster_groups;
     if (next.group == owner.group && (!writer.has_flags || chance(&writer, 60))) meet_at_barrier(&writer, owner.group);
-    else if (next.group != owner.group && next.group / program->cluster_groups == cluster && chance(&writer, 60)) meet_in_cluster(&writer, cluster * program->cluster_groups);
+    else if (next.group != owner.group && next.group / program->cluster_groups == cluster && chance(&writer, 60))
+      meet_in_cluster(&writer, cluster * program->cluster_groups);
     else hand_over(&writer, owner, next);
     owner = next;
   }

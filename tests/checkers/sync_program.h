@@ -19,8 +19,8 @@ struct sync_step {
   bool is_poll, is_flag, is_scalar, is_copy, is_swap, returns;
   u32 awaited; // a poll goes on until its first byte is at least this
   enum queue queue;
-  u32 outstanding;   // of a wait
-  u32 caches;        // of an invalidation
+  u32 outstanding;    // of a wait
+  u32 caches;         // of an invalidation
   bool whole_cluster; // of a barrier
 };
 
