@@ -21,8 +21,7 @@ SANITIZER_FLAGS = _sanitizer_flags()
 
 
 def compile_hip(source: str | Path, targets: Sequence[str], flags: Sequence[object] = ()) -> Path:
-    command = [HIPCC, "-O2", "-gline-tables-only", f"--offload-arch={','.join(targets)}", *flags]
-    command += [*SANITIZER_FLAGS, "-fno-gpu-sanitize"] if SANITIZER_FLAGS else []
+    command = [HIPCC, "-O2", "-gline-tables-only", f"--offload-arch={','.join(targets)}", *SANITIZER_FLAGS, *flags]
     return compile_cached(command, source, "program.hip", "")
 
 

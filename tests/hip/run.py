@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("e2e", "triton")]
 
-from harness import CACHE, EMU, TARGETS, Result, run  # noqa: E402
+from harness import CACHE, EMU, ROOT, TARGETS, Result, run  # noqa: E402
 from hip_programs import SOURCES, compile_hip  # noqa: E402
 from triton_launches import triton_python  # noqa: E402
 
@@ -56,7 +56,18 @@ def triton(target: str, _sizes: list[int]) -> Runs:
     yield "softmax, matmul, attention and device_print", result
 
 
-SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton)}
+def ctest(_target: str, _sizes: list[int]) -> Runs:
+    """The example's one test is under the emulator already, and so is seen only by its exit status."""
+    folder = CACHE / "ctest"
+    for words in (["-S", ROOT / "examples/hip", "-B", folder, f"-DCONSAN_EMU={EMU}"], ["--build", folder]):
+        subprocess.run(["cmake", *map(str, words)], stdout=subprocess.DEVNULL, check=True)
+    done = subprocess.run(
+        ["ctest", "--output-on-failure", "--no-tests=error"], cwd=folder, capture_output=True, text=True
+    )
+    yield "the example", Result(done.returncode, "", done.stdout, b'{"findings": []}')
+
+
+SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton, ctest)}
 
 
 def main() -> int:
@@ -68,7 +79,8 @@ def main() -> int:
         parser.error(f"there is no suite or target {', '.join(sorted(unknown))}")
     passed = failed = 0
     for suite in [name for name in SUITES if name in options.words] or SUITES:
-        for target in [name for name in TARGETS if name in options.words] or TARGETS:
+        targets = [name for name in TARGETS if name in options.words] or TARGETS
+        for target in ["gfx942"] if suite == "ctest" else targets:
             for name, result in SUITES[suite](target, options.size or list(SIZES)):
                 if result.status or result.findings:
                     print(f"FAILED {suite}, {target}: {name}\n{result.stderr[-3000:]}", flush=True)

@@ -20,11 +20,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static volatile sig_atomic_t child, was_interrupted;
+static volatile sig_atomic_t child, was_interrupted; // the second holds the signal
 
 // A terminal signals the whole group, and anybody else only us.
 static void pass_on(int number, siginfo_t *origin, UNUSED void *context) {
-  was_interrupted = true;
+  was_interrupted = number;
   if (child > 0 && origin->si_code != SI_KERNEL) kill(child, number);
 }
 
@@ -69,6 +69,7 @@ static bool run_to_its_end(const struct options *options, int *status, struct er
                 is_here ? "; write ./ before a program in this folder" : "");
   }
   child = started;
+  if (was_interrupted) kill(started, was_interrupted); // it came before there was anyone to pass it to
   bool ok = waitpid(started, status, 0) == started || fail(error, "cannot wait for the program: %s", strerror(errno));
   child = 0;
   return ok;
