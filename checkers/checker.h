@@ -11,13 +11,25 @@
 
 enum { MAX_GROUP_WAVES = 32 };
 
+// How many accesses to LDS and global memory an engine was shown, and how many of them it checked.
+struct coverage {
+  u64 accesses, checked;
+};
+
+static inline void coverage_move(struct coverage *total, struct coverage *part) {
+  *total = (struct coverage){total->accesses + part->accesses, total->checked + part->checked};
+  *part = (struct coverage){0};
+}
+
 struct check_context {
   struct findings *findings;
   const struct work_list *works;
   u32 slot; // the index in allocation->shadow that is this checker's
   u64 seed;
   bool same_value_races;
-  u32 path_checks; // enum path_check bits
+  u32 path_checks;                      // enum path_check bits
+  const struct engine_settings *engine; // for the race check only, like the next
+  struct coverage *coverage;            // added to in on_committed, which runs alone
 };
 
 // A place where one workgroup of a dispatch after another is resident.
@@ -54,6 +66,7 @@ struct access_event {
   struct arena *arena;
   struct note *notes;
   bool is_stale; // the load does not get the newest value
+  bool is_muted; // the race detector takes note of it, but reports nothing about it
 };
 
 static inline void pin_note(struct access_event *event, struct note *note) {

@@ -67,6 +67,7 @@ static void make_witness(const struct findings *findings, struct kept_finding *k
 }
 
 void findings_add(struct findings *findings, const struct finding *finding) {
+  if (findings->admits && !findings->admits(findings, finding)) return;
   u64 identity = identity_of(finding), group = finding->moment.group;
   pthread_mutex_lock(&findings->lock);
   struct kept_finding *kept = map_get(&findings->by_identity, identity);

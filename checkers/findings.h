@@ -44,6 +44,7 @@ struct kept_finding {
   struct finding finding; // its texts live in `arena`; its sites are those below
   struct placed_site *sites, *chain;
   u64 count;
+  u32 engines;       // a bit for each that has it; set for the report
   struct map groups; // by serial number / 32: a bit for each workgroup in which it occurred
   struct arena arena;
 };
@@ -52,6 +53,7 @@ struct findings {
   pthread_mutex_t lock;
   const struct work_list *works;
   struct map by_identity;
+  bool (*admits)(const struct findings *findings, const struct finding *finding); // NULL admits all
 };
 
 void findings_init(struct findings *findings, const struct work_list *works);

@@ -16,7 +16,7 @@ struct work {
   const char *name;        // the kernel's, or "copy" or "fill"
   struct program *program; // NULL for a copy or a fill
   u32 grid[3], cluster[3]; // in workgroups
-  u32 cluster_groups, group_waves;
+  u32 cluster_groups, group_waves, block_width;
   u32 lds_bytes, scratch_bytes; // as declared: per workgroup, and per lane
   // Each workgroup has a serial number that is unique over the device's life; those of a cluster are consecutive.
   u64 first_group, groups;

@@ -30,6 +30,7 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   garbage_init(&device->garbage, options->seed);
   findings_init(&device->findings, &device->works);
   watch_init(&device->watch, &device->options, &device->findings);
+  engines_start(device);
   if (device->watch.after_step) device->options.threads = 1;
   return device;
 }
@@ -41,6 +42,7 @@ void consan_device_destroy(struct consan_device *device) {
   VEC_EACH (allocation, &device->memory.table)
     if ((*allocation)->host) device_disown(device, *allocation);
   watch_free(&device->watch);
+  engines_free(&device->engines);
   memory_destroy(&device->memory);
   if (device->model->destroy) device->model->destroy(device->model_state);
   findings_free(&device->findings);
@@ -58,6 +60,7 @@ const char *consan_last_error(const struct consan_device *device) { return devic
 struct consan_progress consan_progress(const struct consan_device *device) {
   struct consan_progress progress = device->progress;
   progress.findings = device->findings.by_identity.count;
+  EACH_BIT (engine, device->engines.set) progress.findings += device->engines.each[engine].findings.by_identity.count;
   return progress;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emu/consan_emu.h"
+#include "emu/engines.h"
 #include "emu/pool.h"
 #include "emu/watch.h"
 #include "memmodel/garbage.h"
@@ -69,6 +70,7 @@ struct consan_device {
   void *model_state;
   struct findings findings;
   struct watch watch, no_watch;
+  struct engines engines;
   VEC(struct consan_module *) modules;
 
   VEC(struct stream) streams;

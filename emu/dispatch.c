@@ -119,6 +119,7 @@ static void describe_work(struct work *work, const struct consan_launch *launch)
   memcpy(work->cluster, launch->cluster, sizeof work->cluster);
   work->cluster_groups = (u32)volume(launch->cluster);
   work->group_waves = (u32)divide_up(volume(launch->block), info->wave_size);
+  work->block_width = launch->block[0];
   work->lds_bytes = info->lds_bytes + launch->dynamic_lds;
   work->scratch_bytes = (u32)scratch_bytes(launch);
 }

@@ -4,6 +4,7 @@ core_sources += files(
   'copy.c',
   'device.c',
   'dispatch.c',
+  'engines.c',
   'hang.c',
   'interpret.c',
   'late_loads.c',

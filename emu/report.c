@@ -55,6 +55,7 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .chain = public_sites(&device->report_arena, kept->chain, finding->chain_count),
       .site_count = finding->site_count,
       .chain_count = finding->chain_count,
+      .engines = kept->engines,
   };
 }
 
@@ -113,8 +114,8 @@ static void list_dispatches(struct consan_device *device) {
 const struct consan_report *consan_report(struct consan_device *device) {
   struct consan_report *report = &device->report;
   arena_reset(&device->report_arena);
-  *report = (struct consan_report){.outcome = device->stop, .finding_count = device->findings.by_identity.count};
-  struct kept_finding **kept = findings_sorted(&device->findings, &device->report_arena);
+  *report = (struct consan_report){.outcome = device->stop};
+  struct kept_finding **kept = engines_gather(device, &report->finding_count);
   struct consan_finding *findings = ARENA_ARRAY(&device->report_arena, struct consan_finding, report->finding_count);
   for (size_t i = 0; i < report->finding_count; i++) {
     findings[i] = public_finding(device, kept[i]);
@@ -122,5 +123,6 @@ const struct consan_report *consan_report(struct consan_device *device) {
   }
   report->findings = findings;
   list_dispatches(device);
+  engines_report_coverage(device);
   return report;
 }

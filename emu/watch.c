@@ -1,10 +1,9 @@
-// The table of checkers.
+// The table of checkers. Those of the race check are in engines.c.
 #include "emu/watch.h"
 
 #include "checkers/barrier.h"
 #include "checkers/bounds.h"
 #include "checkers/path.h"
-#include "checkers/race/race.h"
 #include "checkers/uninitialized.h"
 #include "emu/trace.h"
 
@@ -12,14 +11,13 @@ static const struct registered {
   u32 checks; // it is on if any of these is
   const struct checker *checker;
 } registry[] = {
-    {CONSAN_CHECK_RACE, &race_checker},
     {CONSAN_CHECK_BOUNDS, &bounds_checker},
     {CONSAN_CHECK_BARRIER, &barrier_checker},
     {CONSAN_CHECK_UNINITIALIZED, &uninitialized_checker},
     {CONSAN_CHECK_WAIT | CONSAN_CHECK_HAZARD | CONSAN_CHECK_REGISTERS, &path_checker},
 };
 
-static void add(struct watch *watch, const struct checker *checker, struct check_context context) {
+void *watch_add(struct watch *watch, const struct checker *checker, struct check_context context) {
   struct watcher *watcher = &watch->watchers[watch->count];
   context.slot = watch->count;
   *watcher = (struct watcher){*checker, context, &watcher->context};
@@ -28,6 +26,7 @@ static void add(struct watch *watch, const struct checker *checker, struct check
   WATCH_HOOKS(NOTE_HOOK)
 #undef NOTE_HOOK
   watch->count++;
+  return watcher->self;
 }
 
 void watch_init(struct watch *watch, const struct consan_options *options, struct findings *findings) {
@@ -41,8 +40,8 @@ void watch_init(struct watch *watch, const struct consan_options *options, struc
                      (options->checks & CONSAN_CHECK_REGISTERS ? PATH_REGISTERS : 0),
   };
   for (const struct registered *row = registry; row < registry + COUNT_OF(registry); row++)
-    if (options->checks & row->checks) add(watch, row->checker, context);
-  if (options->trace.on_step) add(watch, &trace_checker, context);
+    if (options->checks & row->checks) watch_add(watch, row->checker, context);
+  if (options->trace.on_step) watch_add(watch, &trace_checker, context);
 }
 
 void watch_free(struct watch *watch) {

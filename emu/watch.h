@@ -8,8 +8,9 @@
   X(on_allocate)                                                                                                       \
   X(on_free)                                                                                                           \
   X(on_copy)                                                                                                           \
-  X(on_round) X(destroy_group) X(begin_group) X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray)       \
-      X(on_cache) X(on_barrier) X(on_named_barrier) X(before_step) X(on_accessed) X(after_step) X(on_wave_end)
+  X(on_round)                                                                                                          \
+  X(destroy_group) X(begin_group) X(on_committed) X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache)       \
+      X(on_barrier) X(on_named_barrier) X(before_step) X(on_accessed) X(after_step) X(on_wave_end)
 
 struct watch {
   struct watcher {
@@ -24,6 +25,7 @@ struct watch {
 };
 
 void watch_init(struct watch *watch, const struct consan_options *options, struct findings *findings);
+void *watch_add(struct watch *watch, const struct checker *checker, struct check_context context); // gives its `self`
 void watch_free(struct watch *watch);
 // Fills `states` with each watcher's state for a workgroup.
 void watch_create_group(const struct watch *watch, struct group_info *group, void **states);

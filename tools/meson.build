@@ -13,6 +13,7 @@ tools_sources = files(
   'launch/signature.c',
   'options/options.c',
   'options/trace.c',
+  'report/coverage.c',
   'report/finding_id.c',
   'report/html.c',
   'report/junit.c',
@@ -34,6 +35,7 @@ tools_sources = files(
   'run/progress.c',
   'run/request.c',
   'run/results.c',
+  'run/trace_file.c',
   'run/services.c',
 )
 tools_deps = [jansson, cc.find_library('resolv')]
@@ -77,6 +79,7 @@ command_sources = files(
   'cli/isa.c',
   'cli/program.c',
   'cli/program_environment.c',
+  'cli/replay.c',
   'cli/run.c',
   'cli/sites.c',
   'diff/buffers.c',

@@ -143,6 +143,7 @@ void report_tallies(struct scribe *scribe, const struct visit *visit, const stru
                                       [NARROW_SCOPE] = "narrow-scope",
                                       [STALE_POLL] = "stale-poll",
                                       [UNMARKED_FLAG] = "unmarked-flag"};
+  if (visit->is_muted) scribe->tally_count = 0;
   for (const struct tally *tally = scribe->tallies; tally < scribe->tallies + scribe->tally_count; tally++) {
     const struct record *earlier = &tally->earlier, *later = &visit->record;
     struct site chain[2], sites[] = {site_of(earlier, role_of(earlier), earlier->insn, (i32)tally->earlier_lane),

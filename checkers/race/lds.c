@@ -210,7 +210,7 @@ static NOINLINE void judge_exactly(struct race_group *group, const struct event 
   if (group->scribe.tally_count) report_tallies(&group->scribe, visit, NULL);
 }
 
-void lds_on_access(struct race_group *group, const struct event *event, const struct access *access) {
+void lds_on_access(struct race_group *group, const struct event *event, const struct access *access, bool is_muted) {
   struct race_lds *lds = &group->lds;
   struct race_wave *wave = caught_up(group, event);
   struct hull hull = {access->lowest, access->highest + access->bytes};
@@ -219,7 +219,8 @@ void lds_on_access(struct race_group *group, const struct event *event, const st
   const struct release *release = may_release ? sync_release(group, event, access) : NULL;
   u64 sequence = group->info->sequence++;
   if (UNLIKELY(has_rivals(group, access, &record, hull))) {
-    struct visit visit = {record, &group->lds_setting, &wave->known, release, group->info->round, sequence, {0}};
+    struct visit visit = {record,  &group->lds_setting, &wave->known, release, group->info->round, sequence, {0},
+                          is_muted};
     memcpy(visit.done, &event->progress->done, sizeof visit.done);
     judge_exactly(group, event, access, &visit, hull);
   } else if (access->kind != ACCESS_LOAD || !(access->insn->flags & INSN_SEEDS_SWAP)) {

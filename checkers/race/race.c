@@ -155,6 +155,7 @@ static void begin_group(void *state) {
 static void on_committed(void *state) {
   struct race_group *group = state;
   group->frozen_from = NULL;
+  coverage_move(group->scribe.race->context->coverage, &group->coverage);
   for (u32 wave = 0; wave < group->info->waves; wave++) group->waves[wave].snapshot = NULL;
 }
 
@@ -181,6 +182,7 @@ static void on_global_access(struct race_group *group, struct access_event *even
   visit->release =
       !group->global.is_isolated && may_release(&visit->record) ? sync_release(group, &event->event, access) : NULL;
   visit->round = group->info->round;
+  visit->is_muted = event->is_muted;
   visit->sequence = group->info->sequence++;
   memcpy(visit->done, &event->event.progress->done, sizeof visit->done);
   pin_note(event, &note->note);
@@ -189,12 +191,14 @@ static void on_global_access(struct race_group *group, struct access_event *even
 static void on_access(void *state, struct access_event *event) {
   struct race_group *group = state;
   const struct access *access = event->access;
-  if (access->space == SPACE_SCRATCH || (access->space == SPACE_GLOBAL ? event->allocation->unchecked : access->peer))
-    return;
-  if (access->kind == ACCESS_STORE && (access->lanes & (access->lanes - 1)) != access->continues)
+  if (access->space == SPACE_SCRATCH) return;
+  group->coverage.accesses++;
+  if (access->space == SPACE_GLOBAL ? event->allocation->unchecked : access->peer) return;
+  group->coverage.checked++;
+  if (access->kind == ACCESS_STORE && (access->lanes & (access->lanes - 1)) != access->continues && !event->is_muted)
     check_lane_conflict(group->scribe.race->context->findings, event);
   if (access->space == SPACE_GLOBAL) on_global_access(group, event);
-  else if (group->lds.is_watched) lds_on_access(group, &event->event, access);
+  else if (group->lds.is_watched) lds_on_access(group, &event->event, access, event->is_muted);
 }
 
 const struct checker race_checker = {

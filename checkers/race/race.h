@@ -75,6 +75,7 @@ struct race_group {
   struct group_info *info;
   struct setting global, lds_setting;
   struct race_lds lds;
+  struct coverage coverage;
   size_t index; // in race->groups
   // The workgroup's own barrier works in place on `arrived`, and each completion copies that.
   struct clock *arrived, *leaves[LOCAL_LEAVES];
@@ -120,7 +121,7 @@ static inline struct record record_of(const struct race_group *group, const stru
 void lds_create(struct race_group *group);
 void lds_destroy(struct race_group *group);
 void lds_clear(struct race_group *group);
-void lds_on_access(struct race_group *group, const struct event *event, const struct access *access);
+void lds_on_access(struct race_group *group, const struct event *event, const struct access *access, bool is_muted);
 // Every wave that is left knows this much.
 void lds_forget(struct race_group *group, const struct clock *known);
 // Replaces each release that the logs hold.

@@ -55,6 +55,7 @@ struct visit {
   const struct release *release; // for a write that a chain could leave through
   u64 round, sequence;           // of its moment
   u32 done[QUEUE_COUNT];         // what its own wave has waited for
+  bool is_muted;                 // nothing is reported about it
 };
 
 enum cause {

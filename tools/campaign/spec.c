@@ -124,6 +124,8 @@ static bool read_settings(struct campaign *campaign, const struct options *optio
     return false;
   if (settings->operands.count || settings->program || settings->shard || settings->output || settings->on_hardware)
     return fail(error, "\"options\" holds options about how to run and check, a word in each entry");
+  if (settings->trace_path || settings->device.trace.on_step)
+    return fail(error, "a campaign keeps no trace; `inject` gives the launch of one row");
   if (!(settings->device.checks & CONSAN_CHECK_RACE)) return fail(error, "a campaign needs the race check");
   if (!settings->device.engines) settings->device.engines = 1 << CONSAN_INLINE_SHADOW;
   return settings->seeds <= MOST_SEEDS || fail(error, "a campaign takes at most %s", counted(MOST_SEEDS, "seed").text);

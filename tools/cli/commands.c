@@ -32,6 +32,7 @@ static const struct command commands[] = {
    1, 1},
   {"ledger", "DIR...", "merge and judge the results of campaigns", ledger_command, OPTIONS_JSON | OPTIONS_LEDGER, 1,
    UINT32_MAX},
+  {"replay", "TRACE", "the record-replay engine, offline", replay_command, OPTIONS_REPORT, 1, 1},
 };
 // clang-format on
 

@@ -169,6 +169,8 @@ static bool prepare(const struct options *options, struct error *error) {
   if (options->target && !target_named(options->target)) return fail_unknown_target(options->target, error);
   if (options->save_launch && !strcmp(options->save_launch, "-"))
     return fail(error, "a program's launch cannot be saved to standard output");
+  if (options->trace_path && !strcmp(options->trace_path, "-"))
+    return fail(error, "a program's trace cannot be written to standard output");
   if (options->capture && !make_folders(options->capture, error)) return false;
   pass_signals_on();
   return set_program_environment(options->program[0], error);

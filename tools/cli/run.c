@@ -7,6 +7,7 @@
 #include "tools/run/emulate.h"
 #include "tools/run/progress.h"
 #include "tools/run/request.h"
+#include "tools/run/trace_file.h"
 
 #include <inttypes.h>
 
@@ -48,27 +49,34 @@ static bool publish(struct publisher *publisher, const struct launch *launch, st
 static int run_seeds(struct publisher *publisher, const struct launch *launch, struct error *error) {
   const struct options *options = publisher->options;
   struct consan_options settings = options->device;
-  struct emulation emulation;
+  struct emulation emulation = {0};
+  struct trace_file trace = {0};
   int status = EXIT_BAD_INPUT;
   catch_interrupts();
   if (!standard_output_is_taken(options)) let_kernels_print_to(stdout);
-  for (u32 left = options->seeds; emulate(&emulation, launch, &settings, error); settings.seed++) {
+  for (u32 left = options->seeds; (!options->trace_path || trace_file_begin(&trace, &settings, error)) &&
+                                  emulate(&emulation, launch, &settings, error);
+       settings.seed++) {
     publisher_judge(publisher, emulation.report);
     if (--left && !report_exit_status(emulation.report)) {
       if (!interrupt_is_pending()) {
         emulation_free(&emulation);
+        trace_file_discard(&trace);
         continue;
       }
       json_object_set_new(emulation.report, "interrupted", json_true());
       report_raise_outcome(emulation.report, "timeout");
     }
     if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);
+    if (options->trace_path && !trace_file_save(&trace, emulation.device, options->trace_path, error))
+      status = EXIT_BAD_INPUT;
     tell_if_nothing_was_traced(&settings.trace);
     tell_how_to_repeat(options, emulation.report, settings.seed);
     if (options->timing) tell_timing(emulation.device);
     break;
   }
   emulation_free(&emulation);
+  trace_file_discard(&trace);
   return status;
 }
 

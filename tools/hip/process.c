@@ -2,6 +2,7 @@
 #include "tools/hip/modules.h"
 #include "tools/report/merge.h"
 #include "tools/report/report.h"
+#include "tools/run/trace_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@ static struct process {
   char **words;
   json_t *own; // a report of the errors in calls
   u64 reports_written, findings_written;
+  struct trace_file trace;
 } process;
 
 static char *own_file(const char *suffix) { return format_text("%s/%u.%s", process.folder, process.number, suffix); }
@@ -109,7 +111,25 @@ static json_t *write_report(void) {
   return report;
 }
 
+void process_begin_trace(struct consan_options *settings) {
+  struct error error;
+  if (runtime.options.trace_path && !trace_file_begin(&process.trace, settings, &error))
+    process_end_refused(error.message);
+}
+
+// The first process that uses the GPU writes FILE, and later ones FILE.1, FILE.2, ...
+static void save_trace(void) {
+  if (!process.trace.spool) return;
+  char *first = process_path(runtime.options.trace_path),
+       *path = format_text(process.number ? "%s.%u" : "%s", first, process.number);
+  struct error error;
+  if (!trace_file_save(&process.trace, runtime.device, path, &error)) process_end_refused(error.message);
+  free(first);
+  free(path);
+}
+
 void process_write_report(void) {
+  save_trace();
   json_decref(write_report());
   runtime.state->has_unreported_launch = false;
 }
@@ -140,6 +160,7 @@ void process_add_finding(struct consan_finding finding) { add_finding(finding, C
 _Noreturn void process_end_stopped(void) {
   runtime.state->has_unreported_launch = false;
   runtime.state->was_ended_by_us = true;
+  save_trace();
   end(report_exit_status(write_report()));
 }
 

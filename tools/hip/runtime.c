@@ -88,6 +88,7 @@ void call_begin(const char *name, bool has_own_default_stream) {
   caller.has_own_default_stream = has_own_default_stream;
   if (!runtime.device) {
     process_join();
+    process_begin_trace(&runtime.options.device);
     if (!(runtime.device = consan_device_create(&runtime.options.device))) out_of_memory();
     consan_set_host_free(runtime.device, true);
     runtime.services = (struct services){.device = runtime.device, .out = stdout};

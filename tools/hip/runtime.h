@@ -77,6 +77,7 @@ void watcher_note_activity(void);
 
 // process.c: this process's part in the run.
 void process_join(void);
+void process_begin_trace(struct consan_options *settings);
 void process_write_report(void);
 void process_checkpoint(void);        // writes the report often enough that a kill loses no finding
 char *process_path(const char *path); // one of the command's paths, from any working folder; the caller frees it

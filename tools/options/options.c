@@ -133,6 +133,11 @@ PARSER(parse_set) {
   return true;
 }
 
+PARSER(parse_trace_path) {
+  CONTAINER_OF(field, struct options, trace_path)->device.engines |= 1 << CONSAN_RECORD_REPLAY;
+  return parse_text(row, value, field, error);
+}
+
 // ConSan's presets.
 PARSER(parse_preset) {
   static const u32 strides[][2] = {{1024, 1024}, {256, 256}, {16, 16}, {1, 4}, {1, 1}};
@@ -208,6 +213,8 @@ static const struct option_row rows[] = {
 
   {"--engine", "LIST", OPTIONS_CHECK, parse_set, AT(device.engines), .choices = engine_names,
    .help = "what looks for races (default: inline-shadow); all compares them on one execution"},
+  {"--trace", "FILE", OPTIONS_CHECK, parse_trace_path, AT(trace_path), ONCE,
+   .help = "run the record-replay engine, and keep its trace for `replay`"},
   {"--consan-limits", NULL, OPTIONS_CHECK, parse_switch, AT(device.consan_limits),
    .help = "see only what ConSan would: LDS, its retention, no wait counters"},
   {"--preset", "NAME", OPTIONS_CHECK, parse_preset, AT(device.sampling), .choices = preset_names,

@@ -60,7 +60,7 @@ struct options {
 
   word_list faults;
   const char *site, *fault_value, *output;
-  const char *shard, *markdown;
+  const char *shard, *markdown, *trace_path;
   u32 trials;
   bool on_hardware;
 

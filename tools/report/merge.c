@@ -6,10 +6,11 @@
 
 // Two entries of a list are one if they agree in `keys`, and their sites in `site_keys`.
 static const struct list {
-  const char *name, *keys[5], *site_keys[5], *sums[3];
+  const char *name, *keys[5], *site_keys[5], *sums[4];
 } lists[] = {
     {"dispatches", {"kernel", "code_object", "grid", "block"}, {NULL}, {"launches", "instructions"}},
     {"findings", {"kind", "cause", "severity", "message"}, {"kernel", "code_object", "pc"}, {"count", "workgroups"}},
+    {"coverage", {"engine"}, {NULL}, {"accesses", "checked", "findings"}},
 };
 
 static void add_values(json_t *values, const json_t *object, const char *const *keys) {

@@ -37,6 +37,8 @@ void say_where(FILE *out, const json_t *finding) {
   u64 count = (u64)number_at(finding, "count"), workgroups = (u64)number_at(finding, "workgroups");
   if (count > 1) fprintf(out, "; %s", counted(count, "time").text);
   if (count > 1 && workgroups > 1) fprintf(out, " in %s", counted(workgroups, "workgroup").text);
+  JSON_EACH (engine, json_object_get(finding, "engines"))
+    fprintf(out, "%s%s", engine_index ? ", " : "; by ", json_string_value(engine) ?: "");
 }
 
 void say_actor(FILE *out, const json_t *finding, const json_t *site) {
@@ -110,6 +112,7 @@ void say_summary(FILE *out, const json_t *report) {
   if (errors) fprintf(out, "%s%s", counted(errors, "error").text, warnings ? ", " : "");
   if (warnings) fputs(counted(warnings, "warning").text, out);
   if (!errors && !warnings) fputs(is_unchecked ? "no checks were on" : "no findings", out);
+  if (json_object_get(report, "inconclusive")) fputs(", but inconclusive: no exact engine ran", out);
   if (suppressed) fprintf(out, ", %s suppressed", grouped(suppressed).text);
   if (!text_is(report, "output", "unchecked")) fprintf(out, ", output %s", text_at(report, "output"));
   if (number_at(report, "exit_status")) fprintf(out, ", exit status %" PRId64, number_at(report, "exit_status"));

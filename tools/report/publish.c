@@ -1,6 +1,7 @@
 // From a finished report to all that the options ask for.
 #include "tools/report/publish.h"
 
+#include "tools/report/coverage.h"
 #include "tools/report/listing.h"
 #include "tools/report/render.h"
 #include "tools/report/suppress.h"
@@ -28,6 +29,7 @@ static word_list output_paths(const struct options *options) {
   for (int form = 0; form < FORM_COUNT; form++)
     if (options->report_paths[form]) VEC_PUSH(&paths, options->report_paths[form]);
   if (options->write_baseline) VEC_PUSH(&paths, options->write_baseline);
+  if (options->trace_path) VEC_PUSH(&paths, options->trace_path);
   if (options->log) VEC_PUSH(&paths, options->log);
   if (options->save_launch) VEC_PUSH(&paths, options->save_launch);
   VEC_EACH (save, &options->saves) {
@@ -75,6 +77,7 @@ void publisher_free(struct publisher *publisher) { json_decref(publisher->suppre
 void publisher_judge(struct publisher *publisher, json_t *report) {
   suppressions_apply(publisher->suppressions, report);
   report_decide(report);
+  if (report_is_inconclusive(report)) json_object_set_new(report, "inconclusive", json_true());
 }
 
 static void show(const json_t *report) {

@@ -1,6 +1,7 @@
 // The JSON report: made from the device's findings, and judged.
 #include "tools/report/report.h"
 
+#include "tools/report/coverage.h"
 #include "tools/report/finding_id.h"
 
 #include <inttypes.h>
@@ -173,6 +174,7 @@ static json_t *settings_to_json(const struct consan_options *settings) {
   if (settings->resident) set_number(object, "resident", settings->resident);
   if (settings->same_value_races) json_object_set_new(object, "same_value_races", json_true());
   if (settings->strict) json_object_set_new(object, "strict", json_true());
+  add_engine_settings(object, settings);
   return object;
 }
 
@@ -188,5 +190,6 @@ json_t *report_from_device(const struct consan_report *results, const struct con
   for (size_t i = 0; i < results->finding_count; i++)
     json_array_append_new(json_object_get(report, "findings"), finding_to_json(&results->findings[i]));
   assign_finding_ids(json_object_get(report, "findings"));
+  report_coverage(report, results);
   return report;
 }

@@ -1,4 +1,5 @@
 // The report for a terminal, in the manner of a compiler's diagnostics.
+#include "tools/report/coverage.h"
 #include "tools/report/finding_id.h"
 #include "tools/report/phrases.h"
 #include "tools/report/render.h"
@@ -90,6 +91,7 @@ void render_terminal(FILE *out, const json_t *report, bool colour) {
     say_mismatch(out, expectation);
     fputs(" [wrong-output]\n", out);
   }
+  say_coverage(out, safe);
   JSON_EACH (note, json_object_get(safe, "notes")) {
     if (json_is_string(note)) fprintf(out, "note: %s\n", json_string_value(note));
   }

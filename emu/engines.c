@@ -1,0 +1,135 @@
+#include "emu/engines.h"
+
+#include "checkers/race/race.h"
+#include "checkers/trace/recorder.h"
+#include "checkers/trace/replayer.h"
+#include "emu/device.h"
+
+// ConSan's own defaults, but for the delay, which it counts in other units.
+enum { DEFAULT_STRIDE = 256, DEFAULT_BANKS = 8, DEFAULT_DELAY = 256 };
+
+static u32 offset_of(u32 given, u32 stride, u64 drawn) { return (u32)((given ? given - 1 : drawn) % stride); }
+
+static struct engine_settings settings_of(const struct consan_options *options, enum consan_engine engine) {
+  const struct consan_sampling *sampling = &options->sampling;
+  struct engine_settings settings = {.consan_limits = options->consan_limits,
+                                     .retention = engine == CONSAN_SAMPLED ? RETAIN_SAMPLES : RETAIN_LAST_ACCESS,
+                                     .workgroup_stride = sampling->workgroup_stride ?: DEFAULT_STRIDE,
+                                     .cell_stride = sampling->cell_stride ?: DEFAULT_STRIDE,
+                                     .banks = sampling->banks ?: DEFAULT_BANKS,
+                                     .delay = options->delay ?: DEFAULT_DELAY,
+                                     .write_trace = options->write_trace,
+                                     .trace_context = options->trace_context};
+  settings.workgroup_offset =
+      offset_of(sampling->workgroup_offset, settings.workgroup_stride, hash_pair(options->seed, 1));
+  settings.has_workgroup_offset = sampling->workgroup_offset;
+  settings.cell_offset = offset_of(sampling->cell_offset, settings.cell_stride, hash_pair(options->seed, 2));
+  return settings;
+}
+
+void engines_start(struct consan_device *device) {
+  const struct consan_options *options = &device->options;
+  const struct checker *const checkers[] = {[CONSAN_INLINE_SHADOW] =
+                                                options->consan_limits ? &sieve_checker : &race_checker,
+                                            [CONSAN_RECORD_REPLAY] = &recorder_checker,
+                                            [CONSAN_SAMPLED] = &sieve_checker,
+                                            [CONSAN_SUPERCOLLIDER] = &supercollider_checker};
+  struct engines *engines = &device->engines;
+  if (options->checks & CONSAN_CHECK_RACE)
+    engines->set = (u32)(options->engines & low_bits(CONSAN_ENGINE_COUNT)) ?: 1 << CONSAN_INLINE_SHADOW;
+  EACH_BIT (index, engines->set) {
+    struct engine *engine = &engines->each[index];
+    engine->settings = settings_of(options, index);
+    findings_init(&engine->findings, &device->works);
+    void *self = watch_add(&device->watch, checkers[index],
+                           (struct check_context){.findings = &engine->findings,
+                                                  .works = &device->works,
+                                                  .seed = options->seed,
+                                                  .same_value_races = options->same_value_races,
+                                                  .engine = &engine->settings,
+                                                  .coverage = &engine->coverage});
+    if (index == CONSAN_RECORD_REPLAY) engines->recorder = self;
+  }
+  if (engines->recorder) device->options.threads = 1;
+}
+
+void engines_free(struct engines *engines) {
+  replayer_destroy(engines->replayer);
+  EACH_BIT (index, engines->set) findings_free(&engines->each[index].findings);
+}
+
+struct kept_finding **engines_gather(struct consan_device *device, size_t *count) {
+  struct findings all = {0};
+  MAP_EACH (entry, &device->findings.by_identity) map_put(&all.by_identity, entry->key, entry->value);
+  EACH_BIT (index, device->engines.set)
+    MAP_EACH (entry, &device->engines.each[index].findings.by_identity) {
+      struct kept_finding *first = map_get(&all.by_identity, entry->key);
+      if (!first) map_put(&all.by_identity, entry->key, first = entry->value);
+      first->engines |= 1U << index;
+    }
+  *count = all.by_identity.count;
+  struct kept_finding **sorted = findings_sorted(&all, &device->report_arena);
+  map_free(&all.by_identity);
+  return sorted;
+}
+
+void engines_report_coverage(struct consan_device *device) {
+  struct consan_coverage *list = ARENA_ARRAY(&device->report_arena, struct consan_coverage, CONSAN_ENGINE_COUNT);
+  device->report.coverage = list;
+  EACH_BIT (index, device->engines.set) {
+    const struct engine *engine = &device->engines.each[index];
+    list[device->report.coverage_count++] =
+        (struct consan_coverage){index, engine->coverage.accesses, engine->coverage.checked,
+                                 index <= CONSAN_RECORD_REPLAY && !engine->settings.consan_limits};
+  }
+}
+
+void consan_end_trace(struct consan_device *device) {
+  void *recorder = device->engines.recorder;
+  if (!recorder) return;
+  VEC_EACH (total, &device->totals) {
+    const struct consan_dispatch *own = &(*total)->dispatch;
+    struct traced_dispatch dispatch = {
+        .program = (*total)->program, .launches = own->launches, .instructions = own->instructions};
+    memcpy(dispatch.grid, own->grid, sizeof dispatch.grid);
+    memcpy(dispatch.block, own->block, sizeof dispatch.block);
+    recorder_add_dispatch(recorder, &dispatch);
+  }
+  recorder_end(recorder, device->stop);
+}
+
+static void add_total(struct consan_device *device, const struct traced_dispatch *dispatch) {
+  const struct program *program = dispatch->program;
+  struct launch_total *total = NEW(struct launch_total);
+  *total = (struct launch_total){{.kernel = program->kernel->plain_name,
+                                  .target = program->config.target->name,
+                                  .code_object = program->object->hash,
+                                  .launches = dispatch->launches,
+                                  .instructions = dispatch->instructions},
+                                 program};
+  memcpy(total->dispatch.grid, dispatch->grid, sizeof dispatch->grid);
+  memcpy(total->dispatch.block, dispatch->block, sizeof dispatch->block);
+  VEC_PUSH(&device->totals, total);
+}
+
+bool consan_replay(struct consan_device *device, const void *trace, size_t size, struct consan_options *recorded) {
+  struct engines *engines = &device->engines;
+  struct engine *engine = &engines->each[CONSAN_RECORD_REPLAY];
+  if (engines->set || device->next_work)
+    return fail(&device->error, "a trace is replayed on a new device with no checks");
+  engines->set = 1 << CONSAN_RECORD_REPLAY;
+  findings_init(&engine->findings, NULL);
+  engines->replayer = replayer_create(&engine->findings, &engine->coverage, NULL);
+  if (!replayer_read(engines->replayer, trace, size, &device->error)) return false;
+  const struct trace_summary *summary = replayer_summary(engines->replayer);
+  VEC_EACH (dispatch, &summary->dispatches) add_total(device, dispatch);
+  device->stop = summary->ending > CONSAN_DIAGNOSED ? MIN(summary->ending, CONSAN_UNSUPPORTED) : CONSAN_CLEAN;
+  engine->settings.consan_limits = summary->consan_limits;
+  *recorded = (struct consan_options){.checks = CONSAN_CHECK_RACE,
+                                      .engines = engines->set,
+                                      .seed = summary->seed,
+                                      .same_value_races = summary->same_value_races,
+                                      .consan_limits = summary->consan_limits,
+                                      .strict = device->options.strict};
+  return true;
+}
