@@ -130,6 +130,18 @@ class OwnLibrary(CommandTest):
         self.assertEqual((report["source"], outer.stdout), ("emulated-hip", "table: 4xi32\n11 12 13 14\n"))
         self.assertIn("not on a GPU", report["notes"][0])
 
+    def test_a_programs_page_has_disassembly_and_its_json_has_none(self):
+        page = self.folder / "page.html"
+        result = run("--html", page, "--", EMU, "hardware", *launch("reverse"))
+        self.assertEqual(("s_waitcnt" in page.read_text(), b"listing" in result.report_bytes), (True, False))
+
+    def test_a_cluster_reaches_the_runtime(self):
+        source = (
+            '#include "gpu.h"\nKERNEL k(GLOBAL int *out) { out[GROUP] = __builtin_amdgcn_cluster_workgroup_id_x(); }'
+        )
+        flags = (compile_kernel(source, "gfx1250"), "--grid", 4, "--cluster", 2, "--block", 1, "--arg", "4xi32")
+        self.assertEqual(self.through_hip(*flags, "--print", 0)[0].stdout.splitlines()[1:], ["0 1 0 1"])
+
     def test_a_fault_and_a_hang_end_there_as_they_do_directly(self):
         for flags in (launch("spin"), [code(), "--kernel", "count", "--grid", 1, "--arg", "null"]):
             self.assertEqual(self.diff(run(*flags), self.through_hip(*flags)[1]).status, 0)
