@@ -66,6 +66,27 @@ KERNEL named(GLOBAL unsigned *out, unsigned partner) {
   out[TID] = tile[TID ^ partner] + 1000 * members;
   __builtin_amdgcn_s_barrier_leave(0);
 }
+// Wave 0 copies a tile, by either means, and then arrives at a barrier in LDS. Wave 1 may wait for its phase to change.
+typedef int four __attribute__((ext_vector_type(4)));
+typedef int eight __attribute__((ext_vector_type(8)));
+KERNEL arrival(GLOBAL int *out, GLOBAL int *in, int as_tensor, int waits) {
+  SHARED int tile[32];
+  SHARED long barrier;
+  if (TID == 0) barrier = 0;
+  sync();
+  if (__builtin_amdgcn_readfirstlane(TID)) {
+    while (waits && !(load((LOCAL unsigned *)&barrier, ACQUIRE, WORKGROUP) >> 29)) __builtin_amdgcn_s_sleep(1);
+    out[TID - 32] = tile[63 - TID];
+  } else if (as_tensor) {
+    four places = {1, (int)(long)tile, (int)(long)in, (long)in >> 32 | 2 << 30};
+    eight shape = {2 << 16 | 1 << 18, (int)(long)&barrier >> 3 | 32 << 16, 0, 32 << 16};
+    __builtin_amdgcn_tensor_load_to_lds_d2(places, shape, 0);
+  } else {
+    __builtin_amdgcn_global_load_async_to_lds_b32(in + TID, tile + TID, 0, 0);
+    if (TID == 0) __builtin_amdgcn_ds_atomic_async_barrier_arrive_b64(&barrier);
+  }
+  __builtin_amdgcn_s_barrier();
+}
 KERNEL first(GLOBAL unsigned *out) {
   unsigned is_first = __builtin_amdgcn_s_barrier_signal_isfirst(-1);
   __builtin_amdgcn_s_barrier_wait(-1);
@@ -111,6 +132,13 @@ class Targets(TestCase):
         launch = self.gfx1250("named", "--grid", 1, "--block", 128, "--arg", "128xu32")
         self.assertEqual(self.output(*launch, "--arg", "u32=32"), [(item ^ 32) + 2001 for item in range(128)])
         self.assert_outcome(run(*launch, "--arg", "u32=64"), "diagnosed", "race/no-sync")
+
+    def test_an_arrival_at_a_barrier_in_lds_completes_the_copies_before_it(self):
+        for as_tensor in (0, 1):
+            launch = self.gfx1250("arrival", "--grid", 1, "--block", 64, "--arg", "32xi32", "--arg", "32xi32=iota")
+            launch += ("--arg", f"i32={as_tensor}")
+            self.assertEqual(self.output(*launch, "--arg", "i32=1"), list(reversed(range(32))))
+            self.assert_outcome(run(*launch, "--arg", "i32=0"), "diagnosed", "race/no-sync")
 
     def test_one_wave_is_the_first_to_signal(self):
         self.assertEqual(self.output(*self.gfx1250("first", "--grid", 3, "--block", 128, "--arg", "1xu32")), [3])
