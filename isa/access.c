@@ -6,20 +6,15 @@ static u32x8 fold(u32x8 chunk, u32x8 choose(u32x8, u32x8)) {
   return choose(chunk, __builtin_shufflevector(chunk, chunk, 1, 0, 3, 2, 5, 4, 7, 6));
 }
 
-void access_classify(struct access *access, u32 wave_lanes) {
-  u64 lanes = access->lanes, continues = 0, repeats = 0;
-  if (!(lanes & (lanes - 1))) {
-    access->continues = access->repeats = 0;
-    access->lowest = access->highest = access->offset[__builtin_ctzll(lanes)];
-    return;
-  }
+ALWAYS_INLINE void classify(struct access *access, u32 wave_lanes, u64 lanes) {
+  u64 continues = 0, repeats = 0;
   u32x8 lowest = splat(~0U), highest = splat(0), before = splat(0);
+#pragma GCC unroll 8
   for (u32 lane = 0; lane < wave_lanes; lane += CHUNK_LANES) {
     u32x8 offset = *(const u32x8 *)&access->offset[lane], active = chunk_from_bits(lanes >> lane);
-    u32x8 previous = __builtin_shufflevector(before, offset, 7, 8, 9, 10, 11, 12, 13, 14);
-    // An offset that wraps to 0 does not continue the one before it.
-    continues |= bits_from_chunk((u32x8)(offset - previous == access->bytes) & ~(previous & ~offset)) << lane;
-    repeats |= bits_from_chunk((u32x8)(offset == previous)) << lane;
+    u32x8 step = offset - __builtin_shufflevector(before, offset, 7, 8, 9, 10, 11, 12, 13, 14);
+    continues |= bits_from_chunk((u32x8)(step == access->bytes)) << lane;
+    repeats |= bits_from_chunk((u32x8)(step == 0)) << lane;
     lowest = chunk_min(lowest, offset | ~active);
     highest = chunk_max(highest, offset & active);
     before = offset;
@@ -28,4 +23,21 @@ void access_classify(struct access *access, u32 wave_lanes) {
   access->repeats = repeats & lanes & lanes << 1;
   access->lowest = fold(lowest, chunk_min)[0];
   access->highest = fold(highest, chunk_max)[0];
+}
+
+void access_classify(struct access *access, u32 wave_lanes) {
+  u64 lanes = access->lanes;
+  if (!(lanes & (lanes - 1))) {
+    access->continues = access->repeats = 0;
+    access->lowest = access->highest = access->offset[__builtin_ctzll(lanes)];
+    return;
+  }
+  // With every lane active the masks fall away.
+  if (lanes == UINT32_MAX) classify(access, 32, UINT32_MAX);
+  else if (lanes == UINT64_MAX) classify(access, 64, UINT64_MAX);
+  else if (wave_lanes == 32) classify(access, 32, lanes);
+  else classify(access, 64, lanes);
+  // An offset that wraps past 0 does not continue the one before it.
+  if (UNLIKELY(access->highest + access->bytes < access->highest))
+    EACH_BIT (lane, access->continues) access->continues ^= (u64)(access->offset[lane] < access->bytes) << lane;
 }

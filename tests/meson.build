@@ -30,7 +30,13 @@ foreach suite : ['e2e', 'cases']
 endforeach
 
 # Every build compiles the fuzz targets, so that they cannot fall behind; `tools/dev fuzz-parsers` links them.
-fuzz_targets = static_library('fuzz-targets', 'fuzz/targets.c', dependencies: [core, tools_deps])
+fuzz_targets = static_library(
+  'fuzz-targets',
+  'fuzz/targets.c',
+  c_args: cpu_args,
+  include_directories: root,
+  dependencies: tools_deps,
+)
 if get_option('fuzzers')
   executable(
     'fuzz-parsers',

@@ -40,6 +40,17 @@ void take_lds_form(struct insn *insn, UNUSED struct syntax *syntax, struct trans
   }
 }
 
+// The pattern stays the same when every lane moves alike, unless one wraps.
+ALWAYS_INLINE enum step submit_moved(struct wave *wave, struct access *access, u32 distance) {
+  enum { FAR = 1 << 30 };
+  EACH_LANE_CHUNK(lane, wave) LANES_AT(access->offset, lane) += distance;
+  if (UNLIKELY(!access->lanes || (access->highest | (access->lowest + distance)) >= FAR))
+    return access_submit(wave, access);
+  access->lowest += distance;
+  access->highest += distance;
+  return wave->access(wave, access);
+}
+
 static enum step run_two_addresses(struct wave *wave, const struct insn *insn) {
   const struct transfer *transfer = transfer_of(insn);
   size_t value_words = (size_t)transfer->payload.bytes / 4 * wave->lanes;
@@ -57,10 +68,9 @@ static enum step run_two_addresses(struct wave *wave, const struct insn *insn) {
   if (step != STEP_NEXT) return step;
   // With equal offsets a store makes one access, of its first value.
   if (transfer->second_offset || access.result) {
-    EACH_LANE_CHUNK(lane, wave) LANES_AT(access.offset, lane) += transfer->second_offset;
     if (access.result) access.result += value_words;
     access.data = second;
-    step = access_submit(wave, &access);
+    step = submit_moved(wave, &access, transfer->second_offset);
   }
   return issued_if_done(wave, insn, step);
 }
