@@ -7,15 +7,16 @@
 // The fields of s_wait_alu, which GFX11 calls s_waitcnt_depctr.
 enum alu_field { SA_SDST = 0x1, VA_VCC = 0x2, VA_SDST = 0xe00, VA_VDST = 0xf000 };
 
-// Not in the table: the latest VALU instruction to read a scalar, if it read a mask.
-enum { MASK_IN_USE = 64 };
-
 static bool waits_for(const struct footprint *op, u32 fields) {
   return op->traits & IS_ALU_WAIT && !(op->insn->word & fields);
 }
 
 static bool takes_part(const struct party *party, const struct footprint *op) {
   return op->traits & party->is && !(op->traits & party->is_not) && (!party->roles || op->roles & party->roles);
+}
+
+static bool needs_watched_pair(const struct hazard_rule *rule) {
+  return rule->condition == IF_VALU_HAS_READ || rule->condition == IF_WAS_MASK;
 }
 
 // A bit for each pair of SGPRs that it uses so, with VCC but without M0, EXEC and SCC.
@@ -46,24 +47,30 @@ u64 hazards_opened_by(const struct footprint *footprint) {
     const struct hazard_rule *rule = &hazard_rules[i];
     if (!(rule->pipelines >> program->config.target->pipeline & 1) || !takes_part(&rule->producer, footprint)) continue;
     if (rule->condition == IF_XNACK && !program->object->needs_xnack) continue;
-    if ((rule->condition == IF_MASK_IN_USE || rule->condition == IF_EXEC_CHANGED) && program->config.lanes != 64)
-      continue;
+    if ((rule->condition == IF_WAS_MASK || rule->condition == IF_EXEC_CHANGED) && program->config.lanes != 64) continue;
     if (can_reach(footprint, rule->consumer.roles)) rules |= 1ULL << i;
   }
   return rules;
 }
 
-// IF_EXEC_CHANGED keeps in second_age one more than the age at which EXEC changed. At most two other VALU instructions
-// lie between the two producers, and at most four between the second and the consumer.
+static bool feeds(const struct footprint *producer, const struct use *source) {
+  EACH_USE (result, producer, WRITES_VGPR)
+    if (uses_overlap(result, source)) return true;
+  return false;
+}
+
+// IF_EXEC_CHANGED keeps in second_age one more than the age at which EXEC changed. The two producers feed different
+// operands; at most two VALU instructions lie between them, and at most four between the second and the consumer.
 static bool mixes_results(const record_list *records, const struct record *first, const struct footprint *next) {
-  if (!first->second_age) return false;
   bool mixes = false;
-  EACH_RECORD (second, records) {
-    if (second <= first || !second->by || second->rule != first->rule) continue;
-    if (!shared_use(second->by, WRITES_VGPR, next, READS_VGPR).end) continue;
-    if (shared_use(second->by, WRITES_VGPR, first->by, WRITES_VGPR).end) return false;
-    u32 apart = first->age - second->age;
-    if (apart >= first->second_age) mixes = apart <= 3 && second->age <= 4;
+  for (const struct record *second = first + 1; first->second_age && second != records_end(records); second++) {
+    if (second->rule != first->rule) continue;
+    EACH_USE (source, next, READS_VGPR) {
+      if (!feeds(second->by, source)) continue;
+      if (feeds(first->by, source)) return false;
+      u32 apart = first->age - second->age;
+      mixes = apart >= first->second_age && apart <= 3 && second->age <= 4;
+    }
   }
   return mixes;
 }
@@ -112,19 +119,15 @@ static bool is_superseded(const struct record *record, const struct footprint *n
 }
 
 static void age_record(struct record *record, const struct footprint *next) {
-  if (record->rule == MASK_IN_USE) {
-    bool reads_scalar = next->roles & READS_SCALAR || next->traits & HAS_LITERAL;
-    if (next->traits & IS_VALU && reads_scalar) record->by = NULL;
-    return;
-  }
   const struct hazard_rule *rule = &hazard_rules[record->rule];
   record->age += (u16)distance_of(record, next);
   bool is_over = record->age >= rule->needed || is_superseded(record, next);
   if (rule->condition == IF_FEW_TRANS && next->traits & IS_TRANS) is_over |= ++record->second_age > 1;
   if (rule->measure == CLAUSE_END) is_over |= ++record->second_age > 63; // the counter is full
   if (rule->condition == IF_EXEC_CHANGED) {
-    if (next->traits & IS_SALU && writes_scalar(next, SGPR_EXEC, 2)) record->second_age = record->age + 1;
-    is_over |= record->age > 2 && !record->second_age;
+    bool changes_exec = next->traits & IS_SALU && writes_scalar(next, SGPR_EXEC, 2);
+    if (changes_exec && !record->second_age && record->age <= 2) record->second_age = record->age + 1;
+    is_over |= record->age > 4 && !record->second_age;
   }
   if (is_over) record->by = NULL;
 }
@@ -133,13 +136,11 @@ static void age_record(struct record *record, const struct footprint *next) {
 static void check_consumer(record_list *records, const struct footprint *next, flaw_list *flaws) {
   struct flaw worst = {0};
   EACH_RECORD (record, records) {
-    if (record->rule == MASK_IN_USE) continue;
     const struct hazard_rule *rule = &hazard_rules[record->rule];
     if (!takes_part(&rule->consumer, next)) continue;
     struct use use = shared_use(record->by, rule->producer.roles, next, rule->consumer.roles);
     if (rule->producer.roles && !use.end) continue;
-    bool spares_special = rule->condition == IF_VALU_HAS_READ || rule->condition == IF_MASK_IN_USE; // M0, EXEC and SCC
-    if (spares_special && use.first / 2 >= SGPR_M0) continue;
+    if (needs_watched_pair(rule) && use.first / 2 >= SGPR_M0) continue; // M0, EXEC and SCC are spared
     if (rule->condition == IF_EXEC_CHANGED && !mixes_results(records, record, next)) continue;
     u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
     if (record->age >= needed || (int)needed - record->age < worst.needed - worst.found) continue;
@@ -158,20 +159,12 @@ static void check_consumer(record_list *records, const struct footprint *next, f
   VEC_PUSH(flaws, worst);
   enum measure measure = hazard_rules[worst.rule].measure;
   EACH_RECORD (record, records) {
-    if (record->rule == MASK_IN_USE || hazard_rules[record->rule].measure != measure) continue;
+    if (hazard_rules[record->rule].measure != measure) continue;
     if (measure == UNTIL_COMMIT && commit_field(record->by->insn) != commit_field(worst.producer)) continue;
     if (measure == WAIT_STATES || measure == VALU_OPS) record->age += (u16)(worst.needed - worst.found);
     else record->by = NULL;
   }
   sweep_records(records);
-}
-
-static bool opens_now(const struct history *history, const struct footprint *next, enum condition condition) {
-  if (condition == IF_VALU_HAS_READ) return history->marks.valu_read_pairs & sgpr_pairs(next, WRITES_SGPR);
-  if (condition != IF_MASK_IN_USE) return true;
-  EACH_RECORD (record, &history->hazards)
-    if (record->rule == MASK_IN_USE && sgpr_pairs(record->by, READS_MASK) & sgpr_pairs(next, WRITES_SGPR)) return true;
-  return false;
 }
 
 void step_hazards(struct history *history, const struct footprint *next, flaw_list *flaws) {
@@ -180,27 +173,30 @@ void step_hazards(struct history *history, const struct footprint *next, flaw_li
   check_consumer(records, next, flaws);
   EACH_RECORD (record, records) age_record(record, next);
   sweep_records(records);
-  if (next->traits & IS_VALU && config->target->pipeline == PIPELINE_RDNA4)
-    history->marks.valu_read_pairs |= sgpr_pairs(next, READS_SCALAR);
+
+  u64 *watched = &history->marks.watched_pairs, written = sgpr_pairs(next, WRITES_SGPR);
+  if (next->traits & IS_VALU && config->target->pipeline == PIPELINE_RDNA4) *watched |= sgpr_pairs(next, READS_SCALAR);
   EACH_BIT (rule, next->opens)
-    if (opens_now(history, next, hazard_rules[rule].condition))
+    if (!needs_watched_pair(&hazard_rules[rule]) || *watched & written)
       VEC_PUSH(records, (struct record){.by = next, .rule = (u16)rule});
-  if (next->roles & READS_MASK && config->target->generation == GFX11 && config->lanes == 64)
-    VEC_PUSH(records, (struct record){.by = next, .rule = MASK_IN_USE});
+  if (config->target->generation != GFX11 || config->lanes != 64) return;
+  bool leaves_function = next->insn->flow == FLOW_CALL || next->insn->flow == FLOW_JUMP; // LLVM looks no further
+  *watched = leaves_function ? 0 : (*watched | sgpr_pairs(next, READS_MASK)) & ~written;
 }
 
 static const char *spell_fix(struct arena *arena, const struct flaw *flaw) {
   u32 lacking = flaw->needed - flaw->found;
   enum alu_field field = commit_field(flaw->producer);
+  const char *wait = flaw->consumer->program->config.target->generation < GFX12 ? "s_waitcnt_depctr" : "s_wait_alu";
   switch (hazard_rules[flaw->rule].measure) {
   case VALU_OPS:
     return lacking == 1 ? "`v_nop`, or an independent VALU instruction,"
                         : arena_format(arena, "`v_nop` %u times, or as many independent VALU instructions,", lacking);
-  case UNTIL_VDST: return "`s_waitcnt_depctr depctr_va_vdst(0)`";
-  case SALU_OPS: return "`s_waitcnt_depctr depctr_sa_sdst(0)`";
-  case SGPR_WRITES: return "`s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)`";
+  case UNTIL_VDST: return arena_format(arena, "`%s depctr_va_vdst(0)`", wait);
+  case SGPR_WRITES: return arena_format(arena, "`%s depctr_sa_sdst(0) depctr_va_sdst(0)`", wait);
+  case SALU_OPS:
   case UNTIL_COMMIT:
-    return arena_format(arena, "`s_wait_alu depctr_%s(0)`",
+    return arena_format(arena, "`%s depctr_%s(0)`", wait,
                         field == SA_SDST  ? "sa_sdst"
                         : field == VA_VCC ? "va_vcc"
                                           : "va_sdst");

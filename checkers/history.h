@@ -17,8 +17,8 @@ struct record {
 typedef VEC(struct record) record_list;
 
 struct history_marks {
-  u64 valu_read_pairs; // GFX12: a bit for each pair of SGPRs that a VALU instruction has ever read
-  u64 replays;         // GFX12.5: the wave has set MODE.REPLAY_MODE
+  u64 watched_pairs; // a bit for each pair of SGPRs that meets IF_VALU_HAS_READ or IF_WAS_MASK
+  u64 replays;       // GFX12.5: the wave has set MODE.REPLAY_MODE
 };
 
 struct history {

@@ -108,7 +108,7 @@ static u64 hash_records(u64 hash, const record_list *records) {
 }
 
 static u64 hash_node(const struct node *node) {
-  u64 hash = hash_pair((uintptr_t)node->block + node->flaws.count, node->history.marks.valu_read_pairs);
+  u64 hash = hash_pair((uintptr_t)node->block + node->flaws.count, node->history.marks.watched_pairs);
   return hash_records(hash_records(hash, &node->history.in_flight), &node->history.hazards);
 }
 

@@ -63,10 +63,7 @@ static bool lands_later(const struct record *record, const struct insn *next) {
 }
 
 static struct use conflict(const struct record *record, const struct footprint *next) {
-  if (record->rule == QUEUE_ADDRESS) {
-    if (next->traits & IS_VMEM) return (struct use){0}; // it is translated later, and so returns later still
-    return shared_use(record->by, READS | OBEYS_EXEC, next, WRITES);
-  }
+  if (record->rule == QUEUE_ADDRESS) return shared_use(record->by, READS | OBEYS_EXEC, next, WRITES);
   struct use use = shared_use(record->by, WRITES, next, READS);
   if (use.end || lands_later(record, next->insn)) return use;
   use = shared_use(record->by, WRITES, next, WRITES);
@@ -93,16 +90,17 @@ static void check_uses(record_list *records, const struct footprint *next, flaw_
     if (!use.end) use = conflict_of_halves(record, next);
     if (!use.end) continue;
     flaw.wait[record->rule] = (u8)MIN(flaw.wait[record->rule], record->age);
-    if (is_doubtful && !flaw.is_warning) continue;
+    // Vector accesses are translated in order, so one that overwrites another's register has waited for it.
+    if ((is_doubtful && !flaw.is_warning) || (record->rule == QUEUE_ADDRESS && next->traits & IS_VMEM)) continue;
     flaw.is_warning = is_doubtful;
     flaw.producer = record->by->insn;
     flaw.rule = (u8)record->rule;
     flaw.use = use;
   }
-  if (!flaw.producer) return;
   if (target_of(next->insn)->generation < GFX12 && !flaw.wait[QUEUE_SCALAR]) flaw.wait[QUEUE_LDS] = 0;
-  VEC_PUSH(flaws, flaw);
   apply_wait(records, flaw.wait);
+  if (next->traits & IS_VMEM) flaw.wait[QUEUE_ADDRESS] = NO_WAIT;
+  if (flaw.producer) VEC_PUSH(flaws, flaw);
 }
 
 // The hardware itself waits for xcnt here, and between scalar and vector memory (LLVM's SIInsertWaitcnts).

@@ -1,7 +1,7 @@
 """Kernels that are a few lines of assembly, many to a code object, for the rules that depend on the instruction path.
 
-At a snippet's start s[2:3] and v[2:3] point to a buffer of 4 KiB, s[4:7] describes it, v0 is 0, M0 is 0 and nothing is in
-flight. Instructions are separated by semicolons or new lines.
+At a snippet's start s[2:3] and v[2:3] point to a buffer of 4 KiB, s[4:7] describes it, v0 is 0, M0 is 0 and nothing is
+in flight. Instructions are separated by semicolons or new lines.
 """
 
 import re

@@ -36,7 +36,9 @@ class RegisterLimits(TestCase):
         self.check("gfx1100", "v_mov_b32 v23, 3; v_lshlrev_b64 v[23:24], 0, 9; v_mov_b32 v1, v23", 3, "v[23:24]")
 
     def test_a_cancelled_load_still_counts(self):
-        code = "v_mov_b32 v1, 9; global_load_dword v1, v0, s[2:3]; global_load_dword v99, v0, s[2:3]; s_waitcnt vmcnt(1)"
+        code = (
+            "v_mov_b32 v1, 9; global_load_dword v1, v0, s[2:3]; global_load_dword v99, v0, s[2:3]; s_waitcnt vmcnt(1)"
+        )
         self.check("gfx1100", code, 0, "v99")
 
     def test_a_vopd_source_past_the_allocation_keeps_its_bank(self):
@@ -60,7 +62,9 @@ class RegisterLimits(TestCase):
         code = "v_accvgpr_write_b32 a{0}, 7; v_accvgpr_read_b32 v1, a{0}"
         self.check("gfx942", code.format(7), 7, next_free_vgpr=16)
         self.check("gfx942", code.format(8), 0, "a8 is past the 8 AGPRs", next_free_vgpr=16)
-        self.check("gfx942", "v_mov_b32 v9, 7; v_accvgpr_read_b32 v1, a1", 7, "the AGPRs begin at v8", next_free_vgpr=16)
+        self.check(
+            "gfx942", "v_mov_b32 v9, 7; v_accvgpr_read_b32 v1, a1", 7, "the AGPRs begin at v8", next_free_vgpr=16
+        )
 
     def test_the_register_that_m0_chooses_is_checked(self):
         code = "v_mov_b32 v1, 0; s_mov_b32 m0, {}; v_movreld_b32 v4, 7; v_movrels_b32 v1, v4"
@@ -68,9 +72,13 @@ class RegisterLimits(TestCase):
         self.check("gfx1100", code.format(4), 7, "v8, chosen by M0,", "inside the granule")
         self.check("gfx1100", code.format(20), 0, "v24, chosen by M0,", "skips the instruction")
         self.check("gfx1100", code.format(20), 7, options=["--registers", "unlimited"])
-        indexed = "v_mov_b32 v1, 1; s_mov_b32 s8, 9; s_set_gpr_idx_on s8, gpr_idx(DST); v_mov_b32 v1, 7; s_set_gpr_idx_off"
+        indexed = (
+            "v_mov_b32 v1, 1; s_mov_b32 s8, 9; s_set_gpr_idx_on s8, gpr_idx(DST); v_mov_b32 v1, 7; s_set_gpr_idx_off"
+        )
         self.check("gfx942", indexed, 1, "v10, chosen by M0,")
-        scalar = "s_mov_b32 s0, 5; s_mov_b32 m0, 40; s_nop 0; s_movreld_b32 s8, 7; s_movrels_b32 s9, s8; v_mov_b32 v1, s9"
+        scalar = (
+            "s_mov_b32 s0, 5; s_mov_b32 m0, 40; s_nop 0; s_movreld_b32 s8, 7; s_movrels_b32 s9, s8; v_mov_b32 v1, s9"
+        )
         self.check("gfx942", scalar, 5, "s48, chosen by M0,")
 
     def test_an_indexed_read_is_only_a_warning(self):
@@ -113,8 +121,12 @@ class Findings(TestCase):
     def test_counts_stay_exact_in_code_with_more_histories_than_are_kept(self):
         """Each bit of the loop's counter decides whether one register is loaded, so every turn has its own history."""
         bits, turns = 16, 40000
-        loads = "; ".join(f"s_bitcmp1_b32 s9, {i}; s_cbranch_scc0 2f; ds_read_b32 v{10 + i}, v0; 2:" for i in range(bits))
-        code = f"s_mov_b32 s9, {turns - 1}; 1:; .rept 40; {LOAD.replace('v10', 'v9')}; .endr; {loads}; v_mov_b32 v8, v12"
+        loads = "; ".join(
+            f"s_bitcmp1_b32 s9, {i}; s_cbranch_scc0 2f; ds_read_b32 v{10 + i}, v0; 2:" for i in range(bits)
+        )
+        code = (
+            f"s_mov_b32 s9, {turns - 1}; 1:; .rept 40; {LOAD.replace('v10', 'v9')}; .endr; {loads}; v_mov_b32 v8, v12"
+        )
         code += "; s_waitcnt 0; s_sub_u32 s9, s9, 1; s_cbranch_scc0 1b"
         (finding,) = Snippets("gfx1100", [code]).run(code).findings
         self.assertEqual(finding["count"], sum(turn >> 2 & 1 for turn in range(turns)))

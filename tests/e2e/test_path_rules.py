@@ -32,12 +32,18 @@ WAITS = {
         (OLD, f"{SCALAR}; <s_waitcnt lgkmcnt(0)>; s_mov_b32 s20, s10"),
         (NEW, f"{SCALAR}; <s_wait_kmcnt 0x0>; v_mov_b32 v20, s10"),
         (OLD, "global_load_dwordx4 v[8:11], v0, s[2:3]; <s_waitcnt vmcnt(0)>; global_store_dword v0, v11, s[2:3]"),
-        ("gfx942", "global_load_dword a3, v0, s[2:3]; v_mov_b32 v9, v3; <s_waitcnt vmcnt(0)>; v_accvgpr_read_b32 v9, a3"),
+        (
+            "gfx942",
+            "global_load_dword a3, v0, s[2:3]; v_mov_b32 v9, v3; <s_waitcnt vmcnt(0)>; v_accvgpr_read_b32 v9, a3",
+        ),
         ("gfx1100", f"{A}; <s_waitcnt vmcnt(0)>; v_dual_mov_b32 v20, v1 :: v_dual_mov_b32 v21, v10"),
         ("gfx942", "global_atomic_add v10, v0, v0, s[2:3] sc0; <s_waitcnt vmcnt(0)>; " + USE),
         (OLD, "ds_bpermute_b32 v10, v0, v0; <s_waitcnt lgkmcnt(0)>; " + USE),
         (OLD, "s_load_dwordx2 vcc, s[2:3], 0; <s_waitcnt lgkmcnt(0)>; s_cbranch_vccz 0"),
-        ("gfx1250", f"s_set_vgpr_msb 0x40; {A}; s_set_vgpr_msb 0; {USE}; s_set_vgpr_msb 1; <s_wait_loadcnt 0x0>; {USE}"),
+        (
+            "gfx1250",
+            f"s_set_vgpr_msb 0x40; {A}; s_set_vgpr_msb 0; {USE}; s_set_vgpr_msb 1; <s_wait_loadcnt 0x0>; {USE}",
+        ),
         ("gfx1201", "s_barrier_signal_isfirst -1; <s_wait_kmcnt 0x0>; s_cselect_b32 s9, 1, 0; s_barrier_wait -1"),
         ("gfx1201", "s_barrier_signal_isfirst -1; s_barrier_wait -1; s_cselect_b32 s9, 1, 0"),
     ],
@@ -83,11 +89,20 @@ WAITS = {
         (f"{OLD} {NEW}", f"{LDS_A}; {LDS_A}"),
     ],
     "halves of a register are apart, except with ECC": [
-        ("gfx1100", "global_load_d16_hi_b16 v10, v0, s[2:3]; v_mov_b16 v20.l, v10.l; <s_waitcnt vmcnt(0)>; "
-         "v_mov_b16 v20.l, v10.h"),
-        ("gfx1201", "global_load_d16_b16 v10, v0, s[2:3]; global_load_d16_hi_b16 v10, v0, s[2:3]; "
-         "<s_wait_loadcnt 0x1>; global_store_b16 v0, v10, s[2:3]"),
-        ("gfx942", "global_load_short_d16_hi v10, v0, s[2:3]; <s_waitcnt vmcnt(0)>; global_store_short v0, v10, s[2:3]"),
+        (
+            "gfx1100",
+            "global_load_d16_hi_b16 v10, v0, s[2:3]; v_mov_b16 v20.l, v10.l; <s_waitcnt vmcnt(0)>; "
+            "v_mov_b16 v20.l, v10.h",
+        ),
+        (
+            "gfx1201",
+            "global_load_d16_b16 v10, v0, s[2:3]; global_load_d16_hi_b16 v10, v0, s[2:3]; "
+            "<s_wait_loadcnt 0x1>; global_store_b16 v0, v10, s[2:3]",
+        ),
+        (
+            "gfx942",
+            "global_load_short_d16_hi v10, v0, s[2:3]; <s_waitcnt vmcnt(0)>; global_store_short v0, v10, s[2:3]",
+        ),
     ],
     "only the path that a wave takes counts": [
         (OLD, f"{A}; s_cbranch_execnz 1f; s_waitcnt vmcnt(0); 1:; <s_waitcnt vmcnt(0)>; {USE}"),
@@ -104,6 +119,7 @@ WAIT_WARNINGS = {
         ("gfx1250", f"{REPLAY}; {SCALAR}; <s_wait_xcnt 0x0>; s_mov_b32 s2, 4"),
         ("gfx1250", f"{REPLAY}; {STORE}; s_wait_loadcnt 0; <s_wait_xcnt 0x0>; s_mov_b32 exec_lo, 1"),
         ("gfx1250", f"{REPLAY}; {A}; s_wait_loadcnt 0; v_mov_b32 v0, 4"),
+        ("gfx1250", f"{REPLAY}; flat_store_b32 v[2:3], v6; flat_load_b32 v2, v[2:3]; v_mov_b32 v6, 0"),
         ("gfx1250", f"{A}; v_mov_b32 v0, 4"),
     ],
     "a load of one half may disturb the other on GFX11": [
@@ -229,10 +245,16 @@ HAZARDS = {
         (CDNA, f"{SGEMM.format(0)}; <s_nop 7>; {DGEMM.format('v[8:15]')}"),
     ],
     "a WMMA's result is multiplied only after other VALU work": [
-        ("gfx1100", "v_wmma_f32_16x16x16_f16 v[8:15], v[16:23], v[16:23], v[8:15]; <v_nop>; "
-         "v_wmma_f32_16x16x16_f16 v[24:31], v[8:15], v[16:23], v[24:31]"),
-        ("gfx1201", "v_wmma_f32_16x16x16_f16 v[8:15], v[16:19], v[16:19], v[8:15]; <v_nop>; "
-         "v_wmma_f32_16x16x16_f16 v[24:31], v[8:11], v[16:19], v[24:31]"),
+        (
+            "gfx1100",
+            "v_wmma_f32_16x16x16_f16 v[8:15], v[16:23], v[16:23], v[8:15]; <v_nop>; "
+            "v_wmma_f32_16x16x16_f16 v[24:31], v[8:15], v[16:23], v[24:31]",
+        ),
+        (
+            "gfx1201",
+            "v_wmma_f32_16x16x16_f16 v[8:15], v[16:19], v[16:19], v[8:15]; <v_nop>; "
+            "v_wmma_f32_16x16x16_f16 v[24:31], v[8:11], v[16:19], v[24:31]",
+        ),
         ("gfx1250", f"{WMMA}; {WMMA}"),
         ("gfx1250", f"{WMMA}; {nops(5)}; v_wmma_f32_16x16x32_f16 v[32:39], v[8:15], v[24:31], 0"),
         ("gfx1250", f"{WMMA}; {nops(4)}; {READ}"),
@@ -245,22 +267,39 @@ HAZARDS = {
         ("gfx1201", "s_mov_b32 s10, 0; v_mov_b32 v9, s10"),
         ("gfx1201", f"v_mov_b32 v9, s10; {LANE}; <s_wait_alu depctr_va_sdst(0)>; v_mov_b32 v9, s10"),
         ("gfx1201", f"v_mov_b32 v9, s10; {LANE}; s_mov_b32 s9, s10; v_mov_b32 v9, s10"),
-        ("gfx1201", "v_mov_b32 v9, vcc_lo; v_cmp_eq_u32 vcc_lo, 0, v0; <s_wait_alu depctr_va_vcc(0)>; "
-         "v_cndmask_b32 v9, v0, v1, vcc_lo"),
+        (
+            "gfx1201",
+            "v_mov_b32 v9, vcc_lo; v_cmp_eq_u32 vcc_lo, 0, v0; <s_wait_alu depctr_va_vcc(0)>; "
+            "v_cndmask_b32 v9, v0, v1, vcc_lo",
+        ),
         ("gfx1201", "v_mov_b32 v9, s10; s_mov_b32 s10, 0; s_load_b32 s20, s[2:3], 0; v_mov_b32 v9, s10"),
         ("gfx1100 gfx1250", "v_mov_b32 v9, s10; s_mov_b32 s10, 0; v_mov_b32 v9, s10"),
     ],
-    "wave64 has two more on RDNA3": [
+    "wave64 has more on RDNA3": [
         ("gfx1100/64", f"{MASK}; s_mov_b64 s[10:11], 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; s_mov_b32 s9, s10"),
-        ("gfx1100/64", f"{MASK}; v_mov_b32 v9, s2; s_mov_b64 s[10:11], 0; s_mov_b32 s9, s10"),
-        ("gfx1100/64", f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; <s_waitcnt_depctr depctr_va_vdst(0)>; "
-         "v_add_f32 v9, v10, v11"),
+        ("gfx1100/64", f"{MASK}; {LANE}; <s_waitcnt_depctr depctr_va_sdst(0)>; v_mov_b32 v9, s10"),
+        ("gfx1100/64", "v_mov_b32 v9, s10; s_mov_b64 s[10:11], 0; s_mov_b32 s9, s10"),
+        (
+            "gfx1100/64",
+            f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; <s_waitcnt_depctr depctr_va_vdst(0)>; "
+            "v_add_f32 v9, v10, v11",
+        ),
         ("gfx1100/64", f"{WRITE}; v_mov_b32 v11, 0; s_mov_b64 exec, 1; v_add_f32 v9, v10, v11"),
+        ("gfx1100/64", f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; v_lshlrev_b64 v[8:9], 1, v[10:11]"),
+        (
+            "gfx1100/64",
+            f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; .rept 4; v_nop; .endr; "
+            "<s_waitcnt_depctr depctr_va_vdst(0)>; v_add_f32 v9, v10, v11",
+        ),
+        ("gfx1100/64", f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; .rept 5; v_nop; .endr; v_add_f32 v9, v10, v11"),
         ("gfx1100", f"{WRITE}; s_mov_b32 exec_lo, 1; v_mov_b32 v11, 0; v_add_f32 v9, v10, v11"),
     ],
     "the scratch base is mistaken for s102": [
-        ("gfx1250", "s_mov_b32 s102, 0; <s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)>; "
-         "s_mov_b32 s9, src_flat_scratch_base_lo"),
+        (
+            "gfx1250",
+            "s_mov_b32 s102, 0; <s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)>; "
+            "s_mov_b32 s9, src_flat_scratch_base_lo",
+        ),
     ],
 }
 
