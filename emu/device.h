@@ -58,6 +58,8 @@ struct launch_total {
 struct suspicion {
   u64 workgroups_done, since; // and the instruction count when the last of them finished
   u64 patience, quiet_rounds;
+  size_t resting; // the first slots are proved to get nowhere, and sit out the next round while more are admitted
+  u32 settling_rounds;
   u64 stuck_until; // a proof holds while the next work's number is below this
 };
 

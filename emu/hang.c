@@ -1,6 +1,6 @@
 // A hang is proved, not timed out. Every resident wave must be in a loop that it cannot leave (rehearsal.h), or at a
 // barrier that no such loop signals. Then nothing changes the memory that the loops depend on, and only the host or a
-// further workgroup could. A cluster whose loops read no global memory is beyond their help too.
+// further workgroup could. A cluster whose loops do not depend on global memory is beyond their help too.
 #include "emu/hang.h"
 
 #include "emu/standing.h"
@@ -10,14 +10,16 @@ enum {
   FIRST_QUIET_ROUNDS = 4,   // or rounds in which every wave only waits
   WAVE_BUDGET = 4096,       // instructions that a proof may rehearse for each wave,
   SEARCH_SHARE = 64,        // and this part of those that have led nowhere
+  SETTLING_ROUNDS = 16,     // that new workgroups get to reach their loops, while those that are proved rest
   MOST_PASSES = 4,
+  LONE_SUSPECTS = 2, // the oldest clusters
 };
 
 struct attempt {
   struct stage stage;
   i64 search_budget;
   standing_list waves;
-  bool is_local; // the waves are those of one cluster, which nothing outside it can free
+  size_t proved; // slots, before one that was not
 };
 
 static bool add_wave(struct attempt *attempt, const struct live_wave *live) {
@@ -44,33 +46,38 @@ static bool prove_cluster(struct attempt *attempt, const struct cluster *cluster
         signalled |= attempt->waves.items[attempt->waves.count - 1].spin.signals;
       }
   }
-  attempt->is_local = true;
-  for (size_t i = first; i < attempt->waves.count; i++) attempt->is_local &= !attempt->waves.items[i].spin.reads_global;
-  return true;
-}
-
-static bool prove_once(struct attempt *attempt, const struct consan_device *device) {
-  attempt->waves.count = 0;
-  attempt->is_local = false;
-  VEC_EACH (slot, &device->slots) {
-    if (!(*slot)->cluster || !prove_cluster(attempt, (*slot)->cluster)) return false;
-    if (attempt->is_local) break;
-  }
   return true;
 }
 
 // What one loop keeps changing, another may depend on, so the proof stands once a pass finds no more of that.
-static bool prove(struct attempt *attempt, const struct consan_device *device) {
+static bool prove(struct attempt *attempt, struct slot *const *slots, size_t count) {
+  map_free(&attempt->stage.churned);
   for (u32 pass = 0; pass < MOST_PASSES; pass++) {
     size_t churned = attempt->stage.churned.count;
-    if (!prove_once(attempt, device)) return false;
+    attempt->waves.count = 0;
+    for (attempt->proved = 0; attempt->proved < count; attempt->proved++) {
+      const struct cluster *cluster = slots[attempt->proved]->cluster;
+      if (!cluster || !prove_cluster(attempt, cluster)) return false;
+    }
     if (attempt->stage.churned.count == churned) return true;
   }
   return false;
 }
 
-static enum proof judge(const struct consan_device *device, const struct attempt *attempt) {
-  if (attempt->is_local) return PROOF_HANG;
+// Looks among a few clusters for one that hangs whatever the others do.
+static const struct cluster *prove_one_alone(struct attempt *attempt, const struct consan_device *device) {
+  const struct cluster *found = NULL;
+  for (size_t i = 0; i < MIN(device->slots.count, LONE_SUSPECTS) && !found; i++) {
+    attempt->stage.distrusts_global = false; // first to count the laps
+    if (!prove(attempt, &device->slots.items[i], 1)) continue;
+    attempt->stage.distrusts_global = true;
+    if (prove(attempt, &device->slots.items[i], 1)) found = device->slots.items[i]->cluster;
+  }
+  attempt->stage.distrusts_global = false;
+  return found;
+}
+
+static enum proof judge(const struct consan_device *device) {
   VEC_EACH (dispatch, &device->running)
     if (dispatch_can_admit(*dispatch)) return PROOF_UNLESS_MORE_RUN;
   VEC_EACH (stream, &device->streams)
@@ -81,9 +88,11 @@ static enum proof judge(const struct consan_device *device, const struct attempt
 static bool is_time_to_try(struct consan_device *device) {
   struct suspicion *suspicion = &device->suspicion;
   const struct consan_progress *progress = &device->progress;
-  if (suspicion->workgroups_done != progress->workgroups_done || !suspicion->patience)
-    *suspicion =
-        (struct suspicion){progress->workgroups_done, progress->instructions, FIRST_PATIENCE, FIRST_QUIET_ROUNDS, 0};
+  if (suspicion->workgroups_done != progress->workgroups_done || !suspicion->quiet_rounds)
+    *suspicion = (struct suspicion){.workgroups_done = progress->workgroups_done,
+                                    .since = progress->instructions,
+                                    .patience = FIRST_PATIENCE,
+                                    .quiet_rounds = FIRST_QUIET_ROUNDS};
   if (progress->instructions - suspicion->since >= suspicion->patience) {
     suspicion->patience = 2 * (progress->instructions - suspicion->since);
     return true;
@@ -93,14 +102,16 @@ static bool is_time_to_try(struct consan_device *device) {
   return true;
 }
 
-// Where a cluster hangs by itself, the picture still shows every wave.
-static void show_all_waves(standing_list *waves, const struct consan_device *device, size_t from_slot) {
-  for (size_t i = from_slot; i < device->slots.count; i++) {
-    if (!device->slots.items[i]->cluster) continue;
-    EACH_GROUP (group, device->slots.items[i]->cluster)
+// For a picture with no proof of the whole, in which each wave is taken by itself.
+static void list_all_waves(standing_list *waves, struct stage stage, i64 budget) {
+  waves->count = 0;
+  VEC_EACH (slot, &stage.device->slots) {
+    if (!(*slot)->cluster) continue;
+    EACH_GROUP (group, (*slot)->cluster)
       EACH_LIVE_WAVE (live, group) {
-        struct stage stage = {device, .budget = WAVE_BUDGET};
         struct standing standing = {.live = live};
+        stage.budget = budget;
+        stage.churned = (struct map){0};
         standing.spins = live->status != WAVE_AT_BARRIER && rehearse(&stage, live, &standing.spin);
         VEC_PUSH(waves, standing);
         map_free(&stage.churned);
@@ -110,19 +121,25 @@ static void show_all_waves(standing_list *waves, const struct consan_device *dev
 
 static enum proof try_proof(struct consan_device *device) {
   if (!device->slots.count) return PROOF_NONE;
-  u64 wasted = device->progress.instructions - device->suspicion.since;
+  struct suspicion *suspicion = &device->suspicion;
+  u64 wasted = device->progress.instructions - suspicion->since;
   struct attempt attempt = {.stage = {.device = device},
                             .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
-  enum proof proof = prove(&attempt, device) ? judge(device, &attempt) : PROOF_NONE;
-  if (proof != PROOF_NONE) device->suspicion.patience = MAX(wasted, 1); // try again after the next round
-  if (proof == PROOF_UNLESS_MORE_IS_QUEUED) device->suspicion.stuck_until = device->next_work + 1;
+  const struct cluster *alone = prove_one_alone(&attempt, device);
+  enum proof proof = PROOF_HANG;
+  if (!alone) proof = prove(&attempt, device->slots.items, device->slots.count) ? judge(device) : PROOF_NONE;
+  if (proof == PROOF_UNLESS_MORE_RUN) suspicion->settling_rounds = SETTLING_ROUNDS;
+  bool is_filling = suspicion->settling_rounds > 0;
+  suspicion->settling_rounds -= is_filling;
+  suspicion->resting = is_filling ? attempt.proved : 0;
+  if (proof != PROOF_NONE || is_filling) suspicion->patience = 0; // try again after the next round
+  if (proof == PROOF_UNLESS_MORE_IS_QUEUED) suspicion->stuck_until = device->next_work + 1;
   if (proof == PROOF_HANG) {
-    size_t shown = 1;
-    while (device->slots.items[shown - 1]->cluster != attempt.waves.items[attempt.waves.count - 1].live->group->cluster)
-      shown++;
-    const struct cluster *alone = attempt.is_local ? device->slots.items[shown - 1]->cluster : NULL;
-    show_all_waves(&attempt.waves, device, shown);
-    report_spin(device, &attempt.waves, alone);
+    struct standing witness = {0};
+    VEC_EACH (wave, &attempt.waves)
+      if (alone && wave->spins && !witness.live) witness = *wave;
+    if (alone) list_all_waves(&attempt.waves, attempt.stage, WAVE_BUDGET + attempt.search_budget);
+    report_spin(device, &attempt.waves, alone ? &witness : NULL);
     device_stop(device, CONSAN_HANG);
   }
   map_free(&attempt.stage.churned);
@@ -148,7 +165,7 @@ void report_deadlock(struct consan_device *device) {
 void report_timeout(struct consan_device *device, const char *message) {
   if (try_proof(device) == PROOF_HANG) return;
   standing_list waves = {0};
-  show_all_waves(&waves, device, 0);
+  list_all_waves(&waves, (struct stage){.device = device}, WAVE_BUDGET);
   report_unfinished(device, &waves, message);
   VEC_FREE(&waves);
   device_stop(device, CONSAN_TIMEOUT);

@@ -50,9 +50,7 @@ static void note_read(struct rehearsal *r, const struct access *access, u32 lane
   u64 address = access->base + access->offset[lane];
   bool is_marked = insn->memory.writes || (allocation && insn->memory.scope > SCOPE_WAVE);
   u8 rank = (u8)(1 + (insn->flags & INSN_POLL ? 2 : 0) + (is_marked ? 4 : 0) + (insn->unit != UNIT_SMEM));
-  if (allocation && address - allocation->address >= allocation->writable_from &&
-      allocation != r->live->group->cluster->dispatch->packet)
-    spin->reads_global = true;
+  if (allocation && !is_marked && !(insn->flags & INSN_POLL)) return;
   if (spin->insn == insn && spin->address == address && access->lanes & low_bits(lane))
     spin->lanes_contend = spin->tries_lock;
   if (rank < spin->rank || (rank == spin->rank && insn->address <= spin->insn->address)) return;
@@ -64,6 +62,12 @@ static void note_read(struct rehearsal *r, const struct access *access, u32 lane
   spin->value = value;
   spin->tries_lock = would_take_lock(access, lane, value);
   spin->lanes_contend = false;
+}
+
+static bool may_change(const struct rehearsal *r, const struct allocation *allocation, u64 address) {
+  if (!allocation || allocation == r->live->group->cluster->dispatch->packet) return false;
+  return allocation->host_visible ||
+         (r->stage->distrusts_global && address - allocation->address >= allocation->writable_from);
 }
 
 // `held` is what memory holds, and goes on holding.
@@ -79,7 +83,8 @@ static void access_lane(struct rehearsal *r, const struct access *access, u32 la
         access->kind != ACCESS_LOAD && (r->taint.sources >> lane & 1 || memcmp(old, new, access->bytes) != 0);
     for (u64 at = address & ~3ULL; changes && at < address + access->bytes; at += 4)
       map_put(&r->stage->churned, churn_key(r, access->space, at), r->stage);
-    if (access->result && (is_hosts || is_churned(r, access, address))) taint_loaded_lanes(&r->taint, 1ULL << lane);
+    if (access->result && (may_change(r, allocation, address) || is_churned(r, access, address)))
+      taint_loaded_lanes(&r->taint, 1ULL << lane);
     else if (access->result) note_read(r, access, lane, allocation, old[0]);
   }
   r->spin->reads_host |= is_hosts && access->result;
@@ -241,7 +246,7 @@ static bool find_closed_loop(struct rehearsal *r) {
   *laps = MAX(*laps, 1);
   for (u64 most = FIRST_SEARCH; !closes_after(r, *laps);) {
     for (u32 tried = *laps; *laps == tried; most *= SEARCH_GROWTH) {
-      if (!r->can_go_on || r->spin->reads_host || most > UINT32_MAX) return false;
+      if (!r->can_go_on || r->spin->reads_host || r->stage->distrusts_global || most > UINT32_MAX) return false;
       *laps = likeliest_laps(r, (u32)most);
     }
   }

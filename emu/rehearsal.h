@@ -7,9 +7,10 @@
 // What the rehearsals of one proof share.
 struct stage {
   const struct consan_device *device;
-  struct map churned; // the dwords of LDS and global memory that some loop keeps changing, such as a count of tries
-  i64 budget;         // in instructions
-  u32 laps;           // that closed the last wave's loop
+  struct map churned;    // the dwords of LDS and global memory that some loop keeps changing, such as a count of tries
+  i64 budget;            // in instructions
+  u32 laps;              // that closed the last wave's loop
+  bool distrusts_global; // any of global memory may change
 };
 
 // What a loop does.
@@ -21,7 +22,7 @@ struct spin {
   u64 address, value;
   bool tries_lock;    // the read is an atomic that would set the value that it finds
   bool lanes_contend; // several lanes try one lock
-  bool reads_global, reads_host;
+  bool reads_host;
   u32 signals; // a bit for each barrier that it signals
 };
 

@@ -103,9 +103,11 @@ static void list_runnable(struct consan_device *device) {
   size_t count = device->slots.count, first = hash_pair(device->options.seed, device->progress.rounds) % count;
   device->runnable.count = 0;
   for (size_t i = first; i < first + count; i++) {
-    struct slot *slot = device->slots.items[i < count ? i : i - count];
-    if (slot->can_run) VEC_PUSH(&device->runnable, slot);
+    size_t at = i < count ? i : i - count;
+    struct slot *slot = device->slots.items[at];
+    if (slot->can_run && at >= device->suspicion.resting) VEC_PUSH(&device->runnable, slot);
   }
+  device->suspicion.resting = 0;
 }
 
 static i32 choose_quantum(const struct consan_device *device) {

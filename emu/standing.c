@@ -47,6 +47,7 @@ static u64 order_of(const struct standing *wave) {
 static int compare_places(const void *left, const void *right) {
   const struct standing *a = ((const struct place *)left)->witness, *b = ((const struct place *)right)->witness;
   if (a->spins != b->spins) return b->spins - a->spins;
+  if (a->spins && a->spin.rank != b->spin.rank) return b->spin.rank - a->spin.rank;
   return (order_of(a) > order_of(b)) - (order_of(a) < order_of(b));
 }
 
@@ -205,22 +206,20 @@ static void explain_spin(struct picture *picture, const struct standing *wave) {
 static const struct dispatch *short_of_room(const struct picture *picture) {
   bool awaits_value = false;
   VEC_EACH (place, &picture->places)
-    awaits_value |= place->witness->spins && place->witness->spin.reads_global && !place->witness->spin.tries_lock;
+    awaits_value |= polls(place->witness) && place->witness->spin.allocation && !place->witness->spin.tries_lock;
   VEC_EACH (dispatch, &picture->device->running)
     if (awaits_value && (*dispatch)->admitted < (*dispatch)->clusters) return *dispatch;
   return NULL;
 }
 
-void report_spin(struct consan_device *device, const standing_list *waves, const struct cluster *alone) {
+void report_spin(struct consan_device *device, const standing_list *waves, const struct standing *alone) {
   struct picture picture;
   begin(&picture, device, waves);
   say_progress(&picture);
   const struct standing *witness = picture.places.items[0].witness;
-  for (size_t i = waves->count; alone && i--;)
-    if (waves->items[i].spins && waves->items[i].live->group->cluster == alone) witness = &waves->items[i];
   const struct dispatch *crowded = alone ? NULL : short_of_room(&picture);
   if (crowded) explain_occupancy(&picture, crowded);
-  else explain_spin(&picture, witness);
+  else explain_spin(&picture, alone ? alone : witness);
   finish(&picture);
 }
 

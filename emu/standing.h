@@ -12,7 +12,7 @@ struct standing {
 
 typedef VEC(struct standing) standing_list;
 
-// `alone` is a cluster that would hang whatever the others did, or NULL.
-void report_spin(struct consan_device *device, const standing_list *waves, const struct cluster *alone);
+// `alone` is a wave whose cluster would hang whatever the others did, or NULL.
+void report_spin(struct consan_device *device, const standing_list *waves, const struct standing *alone);
 void report_barrier_hang(struct consan_device *device, const standing_list *waves);
 void report_unfinished(struct consan_device *device, const standing_list *waves, const char *message);

@@ -258,6 +258,8 @@ static void find_flags(struct study *s) {
     if (!can_be_flag(effect) || insn->memory.writes || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
     if (effect->on_stack || (insn->unit != UNIT_LDS && insn->unit != UNIT_FLAT)) continue;
     bool decides = false, is_data = any_moves_at(s, effect->address, effect->node);
+    // A value that is read again after each barrier is a broadcast, which that barrier is there to order.
+    EACH_LOOP_AROUND (header, s->graph, effect->node) is_data |= s->loops[header].has_barrier;
     for (u32 id = effect->first_result; id < effect->first_result + effect->result_count; id++) {
       decides |= s->facts[id].decides;
       is_data |= s->facts[id].is_data;

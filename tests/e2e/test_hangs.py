@@ -58,6 +58,8 @@ K(writer_behind_a_barrier) {
   sync();
   if (TID == 64) store(&ready, 1, RELAXED, WORKGROUP);
 }
+K(no_exit) { for (;;) out[GROUP % 2 * 128 + TID] = peek(flags); }
+K(step_of_zero) { for (int i = 0; i != flags[0] + 5; i += flags[1]) keep_order(); }
 K(no_memory) { for (unsigned x = TID;; x = x * 5 + 1) __asm__ volatile("" : "+v"(x)); }
 
 // These end.
@@ -159,9 +161,9 @@ class Proofs(TestCase):
             self.assertEqual((one.outcome, one.report_bytes), ("hang", three.report_bytes))
 
     def test_a_loop_that_no_other_workgroup_could_end_is_a_spin_in_a_grid_of_any_size(self):
-        for kernel in ("no_memory", "writer_behind_a_barrier", "never_unlocked"):
+        for kernel in ("no_memory", "writer_behind_a_barrier", "never_unlocked", "no_exit", "step_of_zero"):
             with self.subTest(kernel):
-                self.assert_outcome(launch(kernel, grid=100_000), "hang", "hang/spin")
+                self.assert_outcome(launch(kernel, "--resident", 100, "--no-check", "race", grid=100_000), "hang", "hang/spin")
 
 
 class Pictures(TestCase):

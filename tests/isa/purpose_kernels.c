@@ -174,6 +174,15 @@ WITH_BUFFERS(data_between_barriers) {
   } while (*in);
 }
 
+WITH_BUFFERS(data_broadcast_in_a_loop) {
+  SHARED int again;
+  do {
+    sync();
+    if (TID == 0) again = out[GROUP]--;
+    sync();
+  } while (again);
+}
+
 WITH_BUFFERS(data_tested_and_stored) {
   TILE;
   int value = tile[255 - TID];
