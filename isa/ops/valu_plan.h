@@ -139,8 +139,9 @@ static inline u32 lane_word(const struct wave *wave, const struct operand *opera
 
 ALWAYS_INLINE void fetch_word(u32x8 *to, const struct wave *wave, const struct operand *operand, u32 word, u32 first,
                               const u32 *moved) {
-  if (moved || operand->kind == OPERAND_VECTOR) {
-    const u32 *from = moved ? moved + word * wave->lanes : vgpr_at(wave, operand->reg + word);
+  if (LIKELY(operand->kind == OPERAND_VECTOR)) {
+    const u32 *from = vgpr_at(wave, operand->reg + word);
+    if (UNLIKELY(moved)) from = moved + word * wave->lanes;
     EACH_CHUNK(i) to[i] = ((const u32x8 *)(from + first))[i];
   } else {
     u32x8 value = splat(lane_word(wave, operand, word, 0));
@@ -300,6 +301,6 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
 
 ALWAYS_INLINE enum step run_plain(struct wave *wave, const struct insn *insn, const struct valu_row *row) {
   _Static_assert(STEP_NEXT == 0, "what a row without a mask returns");
-  if (wave->lanes == GROUP_LANES && !writes_mask(row)) return row->plain(wave, insn, 0, wave->sgpr[SGPR_EXEC], NULL);
+  if (LIKELY(wave->lanes == GROUP_LANES) && !writes_mask(row)) return row->plain(wave, insn, 0, wave->sgpr[SGPR_EXEC], NULL);
   return run_groups(wave, insn, row, row->plain, exec_mask(wave), NULL);
 }

@@ -57,7 +57,7 @@ def rounded(kind: str, value: Number, rounding: int = NEAREST) -> int:
     sign = is_negative << width(kind) - 1
     if isinstance(value, float) and not math.isfinite(value):
         return sign | infinity | math.isnan(value) << digits - 1
-    above, below = abs(value).as_integer_ratio()
+    above, below = (-value if is_negative else value).as_integer_ratio()
     exponent = above.bit_length() - below.bit_length()
     exponent -= above << max(-exponent, 0) < below << max(exponent, 0)
     exponent = max(exponent, 1 - bias) if above else 1 - bias

@@ -284,10 +284,10 @@ for kind, power in (("f16", "i16"), ("f32", "i32"), ("f64", "i32")):
     row(f"cmp{{,x}}_class_{kind}", lambda a, b, k=kind: b >> float_class(a, k) & 1, f"mask {bits_kind} u{power[1:]}")
 for least, most, suffix in (("min", "max", "{,_num}"), ("minimum", "maximum", "")):
     low, high = (functools.partial(extreme, choose, not suffix) for choose in (min, max))
-    for name, function in ((least, low), (most, high)):
-        row(f"{name}{suffix}_f{{16,32,64}} pk_{name}{suffix}_f16", lambda a, b, f=function: f(a, b))
-        row(f"{name}3{suffix}_f{{16,32}}", lambda a, b, c, f=function: f(a, b, c))
-        row(f"pk_{name}3{suffix and '_num'}_f16", lambda a, b, c, f=function: f(a, b, c))
+    for name, chosen in ((least, low), (most, high)):
+        row(f"{name}{suffix}_f{{16,32,64}} pk_{name}{suffix}_f16", lambda a, b, f=chosen: f(a, b))
+        row(f"{name}3{suffix}_f{{16,32}}", lambda a, b, c, f=chosen: f(a, b, c))
+        row(f"pk_{name}3{suffix and '_num'}_f16", lambda a, b, c, f=chosen: f(a, b, c))
     row(f"{least}{most}{suffix}_f{{16,32}}", lambda a, b, c, f=high, g=low: f(g(a, b), c))
     row(f"{most}{least}{suffix}_f{{16,32}}", lambda a, b, c, f=low, g=high: f(g(a, b), c))
 row("pk_min_num_bf16", lambda a, b: extreme(min, False, a, b))
