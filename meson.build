@@ -32,10 +32,10 @@ root = include_directories('.')
 
 llvm_config = find_program('llvm-config-22')
 llvm_parts = ['amdgpudisassembler', 'amdgpudesc', 'amdgpuinfo', 'mcdisassembler']
+llvm_archives = run_command(llvm_config, '--link-static', '--libfiles', llvm_parts, check: true).stdout().split()
 llvm = declare_dependency(
   compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()],
-  link_args: run_command(llvm_config, '--link-static', '--libfiles', llvm_parts, check: true).stdout().split()
-  + ['-lstdc++'],
+  link_args: llvm_archives + ['-lstdc++'],
 )
 jansson = dependency('jansson')
 core_deps = [
@@ -82,6 +82,8 @@ consan_emu = executable(
   c_args: cpu_args.length() > 0 ? ['-DNEEDS_X86_64_V3'] : [],
   link_with: [commands_library, tools_library],
   link_whole: core_library,
+  # Loading the C++ library would take a sixth of a small run.
+  link_args: get_option('b_sanitize') == 'none' ? llvm_archives + ['-l:libstdc++.a', '-static-libgcc'] : [],
   dependencies: core_deps + tools_deps,
   install: true,
 )

@@ -50,23 +50,36 @@ ALWAYS_INLINE void load(struct words *to, const struct wave *wave, const struct 
   else widen_floats(to->low, source->type);
 }
 
-// The first source that is a NaN, made quiet; or else the NaN of an invalid operation.
-static u64 propagated_nan(const struct alu *alu, const struct source_plan *source, struct float_format result,
-                          u32 lane) {
-  for (u32 i = 0; i < MAX_SOURCES; i++) {
-    if (!is_float(source[i].type)) continue;
-    struct float_format format = format_of(source[i].type);
-    u64 bits = lane_bits(&alu->source[i], source[i].type, lane);
-    if (float_is_nan(format, bits)) return float_rounded(result, float_value(format, bits), ROUND_NEAREST);
-  }
-  return float_default_nan(result);
+// A value's bits as an f64 NaN would hold them: the sign, then the payload from the top of the fraction.
+ALWAYS_INLINE void as_wide_nan(const struct words *value, enum valu_type type, u32 chunk, u32x8 *high, u32x8 *low) {
+  u32x8 word = value->low[chunk];
+  *high = type == F64 ? value->high[chunk] : (word & SIGN32) | (word >> 3 & 0xfffff);
+  *low = type == F64 ? word : word << 29;
 }
 
-static void choose_nans(struct alu *alu, const struct source_plan *source, enum valu_type type, u32 exec) {
-  struct float_format format = format_of(type);
-  EACH_BIT (lane, exec) {
-    if (float_is_nan(format, lane_bits(&alu->result, type, (u32)lane)))
-      set_lane_bits(&alu->result, type, (u32)lane, propagated_nan(alu, source, format, (u32)lane));
+ALWAYS_INLINE i32x8 is_nan(const struct words *value, enum valu_type type, u32 chunk) {
+  u32x8 low = value->low[chunk];
+  if (type != F64) return (f32x8)low != (f32x8)low;
+  return (i32x8)((value->high[chunk] & ~SIGN32) | ((u32x8)(low != 0) & 1)) > 0x7ff00000;
+}
+
+// A NaN result is the first source that is a NaN, made quiet; or else the NaN of an invalid operation.
+static void choose_nans(struct alu *alu, const struct source_plan *source, enum valu_type type) {
+  for (u32 chunk = 0; chunk < GROUP_CHUNKS; chunk++) {
+    u32x8 high = splat(SIGN32), low = {0};
+    for (u32 i = MAX_SOURCES; i--;) {
+      if (!is_float(source[i].type)) continue;
+      u32x8 its_high, its_low;
+      as_wide_nan(&alu->source[i], source[i].type, chunk, &its_high, &its_low);
+      i32x8 nan = is_nan(&alu->source[i], source[i].type, chunk);
+      high = choose(nan, its_high, high);
+      low = choose(nan, its_low, low);
+    }
+    struct words *result = &alu->result;
+    i32x8 nan = is_nan(result, type, chunk);
+    if (type == F64) result->high[chunk] = choose(nan, high | 0x7ff80000, result->high[chunk]);
+    else low = (high & SIGN32) | 0x7fc00000 | (high & 0xfffff) << 3 | low >> 29;
+    result->low[chunk] = choose(nan, low, result->low[chunk]);
   }
 }
 
@@ -108,11 +121,11 @@ static void saturate_16(u32x8 *word, enum valu_type type) {
   }
 }
 
-static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part, enum rounding rounding, u32 exec) {
+static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part, enum rounding rounding) {
   enum valu_type type = plan->row->result;
   struct words *result = &alu->result;
   bool own_nans = plan->row->traits & OWN_NANS, omod = applies_omod(plan, alu->mode);
-  if (!own_nans && any_lane(nans_among(result, type))) choose_nans(alu, plan->source[part], type, exec);
+  if (!own_nans && any_lane(nans_among(result, type))) choose_nans(alu, plan->source[part], type);
   if (omod) {
     if (rounding != ROUND_NEAREST) set_host_rounding(rounding);
     scale(result, type, plan->omod);
@@ -125,13 +138,13 @@ static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part
     flush_denormals(result, type, !omod);
 }
 
-static void compute_part(struct alu *alu, const struct valu_plan *plan, u32 part, u32 exec) {
+static void compute_part(struct alu *alu, const struct valu_plan *plan, u32 part) {
   const struct valu_row *row = plan->row;
   enum rounding rounding = rounding_of(alu->mode, row);
   if (rounding != ROUND_NEAREST) set_host_rounding(rounding);
   row->compute(alu);
   if (rounding != ROUND_NEAREST) set_host_rounding(ROUND_NEAREST);
-  if (is_float(row->result)) finish_float(alu, plan, part, rounding, exec);
+  if (is_float(row->result)) finish_float(alu, plan, part, rounding);
   else narrow_result(alu->result.low, row->result, rounding);
 }
 
@@ -170,10 +183,45 @@ u32 general_group(struct wave *wave, const struct insn *insn, u32 first, u32 exe
     for (u32 i = 0; i < MAX_SOURCES && plan->source[part][i].type != NONE; i++)
       load(&alu.source[i], wave, insn, &plan->source[part][i], moves_with_dpp(plan->row, part, i) ? moved : NULL,
            first);
-    compute_part(&alu, plan, part, exec);
+    compute_part(&alu, plan, part);
   }
   if (plan->row->result != MASK) store(wave, insn, &alu, first_part, exec);
   return writes_mask(plan->row) ? alu.carries & exec : 0;
+}
+
+static bool reads_f32_denormal(const struct wave *wave, const struct insn *insn, u32 first, const u32 *moved) {
+  const struct valu_plan *plan = insn->detail;
+  u32x8 least = splat(~0U), word[GROUP_CHUNKS];
+  for (u32 part = 0; part < plan->parts; part++) {
+    for (u32 i = 0; i < MAX_SOURCES; i++) {
+      const struct source_plan *source = &plan->source[part][i];
+      if (source->type != F32) continue;
+      fetch_word(word, wave, &insn->operand[source->operand], source->word, first,
+                 moves_with_dpp(plan->row, part, i) ? moved : NULL);
+      modify_word(word, source);
+      EACH_CHUNK(chunk) least = chunk_min(least, (word[chunk] << 1) - 1); // a zero becomes the greatest
+    }
+  }
+  return any_lane(least < (1U << 24) - 1);
+}
+
+// Many libraries are built to flush f32 denormals. While no source is one, the plain path will do for them too.
+u32 group_in_other_mode(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved) {
+  const struct valu_row *row = ((const struct valu_plan *)insn->detail)->row;
+  u32 mode = wave->mode, keeping = mode | 3 << MODE_DENORM_F32;
+  if (!is_default_mode(keeping, row) || reads_f32_denormal(wave, insn, first, moved))
+    return general_group(wave, insn, first, exec, moved);
+  wave->mode = keeping;
+  u32 mask = row->plain(wave, insn, first, exec, moved);
+  wave->mode = mode;
+  if (row->result != F32 || row->traits & SELECTS || denormals_of(mode, F32) & KEEPS_OUTPUT_DENORMALS) return mask;
+  for (u32 word = 0; word < insn->operand[0].count; word++) {
+    u32 *lanes = vgpr_at(wave, insn->operand[0].reg + word) + first;
+    u32x8 flushed[GROUP_CHUNKS];
+    EACH_CHUNK(i) flushed[i] = (u32x8)flushed_f32x8(((f32x8 *)lanes)[i]);
+    store_word(lanes, flushed, exec, 0);
+  }
+  return mask;
 }
 
 enum step run_general(struct wave *wave, const struct insn *insn) {

@@ -126,6 +126,7 @@ u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *fr
 enum step run_general(struct wave *wave, const struct insn *insn);
 enum step run_dpp(struct wave *wave, const struct insn *insn);
 group_fn general_group;
+group_fn group_in_other_mode; // for a plain form, when MODE is not the default
 
 // The last step of every vector ALU `prepare`, once `run` is chosen and the operands are marked: makes `run` carry
 // out the second half of a VOPD pair, or index its registers under s_set_gpr_idx_on. Returns true.
@@ -227,9 +228,9 @@ ALWAYS_INLINE u32 mode_bits(enum valu_type type) {
   }
 }
 
-ALWAYS_INLINE bool has_default_mode(const struct wave *wave, const struct valu_row *row) {
-  return !((wave->mode ^ MODE_DEFAULT) & (mode_bits(row->result) | mode_bits(row->source[0]) |
-                                          mode_bits(row->source[1]) | mode_bits(row->source[2])));
+ALWAYS_INLINE bool is_default_mode(u32 mode, const struct valu_row *row) {
+  return !((mode ^ MODE_DEFAULT) & (mode_bits(row->result) | mode_bits(row->source[0]) | mode_bits(row->source[1]) |
+                                    mode_bits(row->source[2])));
 }
 
 // Source `i` of one part. Which operand it is, is mostly known from the row alone.
@@ -263,7 +264,7 @@ ALWAYS_INLINE bool writes_mask(const struct valu_row *row) { return row->result 
 
 ALWAYS_INLINE u32 plain_group(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved,
                               const struct valu_row *row, compute_fn *compute) {
-  if (UNLIKELY(!has_default_mode(wave, row))) return general_group(wave, insn, first, exec, moved);
+  if (UNLIKELY(!is_default_mode(wave->mode, row))) return group_in_other_mode(wave, insn, first, exec, moved);
   const struct valu_plan *plan = insn->detail;
   struct alu alu;
   start_group(&alu, wave, insn, row, first, false);
@@ -301,6 +302,7 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
 
 ALWAYS_INLINE enum step run_plain(struct wave *wave, const struct insn *insn, const struct valu_row *row) {
   _Static_assert(STEP_NEXT == 0, "what a row without a mask returns");
-  if (LIKELY(wave->lanes == GROUP_LANES) && !writes_mask(row)) return row->plain(wave, insn, 0, wave->sgpr[SGPR_EXEC], NULL);
+  if (LIKELY(wave->lanes == GROUP_LANES) && !writes_mask(row))
+    return row->plain(wave, insn, 0, wave->sgpr[SGPR_EXEC], NULL);
   return run_groups(wave, insn, row, row->plain, exec_mask(wave), NULL);
 }

@@ -40,7 +40,7 @@ GFX9_KEEPS_HIGH_HALF = re.compile(r"v_((mad|fma|m..3|bitop3)_.16|(add|sub)_i16|f
 
 # The lane that a lane reads, which may lie outside the wave; n is the control's number.
 DPP: dict[str, Callable[[int, int], int]] = {
-    "quad_perm:[2,0,3,3]": lambda lane, n: lane // 4 * 4 + (2, 0, 3, 3)[lane % 4],
+    "quad_perm:[2,3,3,0]": lambda lane, n: lane // 4 * 4 + (2, 3, 3, 0)[lane % 4],
     "dpp8:[5,0,7,7,2,1,4,3]": lambda lane, n: lane // 8 * 8 + (5, 0, 7, 7, 2, 1, 4, 3)[lane % 8],
     "row_shl:N": lambda lane, n: lane + n if lane % 16 + n < 16 else -1,
     "row_shr:N": lambda lane, n: lane - n if lane % 16 >= n else -1,
@@ -123,7 +123,8 @@ class Form:
         self.written_sources = self.sources[: 2 if ACCUMULATES.search(name) else 3]
         self.choose_operands()
         self.is_true16 = not (self.is_gfx9 or self.is_packed or self.is_scalar or HAS_ONLY_OP_SEL.search(name))
-        if self.is_gfx9 and self.maybe() and self.parts == 1 and self.words < 2:
+        has_literal = any(source.fixed.startswith("0x") for source in self.sources)
+        if self.is_gfx9 and self.maybe() and self.parts == 1 and self.words < 2 and not has_literal:
             self.choose_sdwa()
         elif not dual:
             self.choose_halves()

@@ -97,6 +97,31 @@ static void describe_memory(FILE *out, const struct insn *insn) {
   list_bits(out, "drops-", use->invalidates, caches);
 }
 
+Test(decode, a_vector_operation_reads_its_destination_only_to_keep_or_add_to_it) {
+  static const struct row rows[] = {
+      {"gfx942", "v_fmac_f32_e32 v0, s1, v2", "+v0 s1 v2", {0}},
+      {"gfx942", "v_addc_co_u32_e32 v0, vcc, v1, v2, vcc", "=v0 =s106:107 v1 v2 s106:107", {0}},
+      {"gfx942", "v_cmpx_lt_f32_e64 s[2:3], v0, v1", "=s2:3 v0 v1 =exec", {0}},
+      {"gfx1100", "v_cmpx_lt_f32_e32 v0, v1", "v0 v1 =exec", {0}},
+      {"gfx942", "v_div_scale_f64 v[0:1], vcc, v[2:3], v[2:3], 1.0", "=v0:1 =s106:107 v2:3 v2:3", {0}},
+      {"gfx1100", "v_div_fmas_f32 v0, v1, v2, v3", "=v0 v1 v2 v3 vcc", {0}},
+      {"gfx942", "v_add_f16_e32 v0, v1, v2", "=v0 v1.l v2.l", {0}},
+      {"gfx942", "v_fma_f16 v0, v1, v2, v3 op_sel:[0,1,0,1]", "+v0.h v1.l v2.h v3.l", {0}},
+      {"gfx1100", "v_add_f16_e32 v0.l, v1.h, v2.l", "+v0.l v1.h v2.l", {0}},
+      {"gfx1100", "v_pk_add_f16 v0, v1, v2 op_sel_hi:[0,1]", "=v0 v1.l v2", {0}},
+      {"gfx1100", "v_fma_mixlo_f16 v0, v1, v2, v3 op_sel:[1,0,0] op_sel_hi:[1,1,0]", "+v0.l v1.h v2.l v3", {0}},
+      {"gfx942", "v_or_b32_sdwa v0, v1, v2 dst_sel:BYTE_1 dst_unused:UNUSED_PRESERVE src0_sel:BYTE_2 src1_sel:DWORD", "+v0 v1.h v2", {0}},
+      {"gfx942", "v_mov_b32_dpp v0, v1 row_shr:1 row_mask:0xf bank_mask:0xf", "+v0 v1", {0}},
+      {"gfx942", "v_mov_b32_dpp v0, v1 row_shr:1 row_mask:0xf bank_mask:0xf bound_ctrl:1", "=v0 v1", {0}},
+      {"gfx942", "v_writelane_b32 v0, s1, m0", "+v0 s1 s124", {0}},
+      {"gfx942", "v_readfirstlane_b32 s0, v1", "=s0 v1 exec", {0}},
+      {"gfx950", "v_permlane32_swap_b32_e32 v0, v1", "+v0 +v1", {0}},
+      {"gfx1100", "v_movrels_b32_e32 v0, v1", "=v0 v1 m0", {0}},
+      {"gfx1100", "v_dual_cndmask_b32 v0, v1, v2 :: v_dual_mov_b32 v3, v4", "=v0 v1 v2 vcc", {0}},
+  };
+  expect_rows(rows, COUNT_OF(rows), describe_registers);
+}
+
 Test(decode, a_memory_instruction_has_its_effective_scope_and_its_queues) {
   static const struct row rows[] = {
       {"gfx942", "global_load_dword v2, v[0:1], off nt", "wave #load reads", {0}},
