@@ -173,6 +173,27 @@ class CornerCases(StepTest):
         self.assert_steps("gfx1201", 32, [*examples(ANY_TARGET, 32), *examples(GFX12, 32)])
 
 
+class Constants(TestCase):
+    def test_pairs_of_constants_mean_what_the_compiler_takes_them_to(self):
+        pairs = [(1, 1), (-4, -4), (2, 0), (0, 2), (3, 3), (1, 5), (-1, 2)]
+        kinds = ("short", "_Float16", "__bf16", "float")
+        lines = [
+            f"{{ typedef {kind} T __attribute__((ext_vector_type(2))); T x = {{TID, TID + 1}};"
+            ' __asm__("" : "+v"(x));'
+            f" x = {expression.replace('K', f'(T){{{low}, {high}}}')}; *out++ = x.x; *out++ = x.y; }}"
+            for kind in kinds
+            for expression in ("x + K", "x * K", "x * x + K")
+            for low, high in pairs
+        ]
+        source = f'#include "gpu.h"\nKERNEL k(GLOBAL float *out) {{ out += TID * {2 * len(lines)};{"".join(lines)} }}'
+        x, k = np.arange(8).reshape(8, 1, 1) + [0, 1], np.array(pairs)
+        wanted = np.tile(np.concatenate([x + k, x * k, x * x + k], axis=1), (1, len(kinds), 1))
+        for target in ("gfx950", "gfx1100", "gfx1250"):
+            launch = ["--grid", 1, "--block", 8, "--arg", f"{wanted.size}xf32", "--save", "0=out.npy"]
+            self.assert_outcome(run(compile_kernel(source, target), *launch, cwd=self.folder), "clean")
+            np.testing.assert_array_equal(np.load(self.folder / "out.npy").reshape(wanted.shape), wanted, target)
+
+
 class Division(TestCase):
     def test_the_compilers_division_rounds_correctly_over_the_whole_range(self):
         rng, count = random.Random(0), 1 << 15

@@ -9,6 +9,7 @@ import random
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 from registers import span
 from scalars import (
@@ -293,9 +294,10 @@ class Form:
         keeps_denormals = self.keeps_denormals(kind, mode, True)
         is_nan = value != value
         has_omod = self.omod != 1 and (is_gfx12 or not mode & IEEE and not mode >> (5 if kind == "f32" else 7) & 1)
-        if has_omod:  # an f16 result is scaled before it is narrowed
-            unscaled = value_of(kind, rounded(kind, value, rounding)) if width(kind) > 16 else float(value)
-            value = product(unscaled, self.omod)
+        if has_omod and width(kind) > 16:  # an f16 result is scaled before it is rounded
+            value = value_of(kind, rounded(kind, value, rounding))
+        if has_omod:
+            value = product(value, self.omod) if isinstance(value, float) else value * Fraction(self.omod)
         if self.clamp and (not is_nan or is_gfx12 or mode & DX10_CLAMP):
             value = min(value, 1) if value > 0 else 0
         bits = rounded(kind, value, rounding)

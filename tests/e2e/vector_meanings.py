@@ -179,11 +179,12 @@ def product(a: float, b: float) -> Number:
     return fma(a, b, -0.0, 0)
 
 
-def mad_f16(a: float, b: float, c: float, rounding: int) -> float:
+def mad_f16(a: float, b: float, c: float, rounding: int) -> Number:
     def normal(value: Number) -> float:
         return value_of("f16", flushed("f16", rounded("f16", value, rounding)))
 
-    return normal(fma(normal(product(normal(a), normal(b))), 1, normal(c), rounding))
+    total = fma(normal(product(normal(a), normal(b))), 1, normal(c), rounding)
+    return normal(total) if -1 < total < 1 else total
 
 
 def whole(function: Callable[[float], int], a: float) -> float:
