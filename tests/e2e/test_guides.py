@@ -20,7 +20,7 @@ class Guides(TestCase):
         # These two are mended by their launch.
         runs = [step for step in steps if "--grid" in step.command and "occupancy" not in step.command]
         runs = [step for step in runs if "--max-instructions" not in step.command]
-        self.check(builds + [Step(f"{step.command} --strict", ["clean: no findings; ..."]) for step in runs])
+        self.check(builds + [Step(f"{step.command} --strict", ["clean: no findings..."]) for step in runs])
 
     def test_the_worked_example_of_diff_and_its_mend(self):
         build, *rest = steps_of(ROOT / "docs/hardware.md")

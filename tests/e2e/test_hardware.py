@@ -195,6 +195,10 @@ class Diff(CommandTest):
             self.diff(run(*launch("add")), run(*launch("add"), "--max-instructions", 1, "--resident", 1)), "budget"
         )
 
+    def test_an_engine_that_misses_or_adds_a_finding_is_named(self):
+        other = run(*launch("reverse"), "--engine", "supercollider", "--seeds", 20)
+        self.assert_causes(self.diff(run(*launch("reverse")), other), "not-sampled", "settings")
+
     def test_a_proved_hang_is_the_same_as_a_gpu_that_times_out(self):
         stuck = self.on_stand_in(*launch("add"), "--timeout", 1.5, mode="hang").report
         emulated = run(*launch("spin"))

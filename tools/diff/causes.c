@@ -182,11 +182,23 @@ static bool are_two_writes(const json_t *finding) {
   return text_is(json_array_get(sites, 0), "role", "write") && text_is(json_array_get(sites, 1), "role", "write");
 }
 
+// A report has "coverage" unless its one engine is the default, which is exact.
+static bool blame_engines(json_t *difference, const struct side *side, const json_t *finding) {
+  const json_t *coverage = json_object_get(side->report, "coverage");
+  bool has_exact = !coverage, has_supercollider = false;
+  JSON_EACH (engine, coverage) {
+    has_exact |= json_is_true(json_object_get(engine, "exact"));
+    has_supercollider |= text_is(engine, "engine", "supercollider");
+  }
+  if (!has_exact) return blame(difference, "not-sampled", "the other run had no engine that sees every race");
+  return text_is(finding, "kind", "value-changed") && !has_supercollider &&
+         blame(difference, "settings", "the other run did not have the supercollider engine");
+}
+
 // Why an emulated run lacks a finding, where its settings say so.
 static bool blame_settings(const struct comparison *comparison, json_t *difference, int index, const json_t *finding) {
   const struct side *side = &comparison->sides[index], *other = &comparison->sides[!index];
   const struct suspect *suspect = suspect_of(finding);
-  const char *engine = text_at(other->settings, "engine");
   if (suspect && lacks_check(other, suspect->check))
     return blame(difference, "settings", short_format("the other run had the %s check off", suspect->check).text);
   if (both_emulated(comparison) && settings_differ(comparison, "strict") && !suspect)
@@ -196,9 +208,7 @@ static bool blame_settings(const struct comparison *comparison, json_t *differen
       !json_object_get(other->settings, "same_value_races"))
     return blame(difference, "same-value",
                  "writes of one value are a race to ConSan, and to us only with --same-value-races");
-  return *engine && strcmp(engine, "inline-shadow") != 0 && strcmp(engine, "all") != 0 &&
-         blame(difference, "not-sampled",
-               short_format("the other run's engine, %s, does not see every race", engine).text);
+  return (side->is_emulated || text_is(finding, "kind", "race")) && blame_engines(difference, other, finding);
 }
 
 void explain_finding(const struct comparison *comparison, json_t *difference, int side, json_t *finding) {
