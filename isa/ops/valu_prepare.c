@@ -44,10 +44,10 @@ static enum constant_type constant_type_of(enum valu_type type) {
   }
 }
 
-static void type_constant(const struct planner *p, struct operand *operand, enum valu_type type, bool low_reads_high) {
+static void type_constant(const struct planner *p, struct operand *operand, enum valu_type type, bool reads_only_high) {
   bool is_inline = operand->kind == OPERAND_CONSTANT && !operand->is_literal;
   // Packed integers are given an f32. So is bf16, for op_sel to take its top; but LLVM 22 expects bf16 in the low half.
-  bool gets_f32 = (is_packed(p) && !is_float(type)) || (type == BF16 && low_reads_high);
+  bool gets_f32 = (is_packed(p) && !is_float(type)) || (type == BF16 && reads_only_high);
   constant_as(operand, is_16_bit(type) && gets_f32 ? CONSTANT_B32 : constant_type_of(type));
   if (is_inline && named(p, "pk_fmac") && p->generation >= GFX11) operand->value = (operand->value & 0xffff) * 0x10001;
 }
@@ -100,7 +100,7 @@ static void plan_packed_source(struct planner *p, u32 i) {
   bool two_words = p->row->traits & TWO_WORDS;
   // gfx1250 reads one word of a scalar and repeats it (CDNA5 7.7.1).
   bool has_second_word = operand->kind == OPERAND_VECTOR || p->generation < GFX12_5;
-  type_constant(p, operand, type, high[0]);
+  type_constant(p, operand, type, high[0] && high[1]);
   for (u32 part = 0; part < 2; part++) {
     struct slice slice = two_words ? (struct slice){0, 32, false} : half_slice(high[part]);
     p->plan->source[part][i] = plan_source(p->source_at[i], type, slice, operand->abs, neg[part] != operand->neg);

@@ -62,7 +62,11 @@ def prepared(forms, is_plain):
     if not is_plain:
         state.exec_mask &= rng.choice((-1, -1, rng.getrandbits(64), rng.getrandbits(64), rng.getrandbits(32) << 32))
         other_mode = rng.getrandbits(10) | FP16_OVFL * rng.getrandbits(1)
-        state.mode = rng.choice((DEFAULT_MODE, DEFAULT_MODE & ~0x30, other_mode)) if form.omod == 1 else other_mode & rng.choice((-1, 0x15F))
+        state.mode = (
+            rng.choice((DEFAULT_MODE, DEFAULT_MODE & ~0x30, other_mode))
+            if form.omod == 1
+            else other_mode & rng.choice((-1, 0x15F))
+        )
     for each in forms:
         each.fill(state)
     return state

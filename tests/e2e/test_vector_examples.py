@@ -171,6 +171,9 @@ class CornerCases(StepTest):
     def test_nans_infinities_and_packed_constants_are_as_the_manuals_say(self):
         self.assert_steps("gfx950", 64, [*examples(ANY_TARGET, 64), *examples(GFX9, 64)])
         self.assert_steps("gfx1201", 32, [*examples(ANY_TARGET, 32), *examples(GFX12, 32)])
+        self.assert_steps(
+            "gfx1250", 32, list(examples("v_pk_add_bf16 v6, v0, 2.0 op_sel:[0,1]: 40003f80 40804040", 32))
+        )
 
 
 class Constants(TestCase):
