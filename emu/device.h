@@ -90,6 +90,7 @@ struct consan_device {
   bool host_is_free;
   struct consan_progress progress;
   _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
+  atomic_bool has_memory_fault;
 
   VEC(struct launch_total *) totals;
   struct map total_by_shape;

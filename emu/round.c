@@ -14,6 +14,7 @@
 enum {
   QUANTUM = 16384, // instructions
   SERIAL_QUANTUM = 32,
+  ROUNDS_AFTER_FAULT = 2,
   SMALL_ROUND = 4096, // one with fewer instructions runs on the caller's thread
   MOST_WAITING = 16,  // clusters of a dispatch; no more are admitted while so many only wait
   PATIENCE = 256,     // rounds in which some wait and none retires, before the window widens
@@ -155,6 +156,21 @@ static void play_round(struct consan_device *device) {
   WATCH_DEVICE(&device->watch, on_round);
 }
 
+// A wild pointer is often a value that was read too early. The waves that have not faulted run on for a moment, as they
+// do on a GPU, so that the write can still happen and the race be reported with the fault.
+static void play_last_rounds(struct consan_device *device) {
+  for (int left = ROUNDS_AFTER_FAULT; left >= 0; left--) {
+    VEC_EACH (slot, &device->slots) {
+      if (!(*slot)->cluster) continue;
+      (*slot)->cluster->has_stopped = !left;
+      (*slot)->can_run = true;
+    }
+    if (!left) return;
+    device->progress.rounds++;
+    play_round(device);
+  }
+}
+
 // Returns whether every cluster that is left only waits.
 static bool retire_slots(struct consan_device *device) {
   bool is_quiet = true, has_deadlock = false;
@@ -240,6 +256,7 @@ static enum consan_state advance(struct consan_device *device) {
   device->progress.rounds++;
   VEC_EACH (dispatch, &device->running) admit(device, *dispatch);
   play_round(device);
+  if (device->has_memory_fault) play_last_rounds(device);
   device->quiet_rounds = retire_slots(device) ? device->quiet_rounds + 1 : 0;
   retire_dispatches(device);
   if (!device->stop) streams_start_jobs(device);

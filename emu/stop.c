@@ -27,7 +27,10 @@ void stop_at(struct live_wave *live, const struct insn *insn, enum step step) {
   cluster->has_stopped = true;
   set_status(live, WAVE_STOPPED);
   device_stop(device, step == STEP_UNSUPPORTED ? CONSAN_UNSUPPORTED : CONSAN_FAULT);
-  if (step == STEP_FAULT) return;
+  if (step == STEP_FAULT) {
+    device->has_memory_fault = true;
+    return;
+  }
   struct event event = event_of(live, insn);
   struct site site = event_site(&event, "reached", -1);
   findings_add(&device->findings,

@@ -28,6 +28,10 @@ KERNEL far_apart(GLOBAL int *out) {
   if (TID % 64 == 0) tile[0] = TID + 1;
   _Pragma("nounroll") for (int turn = 0; turn < 20; turn++) tile[1 + TID] = turn;
 }
+KERNEL ticket(GLOBAL int *out) {
+  if (TID == 0) tile[0] = fetch_add(out, 1, RELAXED, DEVICE);
+  out[1 + tile[0] * 64 + TID % 64] = 0;
+}
 KERNEL rows(GLOBAL int *out) { if (TID == 0) tile[0] = TID_Y + 1; }
 KERNEL in_flight(GLOBAL int *out) {
   tile[TID] = TID + 1;
@@ -70,6 +74,11 @@ class Engines(TestCase):
             self.assert_outcome(clean, "clean")
             self.assertEqual(clean.report.get("inconclusive", False), engine not in EXACT)
             self.assertEqual("inconclusive" in clean.stderr, engine not in EXACT)
+
+    def test_a_race_that_makes_a_wild_pointer_is_reported_with_the_fault(self):
+        """The second wave uses the ticket while the first still waits for it."""
+        for engine in EXACT:
+            self.assert_outcome(run_kernel("ticket", "--engine", engine), "fault", "out-of-bounds", "race/no-sync")
 
     def test_all_tells_which_engines_found_what_and_how_much_each_checked(self):
         result = run_kernel("reverse", "--engine", "all", "--workgroup-stride", 4, "--cell-stride", 1)

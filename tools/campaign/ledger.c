@@ -12,7 +12,7 @@
 
 // What one fault came to, over its trials.
 struct verdict {
-  bool is_applied, is_reached;
+  bool is_applied, is_reached, has_warned;
   json_t *detections; // by detector: "detected" and "trials"
   json_t *outcomes;   // by venue, then by outcome: whether any trial had it
 };
@@ -52,6 +52,8 @@ static void count_trial(struct verdict *verdict, const json_t *row, const json_t
   const char *detector;
   if (!ran_well(control)) return;
   set_number(outcomes, outcome_of(row, control), 1);
+  if (json_array_size(json_object_get(row, "warnings")) > json_array_size(json_object_get(control, "warnings")))
+    verdict->has_warned = true;
   json_object_foreach (json_object_get(row, "diagnosis"), detector, rules) {
     if (!rules_of(control, detector) || json_array_size(rules_of(control, detector))) continue;
     add(member(verdict->detections, detector), "detected", json_array_size(rules) > 0);
@@ -131,7 +133,8 @@ static void check_expectation(json_t *ledger, const json_t *subject, const struc
   if (text_is(subject, "expect", "equivalent") && !ends_well)
     list_subject(ledger, "unmet", subject, "it is declared equivalent, but changed the result");
   if (text_is(subject, "expect", "") && ends_well && !number_at(emulated, "diagnosed"))
-    list_subject(ledger, "unnoticed", subject, NULL);
+    list_subject(ledger, "unnoticed", subject,
+                 verdict->has_warned ? "only a warning, which --strict would count" : NULL);
 }
 
 static void add_fault(json_t *ledger, const struct gathering *gathering, size_t index) {

@@ -187,7 +187,7 @@ json_t *ledger_sections(const json_t *ledger, size_t most_listed) {
            "The trials that rest on them are not counted.", most_listed);
   add_list(sections, json_object_get(ledger, "unmet"), "Unmet expectations", "The spec says otherwise.", most_listed);
   add_list(sections, json_object_get(ledger, "unnoticed"), "Faults that nothing noticed",
-           "They were reached, with no finding and the same output: the instruction is redundant, or this launch does "
+           "They were reached, with no error and the same output: the instruction is redundant, or this launch does "
            "not need it.",
            most_listed);
   return sections;

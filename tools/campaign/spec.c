@@ -114,8 +114,9 @@ static bool read_settings(struct campaign *campaign, const struct options *optio
   if (number_at(spec, "trials"))
     add_option(campaign, "--trials", short_format("%lld", (long long)number_at(spec, "trials")).text);
   VEC_EACH (given, &options->given) {
-    if (given->row->groups & OPTIONS_CHECK || !strcmp(given->row->name, "--trials"))
-      add_option(campaign, given->row->name, given->value);
+    const char *name = given->row->name;
+    if (given->row->groups & OPTIONS_CHECK || !strcmp(name, "--trials") || !strcmp(name, "--strict"))
+      add_option(campaign, name, given->value);
   }
   VEC_PUSH(&campaign->words, NULL);
   struct options *settings = &campaign->settings;

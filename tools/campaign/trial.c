@@ -21,6 +21,10 @@ static void add_rule(json_t *rules, const char *rule) {
   json_array_append_new(rules, json_text(rule));
 }
 
+static struct short_text rule_of(const struct consan_finding *finding) {
+  return short_format("%s%s%s", finding->kind, finding->cause ? "/" : "", finding->cause ? finding->cause : "");
+}
+
 // That a run stopped is its execution, and no diagnosis. A pointer near no allocation stops a GPU too.
 static bool is_diagnosis(const struct consan_finding *finding) {
   bool is_wild = !strcmp(finding->kind, "out-of-bounds") && !finding->buffer && finding->space &&
@@ -37,12 +41,19 @@ static json_t *diagnosis_of(const struct consan_report *report, u32 engines) {
   for (const struct consan_finding *finding = report->findings; finding < report->findings + report->finding_count;
        finding++) {
     if (!is_diagnosis(finding)) continue;
-    struct short_text rule =
-        short_format("%s%s%s", finding->kind, finding->cause ? "/" : "", finding->cause ? finding->cause : "");
+    struct short_text rule = rule_of(finding);
     EACH_BIT (engine, finding->engines) add_rule(json_object_get(diagnosis, engine_names[engine]), rule.text);
     if (!finding->engines) add_rule(json_object_get(diagnosis, OTHER_CHECKS), rule.text);
   }
   return diagnosis;
+}
+
+static json_t *warnings_of(const struct consan_report *report) {
+  json_t *rules = json_array();
+  for (size_t i = 0; i < report->finding_count; i++)
+    if (!report->findings[i].is_error && strcmp(report->findings[i].kind, "timeout") != 0)
+      add_rule(rules, rule_of(&report->findings[i]).text);
+  return rules;
 }
 
 // The hash of the buffers is to be held against the control's.
@@ -75,6 +86,7 @@ bool emulate_trial(json_t *row, const struct campaign *campaign, const struct su
       json_object_set_new(row, "reached", json_boolean(!subject->patch.promises.count || has_run(report, subject->pc)));
     set_results(row, emulation.report);
     json_object_set_new(row, "diagnosis", diagnosis_of(report, settings.engines));
+    json_object_set_new(row, "warnings", warnings_of(report));
   }
   emulation_free(&emulation);
   return ok;

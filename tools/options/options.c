@@ -242,7 +242,7 @@ static const struct option_row rows[] = {
    .help = "set known findings aside: a suppression file, or an earlier JSON report"},
   {"--write-baseline", "FILE", OPTIONS_REPORT, parse_text, AT(write_baseline), ONCE,
    .help = "write today's findings as a suppression file"},
-  {"--strict", NULL, OPTIONS_REPORT, parse_switch, AT(device.strict), .help = "warnings count as errors"},
+  {"--strict", NULL, OPTIONS_REPORT | OPTIONS_CAMPAIGN, parse_switch, AT(device.strict), .help = "warnings count as errors"},
   {"--quiet", NULL, OPTIONS_REPORT, parse_switch, AT(quiet), .help = "say nothing about a clean run"},
 
   {"--repeat", "N", OPTIONS_HARDWARE, parse_u32, AT(repeat), RANGE(1, MAX_REPEATS),
