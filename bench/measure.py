@@ -1,4 +1,4 @@
-"""Times whole processes, after one run of each that checks its result and takes its peak memory."""
+"""Times whole processes, after one run of each that checks its result and one that takes its peak memory."""
 
 import functools
 import hashlib
@@ -20,7 +20,7 @@ from launches import Launch
 from subjects import PROGRAMS, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
 from triton_launches import CACHE
 
-MOST_RUNS, REPEAT_SECONDS, MOST_SECONDS = 9, 0.6, 120
+MOST_RUNS, REPEAT_SECONDS, MOST_SECONDS = 9, 0.8, 60
 OCLGRIND_TIMES = CACHE / "oclgrind-times.json"
 
 
@@ -64,9 +64,10 @@ class Stopwatch:
     def best(self, command: Sequence[object], checking: Sequence[object]) -> Measurement:
         """GNU time takes the memory, since a child of this process would start with this process's peak."""
         peak = self.folder / "peak"
-        first, text = self.once(["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, EMU, *checking, *command])
-        times = [first]
-        while len(times) < MOST_RUNS and (sum(times) < REPEAT_SECONDS or (len(times) == 1 and first < 3)):
+        watched = ["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, EMU]
+        first, text = self.once([*watched, *checking, *command])
+        times = [first, self.once([*watched, *command])[0]]  # the expected output would count as memory
+        while len(times) < MOST_RUNS and sum(times) < REPEAT_SECONDS:
             times.append(self.once([EMU, *command])[0])
         share = re.search(r"serial share ([\d.]+)%", text)
         return Measurement(min(times), 1024 * int(peak.read_text()), float(share[1]) / 100 if share else None)

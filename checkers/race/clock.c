@@ -58,9 +58,21 @@ static const struct clock *child_at(const struct clock *clock, u32 shift, u32 di
   return digit_of(clock->group, shift) == digit ? clock : NULL;
 }
 
+static bool is_known_to_hold(const struct clock *holder, const struct clock *clock) {
+  return clock->shift && __atomic_load_n(&((const struct clock_node *)clock)->held_by, __ATOMIC_RELAXED) == holder;
+}
+
+// Threads may note different holders at once; any will do.
+static const struct clock *note_holder(const struct clock *holder, const struct clock *clock) {
+  if (clock->shift) __atomic_store_n(&((struct clock_node *)clock)->held_by, holder, __ATOMIC_RELAXED);
+  return holder;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): as deep as a serial number has digits
 const struct clock *clock_join(struct cursor *cursor, const struct clock *a, const struct clock *b) {
   if (!a || !b || a == b) return a ? a : b;
+  if (is_known_to_hold(a, b)) return a;
+  if (is_known_to_hold(b, a)) return b;
   u32 shift = MAX(a->shift, b->shift);
   while ((a->group ^ b->group) >> shift) shift += CLOCK_DIGIT;
   if (!shift) return join_leaves(cursor, a, b);
@@ -72,7 +84,7 @@ const struct clock *clock_join(struct cursor *cursor, const struct clock *a, con
     is_a &= node.children[digit] == of_a;
     is_b &= node.children[digit] == of_b;
   }
-  return is_a ? a : is_b ? b : heap_copy(cursor, &node, sizeof node);
+  return is_a ? note_holder(a, b) : is_b ? note_holder(b, a) : heap_copy(cursor, &node, sizeof node);
 }
 
 const struct clock *clock_leaf_of(const struct clock *clock, u64 group) {

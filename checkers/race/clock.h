@@ -32,6 +32,9 @@ struct clock_leaf {
 struct clock_node {
   struct clock clock;
   const struct clock *children[CLOCK_FAN];
+  // The last clock that a join found to hold all of this one. Without it, two clocks that differ in every leaf, as the
+  // tickets and the prefixes of a look-back scan do, are compared in full by each workgroup.
+  const struct clock *held_by;
 };
 
 static inline struct frontier *frontiers_of(const struct clock *leaf) { return ((struct clock_leaf *)leaf)->frontiers; }

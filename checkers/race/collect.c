@@ -29,8 +29,9 @@ static void *move(struct collector *collector, const void **object, size_t bytes
 static void move_clock(struct collector *collector, const struct clock **clock) {
   if (!*clock || (*clock)->is_local) return;
   struct clock_node *node = MOVE(collector, clock, clock_bytes(*clock));
-  for (u32 digit = 0; node && node->clock.shift && digit < CLOCK_FAN; digit++)
-    move_clock(collector, &node->children[digit]);
+  if (!node || !node->clock.shift) return;
+  node->held_by = NULL;
+  for (u32 digit = 0; digit < CLOCK_FAN; digit++) move_clock(collector, &node->children[digit]);
 }
 
 static void move_knowledge(struct collector *collector, struct knowledge *known) {
