@@ -85,7 +85,7 @@ static void move_list(struct collector *collector, cell *at) {
     }
     struct entry *copy = MOVE(collector, &entry, entry_bytes(&old->record));
     retarget(at, entry);
-    if (copy && copy->record.traits & TRAIT_WRITES) copy->sent[0] = NULL;
+    if (copy && copy->record.traits & TRAIT_WRITES) copy->sent[0] = copy->sent[1] = NULL;
     if (is_first) move_sent(collector, (struct entry *)entry, old);
     if (!copy) return;
     at = &copy->next;

@@ -166,7 +166,7 @@ static cell pushed(const struct change *change, cell list, const void *sent) {
   struct entry *entry = heap_take(&change->scribe->cursor, entry_bytes(record));
   entry->next = shifted(list, -origin);
   entry->record = *record;
-  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
+  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent, entry->sent[1] = NULL;
   return (uintptr_t)entry | origin;
 }
 

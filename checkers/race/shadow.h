@@ -48,6 +48,7 @@ struct entry {
   cell next;
   struct record record;
   // Present for a write: an atomic's sequence, or a store's release, whose own frontier may lack the store itself.
+  // After that, once somebody has read the store, the message that it sends.
   const void *sent[];
 };
 
@@ -67,7 +68,7 @@ static inline cell next_in_list(cell list) {
   return shifted(((const struct entry *)target_of(list))->next, origin_of(list));
 }
 static inline size_t entry_bytes(const struct record *record) {
-  return sizeof(struct entry) + (record->traits & TRAIT_WRITES ? sizeof(void *) : 0);
+  return sizeof(struct entry) + (record->traits & TRAIT_WRITES ? 2 * sizeof(void *) : 0);
 }
 static inline u32 part_shift(cell split) { return (u32)(split >> ORIGIN_SHIFT); }
 

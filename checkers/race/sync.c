@@ -110,6 +110,16 @@ static const struct message *joined_message(struct cursor *cursor, const struct 
   return ((struct sequence *)newest)->joined = heap_copy(cursor, &joined, sizeof joined);
 }
 
+// A store's readers share its message, and so their clocks share its leaf.
+static const struct message *store_message(struct cursor *cursor, struct entry *store) {
+  const struct message *known = __atomic_load_n(&store->sent[1], __ATOMIC_ACQUIRE);
+  if (known) return known;
+  struct message message = message_of(cursor, (struct release[]){release_of_store(store)});
+  known = heap_copy(cursor, &message, sizeof message);
+  __atomic_store_n(&store->sent[1], known, __ATOMIC_RELEASE);
+  return known;
+}
+
 // Then so is all that it could send. A peer's write may bring invalidations too.
 static bool is_known_complete(const struct race_group *group, const struct race_wave *wave,
                               const struct record *write) {
@@ -132,8 +142,7 @@ static void see_write(struct race_group *group, const struct event *event, struc
   if (!write->sent[0] || is_own_store) return;
   __atomic_store_n(&write->record.observed, true, __ATOMIC_RELAXED);
   if (!is_atomic(record) && is_known_complete(group, wave, record)) return;
-  struct message sent = is_atomic(record) ? *joined_message(cursor, write->sent[0])
-                                          : message_of(cursor, (struct release[]){release_of_store(write)});
+  struct message sent = is_atomic(record) ? *joined_message(cursor, write->sent[0]) : *store_message(cursor, write);
   if (sent.group != group->info->serial) sent = (struct message){.seen = sent.seen, .group = group->info->serial};
   join_messages(cursor, seen, &sent);
 }
