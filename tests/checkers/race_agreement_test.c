@@ -33,6 +33,7 @@ struct machine {
   struct work_list works;
   struct findings findings;
   struct check_context context;
+  struct coverage coverage;
   struct allocation allocation;
   struct arena arena, notes;
   struct map insns;
@@ -287,7 +288,8 @@ Test(race, the_detector_agrees_with_the_slow_checker_on_generated_programs) {
   struct machine *machine = memset(allocate_aligned(sizeof *machine), 0, sizeof *machine);
   VEC_PUSH(&machine->works.works, &machine->work);
   findings_init(&machine->findings, &machine->works);
-  machine->context = (struct check_context){.findings = &machine->findings, .works = &machine->works};
+  machine->context =
+      (struct check_context){.findings = &machine->findings, .works = &machine->works, .coverage = &machine->coverage};
   machine->allocation = (struct allocation){.address = BASE, .bytes = MEMORY_BYTES, .host = machine->memory};
   machine->race = race_checker.create(&machine->context);
   for (machine->seed = 0; machine->seed < programs; machine->seed++) {
