@@ -68,7 +68,7 @@ static void place_registers(const struct decoder *decoder, u32 vgpr_msb, struct 
 }
 
 static void start_insn(struct insn *insn, const char *text, const u32 *words, u32 size, u64 address) {
-  *insn = (struct insn){.text = text, .mnemonic = "", .size = (u8)size, .word = words[0], .address = address};
+  *insn = (struct insn){.text = text, .mnemonic = ".long", .size = (u8)size, .word = words[0], .address = address};
   memset(insn->wait, NO_WAIT, sizeof insn->wait);
   for (u32 i = 0; i < MAX_OPERANDS; i++) insn->operand[i] = (struct operand){.reg = SGPR_ZERO, .field = FIELD_NONE};
 }

@@ -7,7 +7,7 @@ from fractions import Fraction
 from types import SimpleNamespace
 
 import numpy as np
-from harness import compile_kernel, run
+from harness import compile_kernel, run, run_tool
 from testbench import EXEC, M0, SCC, VCC, Bench, BenchTest, benches, read, registers, signed, write
 
 BITWISE = {
@@ -353,6 +353,11 @@ class Control(BenchTest):
             if not skips:
                 after.v[:, 1], after.memory[:] = 7, before.v[:, 2].copy().view(np.uint8)
         self.assert_bench(bench)
+
+    def test_bytes_that_are_no_instruction_are_listed_by_info_and_fault_under_every_check(self):
+        code = compile_kernel('#include "gpu.h"\nKERNEL k(void) { __asm__ volatile(".long 0xffffffff"); }', "gfx942")
+        self.assertIn("these bytes are no instruction", run_tool("info", code).stdout)
+        self.assert_outcome(run(code, "--grid", 1, "--check", "uninitialized"), "fault", "illegal-instruction")
 
     def test_a_wave_ends_or_stops_where_it_is_told_to(self):
         # The instruction after it is one that we lack.

@@ -90,6 +90,12 @@ def outputs_of(option: str, *more: str) -> list[bytes]:
     return [output(code) for code in kernels()[::4]]
 
 
+def traces() -> list[bytes]:
+    """Whole files, and the records of their one chunk."""
+    files = outputs_of("--trace")
+    return [files[0], *(subprocess.check_output(["zstd", "-d"], input=file[24:]) for file in files)]
+
+
 def logs() -> list[bytes]:
     sides = "first_kind=1 second_kind=2 first_owner=0 second_owner=1 code_object=fnv1a64:0123456789abcdef reader=7"
     records = [
@@ -116,5 +122,6 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "npy": arrays,
     "launch": lambda: outputs_of("--save-launch", "--expect", "0=iota"),
     "log": logs,
+    "trace": traces,
     "report": lambda: outputs_of("--json", "--keep-buffers"),
 }

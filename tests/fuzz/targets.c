@@ -1,6 +1,8 @@
 // The libFuzzer targets, one for each parser of ours, in one program. FUZZ_TARGET names the one to run, and the others
 // start from the code object in FUZZ_KERNEL. Bad input may be refused; it may not crash, leak or take long.
+#include "checkers/trace/format.h"
 #include "isa/parse.h"
+#include "support/alloc.h"
 #include "tests/fuzz/words.h"
 #include "tools/diff/diff.h"
 #include "tools/launch/arguments.h"
@@ -13,6 +15,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <zstd.h>
 
 enum { MOST_BYTES = 16 << 20, BUDGET = 20000, MOST_WORDS = 32 };
 
@@ -149,13 +152,35 @@ static void fuzz_result(const struct blob *input, struct error *error) {
   json_decref(result);
 }
 
+static void replay_file(const void *trace, size_t size) {
+  struct consan_device *device = consan_device_create(&(struct consan_options){0});
+  if (consan_replay(device, trace, size, &(struct consan_options){0})) consan_report(device);
+  consan_device_destroy(device);
+}
+
+// A trace file, or else the records of one, which are given a frame so that they get past its checksum.
+static void fuzz_trace(const struct blob *input, UNUSED struct error *error) {
+  if (input->size && input->bytes[0] == TRACE_MAGIC[0]) return replay_file(input->bytes, input->size);
+  struct trace {
+    char magic[8] __attribute__((nonstring));
+    u32 version;
+    struct chunk_header header;
+    u8 frame[];
+  } *trace = allocate(sizeof *trace + ZSTD_compressBound(input->size));
+  size_t stored = ZSTD_compress(trace->frame, ZSTD_compressBound(input->size), input->bytes, input->size, 1);
+  *trace = (struct trace){TRACE_MAGIC, TRACE_VERSION, {(u32)input->size, (u32)stored, 0}};
+  trace->header.crc = chunk_crc(0, &trace->header, trace->frame);
+  replay_file(trace, sizeof *trace + stored);
+  free(trace);
+}
+
 static const struct {
   const char *name;
   void (*run)(const struct blob *input, struct error *error);
 } targets[] = {
-    {"container", fuzz_container}, {"metadata", fuzz_metadata},   {"text", fuzz_text}, {"words", fuzz_words},
-    {"kernel", fuzz_kernel},       {"arguments", fuzz_arguments}, {"npy", fuzz_npy},   {"launch", fuzz_launch},
-    {"log", fuzz_result},          {"report", fuzz_result},
+    {"container", fuzz_container}, {"metadata", fuzz_metadata},   {"text", fuzz_text},   {"words", fuzz_words},
+    {"kernel", fuzz_kernel},       {"arguments", fuzz_arguments}, {"npy", fuzz_npy},     {"launch", fuzz_launch},
+    {"log", fuzz_result},          {"report", fuzz_result},       {"trace", fuzz_trace},
 };
 
 // NOLINTNEXTLINE(readability-identifier-naming, misc-use-internal-linkage): libFuzzer calls it

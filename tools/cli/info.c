@@ -13,15 +13,14 @@ static void put_unsupported(json_t *object, const struct program *program) {
   VEC_EACH (block, &program->blocks) {
     for (const struct insn *insn = (*block)->insns; insn <= block_last(*block); insn++) {
       if (!insn->problem) continue;
-      const char *name = *insn->mnemonic ? insn->mnemonic : insn->text;
-      json_t *entry = json_object_get(by_mnemonic, name);
+      json_t *entry = json_object_get(by_mnemonic, insn->mnemonic);
       if (!entry) {
         entry = json_object();
-        set_text(entry, "mnemonic", name);
+        set_text(entry, "mnemonic", insn->mnemonic);
         set_text(entry, "pc", short_format("0x%" PRIx64, insn->address - program->object->text_address).text);
         set_text(entry, "instruction", insn->text);
         set_text(entry, "problem", insn->problem);
-        json_object_set(by_mnemonic, name, entry);
+        json_object_set(by_mnemonic, insn->mnemonic, entry);
         json_array_append_new(list, entry);
       }
       set_number(entry, "count", number_at(entry, "count") + 1);
