@@ -17,6 +17,9 @@ ALGORITHMS = ("reduce", "scan", "radix_sort", "select_if", "histogram")
 # One workgroup, a few with a ragged end, and enough for the look-back and the sort's many passes.
 SIZES = (100, 20011, 1100003)
 
+# Faults that are really in the code, which must be reported; docs/hip.md explains them.
+KNOWN_ERRORS = {("triton", "gfx942"): ["hazard"]}
+
 Runs = Iterator[tuple[str, Result]]
 
 
@@ -52,7 +55,7 @@ def triton(target: str, _sizes: list[int]) -> Runs:
     script = SOURCES / "test_triton_script.py"
     result = run("--target", target, "--", triton_python(), script, env={"TRITON_CACHE_DIR": str(CACHE / "triton-jit")})
     if "idx (1) value: 5678\n" not in result.stdout or not result.stdout.endswith("all match\n"):
-        result.status = result.status or 5
+        result.status = 5
     yield "softmax, matmul, attention and device_print", result
 
 
@@ -82,7 +85,8 @@ def main() -> int:
         targets = [name for name in TARGETS if name in options.words] or TARGETS
         for target in ["gfx942"] if suite == "ctest" else targets:
             for name, result in SUITES[suite](target, options.size or list(SIZES)):
-                if result.status or result.findings:
+                known = KNOWN_ERRORS.get((suite, target), [])
+                if result.status != int(bool(known)) or result.errors != known or result.warnings:
                     print(f"FAILED {suite}, {target}: {name}\n{result.stderr[-3000:]}", flush=True)
                     failed += 1
                 else:

@@ -5,11 +5,12 @@
 
 #include "support/map.h"
 #include "support/vec.h"
+#include "tools/common/text.h"
 #include "tools/run/device_printf.h"
 #include "tools/run/host_memory.h"
 
 // A wave never asks whether the free stack is empty, so there are more packets than any target has resident waves.
-enum { PACKETS = 1 << 15, SLOT_WORDS = 8, MOST_MESSAGE_WORDS = 1 << 20 };
+enum { PACKETS = 1 << 15, SLOT_WORDS = 8, SLAB_BYTES = 2 << 20, MOST_MESSAGE_WORDS = 1 << 20 };
 enum { SERVICE_PRINTF = 2, SERVICE_MEMORY = 3 };
 enum { MESSAGE_BEGINS = 1, MESSAGE_ENDS = 2, MESSAGE_LENGTH_AT = 5, MESSAGE_ID_AT = 8 };
 
@@ -36,6 +37,7 @@ struct hostcall {
   struct map messages;    // those that have begun, by id
   struct map allocations; // those made for kernels, by address
   u64 message_count, allocation_count;
+  bool has_slabs;
 };
 
 struct hostcall *hostcall_create(struct consan_device *device, u64 *host_addresses_used, FILE *out) {
@@ -96,7 +98,12 @@ static void serve_memory(struct hostcall *hostcall, u64 *slot) {
     consan_free(hostcall->device, slot[0]);
   } else if (!slot[0]) {
     char *name = format_text("device malloc #%llu", (unsigned long long)++hostcall->allocation_count);
-    slot[0] = consan_allocate(hostcall->device, slot[1], name, 0);
+    // The library hands out a slab's blocks, and takes them back, by relaxed atomics, so their reuse would be a race.
+    bool is_slab = slot[1] == SLAB_BYTES;
+    if (is_slab && !hostcall->has_slabs)
+      tell("note", "a kernel's malloc of up to 3 KiB gives memory that is not checked for races");
+    hostcall->has_slabs |= is_slab;
+    slot[0] = consan_allocate(hostcall->device, slot[1], name, is_slab ? CONSAN_MEMORY_UNCHECKED : 0);
     if (slot[0]) map_put(&hostcall->allocations, slot[0], hostcall);
     free(name);
   }

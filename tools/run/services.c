@@ -66,7 +66,7 @@ bool services_launch(struct services *services, u32 stream, const struct kernel 
       !(services->hostcall = hostcall_create(device, &services->host_addresses_used, services->out)))
     out_of_memory();
   if (!services->heap && declares(kernel, "hidden_heap_v1"))
-    services->heap = allocate_with(services, HEAP_BYTES, "the heap's table", 0, "", 1);
+    services->heap = allocate_with(services, HEAP_BYTES, "the heap's table", CONSAN_MEMORY_UNCHECKED, "", 1);
   if (declares(kernel, "hidden_printf_buffer")) {
     served.printf_bytes = services->printf_bytes ? services->printf_bytes : SERVICES_PRINTF_BYTES;
     struct printf_head head = {.room = (u32)served.printf_bytes};
