@@ -6,7 +6,6 @@ import math
 import random
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -29,6 +28,21 @@ KERNEL racy(GLOBAL int *out, int never) {
   tile[TID] = TID;
   out[TID] = tile[127 - TID];
   sync();
+}
+"""
+NAMED = """#include "gpu.h"
+SHARED __amdgpu_named_workgroup_barrier_t filled;
+extern "C" KERNEL named(GLOBAL int *out) {
+  SHARED int tile[128];
+  __builtin_amdgcn_s_barrier_init((void *)&filled, 4);
+  __builtin_amdgcn_s_barrier_join((void *)&filled);
+  sync();
+  tile[TID] = 127 - TID;
+  __builtin_amdgcn_fence(RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier_signal_var((void *)&filled, 4);
+  __builtin_amdgcn_s_barrier_wait(1);
+  __builtin_amdgcn_fence(ACQUIRE, "workgroup");
+  out[TID] = tile[127 - TID];
 }
 """
 REDUNDANT = {"source": "* in kernel.c:7", "expect": "equivalent", "why": "nothing follows it"}
@@ -130,6 +144,14 @@ class Campaign(CampaignTest):
         ledger = ledger_of(self.folder / "out")
         self.assertEqual((result.status, ledger["controls"]), (1, {"runs": 1, "clean": 0}))
         self.assertNotIn("inline-shadow", ledger["total"]["detections"])
+
+    def test_a_named_barrier_that_counts_too_few_members_or_is_dropped_gives_a_race(self):
+        named = [compile_kernel(NAMED, "gfx1250", name="named.cpp"), "--grid", 1, "--block", 128, "--arg", "128xi32"]
+        result = run_tool("campaign", *named, "--fault", "barrier-participants", "--fault", "drop-barrier", "-o", self.folder / "out")
+        self.assertEqual(result.status, 0, result.stdout)
+        rows = [row for row in rows_of(self.folder / "out") if "s_barrier_signal|occurrence=4" in row.get("site", "")]
+        found = {row["fault"]: row["diagnosis"]["inline-shadow"] for row in rows}
+        self.assertEqual(found, dict.fromkeys(("drop-barrier", "barrier-participants"), ["race/no-sync"]))
 
     def test_a_rows_code_is_what_inject_writes(self):
         row = next(row for row in rows_of(self.shared / "whole") if row.get("fault") == "move-barrier")
@@ -266,7 +288,7 @@ class Corpus(CampaignTest):
         spec = shutil.copy(ROOT / "corpus/campaign.json", self.folder)
         for workload, target in (("stream_k", "gfx942"), ("scan", "gfx1100"), ("lock", "gfx1250")):
             build = [ROOT / "corpus/build.py", self.folder / "launches", "--workload", workload, "--target", target]
-            subprocess.run([sys.executable, *build], check=True)
+            subprocess.run(build, check=True)
         faults = [f"--fault={kind}" for kind in ("*barrier*", "weaken-*")]
         result = run_tool("campaign", spec, "-o", self.folder / "out", "--trials", 1, *faults)
         self.assertEqual(result.status, 0, result.stdout + result.stderr)

@@ -6,6 +6,7 @@ import struct
 import zlib
 
 from harness import CASES, TestCase, compile_kernel, in_parallel, run, run_tool
+from hip_programs import scenarios
 
 EXACT = ("inline-shadow", "record-replay")
 ENGINES = (*EXACT, "sampled", "supercollider")
@@ -168,6 +169,13 @@ class Traces(TestCase):
             self.assertEqual((replayed.status, replayed.report["coverage"]), (1, recorded.report["coverage"]))
             causes |= {finding["cause"] for finding in replayed.findings}
         self.assertGreaterEqual(len(causes), 7, causes)
+
+    def test_a_programs_trace_keeps_its_streams_and_copies(self):
+        for word, outcome in (("nothing", "diagnosed"), ("copy", "diagnosed"), ("event", "clean")):
+            program = ("--", scenarios(), "two_streams", word)
+            inline, _ = run(*program), run("--trace", self.folder / "program.trace", *program)
+            replayed = run("replay", self.folder / "program.trace")
+            self.assertEqual((replayed.outcome, replayed.findings), (outcome, inline.findings))
 
     def test_a_trace_is_the_same_bytes_for_any_thread_count(self):
         traces = set()
