@@ -159,16 +159,12 @@ static void play_round(struct consan_device *device) {
 // A wild pointer is often a value that was read too early. The waves that have not faulted run on for a moment, as they
 // do on a GPU, so that the write can still happen and the race be reported with the fault.
 static void play_last_rounds(struct consan_device *device) {
-  for (int left = ROUNDS_AFTER_FAULT; left >= 0; left--) {
-    VEC_EACH (slot, &device->slots) {
-      if (!(*slot)->cluster) continue;
-      (*slot)->cluster->has_stopped = !left;
-      (*slot)->can_run = true;
-    }
-    if (!left) return;
+  for (int left = ROUNDS_AFTER_FAULT; left; left--) {
     device->progress.rounds++;
     play_round(device);
   }
+  VEC_EACH (slot, &device->slots)
+    if ((*slot)->cluster) (*slot)->cluster->has_stopped = true;
 }
 
 // Returns whether every cluster that is left only waits.

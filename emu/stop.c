@@ -24,7 +24,7 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
 void stop_at(struct live_wave *live, const struct insn *insn, enum step step) {
   struct cluster *cluster = live->group->cluster;
   struct consan_device *device = cluster->dispatch->device;
-  cluster->has_stopped = true;
+  cluster->has_stopped |= step != STEP_FAULT; // see play_last_rounds
   set_status(live, WAVE_STOPPED);
   device_stop(device, step == STEP_UNSUPPORTED ? CONSAN_UNSUPPORTED : CONSAN_FAULT);
   if (step == STEP_FAULT) {

@@ -147,7 +147,9 @@ class Campaign(CampaignTest):
 
     def test_a_named_barrier_that_counts_too_few_members_or_is_dropped_gives_a_race(self):
         named = [compile_kernel(NAMED, "gfx1250", name="named.cpp"), "--grid", 1, "--block", 128, "--arg", "128xi32"]
-        result = run_tool("campaign", *named, "--fault", "barrier-participants", "--fault", "drop-barrier", "-o", self.folder / "out")
+        result = run_tool(
+            "campaign", *named, "--fault", "barrier-participants", "--fault", "drop-barrier", "-o", self.folder / "out"
+        )
         self.assertEqual(result.status, 0, result.stdout)
         rows = [row for row in rows_of(self.folder / "out") if "s_barrier_signal|occurrence=4" in row.get("site", "")]
         found = {row["fault"]: row["diagnosis"]["inline-shadow"] for row in rows}

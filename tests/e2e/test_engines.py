@@ -77,9 +77,10 @@ class Engines(TestCase):
             self.assertEqual("inconclusive" in clean.stderr, engine not in EXACT)
 
     def test_a_race_that_makes_a_wild_pointer_is_reported_with_the_fault(self):
-        """The second wave uses the ticket while the first still waits for it."""
+        """The other waves use the ticket while the first still waits for it."""
         for engine in EXACT:
-            self.assert_outcome(run_kernel("ticket", "--engine", engine), "fault", "out-of-bounds", "race/no-sync")
+            result = run_kernel("ticket", "--engine", engine, block="1024")
+            self.assert_outcome(result, "fault", "out-of-bounds", "race/no-sync")
 
     def test_all_tells_which_engines_found_what_and_how_much_each_checked(self):
         result = run_kernel("reverse", "--engine", "all", "--workgroup-stride", 4, "--cell-stride", 1)
