@@ -50,6 +50,9 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
     if options.write and (options.sections or options.kernels or options.cpu_time or options.reuse_oclgrind):
         parser.error("--write needs one whole run by the clock")
+    if options.cpu_time and "threads" in options.sections:
+        parser.error("more threads save no CPU time; run that section by the clock")
+    options.sections = options.sections or [name for name in SECTIONS if name != "threads" or not options.cpu_time]
     return options
 
 
@@ -62,7 +65,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         watch = Stopwatch(Path(folder), options.cpu_time, options.reuse_oclgrind)
         tables = []
-        for section in options.sections or SECTIONS:
+        for section in options.sections:
             tables.append(SECTIONS[section](watch, names))
             print(markdown(tables[-1]), *(f"FAILED: {text}\n" for text in tables[-1].failures), sep="\n", flush=True)
         goals = Table("Goals", "figure|measured|goal|verdict", [goal.cells for table in tables for goal in table.goals])
