@@ -163,7 +163,9 @@ class Proofs(TestCase):
     def test_a_loop_that_no_other_workgroup_could_end_is_a_spin_in_a_grid_of_any_size(self):
         for kernel in ("no_memory", "writer_behind_a_barrier", "never_unlocked", "no_exit", "step_of_zero"):
             with self.subTest(kernel):
-                self.assert_outcome(launch(kernel, "--resident", 100, "--no-check", "race", grid=100_000), "hang", "hang/spin")
+                self.assert_outcome(
+                    launch(kernel, "--resident", 100, "--no-check", "race", grid=100_000), "hang", "hang/spin"
+                )
 
 
 class Pictures(TestCase):
