@@ -4,9 +4,6 @@
 #include "kernels.h"
 
 #include <dlfcn.h>
-#if HIP_VERSION_MAJOR < 7 // Triton's copy of the headers lacks it
-#include <hip/hip_cooperative_groups.h>
-#endif
 
 static int attribute(hipDeviceAttribute_t which) {
   int value;
@@ -197,12 +194,13 @@ SCENARIO(clean_a_cooperative_grid_is_resident_or_refused) {
   CHECK(block == 1024 && grid > 0 && attributes.sharedSizeBytes == N * 4 && attributes.numRegs > 0);
 }
 
-#if HIP_VERSION_MAJOR < 7
 __global__ void mirror_twice(int *data, int *spare) {
-  auto grid = cooperative_groups::this_grid();
-  int own = grid.thread_rank(), opposite = grid.size() - 1 - own;
+  int own = blockIdx.x * N + threadIdx.x, opposite = gridDim.x * N - 1 - own;
   spare[own] = data[opposite] + 1;
-  grid.sync();
+  __ockl_grid_sync(); // grid.sync(), whose header Triton's copy of HIP 7.1 lacks
+#if HIP_VERSION_MAJOR >= 7
+  __threadfence(); // its device library acquires only before the barrier
+#endif
   data[own] = spare[opposite] * 2;
 }
 
@@ -213,7 +211,6 @@ SCENARIO(clean_a_grid_barrier_orders_workgroups) {
   ints result = to_host(data, 40 * N);
   for (int i = 0; i < 40 * N; i++) CHECK(result[i] == 2 * i + 2);
 }
-#endif
 
 SCENARIO(clean_the_other_forms_of_launch_run) {
   int *data = zeros();

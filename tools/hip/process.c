@@ -145,7 +145,7 @@ void process_checkpoint(void) {
 static void add_finding(struct consan_finding finding, enum consan_outcome outcome) {
   finding.is_error = true;
   finding.count = 1;
-  finding.sites = &(struct consan_site){.role = caller.call, .kernel = caller.call};
+  finding.sites = &(struct consan_site){.role = "called by the host", .kernel = caller.call};
   finding.site_count = 1;
   struct consan_report results = {.outcome = outcome, .findings = &finding, .finding_count = 1};
   json_t *part = report_from_device(&results, &runtime.options.device);
