@@ -26,6 +26,7 @@ core_sources += files(
   'race/history.c',
   'race/lane_conflict.c',
   'race/lds.c',
+  'race/owners.c',
   'race/race.c',
   'race/rule.c',
   'race/shadow.c',

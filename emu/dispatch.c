@@ -10,7 +10,7 @@ enum {
   LARGEST_SCRATCH = 16 << 20,
   // The window is a constant of the kernel, never a function of the thread count.
   FIRST_WINDOW = 16,
-  LARGEST_USUAL_WINDOW = 256,
+  LARGEST_USUAL_WINDOW = 128,
   WINDOW_BYTES = 32 << 20,
 };
 #define MOST_GROUPS (1ULL << 40)

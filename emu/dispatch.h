@@ -22,6 +22,7 @@ struct dispatch {
   u64 clusters, admitted, retired;
   u64 order_stride, order_offset; // the seed's launch order
   u64 window, usual_window;       // how many may be resident now, and without need
+  u64 instructions, polls;        // so far
   u64 occupancy;                  // how many the device holds, or the option's cap
   u32 waiting;                    // the resident ones in which every wave only waited, in the last round
   u32 stalled_rounds;             // since one retired, in which some waited

@@ -7,7 +7,7 @@
 enum {
   TURN = 2048,      // instructions
   SERIAL_TURN = 48, // at most, under a model that interleaves workgroups
-  FULL_LOG = 48 << 10,
+  FULL_LOG = 64 << 10,
 };
 
 static u32 draw(struct cluster *cluster, u32 limit) {

@@ -94,7 +94,7 @@ struct slot {
   struct dispatch *dispatch;
   struct cluster *cluster; // NULL before it first runs, and once it is done
   u64 serial;              // of its first workgroup
-  u64 instructions;        // in this round
+  u64 instructions, polls; // in this round; the second counts reads of global memory that could be polls
   bool done;
   bool waiting; // every wave is asleep, at a barrier, or yields without end
   bool can_run; // some wave is ready

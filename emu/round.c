@@ -17,14 +17,15 @@ enum {
   ROUNDS_AFTER_FAULT = 2,
   SMALL_ROUND = 4096, // one with fewer instructions runs on the caller's thread
   MOST_WAITING = 16,  // clusters of a dispatch; no more are admitted while so many only wait
+  SOCIABLE = 1024,    // instructions per poll
   PATIENCE = 256,     // rounds in which some wait and none retires, before the window widens
 };
 
 struct round {
   struct consan_device *device;
   i32 quantum;
-  size_t first; // the slot whose log is applied first
-  u32 parts;    // into which a parallel step is cut
+
+  u32 parts; // into which a parallel step is cut
   _Alignas(64) atomic_uint next_part;
 };
 
@@ -34,7 +35,9 @@ static void admit(struct consan_device *device, struct dispatch *dispatch) {
     dispatch->window = MIN(MAX(dispatch->window, 2 * (dispatch->admitted - dispatch->retired)), dispatch->occupancy);
     dispatch->stalled_rounds = 0;
   } else if (dispatch->retired && !dispatch->waiting) {
-    dispatch->window = MIN(dispatch->window * 2, dispatch->usual_window);
+    // Workgroups that look at each other's flags have the more to look at, the more of them are resident.
+    bool is_sociable = dispatch->polls > 2 * dispatch->admitted && dispatch->polls * SOCIABLE > dispatch->instructions;
+    dispatch->window = MIN(is_sociable ? MOST_WAITING : dispatch->window * 2, dispatch->usual_window);
   }
   while (dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->window) {
     struct slot *slot = device->spare_slots.count ? device->spare_slots.items[--device->spare_slots.count]
@@ -122,7 +125,9 @@ static void count_instructions(struct consan_device *device) {
   VEC_EACH (slot, &device->runnable) {
     device->last_round_instructions += (*slot)->instructions;
     (*slot)->dispatch->total->dispatch.instructions += (*slot)->instructions;
-    (*slot)->instructions = 0;
+    (*slot)->dispatch->instructions += (*slot)->instructions;
+    (*slot)->dispatch->polls += (*slot)->polls;
+    (*slot)->instructions = (*slot)->polls = 0;
   }
   device->progress.instructions += device->last_round_instructions;
 }

@@ -22,6 +22,7 @@ static u64 fingerprint(const struct access *access) {
 
 void note_poll(struct live_wave *live, const struct access *access, const struct allocation *allocation) {
   struct sleep *sleep = &live->sleep;
+  live->group->cluster->slot->polls += allocation != NULL;
   u64 hash = fingerprint(access);
   bool is_known = false;
   for (u32 i = 0; i < REMEMBERED_POLLS; i++) is_known |= sleep->polls[i] == hash;

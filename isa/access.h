@@ -47,17 +47,18 @@ struct run {
   u64 later_starts;
 };
 
-static inline bool next_run(const struct access *access, struct run *run) {
+static inline bool next_run(u64 continues, struct run *run) {
   if (!run->later_starts) return false;
   run->lane = (u32)__builtin_ctzll(run->later_starts);
-  run->count = 1 + (u32)__builtin_ctzll(~(access->continues >> run->lane >> 1));
+  run->count = 1 + (u32)__builtin_ctzll(~(continues >> run->lane >> 1));
   run->later_starts &= run->later_starts - 1;
   return true;
 }
 
 // Visits the runs in lane order, but for those that start in `skipped`: pass access->repeats to see an address that
 // neighbouring lanes share only once. A lane that both repeats and is continued is never skipped.
+static inline u64 run_starts(const struct access *access, u64 skipped) {
+  return access->lanes & ~access->continues & ~(skipped & ~(access->continues >> 1));
+}
 #define EACH_RUN(run, access, skipped)                                                                                 \
-  for (struct run run = {.later_starts =                                                                               \
-                             (access)->lanes & ~(access)->continues & ~((skipped) & ~((access)->continues >> 1))};     \
-       next_run(access, &run);)
+  for (struct run run = {.later_starts = run_starts(access, skipped)}; next_run((access)->continues, &run);)

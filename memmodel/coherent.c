@@ -19,6 +19,7 @@ static void log_access(const struct requester *requester, const struct access *a
                        struct note *notes, enum verdict verdict) {
   if (access->kind == ACCESS_LOAD) load_lanes(access, allocation_at(allocation, access->base + access->lowest));
   if (verdict == VERDICT_FORWARD) log_forward(requester->log, access);
+  log_charge(requester->log, access);
   if (access->kind != ACCESS_LOAD || notes) log_append(requester->log, access, allocation, notes);
 }
 

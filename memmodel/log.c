@@ -42,7 +42,6 @@ static bool maybe_dirty(const struct log *log, u64 address, u32 bytes) {
 static void add_values(struct log *log, struct log_entry *entry, const struct access *access) {
   size_t size = access->kind == ACCESS_STORE ? packed_size(access) : entry->span_count * 2 * sizeof(u64);
   entry->data = arena_raw(&log->arena, size);
-  log->size += size;
   if (access->kind == ACCESS_STORE) {
     pack_lanes(access, entry->data);
   } else {
@@ -80,7 +79,6 @@ void log_append(struct log *log, const struct access *access, struct allocation 
   entry->span_count = (u32)(span - entry->spans);
   if (access->kind != ACCESS_LOAD) add_values(log, entry, access);
   VEC_PUSH(&log->entries, entry);
-  log->size += size;
   log->shards |= entry->shards;
   log->touches_host |= allocation->host_visible;
 }

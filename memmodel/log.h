@@ -11,11 +11,20 @@ enum { DIRTY_LINE = 64, DIRTY_BITS = 4096 };
 struct log {
   VEC(struct log_entry *) entries, writes;
   struct arena arena; // the entries and their notes
-  size_t size;        // bytes used, and a toll for each search; the workgroup stops when this is large
+  size_t size;        // about the bytes used, and a toll for each search; the workgroup stops when this is large
   u64 shards;         // that its entries touch
   bool touches_host;
   u64 dirty[DIRTY_BITS / 64]; // a filter on the lines that `writes` touch
 };
+
+// For each access, logged or not, so that no checker changes when a quantum ends.
+static inline void log_charge(struct log *log, const struct access *access) {
+  enum { ENTRY = 192, RUN = 8, ATOMIC_LANE = 24 };
+  u32 lanes = (u32)__builtin_popcountll(access->lanes), per_lane = access->kind == ACCESS_ATOMIC  ? ATOMIC_LANE
+                                                                   : access->kind == ACCESS_STORE ? access->bytes
+                                                                                                  : 0;
+  log->size += ENTRY + RUN * (lanes - (u32)__builtin_popcountll(access->continues)) + per_lane * lanes;
+}
 
 void log_append(struct log *log, const struct access *access, struct allocation *allocation, struct note *notes);
 

@@ -42,9 +42,15 @@ const struct clock *clock_keep(struct cursor *cursor, const struct clock *leaf) 
   return leaf && leaf->is_local ? clock_edit_leaf(cursor, leaf, leaf->group, leaf->waves) : leaf;
 }
 
+static const struct clock *holding(const struct clock *greater, const struct clock *lesser) {
+  if (!greater->is_local && !lesser->is_local)
+    atomic_store_explicit(&((struct clock *)greater)->holds, lesser, memory_order_relaxed);
+  return greater;
+}
+
 static const struct clock *join_leaves(struct cursor *cursor, const struct clock *a, const struct clock *b) {
-  if (leaf_holds(a, b)) return a;
-  if (leaf_holds(b, a)) return b;
+  if (leaf_holds(a, b)) return holding(a, b);
+  if (leaf_holds(b, a)) return holding(b, a);
   struct clock *both = clock_edit_leaf(cursor, a, a->group, a->waves);
   for (u32 wave = 0; wave < a->waves; wave++) frontier_join(&frontiers_of(both)[wave], &frontiers_of(b)[wave]);
   return both;
@@ -58,21 +64,11 @@ static const struct clock *child_at(const struct clock *clock, u32 shift, u32 di
   return digit_of(clock->group, shift) == digit ? clock : NULL;
 }
 
-static bool is_known_to_hold(const struct clock *holder, const struct clock *clock) {
-  return clock->shift && __atomic_load_n(&((const struct clock_node *)clock)->held_by, __ATOMIC_RELAXED) == holder;
-}
-
-// Threads may note different holders at once; any will do.
-static const struct clock *note_holder(const struct clock *holder, const struct clock *clock) {
-  if (clock->shift) __atomic_store_n(&((struct clock_node *)clock)->held_by, holder, __ATOMIC_RELAXED);
-  return holder;
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): as deep as a serial number has digits
 const struct clock *clock_join(struct cursor *cursor, const struct clock *a, const struct clock *b) {
   if (!a || !b || a == b) return a ? a : b;
-  if (is_known_to_hold(a, b)) return a;
-  if (is_known_to_hold(b, a)) return b;
+  if (atomic_load_explicit(&a->holds, memory_order_relaxed) == b) return a;
+  if (atomic_load_explicit(&b->holds, memory_order_relaxed) == a) return b;
   u32 shift = MAX(a->shift, b->shift);
   while ((a->group ^ b->group) >> shift) shift += CLOCK_DIGIT;
   if (!shift) return join_leaves(cursor, a, b);
@@ -84,7 +80,7 @@ const struct clock *clock_join(struct cursor *cursor, const struct clock *a, con
     is_a &= node.children[digit] == of_a;
     is_b &= node.children[digit] == of_b;
   }
-  return is_a ? note_holder(a, b) : is_b ? note_holder(b, a) : heap_copy(cursor, &node, sizeof node);
+  return is_a ? holding(a, b) : is_b ? holding(b, a) : heap_copy(cursor, &node, sizeof node);
 }
 
 const struct clock *clock_leaf_of(const struct clock *clock, u64 group) {

@@ -8,6 +8,8 @@
 #include "checkers/race/heap.h"
 #include "isa/wave.h"
 
+#include <stdatomic.h>
+
 // The queues use six lanes of each vector. The other four lanes count what is published; see published_in.
 struct frontier {
   u32x8_unaligned issued, done;
@@ -17,9 +19,11 @@ struct frontier {
 enum { CLOCK_DIGIT = 3, CLOCK_FAN = 1 << CLOCK_DIGIT };
 
 struct clock {
-  void *moved; // for the collector
-  u64 group;   // a leaf's, or any under a node
-  u8 shift;    // it covers 2^shift workgroups; 0 for a leaf
+  // The last clock that was found to add nothing to this one. Without it, two chains that each know something of every
+  // workgroup (a ticket counter and a scan's flags) would be compared from end to end at each join.
+  const struct clock *_Atomic holds;
+  u64 group; // a leaf's, or any under a node
+  u8 shift;  // it covers 2^shift workgroups; 0 for a leaf
   u8 waves;
   bool is_local; // a leaf that its workgroup will overwrite; clock_keep gives one that lasts
 };
@@ -32,9 +36,6 @@ struct clock_leaf {
 struct clock_node {
   struct clock clock;
   const struct clock *children[CLOCK_FAN];
-  // The last clock that a join found to hold all of this one. Without it, two clocks that differ in every leaf, as the
-  // tickets and the prefixes of a look-back scan do, are compared in full by each workgroup.
-  const struct clock *held_by;
 };
 
 static inline struct frontier *frontiers_of(const struct clock *leaf) { return ((struct clock_leaf *)leaf)->frontiers; }

@@ -29,9 +29,9 @@ static void *move(struct collector *collector, const void **object, size_t bytes
 static void move_clock(struct collector *collector, const struct clock **clock) {
   if (!*clock || (*clock)->is_local) return;
   struct clock_node *node = MOVE(collector, clock, clock_bytes(*clock));
-  if (!node || !node->clock.shift) return;
-  node->held_by = NULL;
-  for (u32 digit = 0; digit < CLOCK_FAN; digit++) move_clock(collector, &node->children[digit]);
+  if (node) node->clock.holds = NULL;
+  for (u32 digit = 0; node && node->clock.shift && digit < CLOCK_FAN; digit++)
+    move_clock(collector, &node->children[digit]);
 }
 
 static void move_knowledge(struct collector *collector, struct knowledge *known) {
@@ -50,7 +50,9 @@ static void move_message(struct collector *collector, struct message *message) {
 
 static const struct release *moved_release(void *collector, const struct release *release) {
   struct release *copy = MOVE(collector, &release, sizeof *release);
-  if (copy) move_knowledge(collector, &copy->known);
+  if (!copy) return release;
+  move_knowledge(collector, &copy->known);
+  copy->begun = NULL;
   return release;
 }
 
@@ -85,7 +87,7 @@ static void move_list(struct collector *collector, cell *at) {
     }
     struct entry *copy = MOVE(collector, &entry, entry_bytes(&old->record));
     retarget(at, entry);
-    if (copy && copy->record.traits & TRAIT_WRITES) copy->sent[0] = copy->sent[1] = NULL;
+    if (copy && copy->record.traits & TRAIT_WRITES) copy->sent[0] = NULL;
     if (is_first) move_sent(collector, (struct entry *)entry, old);
     if (!copy) return;
     at = &copy->next;
@@ -132,6 +134,7 @@ static void reset_scribe(struct scribe *scribe) {
 
 static void move_group(struct collector *collector, struct race_group *group) {
   reset_scribe(&group->scribe);
+  group->kept_from = NULL;
   move_shadow(collector, &group->lds.shadow);
   lds_move_releases(group, moved_release, collector);
   move_clock(collector, &group->completed);

@@ -150,14 +150,15 @@ static bool thin_out(const struct change *change, cell *list) {
   return true;
 }
 
-static const void *sent_by(const struct change *change, struct entry *newest) {
+static const void *sent_by(const struct change *change, struct entry *newest, enum manner manner) {
   const struct visit *visit = change->visit;
   if (!is_atomic(&visit->record) || !visit->release) return visit->release;
   struct cursor *cursor = &change->scribe->cursor;
   bool continues = newest && newest->sent[0] && relation_of(change, &newest->record) < BEFORE;
   struct sequence sequence = {.earlier = continues ? sequence_of(cursor, newest) : NULL, .last = visit->release};
   if (continues && !change->has_raced) newest->record.observed = true;
-  return heap_copy(cursor, &sequence, sizeof sequence);
+  // Nobody can tell that an atomic which changed nothing has happened, so nobody can rely on it.
+  return manner == AS_SILENT ? sequence.earlier : heap_copy(cursor, &sequence, sizeof sequence);
 }
 
 static cell pushed(const struct change *change, cell list, const void *sent) {
@@ -166,7 +167,7 @@ static cell pushed(const struct change *change, cell list, const void *sent) {
   struct entry *entry = heap_take(&change->scribe->cursor, entry_bytes(record));
   entry->next = shifted(list, -origin);
   entry->record = *record;
-  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent, entry->sent[1] = NULL;
+  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
   return (uintptr_t)entry | origin;
 }
 
@@ -198,28 +199,35 @@ bool history_has_unordered_write(const struct change *change, cell value) {
   return false;
 }
 
+// By another lane of the same instruction, and with all that this one would send.
+static bool is_same_write(const struct entry *newest, const struct visit *visit, enum manner manner) {
+  const struct record *first = &newest->record, *second = &visit->record;
+  if (!same_wave(first, second) || first->number != second->number || first->insn != second->insn || !first->insn)
+    return false;
+  const struct sequence *sequence = newest->sent[0];
+  return !is_atomic(first) || !visit->release || manner == AS_SILENT || (sequence && sequence->last == visit->release);
+}
+
 cell history_add(struct change *change, cell old, enum manner manner) {
   const struct visit *visit = change->visit;
   const struct record *record = &visit->record;
   enum list own = list_of(record);
   bool writes = record->traits & TRAIT_WRITES;
-  if (!old) return pushed(change, 0, writes ? sent_by(change, NULL) : NULL) | own;
+  if (!old) return pushed(change, 0, writes ? sent_by(change, NULL, manner) : NULL) | own;
 
   struct lists lists = unpack(old);
   struct entry *newest = head_of(lists.of[lists.newest]);
-  // Another lane of the same instruction.
-  if (writes && newest && same_wave(&newest->record, record) && newest->record.number == record->number &&
-      newest->record.insn == record->insn && record->insn)
-    return old;
+
+  if (writes && newest && is_same_write(newest, visit, manner)) return old;
   u32 rivals = manner == AS_REMEMBERED ? 0 : rivals_of(record);
-  if (manner == AS_SILENT_STORE) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
+  if (manner == AS_SILENT && !is_atomic(record)) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
   bool has_changed = false;
   EACH_BIT (list, rivals) {
     cell before = lists.of[list];
     if (before) lists.of[list] = judge_list(change, before, what_it_replaces(visit, (enum list)list));
     has_changed |= lists.of[list] != before;
   }
-  const void *sent = writes ? sent_by(change, newest) : NULL;
+  const void *sent = writes ? sent_by(change, newest, manner) : NULL;
   if (!lists.of[own] || thin_out(change, &lists.of[own])) {
     lists.of[own] = pushed(change, lists.of[own], sent);
     if (writes) lists.newest = own;

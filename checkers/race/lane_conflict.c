@@ -2,8 +2,16 @@
 #include "checkers/race/race.h"
 
 #include "memmodel/transfer.h"
+#include "support/hash.h"
 
-enum { TABLE = 512 };
+enum { TABLE = 512, PATTERNS = 8 };
+
+// Offsets, from the lowest, at which lanes are known not to overlap. A store mostly has the same each time.
+struct harmless_pattern {
+  u32x8_unaligned offsets[MAX_LANES / CHUNK_LANES];
+  u64 lanes;
+  u32 bytes;
+};
 
 static bool differ(const struct access *access, const u8 *values, u32 first, u32 second) {
   u64 a = access->offset[first], b = access->offset[second], from = MAX(a, b), end = MIN(a, b) + access->bytes;
@@ -13,7 +21,6 @@ static bool differ(const struct access *access, const u8 *values, u32 first, u32
 
 // Exact where the lanes are aligned to their size, as they nearly always are, so that they overlap only if equal.
 static bool may_overlap(const struct access *access) {
-  if (access->repeats) return true;
   u32 bytes = access->bytes, previous_end = 0, misaligned = bytes & (bytes - 1);
   bool ascends = true;
   EACH_RUN (run, access, 0) {
@@ -33,9 +40,32 @@ static bool may_overlap(const struct access *access) {
   return false;
 }
 
-void check_lane_conflict(struct findings *findings, const struct access_event *event) {
+static bool is_harmless(struct race_group *group, const struct access *access) {
+  if (access->repeats) return false;
+  if (!group->patterns) group->patterns = allocate(PATTERNS * sizeof *group->patterns);
+  u32 first = (u32)__builtin_ctzll(access->lanes),
+      chunks = (u32)divide_up(64 - (u32)__builtin_clzll(access->lanes), CHUNK_LANES);
+  struct harmless_pattern *known = &group->patterns[hash_mix((u64)(access->offset[first] - access->lowest) << 32 |
+                                                             (access->highest - access->lowest)) %
+                                                    PATTERNS];
+  u32x8 offsets[MAX_LANES / CHUNK_LANES], differences = splat(0);
+  for (u32 chunk = 0; chunk < chunks; chunk++) {
+    offsets[chunk] = (((const u32x8 *)access->offset)[chunk] - access->lowest) &
+                     chunk_from_bits(access->lanes >> chunk * CHUNK_LANES);
+    differences |= offsets[chunk] ^ known->offsets[chunk];
+  }
+  if (known->lanes == access->lanes && known->bytes == access->bytes && !bits_from_chunk((u32x8)(differences != 0)))
+    return true;
+  if (may_overlap(access)) return false;
+  memcpy(known->offsets, offsets, chunks * sizeof *offsets);
+  known->lanes = access->lanes;
+  known->bytes = access->bytes;
+  return true;
+}
+
+void check_lane_conflict(struct race_group *group, const struct access_event *event) {
   const struct access *access = event->access;
-  if (!may_overlap(access)) return;
+  if (is_harmless(group, access)) return;
   _Alignas(32) u8 values[MAX_LANES * 16];
   pack_lanes(access, values);
   struct site sites[2];
@@ -56,7 +86,7 @@ void check_lane_conflict(struct findings *findings, const struct access_event *e
     distinct |= (u64)!is_copy << second;
   }
   if (!count) return;
-  findings_add(findings,
+  findings_add(group->scribe.race->context->findings,
                &(struct finding){.kind = "race",
                                  .cause = "lane-conflict",
                                  .moment = group_now(event->event.group),

@@ -8,22 +8,6 @@
 
 enum { MOST_COST = 512 << 10 };
 
-struct quiet_access {
-  struct record record;
-  const struct release *release;
-  u64 sequence;
-  u64 lanes, continues, repeats;
-  struct hull hull;
-  u32 offsets[]; // of all lanes, unless they are one run
-};
-
-static const struct hull nowhere = {UINT32_MAX, 0};
-
-static bool meet(struct hull a, struct hull b) { return a.start < b.end && b.start < a.end; }
-static void widen(struct hull *hull, struct hull more) {
-  *hull = (struct hull){MIN(hull->start, more.start), MAX(hull->end, more.end)};
-}
-
 void lds_create(struct race_group *group) {
   const struct work *work = group->info->work;
   struct race_lds *lds = &group->lds;
@@ -31,7 +15,7 @@ void lds_create(struct race_group *group) {
   lds->shadow.line_count = divide_up(round_up(work->lds_bytes, work->program->config.target->lds_granule), LINE_BYTES);
   lds->shadow.lines = allocate((lds->shadow.line_count + 1) * sizeof(cell));
   lds->logging_waves = (u32)low_bits(work->group_waves);
-  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = nowhere;
+  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = lds->owned[kind] = NOWHERE;
   lds_clear(group);
 }
 
@@ -41,27 +25,30 @@ void lds_destroy(struct race_group *group) {
   arena_free(&group->lds.arenas[0]);
   arena_free(&group->lds.arenas[1]);
   free(group->lds.shadow.lines);
+  for (u32 kind = 0; kind < LOGS; kind++) free(group->lds.owners[kind]);
 }
 
 static void clear_logs(struct race_group *group) {
   struct race_lds *lds = &group->lds;
+  for (u32 kind = 0; kind < LOGS; kind++)
+    if (lds->owned[kind].end) owners_clear(group, kind);
   EACH_BIT (number, lds->logging_waves) {
     struct race_wave *wave = &group->waves[number];
-    wave->last_logged = splat(0);
+    memset(wave->last_logged, 0, sizeof wave->last_logged);
     for (u32 kind = 0; kind < LOGS; kind++) {
       wave->logs[kind].accesses.count = 0;
-      wave->logs[kind].hull = nowhere;
+      wave->logs[kind].hull = NOWHERE;
     }
   }
-  for (u32 kind = 0; kind < LOGS; kind++) lds->logged[kind] = nowhere;
+  for (u32 kind = 0; kind < LOGS; kind++) lds->logged[kind] = NOWHERE;
   lds->logging_waves = 0;
   lds->cost = 0;
   arena_reset(&lds->arenas[0]);
 }
 
 static struct hull shadow_hull(const struct race_lds *lds) {
-  struct hull all = nowhere;
-  for (u32 kind = 0; kind < LOGS; kind++) widen(&all, lds->in_shadow[kind]);
+  struct hull all = NOWHERE;
+  for (u32 kind = 0; kind < LOGS; kind++) hull_widen(&all, lds->in_shadow[kind]);
   return all;
 }
 
@@ -71,8 +58,9 @@ static void clear_shadow(struct race_group *group) {
   if (!all.end) return;
   memset(&lds->shadow.lines[all.start / LINE_BYTES], 0,
          (divide_up(all.end, LINE_BYTES) - all.start / LINE_BYTES) * sizeof(cell));
-  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = nowhere;
-  for (u32 wave = 0; wave < group->info->work->group_waves; wave++) group->waves[wave].last_in_shadow = splat(0);
+  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = NOWHERE;
+  for (u32 wave = 0; wave < group->info->work->group_waves; wave++)
+    memset(group->waves[wave].last_in_shadow, 0, sizeof group->waves[wave].last_in_shadow);
 }
 
 void lds_clear(struct race_group *group) {
@@ -80,29 +68,25 @@ void lds_clear(struct race_group *group) {
   clear_shadow(group);
 }
 
-static size_t quiet_bytes(const struct race_group *group, u64 lanes, u64 continues, u64 repeats) {
-  u64 others = lanes & (lanes - 1);
-  bool is_one_run = others == continues || others == repeats;
-  return sizeof(struct quiet_access) + (is_one_run ? 0 : group->info->work->program->config.lanes * sizeof(u32));
-}
-
-static void note_number(u32x8_unaligned *numbers, const struct record *record) {
-  *numbers = chunk_max(*numbers, chunk_from_bits(1U << record->queue) & record->number);
+static size_t quiet_bytes(const struct race_group *group, u64 starts) {
+  return sizeof(struct quiet_access) +
+         (starts & (starts - 1) ? group->info->work->program->config.lanes * sizeof(u32) : 0);
 }
 
 ALWAYS_INLINE void add_to_log(struct race_group *group, struct quiet_access *quiet, u32 kind, size_t bytes) {
   struct race_wave *wave = &group->waves[quiet->record.wave];
   VEC_PUSH(&wave->logs[kind].accesses, quiet);
-  widen(&wave->logs[kind].hull, quiet->hull);
-  widen(&group->lds.logged[kind], quiet->hull);
-  note_number(&wave->last_logged, &quiet->record);
+  hull_widen(&wave->logs[kind].hull, quiet->hull);
+  hull_widen(&group->lds.logged[kind], quiet->hull);
+  wave->last_logged[quiet->record.queue] = MAX(wave->last_logged[quiet->record.queue], quiet->record.number);
   group->lds.logging_waves |= 1U << quiet->record.wave;
   group->lds.cost += bytes;
 }
 
 static void note_in_shadow(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
-  widen(&group->lds.in_shadow[kind], hull);
-  note_number(&group->waves[record->wave].last_in_shadow, record);
+  hull_widen(&group->lds.in_shadow[kind], hull);
+  struct race_wave *wave = &group->waves[record->wave];
+  wave->last_in_shadow[record->queue] = MAX(wave->last_in_shadow[record->queue], record->number);
 }
 
 static void move_to_shadow(struct race_group *group, const struct quiet_access *quiet, u32 kind) {
@@ -112,12 +96,8 @@ static void move_to_shadow(struct race_group *group, const struct quiet_access *
                         .known = &nothing,
                         .release = quiet->release,
                         .sequence = quiet->sequence};
-  struct access access;
-  access.lanes = quiet->lanes;
-  access.continues = quiet->continues;
-  bool has_offsets = quiet_bytes(group, quiet->lanes, quiet->continues, quiet->repeats) > sizeof *quiet;
-  EACH_RUN (run, &access, quiet->repeats) {
-    u64 address = has_offsets ? quiet->offsets[run.lane] : quiet->hull.start, bytes = quiet->record.bytes;
+  EACH_QUIET_RUN (run, quiet) {
+    u64 address = quiet_offset(quiet, run.lane), bytes = quiet->record.bytes;
     shadow_remember(
         &group->lds.shadow, &group->scribe, &visit,
         &(struct span){.address = address, .end = address + run.count * bytes, .origin = address - run.lane * bytes});
@@ -129,39 +109,44 @@ static void move_to_shadow(struct race_group *group, const struct quiet_access *
 static void flush_logs(struct race_group *group, struct hull reads) {
   struct race_lds *lds = &group->lds;
   for (u32 kind = 0; kind < LOGS; kind++) {
-    if (kind == ACCESS_LOAD ? !meet(lds->logged[kind], reads) : !lds->logged[kind].end) continue;
-    lds->logged[kind] = nowhere;
+    if (kind == ACCESS_LOAD ? !hulls_meet(lds->logged[kind], reads) : !lds->logged[kind].end) continue;
+    lds->logged[kind] = NOWHERE;
+    owners_clear(group, kind);
     EACH_BIT (wave, lds->logging_waves) {
       struct quiet_log *log = &group->waves[wave].logs[kind];
       size_t kept = 0;
-      log->hull = nowhere;
+      log->hull = NOWHERE;
       lds->cost += log->accesses.count;
       VEC_EACH (quiet, &log->accesses) {
-        if (kind != ACCESS_LOAD || meet((*quiet)->hull, reads)) {
+        if (kind != ACCESS_LOAD || hulls_meet((*quiet)->hull, reads)) {
           move_to_shadow(group, *quiet, kind);
           continue;
         }
-        widen(&log->hull, (*quiet)->hull);
+        hull_widen(&log->hull, (*quiet)->hull);
         log->accesses.items[kept++] = *quiet;
       }
       log->accesses.count = kept;
-      widen(&lds->logged[kind], log->hull);
+      hull_widen(&lds->logged[kind], log->hull);
     }
   }
 }
 
-static NOINLINE bool meets_logged(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
+static NOINLINE bool meets_logged(struct race_group *group, const struct access *access, const struct record *record,
+                                  u32 kind, struct hull hull) {
   // A wave's own accesses are no rivals, but for its copies. Nor would the logs keep its stores and atomics in order.
   bool mixes_writes =
       kind != ACCESS_LOAD && record->traits & TRAIT_WRITES && is_atomic(record) != (kind == ACCESS_ATOMIC);
+  i32 but_wave = mixes_writes ? -1 : record->wave;
+  if (hulls_meet(group->lds.owned[kind], hull)) return owners_meet(group, kind, access, but_wave);
   bool own_too = mixes_writes || group->info->work->program->has_copies;
   EACH_BIT (wave, group->lds.logging_waves & ~((u32)!own_too << record->wave)) {
     const struct quiet_log *log = &group->waves[wave].logs[kind];
-    if (!meet(log->hull, hull)) continue;
+    if (!hulls_meet(log->hull, hull)) continue;
     group->lds.cost += log->accesses.count;
     VEC_EACH (quiet, &log->accesses)
-      if (meet((*quiet)->hull, hull) && (wave != record->wave || mixes_writes || (*quiet)->record.traits & TRAIT_ASYNC))
-        return true;
+      if (hulls_meet((*quiet)->hull, hull) &&
+          (wave != record->wave || mixes_writes || (*quiet)->record.traits & TRAIT_ASYNC))
+        return owners_meet(group, kind, access, but_wave);
   }
   return false;
 }
@@ -175,8 +160,8 @@ static bool has_rivals(struct race_group *group, const struct access *access, co
   // What a swap touches depends on memory, and an atomic's result can bring what others have sent.
   if (access->kind == ACCESS_ATOMIC && access->insn->memory.is_swap) return true;
   EACH_BIT (kind, rivals[access->kind] | (access->kind == ACCESS_ATOMIC && access->result ? 1 << ACCESS_ATOMIC : 0))
-    if (meet(lds->in_shadow[kind], hull) ||
-        (meet(lds->logged[kind], hull) && meets_logged(group, record, (u32)kind, hull)))
+    if (hulls_meet(lds->in_shadow[kind], hull) ||
+        (hulls_meet(lds->logged[kind], hull) && meets_logged(group, access, record, (u32)kind, hull)))
       return true;
   return false;
 }
@@ -184,7 +169,7 @@ static bool has_rivals(struct race_group *group, const struct access *access, co
 static NOINLINE void judge_exactly(struct race_group *group, const struct event *event, const struct access *access,
                                    struct visit *visit, struct hull hull) {
   struct race_lds *lds = &group->lds;
-  flush_logs(group, access->kind == ACCESS_LOAD ? nowhere : hull);
+  flush_logs(group, access->kind == ACCESS_LOAD ? NOWHERE : hull);
   if (insn_can_acquire(access->insn, true) && access->kind != ACCESS_STORE)
     sync_acquire(group, event, access, &lds->shadow);
   if (access->kind == ACCESS_LOAD && access->insn->flags & INSN_SEEDS_SWAP) return;
@@ -224,9 +209,10 @@ void lds_on_access(struct race_group *group, const struct event *event, const st
     memcpy(visit.done, &event->progress->done, sizeof visit.done);
     judge_exactly(group, event, access, &visit, hull);
   } else if (access->kind != ACCESS_LOAD || !(access->insn->flags & INSN_SEEDS_SWAP)) {
-    size_t bytes = quiet_bytes(group, access->lanes, access->continues, access->repeats);
+    u64 starts = run_starts(access, access->repeats);
+    size_t bytes = quiet_bytes(group, starts);
     struct quiet_access *quiet = arena_raw(&lds->arenas[0], bytes);
-    *quiet = (struct quiet_access){record, release, sequence, access->lanes, access->continues, access->repeats, hull};
+    *quiet = (struct quiet_access){record, release, sequence, starts, access->continues, hull};
     for (u32 lane = 0; lane < (bytes - sizeof *quiet) / sizeof(u32); lane += CHUNK_LANES)
       *(u32x8_unaligned *)&quiet->offsets[lane] = *(const u32x8 *)&access->offset[lane];
     add_to_log(group, quiet, access->kind, bytes);
@@ -236,8 +222,8 @@ void lds_on_access(struct race_group *group, const struct event *event, const st
   clear_logs(group);
 }
 
-static bool is_complete(u32x8 numbers, const struct frontier *frontier) {
-  return !bits_from_chunk((u32x8)(numbers > frontier->done));
+static bool is_complete(const u32 *numbers, const struct frontier *frontier) {
+  return !bits_from_chunk((u32x8)(*(const u32x8_unaligned *)numbers > frontier->done));
 }
 
 // Copies are meant to stay in flight across a barrier.
@@ -253,7 +239,7 @@ static NOINLINE void keep_incomplete(struct race_group *group, const struct cloc
       VEC_EACH (at, &group->waves[wave].logs[kind].accesses) {
         const struct quiet_access *quiet = *at;
         if (frontiers_of(known)[wave].done[quiet->record.queue] >= quiet->record.number) continue;
-        size_t bytes = quiet_bytes(group, quiet->lanes, quiet->continues, quiet->repeats);
+        size_t bytes = quiet_bytes(group, quiet->starts);
         VEC_PUSH(&kept, (struct kept){arena_copy(&lds->arenas[1], quiet, bytes), kind, (u32)bytes});
       }
   clear_logs(group);

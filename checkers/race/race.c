@@ -144,6 +144,7 @@ static void destroy_group(void *state) {
   for (u32 i = 0; i < LOCAL_LEAVES; i++) free(group->leaves[i]);
   VEC_FREE(&group->scribe.kept);
   free(group->arrived);
+  free(group->patterns);
   free(group);
 }
 
@@ -196,7 +197,7 @@ static void on_access(void *state, struct access_event *event) {
   if (access->space == SPACE_GLOBAL ? event->allocation->unchecked : access->peer) return;
   group->coverage.checked++;
   if (access->kind == ACCESS_STORE && (access->lanes & (access->lanes - 1)) != access->continues && !event->is_muted)
-    check_lane_conflict(group->scribe.race->context->findings, event);
+    check_lane_conflict(group, event);
   if (access->space == SPACE_GLOBAL) on_global_access(group, event);
   else if (group->lds.is_watched) lds_on_access(group, &event->event, access, event->is_muted);
 }

@@ -37,11 +37,36 @@ struct hull {
   u32 start, end;
 };
 
+#define NOWHERE ((struct hull){UINT32_MAX, 0})
+
+static inline bool hulls_meet(struct hull a, struct hull b) { return a.start < b.end && b.start < a.end; }
+static inline void hull_widen(struct hull *hull, struct hull more) {
+  hull->start = MIN(hull->start, more.start);
+  hull->end = MAX(hull->end, more.end);
+}
+
+struct quiet_access {
+  struct record record;
+  const struct release *release;
+  u64 sequence;
+  u64 starts, continues; // of its runs
+  struct hull hull;
+  u32 offsets[]; // of all lanes, unless there is one run
+};
+
+#define EACH_QUIET_RUN(run, quiet)                                                                                     \
+  for (struct run run = {.later_starts = (quiet)->starts}; next_run((quiet)->continues, &run);)
+
+static inline u32 quiet_offset(const struct quiet_access *quiet, u32 lane) {
+  return quiet->starts & (quiet->starts - 1) ? quiet->offsets[lane] : quiet->hull.start;
+}
+
 enum { LOGS = 3 }; // one per enum access_kind
 
 // LDS accesses that are known to race with nothing so far; see lds.c.
 struct quiet_log {
   VEC(struct quiet_access *) accesses;
+  size_t marked; // how many of them are in the map of owners
   struct hull hull;
 };
 
@@ -52,12 +77,13 @@ struct race_wave {
 
   VEC(struct pending) pending;
   struct quiet_log logs[LOGS];
-  u32x8_unaligned last_logged, last_in_shadow; // the numbers of its newest LDS accesses, in each queue
+  u32 last_logged[CHUNK_LANES], last_in_shadow[CHUNK_LANES]; // the numbers of its newest LDS accesses, in each queue
 };
 
 struct race_lds {
   struct shadow shadow;
-  struct hull logged[LOGS], in_shadow[LOGS];
+  struct hull logged[LOGS], in_shadow[LOGS], owned[LOGS];
+  i8 *owners[LOGS];
   struct arena arenas[2]; // the logs are in the first
   size_t cost;            // their bytes, and a toll for each search
   u32 logging_waves;      // a bit for each
@@ -84,6 +110,8 @@ struct race_group {
   struct race_barrier barriers[BARRIER_COUNT];
   bool has_messages;                        // in `barriers`
   const struct clock *frozen_from, *frozen; // a local leaf, and its copy for notes
+  const struct clock *kept_from, *kept;     // likewise, for releases
+  struct harmless_pattern *patterns;
   struct race_wave waves[];
 };
 
@@ -128,8 +156,13 @@ void lds_forget(struct race_group *group, const struct clock *known);
 void lds_move_releases(struct race_group *group, const struct release *(*move)(void *context, const struct release *),
                        void *context);
 
+// owners.c
+// Whether the access shares a byte with a logged one of that kind, but for one wave's own; -1 is none.
+bool owners_meet(struct race_group *group, u32 kind, const struct access *access, i32 but_wave);
+void owners_clear(struct race_group *group, u32 kind);
+
 // lane_conflict.c
-void check_lane_conflict(struct findings *findings, const struct access_event *event);
+void check_lane_conflict(struct race_group *group, const struct access_event *event);
 
 // works.c
 void note_handover(struct race *race, struct handover handover);

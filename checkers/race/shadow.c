@@ -28,17 +28,17 @@ ALWAYS_INLINE bool change_cell(struct change *change, cell *at, enum manner mann
   struct scribe *scribe = change->scribe;
   const struct visit *visit = change->visit;
   cell origin = change->span->origin << ORIGIN_SHIFT, from = shifted(*at, -origin);
-  if (scribe->memo.from == from && scribe->memo.sequence == visit->sequence &&
+  if (scribe->memo.from == from && manner != AS_SILENT && scribe->memo.sequence == visit->sequence &&
       scribe->memo.group == visit->record.group) {
     *at = shifted(scribe->memo.to, origin);
     return true;
   }
-  bool by_value = *at && values_matter(change, *at);
-  if (by_value && is_unchanged(change->span, change->address, change->end)) manner = AS_SILENT_STORE;
+  bool by_value = tag_of(*at) != PLAIN_READS && values_matter(change, *at);
+  if (by_value && is_unchanged(change->span, change->address, change->end)) manner = AS_SILENT;
   else if (by_value && change->end - change->address > 1U << value_shift(visit)) return false;
   change->has_raced = false;
   *at = history_add(change, *at, manner);
-  if (!by_value && !change->has_raced)
+  if (!by_value && !change->has_raced && manner != AS_SILENT)
     scribe->memo = (__typeof__(scribe->memo)){visit->record.group, visit->sequence, from, shifted(*at, -origin)};
   return true;
 }
@@ -74,9 +74,14 @@ ALWAYS_INLINE void change_span(struct shadow *shadow, struct scribe *scribe, con
   }
 }
 
-// A compare-and-swap touches only the bytes that it changes: compilers build narrower atomics from it.
-static NOINLINE void visit_swap(struct shadow *shadow, struct scribe *scribe, const struct visit *visit,
-                                const struct span *span) {
+static NOINLINE void visit_atomic(struct shadow *shadow, struct scribe *scribe, const struct visit *visit,
+                                  const struct span *span) {
+  if (!visit->record.insn->memory.is_swap) {
+    bool is_silent = visit->release && span->after && is_unchanged(span, span->address, span->end);
+    change_span(shadow, scribe, visit, span, is_silent ? AS_SILENT : AS_NEW);
+    return;
+  }
+  // A compare-and-swap touches only the bytes that it changes: compilers build narrower atomics from it.
   struct span changed = *span;
   for (changed.address = span->address; changed.address < span->end; changed.address = changed.end + 1) {
     for (changed.end = changed.address; changed.end < span->end && !is_unchanged(span, changed.end, changed.end + 1);)
@@ -86,8 +91,7 @@ static NOINLINE void visit_swap(struct shadow *shadow, struct scribe *scribe, co
 }
 
 void shadow_visit(struct shadow *shadow, struct scribe *scribe, const struct visit *visit, const struct span *span) {
-  if (UNLIKELY(is_atomic(&visit->record) && visit->record.insn->memory.is_swap))
-    visit_swap(shadow, scribe, visit, span);
+  if (UNLIKELY(is_atomic(&visit->record))) visit_atomic(shadow, scribe, visit, span);
   else change_span(shadow, scribe, visit, span, AS_NEW);
 }
 

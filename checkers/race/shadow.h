@@ -29,6 +29,7 @@ struct release {
   struct frontier own;
   u64 group;
   u32 wave, waves;
+  const struct sequence *_Atomic begun; // by the store that it was made for, once that is needed
 };
 
 // What a chain brings to a wave. The fresh clocks are of use only in the workgroup that they come from.
@@ -48,7 +49,6 @@ struct entry {
   cell next;
   struct record record;
   // Present for a write: an atomic's sequence, or a store's release, whose own frontier may lack the store itself.
-  // After that, once somebody has read the store, the message that it sends.
   const void *sent[];
 };
 
@@ -68,7 +68,7 @@ static inline cell next_in_list(cell list) {
   return shifted(((const struct entry *)target_of(list))->next, origin_of(list));
 }
 static inline size_t entry_bytes(const struct record *record) {
-  return sizeof(struct entry) + (record->traits & TRAIT_WRITES ? 2 * sizeof(void *) : 0);
+  return sizeof(struct entry) + (record->traits & TRAIT_WRITES ? sizeof(void *) : 0);
 }
 static inline u32 part_shift(cell split) { return (u32)(split >> ORIGIN_SHIFT); }
 
@@ -125,7 +125,7 @@ void shadow_remember(struct shadow *shadow, struct scribe *scribe, const struct 
 struct entry *shadow_newest_write(const struct shadow *shadow, u64 *address);
 
 // history.c: the change to one cell.
-enum manner { AS_NEW, AS_SILENT_STORE, AS_REMEMBERED };
+enum manner { AS_NEW, AS_SILENT, AS_REMEMBERED };
 struct change {
   struct scribe *scribe;
   const struct visit *visit;

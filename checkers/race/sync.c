@@ -12,7 +12,7 @@ void sync_begin_group(struct race_group *group) {
   u32 waves = group->info->waves;
   *group->arrived = (struct clock){.group = group->info->serial, .waves = (u8)waves, .is_local = true};
   memset(frontiers_of(group->arrived), 0, waves * sizeof(struct frontier));
-  group->completed = group->completed_before = group->frozen_from = NULL;
+  group->completed = group->completed_before = group->frozen_from = group->kept_from = NULL;
   group->live_waves = (u32)low_bits(waves);
   group->waves_to_pass = 0;
   if (group->has_messages) memset(group->barriers, 0, sizeof group->barriers);
@@ -82,19 +82,21 @@ void sync_catch_up(struct race_group *group, const struct event *event) {
   wave->pending.count = kept;
 }
 
-// Stores that follow each other share a release, which counts only the first of them.
-static struct release release_of_store(const struct entry *store) {
-  struct release release = *(const struct release *)store->sent[0];
-  release.own.issued[store->record.queue] = store->record.number;
-  release.own.left_at = store->record.insn;
-  return release;
-}
-
 const struct sequence *sequence_of(struct cursor *cursor, const struct entry *write) {
   if (is_atomic(&write->record)) return write->sent[0];
-  struct release release = release_of_store(write);
-  return heap_copy(cursor, &(struct sequence){.last = heap_copy(cursor, &release, sizeof release)},
-                   sizeof(struct sequence));
+  struct release *shared = (struct release *)write->sent[0];
+  bool is_first = shared->own.issued[write->record.queue] == write->record.number;
+  const struct sequence *sequence = is_first ? shared->begun : NULL;
+  if (sequence) return sequence;
+  struct release *own = shared;
+  // Stores that follow each other share a release, which counts only the first of them.
+  if (!is_first) {
+    own = heap_take(cursor, sizeof *own);
+    *own = (struct release){shared->known, shared->own, shared->group, shared->wave, shared->waves, NULL};
+    own->own.issued[write->record.queue] = write->record.number;
+    own->own.left_at = write->record.insn;
+  }
+  return own->begun = heap_copy(cursor, &(struct sequence){.last = own}, sizeof *sequence);
 }
 
 // Threads may work out the same message at once; either copy will do.
@@ -108,16 +110,6 @@ static const struct message *joined_message(struct cursor *cursor, const struct 
     join_messages(cursor, &joined, (struct message[]){message_of(cursor, releases.items[--releases.count])});
   VEC_FREE(&releases);
   return ((struct sequence *)newest)->joined = heap_copy(cursor, &joined, sizeof joined);
-}
-
-// A store's readers share its message, and so their clocks share its leaf.
-static const struct message *store_message(struct cursor *cursor, struct entry *store) {
-  const struct message *known = __atomic_load_n(&store->sent[1], __ATOMIC_ACQUIRE);
-  if (known) return known;
-  struct message message = message_of(cursor, (struct release[]){release_of_store(store)});
-  known = heap_copy(cursor, &message, sizeof message);
-  __atomic_store_n(&store->sent[1], known, __ATOMIC_RELEASE);
-  return known;
 }
 
 // Then so is all that it could send. A peer's write may bring invalidations too.
@@ -136,13 +128,14 @@ static void see_write(struct race_group *group, const struct event *event, struc
   enum relation relation = work_has(work, record->group) ? SAME_WORK : relation_to(&group->scribe, work, record->group);
   if (relation >= BEFORE) return;
   if (relation == CONCURRENT)
-    note_handover(group->scribe.race, (struct handover){record->group, group->info->serial, write->sent[0]});
+    note_handover(group->scribe.race,
+                  (struct handover){record->group, group->info->serial, write->sent[0] || record->traits & TRAIT_POLL});
   bool is_own_store = !is_atomic(record) && record->group == group->info->serial && record->wave == event->wave &&
                       !(record->traits & TRAIT_ASYNC);
   if (!write->sent[0] || is_own_store) return;
   __atomic_store_n(&write->record.observed, true, __ATOMIC_RELAXED);
   if (!is_atomic(record) && is_known_complete(group, wave, record)) return;
-  struct message sent = is_atomic(record) ? *joined_message(cursor, write->sent[0]) : *store_message(cursor, write);
+  struct message sent = *joined_message(cursor, sequence_of(cursor, write));
   if (sent.group != group->info->serial) sent = (struct message){.seen = sent.seen, .group = group->info->serial};
   join_messages(cursor, seen, &sent);
 }
@@ -164,8 +157,8 @@ void sync_acquire(struct race_group *group, const struct event *event, const str
 
 static struct release release_now(struct race_group *group, const struct event *event) {
   struct race_wave *wave = &group->waves[event->wave];
-  struct release release = {wave->known, own_frontier(wave, event), group->info->serial, event->wave,
-                            group->info->waves};
+  struct release release = {wave->known, own_frontier(wave, event), group->info->serial,
+                            event->wave, group->info->waves,        NULL};
   memset(release.known.fresh_peers, 0, sizeof release.known.fresh_peers);
   return release;
 }
@@ -181,8 +174,11 @@ const struct release *sync_release(struct race_group *group, const struct event 
     u32 differing = (u32)bits_from_chunk((u32x8)(wave->release->own.issued != release.own.issued)) & ~(1U << queue);
     if (!differing && !bits_from_chunk((u32x8)(wave->release->own.done != release.own.done))) return wave->release;
   }
-  release.known.peers =
-      wave->release ? wave->release->known.peers : clock_keep(&group->scribe.cursor, release.known.peers);
+  if (release.known.peers && release.known.peers->is_local) {
+    if (group->kept_from != release.known.peers) group->kept = clock_keep(&group->scribe.cursor, release.known.peers);
+    group->kept_from = release.known.peers;
+    release.known.peers = group->kept;
+  }
   return wave->release = heap_copy(&group->scribe.cursor, &release, sizeof release);
 }
 
@@ -274,6 +270,7 @@ static void complete_in_group(struct race_group *group) {
     if (!is_in_use(group, group->leaves[i]))
       leaf = memcpy(group->leaves[i], group->arrived, leaf_bytes(group->info->waves));
   if (leaf == group->frozen_from) group->frozen_from = NULL;
+  if (leaf == group->kept_from) group->kept_from = NULL;
   group->completed_before = group->completed;
   group->completed = leaf ? leaf : clock_keep(&group->scribe.cursor, group->arrived);
   group->barriers[BARRIER_OF_GROUP].completed = group->barriers[BARRIER_OF_GROUP].arriving;

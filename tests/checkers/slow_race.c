@@ -241,6 +241,7 @@ static void acquire_byte(struct slow_checker *slow, u32 byte, struct belief *int
   write->partly_observed = write->bytes[byte].observed = true;
   for (bool is_local = true; link; link = write->bytes[byte].continues) {
     write = &slow->accesses[link - 1];
+    if (write->bytes[byte].is_silent) continue;
     is_local &= write->group == reader->group;
     learn(slow, into, &write->sent, reader->group, is_local);
   }
@@ -279,6 +280,9 @@ void slow_access(struct slow_checker *slow, u32 group, u32 number, const struct 
     for (u32 byte = step->address + lane * step->stride, end = byte + step->bytes; byte < end; byte++) {
       access->bytes[byte] =
           (struct slow_byte){.touched = !step->is_swap || before[byte] != after[byte], .lane = (u8)lane};
+      u32 first = byte - (byte - step->address) % MAX(step->stride, step->bytes);
+      access->bytes[byte].is_silent =
+          step->access == ACCESS_ATOMIC && !in_lds(step) && !memcmp(before + first, after + first, step->bytes);
       if (acquired) acquire_byte(slow, byte, acquired);
     }
   for (u32 byte = 0; byte < MEMORY_BYTES; byte++)

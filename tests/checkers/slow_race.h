@@ -19,6 +19,7 @@ struct slow_access {
   bool sends, partly_observed;
   struct slow_byte {
     bool touched, superseded, observed;
+    bool is_silent; // an atomic in global memory that changed nothing, and so sends nothing
     u8 lane;
     u16 continues; // 1 + the write whose release sequence this atomic carries on
   } bytes[MEMORY_BYTES];
