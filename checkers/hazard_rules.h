@@ -22,7 +22,7 @@ enum condition {
   IF_UNLUCKY,       // LLVM always pads it, and does not say when it matters. A warning too
   IF_FEW_TRANS,     // at most one other transcendental lies between
   IF_VALU_HAS_READ, // a VALU instruction has read that pair of SGPRs at some earlier time
-  IF_WAS_MASK,      // wave64: a VALU instruction has used that pair as a mask since it was last written
+  IF_WAS_MASK,      // wave64: a VALU instruction has used that SGPR as a mask since it was last written
   IF_EXEC_CHANGED,  // wave64: the consumer also reads a result from after a scalar write to EXEC
 };
 

@@ -7,6 +7,8 @@
 // The fields of s_wait_alu, which GFX11 calls s_waitcnt_depctr.
 enum alu_field { SA_SDST = 0x1, VA_VCC = 0x2, VA_SDST = 0xe00, VA_VDST = 0xf000 };
 
+static const sgpr_set VCC_PAIR = (sgpr_set)3 << SGPR_VCC;
+
 static bool waits_for(const struct footprint *op, u32 fields) {
   return op->traits & IS_ALU_WAIT && !(op->insn->word & fields);
 }
@@ -15,16 +17,21 @@ static bool takes_part(const struct party *party, const struct footprint *op) {
   return op->traits & party->is && !(op->traits & party->is_not) && (!party->roles || op->roles & party->roles);
 }
 
-static bool needs_watched_pair(const struct hazard_rule *rule) {
+static bool needs_watched_sgpr(const struct hazard_rule *rule) {
   return rule->condition == IF_VALU_HAS_READ || rule->condition == IF_WAS_MASK;
 }
 
-// A bit for each pair of SGPRs that it uses so, with VCC but without M0, EXEC and SCC.
-static u64 sgpr_pairs(const struct footprint *op, u32 roles) {
-  u64 pairs = 0;
+// Those that it uses so, with VCC but without M0, EXEC and SCC.
+static sgpr_set sgprs_of(const struct footprint *op, u32 roles) {
+  sgpr_set set = 0;
   EACH_USE (use, op, roles)
-    if (use->first / 2 < SGPR_M0) pairs |= 1ULL << use->first / 4;
-  return pairs;
+    if (use->first / 2 < SGPR_M0) set |= (sgpr_set)low_bits((use->end - use->first) / 2U) << use->first / 2;
+  return set;
+}
+
+static sgpr_set whole_pairs(sgpr_set set) {
+  sgpr_set even = (set | set >> 1) & ~(sgpr_set)0 / 3;
+  return even | even << 1;
 }
 
 static bool writes_scalar(const struct footprint *op, u32 reg, u32 count) {
@@ -83,15 +90,15 @@ static enum alu_field commit_field(const struct insn *producer) {
 }
 
 static bool is_committed(const struct footprint *producer, const struct footprint *next) {
-  if (producer->insn->flow == FLOW_CALL) return true; // LLVM never waits for a return address
   enum alu_field field = commit_field(producer->insn);
   if (waits_for(next, field) || next->traits & (IS_SMEM | IS_BUFFER)) return true;
-  if (next->traits & (IS_SALU | IS_VALU) && sgpr_pairs(producer, WRITES_SGPR) & sgpr_pairs(next, WRITES_SGPR) &&
-      (field == VA_VCC || writes_scalar(next, SGPR_VCC, 2) || next == producer))
+  // A later write leaves its own record. VCC has just one, whichever half or unit it is for.
+  if (whole_pairs(sgprs_of(producer, WRITES_SGPR)) & sgprs_of(next, WRITES_SGPR) & VCC_PAIR) return true;
+  if (next->insn->unit == producer->insn->unit && !(sgprs_of(producer, WRITES_SGPR) & ~sgprs_of(next, WRITES_SGPR)))
     return true;
   // A scalar instruction that reads an SGPR, or VCC, waits for the VALU's writes to any.
-  u64 read = next->traits & IS_SALU ? sgpr_pairs(next, READS_SGPR) : 0, vcc = 1ULL << SGPR_VCC / 2;
-  return field != SA_SDST && read & (field == VA_VCC ? vcc : ~vcc);
+  sgpr_set read = next->traits & IS_SALU ? sgprs_of(next, READS_SGPR) : 0;
+  return field != SA_SDST && read & (field == VA_VCC ? VCC_PAIR : ~VCC_PAIR);
 }
 
 enum { OVER = 255 };
@@ -100,7 +107,7 @@ static u32 distance_of(const struct record *record, const struct footprint *next
   u32 traits = next->traits;
   switch (hazard_rules[record->rule].measure) {
   case WAIT_STATES: return 1 + (traits & IS_NOP ? next->insn->word & 15 : 0);
-  case VALU_OPS: return traits & IS_VALU || next->insn->memory.is_copy;
+  case VALU_OPS: return traits & IS_VALU || next->insn->memory.is_copy; // as LLVM counts
   case UNTIL_VDST: return traits & (IS_VMEM | IS_LDS) || waits_for(next, VA_VDST) ? OVER : !!(traits & IS_VALU);
   case UNTIL_COMMIT: return is_committed(record->by, next) ? OVER : 0;
   case SALU_OPS: return waits_for(next, SA_SDST) ? OVER : next->insn->unit == UNIT_SALU;
@@ -140,20 +147,17 @@ static void check_consumer(record_list *records, const struct footprint *next, f
     if (!takes_part(&rule->consumer, next)) continue;
     struct use use = shared_use(record->by, rule->producer.roles, next, rule->consumer.roles);
     if (rule->producer.roles && !use.end) continue;
-    if (needs_watched_pair(rule) && use.first / 2 >= SGPR_M0) continue; // M0, EXEC and SCC are spared
+    if (needs_watched_sgpr(rule) && use.first / 2 >= SGPR_M0) continue; // M0, EXEC and SCC are spared
     if (rule->condition == IF_EXEC_CHANGED && !mixes_results(records, record, next)) continue;
     u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
     if (record->age >= needed || (int)needed - record->age < worst.needed - worst.found) continue;
     bool is_warning = rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY;
     if (is_warning && worst.check && !worst.is_warning) continue;
-    worst = (struct flaw){PATH_HAZARDS,
-                          is_warning,
-                          (u8)record->rule,
-                          (u8)record->age,
-                          (u8)needed,
-                          .use = use,
-                          .producer = record->by->insn,
-                          .consumer = next->insn};
+    worst = (struct flaw){.check = PATH_HAZARDS, .is_warning = is_warning, .rule = (u8)record->rule, .use = use};
+    worst.found = (u8)record->age;
+    worst.needed = (u8)needed;
+    worst.producer = record->by->insn;
+    worst.consumer = next->insn;
   }
   if (!worst.check) return;
   VEC_PUSH(flaws, worst);
@@ -174,14 +178,15 @@ void step_hazards(struct history *history, const struct footprint *next, flaw_li
   EACH_RECORD (record, records) age_record(record, next);
   sweep_records(records);
 
-  u64 *watched = &history->marks.watched_pairs, written = sgpr_pairs(next, WRITES_SGPR);
-  if (next->traits & IS_VALU && config->target->pipeline == PIPELINE_RDNA4) *watched |= sgpr_pairs(next, READS_SCALAR);
+  sgpr_set *watched = &history->watched, written = sgprs_of(next, WRITES_SGPR);
+  if (next->traits & IS_VALU && config->target->pipeline == PIPELINE_RDNA4)
+    *watched |= whole_pairs(sgprs_of(next, READS_SCALAR));
   EACH_BIT (rule, next->opens)
-    if (!needs_watched_pair(&hazard_rules[rule]) || *watched & written)
+    if (!needs_watched_sgpr(&hazard_rules[rule]) || *watched & written)
       VEC_PUSH(records, (struct record){.by = next, .rule = (u16)rule});
   if (config->target->generation != GFX11 || config->lanes != 64) return;
   bool leaves_function = next->insn->flow == FLOW_CALL || next->insn->flow == FLOW_JUMP; // LLVM looks no further
-  *watched = leaves_function ? 0 : (*watched | sgpr_pairs(next, READS_MASK)) & ~written;
+  *watched = leaves_function ? 0 : (*watched & ~written) | sgprs_of(next, READS_MASK);
 }
 
 static const char *spell_fix(struct arena *arena, const struct flaw *flaw) {

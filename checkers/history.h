@@ -16,14 +16,12 @@ struct record {
 // From the oldest to the youngest.
 typedef VEC(struct record) record_list;
 
-struct history_marks {
-  u64 watched_pairs; // a bit for each pair of SGPRs that meets IF_VALU_HAS_READ or IF_WAS_MASK
-  u64 replays;       // GFX12.5: the wave has set MODE.REPLAY_MODE
-};
+typedef unsigned __int128 sgpr_set;
 
 struct history {
   record_list in_flight, hazards;
-  struct history_marks marks;
+  sgpr_set watched; // those that meet IF_VALU_HAS_READ or IF_WAS_MASK
+  bool replays;     // GFX12.5: the wave has set MODE.REPLAY_MODE
 };
 
 // Without padding too.
@@ -36,6 +34,8 @@ struct flaw {
   struct use use; // the registers at fault, with the consumer's roles
   const struct insn *producer, *consumer;
 };
+
+_Static_assert(sizeof(struct record) == 16 && sizeof(struct flaw) == 40, "neither has padding");
 
 typedef VEC(struct flaw) flaw_list;
 

@@ -88,7 +88,8 @@ static void work_through(struct node *own, const struct node *from, const struct
   if (own != from) {
     copy_records(&own->history.in_flight, &from->history.in_flight);
     copy_records(&own->history.hazards, &from->history.hazards);
-    own->history.marks = from->history.marks;
+    own->history.watched = from->history.watched;
+    own->history.replays = from->history.replays;
   }
   own->block = block;
   own->flaws.count = 0;
@@ -108,7 +109,8 @@ static u64 hash_records(u64 hash, const record_list *records) {
 }
 
 static u64 hash_node(const struct node *node) {
-  u64 hash = hash_pair((uintptr_t)node->block + node->flaws.count, node->history.marks.watched_pairs);
+  u64 hash = hash_pair((uintptr_t)node->block + node->flaws.count,
+                       (u64)node->history.watched ^ hash_mix((u64)(node->history.watched >> 64)));
   return hash_records(hash_records(hash, &node->history.in_flight), &node->history.hazards);
 }
 
@@ -116,7 +118,7 @@ static u64 hash_node(const struct node *node) {
   ((a).count == (b).count && (!(a).count || !memcmp((a).items, (b).items, (a).count * sizeof *(a).items)))
 
 static bool same_node(const struct node *a, const struct node *b) {
-  return a->block == b->block && !memcmp(&a->history.marks, &b->history.marks, sizeof a->history.marks) &&
+  return a->block == b->block && a->history.watched == b->history.watched && a->history.replays == b->history.replays &&
          SAME_ITEMS(a->history.in_flight, b->history.in_flight) && SAME_ITEMS(a->history.hazards, b->history.hazards) &&
          SAME_ITEMS(a->flaws, b->flaws);
 }

@@ -73,7 +73,7 @@ static struct use conflict(const struct record *record, const struct footprint *
 
 // On GFX11 a load into half a register may write the other half back too (LLVM's d16-write-vgpr32).
 static struct use conflict_of_halves(const struct record *record, const struct footprint *next) {
-  if (!(next->traits & IS_VALU) || target_of(next->insn)->generation != GFX11) return (struct use){0};
+  if (target_of(next->insn)->generation != GFX11 || lands_later(record, next->insn)) return (struct use){0};
   EACH_USE (loaded, record->by, WRITES_VGPR)
     EACH_USE (written, next, WRITES_VGPR)
       if (loaded->end - loaded->first == 1 && loaded->first / 2 == written->first / 2)
@@ -98,7 +98,8 @@ static void check_uses(record_list *records, const struct footprint *next, flaw_
     flaw.use = use;
   }
   if (target_of(next->insn)->generation < GFX12 && !flaw.wait[QUEUE_SCALAR]) flaw.wait[QUEUE_LDS] = 0;
-  apply_wait(records, flaw.wait);
+  // A doubt about one half must not hide a real use of the load.
+  if (!flaw.is_warning || flaw.wait[QUEUE_ADDRESS] != NO_WAIT) apply_wait(records, flaw.wait);
   if (next->traits & IS_VMEM) flaw.wait[QUEUE_ADDRESS] = NO_WAIT;
   if (flaw.producer) VEC_PUSH(flaws, flaw);
 }
@@ -140,7 +141,7 @@ static void note_replay_mode(struct history *history, const struct insn *insn) {
   u32 bit = REPLAY_MODE - (u32)bit_field(insn->word, 6, 5);
   if (bit_field(insn->word, 0, 6) == HWREG_MODE && bit <= bit_field(insn->word, 11, 5) &&
       value->kind == OPERAND_CONSTANT)
-    history->marks.replays = value->value >> bit & 1;
+    history->replays = value->value >> bit & 1;
 }
 
 void step_waits(struct history *history, const struct footprint *next, flaw_list *flaws) {
@@ -159,7 +160,7 @@ void step_waits(struct history *history, const struct footprint *next, flaw_list
   if (next->traits & IS_SETREG && target_of(insn)->generation == GFX12_5) note_replay_mode(history, insn);
   bool can_replay =
       next->traits & (IS_SMEM | IS_VMEM) && (insn->memory.reads || insn->memory.writes) && !insn->memory.is_copy;
-  if (history->marks.replays && can_replay) VEC_PUSH(records, (struct record){.by = next, .rule = QUEUE_ADDRESS});
+  if (history->replays && can_replay) VEC_PUSH(records, (struct record){.by = next, .rule = QUEUE_ADDRESS});
 }
 
 static const char *spell_wait(struct arena *arena, const struct target *target, const u8 *wait) {

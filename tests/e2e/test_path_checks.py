@@ -1,9 +1,11 @@
 """Register limits, and what the findings of the instruction path hold: sites, distances and exact counts."""
 
+import re
+import subprocess
 import unittest
 
 import numpy as np
-from harness import TARGETS, TestCase
+from harness import TARGETS, TestCase, run_tool
 from snippets import Snippets
 
 SAVE_V1 = "s_nop 7; global_store_dword v0, v1, s[2:3]"
@@ -97,6 +99,11 @@ class Findings(TestCase):
         self.assertEqual(sites, [("producer", "v_cmp_eq_u32_e32"), ("consumer", "v_div_fmas_f32")])
         self.assertIn("2 found, 4 needed", finding["detail"])
 
+    def test_a_warning_does_not_hide_an_error(self):
+        code = "global_load_d16_hi_b16 v10, v0, s[2:3]; v_mov_b16 v10.l, 0; v_mov_b32 v9, v10"
+        result = Snippets("gfx1100", [code]).run(code)
+        self.assertEqual((result.warnings, result.errors), (["missing-wait"], ["missing-wait"]))
+
     def test_each_check_can_be_dropped_alone(self):
         code = f"{LOAD}; v_rcp_f32 v9, v10; v_mov_b32 v8, v9; s_mov_b32 s101, 0"
         kinds = {"wait": "missing-wait", "hazard": "hazard", "registers": "register-overflow"}
@@ -130,6 +137,33 @@ class Findings(TestCase):
         code += "; s_waitcnt 0; s_sub_u32 s9, s9, 1; s_cbranch_scc0 1b"
         (finding,) = Snippets("gfx1100", [code]).run(code).findings
         self.assertEqual(finding["count"], sum(turn >> 2 & 1 for turn in range(turns)))
+
+
+def dense_or_sparse(mnemonic):
+    """With operands of the right sizes, and its result at v64."""
+    m, k, blocks = re.search(r"_(\d+)x\d+x(\d+)(?:_(\d+)b)?", mnemonic).groups("1")
+    bits, is_sparse = int(re.search(r"\d+$", mnemonic)[0]), "smfmac" in mnemonic
+    inputs, sums = int(m) * int(k) * int(blocks) * bits // 2048, int(m) ** 2 * int(blocks) * max(bits, 32) // 2048
+    a, b, d = (f"v[{at}:{at + count - 1}]" for at, count in ((8, inputs >> is_sparse), (16, inputs), (64, sums)))
+    return f"{mnemonic} {d}, {a}, {b}, {'v1' if is_sparse else 0}"
+
+
+class MatrixPasses(TestCase):
+    def test_every_mfma_takes_the_passes_of_llvms_scheduling_model(self):
+        for target in ("gfx942", "gfx950"):
+            names = re.findall(r"^(v_s?mfma\S+) ", run_tool("isa", target).stdout, re.MULTILINE)
+            lines = [dense_or_sparse(name) for name in names if not name.endswith(("f8f6f4", "f64"))]
+            model = ["llvm-mca-22", "-mtriple=amdgcn", f"-mcpu={target}", "-resource-pressure=0"]
+            table = subprocess.check_output(model, input="\n".join(lines), text=True)
+            passes = [int(count) for count in re.findall(r"(\d+)\.00 +U +v_", table)]
+            wanted = [
+                count + (2 if "_f32 v" in line else 3 + (target == "gfx950" and count > 2))
+                for line, count in zip(lines, passes, strict=True)
+            ]
+            code = "; ".join(f"{line}; v_mov_b32 v7, v64; s_nop 15" for line in lines)
+            findings = Snippets(target, [code]).run(code).findings
+            self.assertGreater(len(wanted), 30)
+            self.assertEqual([int(re.search(r"(\d+) needed", one["detail"])[1]) for one in findings], wanted)
 
 
 if __name__ == "__main__":

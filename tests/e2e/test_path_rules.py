@@ -278,6 +278,10 @@ HAZARDS = {
     "wave64 has more on RDNA3": [
         ("gfx1100/64", f"{MASK}; s_mov_b64 s[10:11], 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; s_mov_b32 s9, s10"),
         ("gfx1100/64", f"{MASK}; {LANE}; <s_waitcnt_depctr depctr_va_sdst(0)>; v_mov_b32 v9, s10"),
+        (
+            "gfx1100/64",
+            f"{MASK}; s_mov_b32 s10, 0; s_mov_b32 s11, 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; v_mov_b32 v9, s11",
+        ),
         ("gfx1100/64", "v_mov_b32 v9, s10; s_mov_b64 s[10:11], 0; s_mov_b32 s9, s10"),
         (
             "gfx1100/64",

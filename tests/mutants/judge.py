@@ -30,9 +30,10 @@ FIELDS = {
     "S_WAITCNT_DEPCTR": DEPCTR,
 }
 NOPS = ("S_NOP", "V_NOP_e32")
-INLINE = {  # the inline assembly of the cases and the corpus
+INLINE = {  # the inline assembly of the cases, the corpus and Triton's kernels
     "v_nop": "V_NOP_e32 implicit $exec",
     "s_waitcnt vmcnt(0)": "S_WAITCNT 3952",
+    "s_waitcnt lgkmcnt(0) ": "S_WAITCNT 49279",
     "s_waitcnt_vscnt null, 0": "S_WAITCNT_VSCNT undef $sgpr_null, 0",
     "s_wait_storecnt 0": "S_WAIT_STORECNT 0",
 }
