@@ -59,7 +59,7 @@ ALWAYS_INLINE void as_wide_nan(const struct words *value, enum valu_type type, u
 
 ALWAYS_INLINE i32x8 is_nan(const struct words *value, enum valu_type type, u32 chunk) {
   u32x8 low = value->low[chunk];
-  if (type != F64) return (f32x8)low != (f32x8)low;
+  if (type != F64) return unordered_f32x8((f32x8)low, (f32x8)low);
   return (i32x8)((value->high[chunk] & ~SIGN32) | ((u32x8)(low != 0) & 1)) > 0x7ff00000;
 }
 

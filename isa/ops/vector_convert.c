@@ -52,8 +52,8 @@ VOP("v_cvt_f32_ubyte1", (F32, I32), from_i32(a >> 8 & 255), OWN_NANS);
 VOP("v_cvt_f32_ubyte2", (F32, I32), from_i32(a >> 16 & 255), OWN_NANS);
 VOP("v_cvt_f32_ubyte3", (F32, I32), from_i32(a >> 24 & 255), OWN_NANS);
 RARE("v_cvt_off_f32_i4", (F32, I32), from_i32((a & 7) - (a & 8)) / 16);
-RARE("v_cvt_f16_i16", (F16, I16), from_i32(a));
-RARE("v_cvt_f16_u16", (F16, U16), from_i32((i32x8)a));
+VOP("v_cvt_f16_i16", (F16, I16), from_i32(a), OWN_NANS);
+VOP("v_cvt_f16_u16", (F16, U16), from_i32((i32x8)a), OWN_NANS);
 WIDE("v_cvt_f64_i32", (F64, I32), from_whole(a), OWN_NANS | TO_NEAREST);
 WIDE("v_cvt_f64_u32", (F64, U32), from_whole((i64x4)a), OWN_NANS | TO_NEAREST);
 

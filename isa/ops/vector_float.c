@@ -165,8 +165,8 @@ ALWAYS_INLINE f32x8 median(f32x8 a, f32x8 b, f32x8 c, i32 rule) {
 EXTREMES("min", "max", "", nan_rule_of_mode(mode));
 EXTREMES("min", "max", "_num", NAN_LOSES);
 EXTREMES("minimum", "maximum", "", NAN_WINS);
-CHOICE(RARE3, "med3", nan_rule_of_mode(mode), median(a, b, c, rule));
-CHOICE(RARE3, "med3_num", NAN_LOSES, median(a, b, c, rule));
+CHOICE(VOP3, "med3", nan_rule_of_mode(mode), median(a, b, c, rule));
+CHOICE(VOP3, "med3_num", NAN_LOSES, median(a, b, c, rule));
 RARE2("v_pk_min_num_bf16", BF16, CHOSEN(NAN_LOSES, least(a, b)));
 RARE2("v_pk_max_num_bf16", BF16, CHOSEN(NAN_LOSES, greatest(a, b)));
 

@@ -34,6 +34,7 @@ SLICES = {"DWORD": (0, 32), "WORD_0": (0, 16), "WORD_1": (16, 16), **{f"BYTE_{i}
 PAIRS_UP = re.compile(r"v_pack|v_pk_mov|v_cvt_pk(?!.*_u8)")  # each source gives half of the result
 ACCUMULATES = re.compile(r"mac_|accum_")
 CARRIES = re.compile(r"_co_|mad_[iu]64")
+SATURATES = re.compile(r"add|sub|mul|mad|sad")  # the other integer operations ignore clamp
 SELECTS = re.compile(r"min|max|med3")
 ALWAYS_FLUSHES = re.compile(r"_(exp|log|rcp|rsq|sqrt)(_legacy|_iflag)?_f32")
 HAS_ONLY_OP_SEL = re.compile(r"mix|ashr_pk")  # LLVM has no v0.l and v0.h for these
@@ -127,6 +128,9 @@ class Form:
         has_literal = any(source.fixed.startswith("0x") for source in self.sources)
         if self.is_gfx9 and self.maybe() and self.parts == 1 and self.words < 2 and not has_literal:
             self.choose_sdwa()
+        elif "pk_fmac" in name:  # its op_sel is accepted, but not encoded
+            for source in self.sources:
+                source.shift = [0, 16]
         elif not dual:
             self.choose_halves()
         self.clamp = self.maybe(0.7) and not dual
@@ -296,6 +300,8 @@ class Form:
         has_omod = self.omod != 1 and (is_gfx12 or not mode & IEEE and not mode >> (5 if kind == "f32" else 7) & 1)
         if has_omod and width(kind) > 16:  # an f16 result is scaled before it is rounded
             value = value_of(kind, rounded(kind, value, rounding))
+        if has_omod and ALWAYS_FLUSHES.search(self.name):
+            value = value_of(kind, flushed(kind, rounded(kind, value)))
         if has_omod:
             value = product(value, self.omod) if isinstance(value, float) else value * Fraction(self.omod)
         if self.clamp and (not is_nan or is_gfx12 or mode & DX10_CLAMP):
@@ -336,7 +342,7 @@ class Form:
                         self.loose_lanes.append(lane)
                 else:
                     mask |= (value >> width(self.kind) & 1) << lane
-                    value = saturated(value, self.kind) if self.clamp else value
+                    value = saturated(value, self.kind) if self.clamp and SATURATES.search(self.name) else value
                     result |= value % (1 << width(self.kind)) << width(self.kind) * part
             self.write(result, lane, after)
         if CARRIES.search(self.name) or self.kind == "mask" and (self.is_gfx9 or "cmpx" not in self.name):
