@@ -99,6 +99,7 @@ static enum step run_trial(struct trials *trials, const struct insn *insn, const
   const struct wave *before = &trials->before;
   copy_operands(wave, before, insn);
   wave->access = replay_access;
+  wave->indexed = NULL;
   trials->trial = trial;
   trials->next_access = 0;
   for (u32 reg = 0; reg < SGPR_REAL; reg++) wave->sgpr[reg] = varied(wave->sgpr[reg], undefined->sgpr[reg], trial);

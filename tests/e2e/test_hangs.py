@@ -58,6 +58,11 @@ K(writer_behind_a_barrier) {
   sync();
   if (TID == 64) store(&ready, 1, RELAXED, WORKGROUP);
 }
+typedef int int16 __attribute__((ext_vector_type(16)));
+K(indexing_registers) {
+  int16 row = *(GLOBAL int16 *)&out[TID % 16 * 16];
+  while (row[__builtin_amdgcn_readfirstlane(peek(flags)) & 15] == 0) {}
+}
 K(no_exit) { for (;;) out[GROUP % 2 * 128 + TID] = peek(flags); }
 K(step_of_zero) { for (int i = 0; i != flags[0] + 5; i += flags[1]) keep_order(); }
 K(no_memory) { for (unsigned x = TID;; x = x * 5 + 1) __asm__ volatile("" : "+v"(x)); }

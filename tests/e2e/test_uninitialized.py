@@ -11,6 +11,7 @@ SOURCE = r"""
 #define PART_OF_A_TILE(type) SHARED type tile[128]; if (TID < 127) tile[TID] = TID; sync()
 struct padded { char tag; double value; short small; };
 struct bits { unsigned low : 3, high : 9; };
+typedef int int16 __attribute__((ext_vector_type(16)));
 typedef float float3 __attribute__((ext_vector_type(3)));
 
 K(lds_copied) { PART_OF_A_TILE(int); out[TID] = tile[127 - TID]; }
@@ -34,6 +35,10 @@ K(global_copied) { if (TID) fresh[TID] = 1; out[TID] = ((volatile GLOBAL int *)f
 K(global_scalar) { out[TID] = fresh[3] + 1; }
 K(global_counter) { fetch_add(fresh, 1, RELAXED, DEVICE); }
 K(global_through_lds) { SHARED int tile[128]; tile[TID] = fresh[TID]; sync(); out[TID] = tile[127 - TID]; }
+K(global_in_indexed_registers) {
+  int16 row = ((GLOBAL int16 *)fresh)[TID % 64] + 1;
+  out[TID] = row[n];
+}
 K(scratch_array) {
   volatile int array[40];
   for (int i = 0; i < 39; i++) array[i] = i;
