@@ -11,7 +11,7 @@ struct replayed_place {
   u8 *lds;
   u32 lds_bytes;
   u64 number;
-  bool has_begun;
+  bool has_begun, has_completed_barrier;
   struct progress progress[MAX_GROUP_WAVES];
 };
 
