@@ -52,7 +52,7 @@ void replay_begin_group(struct replayer *replayer) {
   replayer->place = NULL;
   TELL(replayer, begin_group, place->state);
   place->has_begun = true;
- place->has_completed_barrier = false;
+  place->has_completed_barrier = false;
 }
 
 void replay_committed(struct replayer *replayer) {
@@ -194,7 +194,8 @@ void replay_barrier(struct replayer *replayer) {
     return;
   bool *has_completed = &replayer->place->has_completed_barrier;
   *has_completed |= event.barrier == BARRIER_OF_GROUP && event.stage == BARRIER_COMPLETED;
-  require(replayer, *has_completed || event.barrier != BARRIER_OF_GROUP || event.stage != BARRIER_PASSED, "a wave passes a barrier that has never completed");
+  require(replayer, *has_completed || event.barrier != BARRIER_OF_GROUP || event.stage != BARRIER_PASSED,
+          "a wave passes a barrier that has never completed");
   event.leader = leader->state;
   TELL(replayer, on_barrier, replayer->place->state, &event);
 }
