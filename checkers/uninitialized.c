@@ -274,8 +274,7 @@ static void store_undefined(struct group_state *state, const struct event *event
     note_stored_origin(state, event->wave, access, address);
   }
   if (lanes && is_blamed)
-    report(state, event, source, lanes,
-           access->kind == ACCESS_ATOMIC ? "goes into an atomic" : "reaches a store to global memory");
+    report(state, event, source, lanes, access->kind == ACCESS_ATOMIC ? "goes into an atomic" : "reaches a result");
 }
 
 // What compilers use to take a structure apart and put it together.

@@ -128,11 +128,11 @@ static void see_guards(struct study *s, u32 node, u32 top) {
 }
 
 // Where paths join with constants, the value tells which path was taken.
-static void see_join(struct study *s, const struct value *value) {
-  bool has_constant = false;
-  EACH_INPUT (input, &s->chains, value->inputs) has_constant |= s->values[input->value].kind == VALUE_CONSTANT;
-  see_operands(s, value->inputs, has_constant ? ~0U : ~(1U << IMPLICIT_OPERAND));
-  if (!has_constant || value->kind != VALUE_PHI || is_carried(s, value)) return;
+static void see_join(struct study *s, const struct value *value, bool every_path_counts) {
+  bool tells_path = every_path_counts;
+  EACH_INPUT (input, &s->chains, value->inputs) tells_path |= s->values[input->value].kind == VALUE_CONSTANT;
+  see_operands(s, value->inputs, tells_path ? ~0U : ~(1U << IMPLICIT_OPERAND));
+  if (!tells_path || value->kind != VALUE_PHI || is_carried(s, value)) return;
   const struct flow_node *node = &s->graph->nodes[value->node];
   for (u32 i = 0; i < node->predecessor_count; i++) {
     see_all(s, s->chains.conditions[node->predecessors[i]]);
@@ -182,9 +182,49 @@ static void find_peeled_copies(struct study *s, u32 header, const struct map *po
   }
 }
 
+// Whether some path round its loop leaves a carried value as it was.
+static bool may_stay(struct study *s, u32 carried) {
+  start_walk(s);
+  see_all(s, s->values[carried].inputs);
+  EACH_SEEN (id, s) {
+    if (id == carried) return true;
+    if (is_join(&s->values[id]) && in_loop(s->graph, s->values[id].node, s->values[carried].node))
+      see_operands(s, s->values[id].inputs, ~(1U << IMPLICIT_OPERAND));
+  }
+  return false;
+}
+
+static bool tests_fixed_bound(const struct study *s, const struct value *value, u32 header) {
+  u32 counters = 0, others = 0;
+  EACH_INPUT (input, &s->chains, value->inputs) {
+    const struct value *source = &s->values[input->value];
+    if (in_loop(s->graph, source->node, header))
+      ++*(is_join(source) || source->kind == VALUE_ADD ? &counters : &others);
+  }
+  return value->kind == VALUE_COMPARE && counters == 1 && !others;
+}
+
+// After a walk from a loop's exits: whether they test just one counter, against a fixed bound, and it need not advance,
+// as in `while (i < n) if (load(&head) > i) use(i++)`. Such a loop waits for whatever lets it advance.
+static bool can_idle(struct study *s, u32 header) {
+  u32 counter = 0;
+  bool has_bound = false;
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (value->kind <= VALUE_LOGIC || !in_loop(s->graph, value->node, header)) continue;
+    has_bound |= tests_fixed_bound(s, value, header);
+    EACH_INPUT (input, &s->chains, value->inputs) {
+      const struct value *source = &s->values[input->value];
+      if (source->kind != VALUE_PHI || source->node != header) continue;
+      if (counter && counter != input->value) return false;
+      counter = input->value;
+    }
+  }
+  return counter && has_bound && may_stay(s, counter);
+}
+
 // What is combined with something that moves is a bound or a step, and nothing that the loop waits for.
-static void find_polls(struct study *s, u32 header) {
-  struct map polls = {0};
+static void walk_from_exits(struct study *s, u32 header, bool idles, struct map *polls) {
   start_walk(s);
   VEC_EACH (exit, &s->loops[header].exits) {
     see_all(s, s->chains.conditions[*exit]);
@@ -196,19 +236,25 @@ static void find_polls(struct study *s, u32 header) {
     if (value->kind == VALUE_LOAD) {
       if (!can_spin(s, s->facts[id].effect, header)) continue;
       value->insn->flags |= INSN_POLL;
-      map_put(&polls, s->facts[id].effect->place, value->insn);
+      map_put(polls, s->facts[id].effect->place, value->insn);
     } else if (is_join(value)) {
-      see_join(s, value);
+      see_join(s, value, idles);
     } else if (value->is_exec && !value->inputs.count) {
       see_guards(s, value->node, header); // the lanes that came together again are those that got this far
     } else {
       u32 moving = 0;
       EACH_INPUT (input, &s->chains, value->inputs)
         if (moves_at(s, input->value, value->node) & loop_bit(s, header)) moving |= 1U << input->operand;
-      if (!moving || value->kind == VALUE_LOGIC) see_all(s, value->inputs);
+      if (!moving || idles || value->kind == VALUE_LOGIC) see_all(s, value->inputs);
       else if (!(moving & (moving - 1))) see_operands(s, value->inputs, moving);
     }
   }
+}
+
+static void find_polls(struct study *s, u32 header) {
+  struct map polls = {0};
+  walk_from_exits(s, header, false, &polls);
+  if (!polls.count && can_idle(s, header)) walk_from_exits(s, header, true, &polls);
   if (polls.count) find_peeled_copies(s, header, &polls);
   map_free(&polls);
 }
@@ -298,10 +344,30 @@ static void find_seeds(struct study *s, const struct effect *swap) {
   }
 }
 
+static bool has_argument(const struct study *s, const struct effect *call, u32 number) {
+  EACH_INPUT (argument, &s->chains, call->data)
+    if (s->values[argument->value].number == number) return true;
+  return false;
+}
+
+// Unoptimised code calls atomicCAS: `old = *at; do old = f(at, old, ...); while (...)`.
+static void find_seeds_of_call(const struct study *s, const struct effect *call) {
+  EACH_INPUT (argument, &s->chains, call->data) {
+    const struct value *guess = &s->values[argument->value];
+    if (!is_carried(s, guess) || guess->inputs.count != 2) continue;
+    const struct input *inputs = &s->chains.inputs.items[guess->inputs.first];
+    const struct fact *first = &s->facts[inputs[0].value];
+    if (s->values[inputs[0].value].kind != VALUE_LOAD || s->values[inputs[1].value].insn != call->insn) continue;
+    if (!first->effect->insn->memory.writes && !first->is_stored && has_argument(s, call, first->effect->place))
+      first->effect->insn->flags |= INSN_SEEDS_SWAP;
+  }
+}
+
 static bool has_candidates(const struct flow_graph *graph) {
   for (const struct flow_node *node = graph->nodes + 1; node < graph->nodes + graph->count; node++)
     for (const struct insn *insn = node->block->insns; insn <= block_last(node->block); insn++)
-      if (insn->memory.reads && (node->loop || insn->memory.is_swap || insn->memory.queues >> QUEUE_LDS & 1))
+      if ((insn->flow == FLOW_CALL && node->loop) ||
+          (insn->memory.reads && (node->loop || insn->memory.is_swap || insn->memory.queues >> QUEUE_LDS & 1)))
         return true;
   return false;
 }
@@ -318,8 +384,10 @@ static void study_loads(const struct flow_graph *graph) {
     VEC_FREE(&s.loops[node].exits);
   }
   find_what_is_stored(&s);
-  VEC_EACH (effect, &s.chains.effects)
+  VEC_EACH (effect, &s.chains.effects) {
     if (effect->insn->memory.is_swap) find_seeds(&s, effect);
+    if (effect->insn->flow == FLOW_CALL) find_seeds_of_call(&s, effect);
+  }
   find_flags(&s);
   def_use_free(&s.chains);
   map_free(&s.overwritten);

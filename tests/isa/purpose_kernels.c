@@ -71,6 +71,18 @@ WITH_BUFFERS(poll_lds_ring) {
   out[TID] = sum;
 }
 
+WITH_BUFFERS(poll_lds_until_there_is_more) {
+  TILE;
+  for (int i = 0; i < n;)
+    if (load(&tile[0], ACQUIRE, WORKGROUP) > i) out[TID] += tile[++i];
+}
+
+WITH_BUFFERS(poll_lds_by_each_lane_until_there_is_more) {
+  TILE;
+  for (int i = TID; i < n;)
+    if (load(&tile[TID % 4], ACQUIRE, WORKGROUP) > i) out[TID] += tile[++i];
+}
+
 WITH_BUFFERS(poll_lock) {
   while (TID == 0 && exchange(in, 1, RELAXED, DEVICE)) {
   }
@@ -110,6 +122,19 @@ WITH_BUFFERS(seed_in_lds) {
   int seen = tile[TID / 4];
   while (seen < n && !swap(&tile[TID / 4], &seen, n)) {
   }
+}
+
+static __attribute__((noinline)) int swap_and_tell(GLOBAL int *at, int expected, int new) {
+  swap(at, &expected, new);
+  return expected;
+}
+
+WITH_BUFFERS(seed_of_a_call) {
+  int seen = in[TID], assumed;
+  do {
+    assumed = seen;
+    seen = swap_and_tell(&in[TID], assumed, assumed * 3);
+  } while (seen != assumed);
 }
 
 WITH_BUFFERS(data_beside_a_swap) {
@@ -157,6 +182,14 @@ WITH_BUFFERS(data_as_a_bound) {
 WITH_BUFFERS(data_in_a_branch_of_a_loop) {
   for (int i = TID; i < n; i += 64)
     if (in[TID]) out[i] = i;
+}
+
+WITH_BUFFERS(data_merged) {
+  TILE;
+  for (int i = 0, j = 0; i < n && j < tile[0];) {
+    if (tile[i] < in[j]) out[i + j] = tile[i], i++;
+    else out[i + j] = tile[1], j++;
+  }
 }
 
 WITH_BUFFERS(data_that_the_loop_writes) {
