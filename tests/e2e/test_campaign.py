@@ -169,11 +169,12 @@ class Campaign(CampaignTest):
             ({"faults": [{"fault": "drop-wait", "site": "fnv1a64:0|*"}]}, [], "no workload has such a site"),
             ({"faults": [{"fault": "weaken-order", "value": 3}]}, [], "release or acquire"),
             ({"engines": ["exact"]}, [], "not one of"),
+            ({"faults": ["barrier-participants"]}, [], "no chosen fault fits"),
             ({"seeds": 0}, [], "above 0"),
             ({"workloads": ["absent-*.json"]}, [], "no launch file matches"),
             ({"expectations": [{"expect": "equivalent"}]}, [], "why"),
             ({"format": "consan-emu-campaign", "version": 2}, [], "newer"),
-            ({}, ["--shard", "2/2"], "I/N"),
+            ({}, ["--shard", "3/2"], "I/N"),
         ):
             self.assert_refused(self.campaign(spec, *options), words)
             self.assertFalse((self.folder / "out").exists())
@@ -197,13 +198,13 @@ class Merging(CampaignTest):
 
     def test_shards_merge_to_the_ledger_of_one_run(self):
         """Through the Slurm script, with the variables that Slurm would set."""
-        for task in range(3):
+        for task in (1, 2, 3):
             variables = {"SLURM_ARRAY_TASK_ID": str(task), "SLURM_ARRAY_TASK_COUNT": "3", "CONSAN_EMU": str(EMU)}
             script = [ROOT / "examples/campaign.sbatch", self.shared / "spec.json", self.folder]
             subprocess.run(script, env=variables, check=True, capture_output=True)
         shards = sorted(self.folder.glob("shard-*"))
         self.assertEqual(ledger_of(*shards), ledger_of(self.shared / "whole"))
-        self.assert_refused(run_tool("ledger", *shards[::2]), "missing", "emulated/000001-0.json")
+        self.assert_refused(run_tool("ledger", *shards[1:]), "missing", "emulated/000001-0.json")
 
     def test_a_missing_damaged_stale_or_mixed_row_is_refused_by_name_and_run_again(self):
         self.campaign({"faults": ["drop-barrier"]})

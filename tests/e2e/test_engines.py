@@ -190,6 +190,9 @@ class Traces(TestCase):
         self.record(*case_launch("lds/back_edge", "gfx942", 0), "--max-instructions", 500)
         self.assert_outcome(run("replay", self.trace), "timeout")
 
+    def test_a_trace_needs_the_race_check(self):
+        self.assert_refused(self.record(*case_launch("lds/reverse", "gfx942", 1), "--no-check", "race"), "race check")
+
     def test_a_damaged_trace_is_refused_by_name(self):
         self.record(*case_launch("lds/reverse", "gfx942", 1))
         whole, choose, damaged = self.trace.read_bytes(), random.Random(1), self.folder / "damaged.trace"

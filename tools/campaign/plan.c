@@ -187,6 +187,8 @@ bool campaign_plan(struct campaign *campaign, struct error *error) {
   for (size_t i = 0; i < campaign->workloads.count; i++)
     if (!add_control(campaign, i, error)) return false;
   if (!plan_faults(campaign, error)) return false;
+  if (campaign->subjects.count == campaign->workloads.count)
+    return fail(error, "no chosen fault fits any site; `consan-emu sites FILE --fault KIND` shows where one does");
   u64 rows = campaign->subjects.count * (u64)number_at(campaign->plan, "trials");
   if (rows > MOST_ROWS)
     return fail(error, "that makes %s, and the limit is %s", counted(rows, "row").text, grouped(MOST_ROWS).text);

@@ -39,8 +39,9 @@ static bool parse_shard(const char *text, u64 *index, u64 *count, struct error *
   if (!text) return true;
   const char *slash = strchr(text, '/');
   bool ok = slash && parse_count(slash + 1, 1, 1 << 20, count, error) &&
-            parse_count(short_format("%.*s", (int)(slash - text), text).text, 0, *count - 1, index, error);
-  return ok || fail(error, "--shard %.80s: write it as I/N, with I from 0 to N - 1", text);
+            parse_count(short_format("%.*s", (int)(slash - text), text).text, 0, *count, index, error);
+  if (ok) *index %= *count; // so that parts may be counted from 0 or from 1
+  return ok || fail(error, "--shard %.80s: write it as I/N, with I from 0 to N - 1, or from 1 to N", text);
 }
 
 static bool prepare_folder(const struct runner *runner, struct error *error) {

@@ -256,7 +256,7 @@ static const struct option_row rows[] = {
   {"--site", "ID", OPTIONS_INJECT, parse_text, AT(site), .help = "an identity that `sites` prints"},
   {"--value", "X", OPTIONS_INJECT, parse_text, AT(fault_value), .help = "the fault's parameter, where its default will not do"},
   {"-o", "PATH", OPTIONS_INJECT | OPTIONS_CAMPAIGN, parse_text, AT(output), ONCE, .help = "where the result goes"},
-  {"--shard", "I/N", OPTIONS_CAMPAIGN, parse_text, AT(shard), .help = "run only part I of N, counted from 0"},
+  {"--shard", "I/N", OPTIONS_CAMPAIGN, parse_text, AT(shard), .help = "run only part I of N, counted from 0 or from 1"},
   {"--hardware", NULL, OPTIONS_CAMPAIGN, parse_switch, AT(on_hardware), .help = "run the rows on this machine's GPU"},
   {"--trials", "N", OPTIONS_CAMPAIGN, parse_u32, AT(trials), RANGE(1, 1 << 20),
    .help = "seeds for sampled and supercollider (default: 30), or runs on a GPU"},

@@ -65,6 +65,8 @@ static bool check_outputs(const struct options *options, const word_list *paths,
 
 bool publisher_prepare(struct publisher *publisher, const struct options *options, struct error *error) {
   *publisher = (struct publisher){.options = options, .suppressions = json_array()};
+  if (options->trace_path && !(options->device.checks & CONSAN_CHECK_RACE))
+    return fail(error, "--trace needs the race check");
   word_list paths = output_paths(options);
   bool ok = check_outputs(options, &paths, error);
   VEC_FREE(&paths);
