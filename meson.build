@@ -23,11 +23,14 @@ add_project_arguments(
   # Result bits must not depend on what the host can fuse.
   '-ffp-contract=off',
   '-fno-math-errno',
+  # Vector code is written as such. What compilers add reads two fields at once just after they were stored, and stalls.
+  '-fno-tree-slp-vectorize',
   # Vectors pass only between our own functions.
   '-Wno-psabi',
   language: 'c',
 )
-cpu_args = host_machine.cpu_family() == 'x86_64' and not get_option('portable') ? ['-march=x86-64-v3'] : []
+# gcc's generic tuning copies small structs with `rep movs`, which is slow to start.
+cpu_args = host_machine.cpu_family() == 'x86_64' and not get_option('portable') ? ['-march=x86-64-v3', '-mtune=znver3'] : []
 root = include_directories('.')
 
 llvm_config = find_program('llvm-config-22')

@@ -65,7 +65,6 @@ struct access_event {
   struct allocation *allocation; // global memory only, like the rest
   struct arena *arena;
   struct note *notes;
-  bool is_stale; // the load does not get the newest value
   bool is_muted; // the race detector takes note of it, but reports nothing about it
 };
 

@@ -80,8 +80,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                 enum verdict verdict) {
   struct cluster *cluster = live->group->cluster;
   struct log *log = cluster->requester.log;
-  struct access_event event = {event_of(live, access->insn), access, allocation, &log->arena, NULL,
-                               verdict == VERDICT_STALE,     false};
+  struct access_event event = {event_of(live, access->insn), access, allocation, &log->arena, NULL, false};
   WATCH_GROUP(live->group, on_access, &event);
   cluster->model->access(&cluster->requester, access, allocation, event.notes, verdict);
   if (UNLIKELY(could_be_poll(access))) note_poll(live, access, allocation);

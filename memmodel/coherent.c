@@ -15,9 +15,19 @@ static enum verdict consider(const struct requester *requester, const struct acc
   return overlap == OVERLAP_ATOMIC || insn_can_acquire(access->insn, false) ? VERDICT_PARK : VERDICT_FORWARD;
 }
 
+// Waves take their turns in a seeded order, so the host cannot see that workgroups stream through a buffer.
+static void load_global(const struct access *access, const u8 *lowest) {
+  enum { AHEAD = 2048, HOST_LINE = 64, WIDEST = 1024 };
+  u32 bytes = access->highest - access->lowest;
+  for (u32 at = 0; at < bytes && bytes < WIDEST; at += HOST_LINE)
+    __builtin_prefetch(
+        (const void *)((uintptr_t)lowest + AHEAD + at)); // NOLINT(performance-no-int-to-ptr): it may lie past the end
+  load_lanes(access, lowest);
+}
+
 static void log_access(const struct requester *requester, const struct access *access, struct allocation *allocation,
                        struct note *notes, enum verdict verdict) {
-  if (access->kind == ACCESS_LOAD) load_lanes(access, allocation_at(allocation, access->base + access->lowest));
+  if (access->kind == ACCESS_LOAD) load_global(access, allocation_at(allocation, access->base + access->lowest));
   if (verdict == VERDICT_FORWARD) log_forward(requester->log, access);
   log_charge(requester->log, access);
   if (access->kind != ACCESS_LOAD || notes) log_append(requester->log, access, allocation, notes);

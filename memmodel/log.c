@@ -46,10 +46,10 @@ static void add_values(struct log *log, struct log_entry *entry, const struct ac
     pack_lanes(access, entry->data);
   } else {
     entry->atomic = access->insn->memory.atomic;
-    u64 *arguments = memset(entry->data, 0, size);
+    u64 *arguments = (u64 *)entry->data;
     for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++, arguments += 2) {
-      lane_to_bytes(access, access->data, span->lane, &arguments[0]);
-      if (access->second) lane_to_bytes(access, access->second, span->lane, &arguments[1]);
+      arguments[0] = atomic_argument(access, access->data, span->lane);
+      arguments[1] = atomic_argument(access, access->second, span->lane);
     }
   }
   for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++)

@@ -38,10 +38,9 @@ static u64 update_shared(void *memory, u32 bytes, atomic_fn *atomic, u64 data, u
 u64 commit_atomic(struct note *notes, struct allocation *allocation, u64 address, u32 bytes, u32 lane,
                   atomic_fn *atomic, u64 data, u64 second) {
   u8 *memory = allocation_at(allocation, address);
-  u64 old = 0;
-  if (allocation->host_visible) old = update_shared(memory, bytes, atomic, data, second);
-  else if (bytes == 4) memcpy(&old, memory, 4);
-  else memcpy(&old, memory, 8);
+  u64 old = allocation->host_visible ? update_shared(memory, bytes, atomic, data, second)
+            : bytes == 4             ? *(u32 *)memory
+                                     : *(u64 *)memory;
   u64 new = atomic(old, data, second);
   show(notes, &(struct piece){allocation, address, bytes, lane, address, (const u8 *)&old, (const u8 *)&new});
   if (allocation->host_visible) return old;

@@ -4,20 +4,21 @@
 #include "memmodel/transfer.h"
 
 static void access_lane(const struct access *access, struct allocation *allocation, struct note *notes, u32 lane) {
-  u64 address = access->base + access->offset[lane], data[8] = {0}, second = 0;
+  u64 address = access->base + access->offset[lane];
   if (access->kind == ACCESS_LOAD) {
     if (!(access->repeats >> lane & 1)) commit_bytes(notes, allocation, address, access->bytes, lane, NULL, ~0ULL);
     lane_from_bytes(access, lane, allocation_at(allocation, address));
     return;
   }
-  lane_to_bytes(access, access->data, lane, data);
   if (access->kind == ACCESS_STORE) {
-    commit_bytes(notes, allocation, address, access->bytes, lane, (const u8 *)data, ~0ULL);
+    u8 data[64];
+    lane_to_bytes(access, access->data, lane, data);
+    commit_bytes(notes, allocation, address, access->bytes, lane, data, ~0ULL);
     return;
   }
-  if (access->second) lane_to_bytes(access, access->second, lane, &second);
-  u64 old =
-      commit_atomic(notes, allocation, address, access->bytes, lane, access->insn->memory.atomic, data[0], second);
+
+  u64 old = commit_atomic(notes, allocation, address, access->bytes, lane, access->insn->memory.atomic,
+                          atomic_argument(access, access->data, lane), atomic_argument(access, access->second, lane));
   if (access->result) lane_from_bytes(access, lane, &old);
 }
 

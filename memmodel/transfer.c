@@ -181,16 +181,18 @@ void pack_lanes(const struct access *access, u8 *packed) {
 }
 
 u64 atomic_result(const struct access *access, u32 lane, u64 old) {
-  u64 data = 0, second = 0;
-  lane_to_bytes(access, access->data, lane, &data);
-  if (access->second) lane_to_bytes(access, access->second, lane, &second);
-  return access->insn->memory.atomic(old, data, second) & low_bits(8U * access->bytes);
+  return access->insn->memory.atomic(old, atomic_argument(access, access->data, lane),
+                                     atomic_argument(access, access->second, lane)) &
+         low_bits(8U * access->bytes);
 }
 
 void apply_atomic_lanes(const struct access *access, u8 *lowest) {
+  atomic_fn *atomic = access->insn->memory.atomic;
   EACH_BIT (lane, access->lanes) {
     u8 *at = lowest + (access->offset[lane] - access->lowest);
-    u64 old = access->bytes == 4 ? read_bytes(at, 4) : read_bytes(at, 8), new = atomic_result(access, (u32)lane, old);
+    u64 old = access->bytes == 4 ? read_bytes(at, 4) : read_bytes(at, 8),
+        new = atomic(old, atomic_argument(access, access->data, (u32)lane),
+                     atomic_argument(access, access->second, (u32)lane));
     if (access->bytes == 4) memcpy(at, &new, 4);
     else memcpy(at, &new, 8);
     if (access->result) lane_from_bytes(access, (u32)lane, &old);

@@ -18,5 +18,9 @@ static inline u32 packed_size(const struct access *access) {
 void lane_to_bytes(const struct access *access, const u32 *values, u32 lane, void *bytes);
 void lane_from_bytes(const struct access *access, u32 lane, const void *bytes);
 
+static inline u64 atomic_argument(const struct access *access, const u32 *values, u32 lane) {
+  return !values ? 0 : access->bytes == 4 ? values[lane] : values[lane] | (u64)values[lane + access->stride] << 32;
+}
+
 // What an atomic leaves in place of `old`, given one lane's arguments.
 u64 atomic_result(const struct access *access, u32 lane, u64 old);

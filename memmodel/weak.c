@@ -167,7 +167,8 @@ static const struct hidden_line *hidden_from(const struct requester *requester, 
 }
 
 static enum verdict consider(const struct requester *requester, const struct access *access) {
-  if (access->kind != ACCESS_LOAD) return VERDICT_GO;
+  // The checkers take a synchronising read to have seen the newest write.
+  if (access->kind != ACCESS_LOAD || access->insn->flags & INSN_POLL) return VERDICT_GO;
   EACH_BIT (lane, access->lanes)
     for (struct part part = {0}; next_part(access, lane, &part);)
       if (hidden_from(requester, &part)) return VERDICT_STALE;

@@ -155,18 +155,21 @@ void collect(struct race *race) {
   const struct work_list *works = race->context->works;
   struct collector collector = {{.heap = heap}, works->works.count ? works->works.items[0]->first_group : 0};
   __auto_type old = heap->used;
+  size_t collected = old.count;
   heap->used = (__typeof__(old)){0};
   MAP_EACH (shadow, &race->shadows) move_shadow(&collector, shadow->value);
   VEC_EACH (group, &race->groups) move_group(&collector, *group);
   for (u32 shard = 0; shard < SHARDS; shard++) reset_scribe(&race->scribes[shard]);
   VEC_EACH (chunk, &old) VEC_PUSH(&heap->spare, *chunk);
   VEC_FREE(&old);
+  // While it runs, both copies take room. Where much has survived, that costs more than it wins back, so wait longer.
   race->live_chunks = heap->used.count;
+  race->patience = race->live_chunks * (1 + 16 * race->live_chunks / MAX(collected, 1));
 }
 
 void collect_if_due(struct race *race) {
   size_t new_chunks = race->heap.used.count - race->live_chunks;
-  if (new_chunks < MAX(LEAST_BYTES / HEAP_CHUNK + 2 * race->groups.count, race->live_chunks)) return;
+  if (new_chunks < MAX(LEAST_BYTES / HEAP_CHUNK + 2 * race->groups.count, race->patience)) return;
   u64 touched_bytes = 0;
   for (u32 shard = 0; shard < SHARDS; shard++) touched_bytes += race->scribes[shard].touched_bytes;
   if (new_chunks * HEAP_CHUNK >= touched_bytes * 3 / 4) collect(race);

@@ -42,6 +42,8 @@ static void clear_logs(struct race_group *group) {
   }
   for (u32 kind = 0; kind < LOGS; kind++) lds->logged[kind] = NOWHERE;
   lds->logging_waves = 0;
+  lds->written = lds->in_shadow[ACCESS_STORE];
+  hull_widen(&lds->written, lds->in_shadow[ACCESS_ATOMIC]);
   lds->cost = 0;
   arena_reset(&lds->arenas[0]);
 }
@@ -64,8 +66,8 @@ static void clear_shadow(struct race_group *group) {
 }
 
 void lds_clear(struct race_group *group) {
-  if (group->lds.logging_waves) clear_logs(group);
   clear_shadow(group);
+  clear_logs(group);
 }
 
 static size_t quiet_bytes(const struct race_group *group, u64 starts) {
@@ -73,18 +75,19 @@ static size_t quiet_bytes(const struct race_group *group, u64 starts) {
          (starts & (starts - 1) ? group->info->work->program->config.lanes * sizeof(u32) : 0);
 }
 
-ALWAYS_INLINE void add_to_log(struct race_group *group, struct quiet_access *quiet, u32 kind, size_t bytes) {
-  struct race_wave *wave = &group->waves[quiet->record.wave];
+ALWAYS_INLINE void add_to_log(struct race_group *group, struct race_wave *wave, struct quiet_access *quiet, u32 kind,
+                              struct hull hull) {
   VEC_PUSH(&wave->logs[kind].accesses, quiet);
-  hull_widen(&wave->logs[kind].hull, quiet->hull);
-  hull_widen(&group->lds.logged[kind], quiet->hull);
+  hull_widen(&wave->logs[kind].hull, hull);
+  hull_widen(&group->lds.logged[kind], hull);
   wave->last_logged[quiet->record.queue] = MAX(wave->last_logged[quiet->record.queue], quiet->record.number);
+  if (kind != ACCESS_LOAD) hull_widen(&group->lds.written, hull);
   group->lds.logging_waves |= 1U << quiet->record.wave;
-  group->lds.cost += bytes;
 }
 
 static void note_in_shadow(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
   hull_widen(&group->lds.in_shadow[kind], hull);
+  if (kind != ACCESS_LOAD) hull_widen(&group->lds.written, hull);
   struct race_wave *wave = &group->waves[record->wave];
   wave->last_in_shadow[record->queue] = MAX(wave->last_in_shadow[record->queue], record->number);
 }
@@ -151,8 +154,13 @@ static NOINLINE bool meets_logged(struct race_group *group, const struct access 
   return false;
 }
 
-static bool has_rivals(struct race_group *group, const struct access *access, const struct record *record,
-                       struct hull hull) {
+// Most accesses are loads, of a tile that nobody has written since the barrier.
+static bool may_have_rivals(const struct race_lds *lds, const struct access *access, struct hull hull) {
+  return access->kind != ACCESS_LOAD || hulls_meet(lds->written, hull);
+}
+
+static NOINLINE bool has_rivals(struct race_group *group, const struct access *access, const struct record *record,
+                                struct hull hull) {
   static const u8 rivals[] = {[ACCESS_LOAD] = 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
                               [ACCESS_STORE] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
                               [ACCESS_ATOMIC] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE};
@@ -167,8 +175,18 @@ static bool has_rivals(struct race_group *group, const struct access *access, co
 }
 
 static NOINLINE void judge_exactly(struct race_group *group, const struct event *event, const struct access *access,
-                                   struct visit *visit, struct hull hull) {
+                                   const struct quiet_access *quiet, bool is_muted) {
   struct race_lds *lds = &group->lds;
+  struct hull hull = quiet->hull;
+  struct visit *visit = &(struct visit){quiet->record,
+                                        &group->lds_setting,
+                                        &group->waves[event->wave].known,
+                                        quiet->release,
+                                        group->info->round,
+                                        quiet->sequence,
+                                        {0},
+                                        is_muted};
+  memcpy(visit->done, &event->progress->done, sizeof visit->done);
   flush_logs(group, access->kind == ACCESS_LOAD ? NOWHERE : hull);
   if (insn_can_acquire(access->insn, true) && access->kind != ACCESS_STORE)
     sync_acquire(group, event, access, &lds->shadow);
@@ -197,25 +215,24 @@ static NOINLINE void judge_exactly(struct race_group *group, const struct event 
 
 void lds_on_access(struct race_group *group, const struct event *event, const struct access *access, bool is_muted) {
   struct race_lds *lds = &group->lds;
-  struct race_wave *wave = caught_up(group, event);
-  struct hull hull = {access->lowest, access->highest + access->bytes};
-  struct record record = record_of(group, event, access);
-  bool may_release = access->kind != ACCESS_LOAD && group->info->work->program->acquires_lds;
-  const struct release *release = may_release ? sync_release(group, event, access) : NULL;
-  u64 sequence = group->info->sequence++;
-  if (UNLIKELY(has_rivals(group, access, &record, hull))) {
-    struct visit visit = {record,  &group->lds_setting, &wave->known, release, group->info->round, sequence, {0},
-                          is_muted};
-    memcpy(visit.done, &event->progress->done, sizeof visit.done);
-    judge_exactly(group, event, access, &visit, hull);
+  caught_up(group, event);
+  u64 starts = run_starts(access, access->repeats);
+  size_t bytes = quiet_bytes(group, starts);
+  struct quiet_access *quiet = arena_raw(&lds->arenas[0], bytes);
+  struct hull hull = quiet->hull = (struct hull){access->lowest, access->highest + access->bytes};
+  fill_record(&quiet->record, group, event, access);
+  quiet->release =
+      access->kind != ACCESS_LOAD && group->lds_setting.has_atomics ? sync_release(group, event, access) : NULL;
+  quiet->sequence = group->info->sequence++;
+  lds->cost += bytes;
+  if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(group, access, &quiet->record, hull)) {
+    judge_exactly(group, event, access, quiet, is_muted);
   } else if (access->kind != ACCESS_LOAD || !(access->insn->flags & INSN_SEEDS_SWAP)) {
-    u64 starts = run_starts(access, access->repeats);
-    size_t bytes = quiet_bytes(group, starts);
-    struct quiet_access *quiet = arena_raw(&lds->arenas[0], bytes);
-    *quiet = (struct quiet_access){record, release, sequence, starts, access->continues, hull};
-    for (u32 lane = 0; lane < (bytes - sizeof *quiet) / sizeof(u32); lane += CHUNK_LANES)
-      *(u32x8_unaligned *)&quiet->offsets[lane] = *(const u32x8 *)&access->offset[lane];
-    add_to_log(group, quiet, access->kind, bytes);
+    quiet->starts = starts;
+    quiet->continues = access->continues;
+    for (u32 lane = 0; lane < (bytes - sizeof *quiet) / sizeof(u32); lane += 32)
+      memcpy(&quiet->offsets[lane], &access->offset[lane], 32 * sizeof(u32));
+    add_to_log(group, &group->waves[event->wave], quiet, access->kind, hull);
   }
   if (LIKELY(lds->cost < MOST_COST)) return;
   flush_logs(group, (struct hull){0, UINT32_MAX});
@@ -231,7 +248,7 @@ static NOINLINE void keep_incomplete(struct race_group *group, const struct cloc
   struct race_lds *lds = &group->lds;
   struct kept {
     struct quiet_access *quiet;
-    u32 kind, bytes;
+    u32 kind;
   };
   VEC(struct kept) kept = {0};
   EACH_BIT (wave, lds->logging_waves)
@@ -240,13 +257,14 @@ static NOINLINE void keep_incomplete(struct race_group *group, const struct cloc
         const struct quiet_access *quiet = *at;
         if (frontiers_of(known)[wave].done[quiet->record.queue] >= quiet->record.number) continue;
         size_t bytes = quiet_bytes(group, quiet->starts);
-        VEC_PUSH(&kept, (struct kept){arena_copy(&lds->arenas[1], quiet, bytes), kind, (u32)bytes});
+        VEC_PUSH(&kept, (struct kept){arena_copy(&lds->arenas[1], quiet, bytes), kind});
       }
   clear_logs(group);
   struct arena emptied = lds->arenas[0];
   lds->arenas[0] = lds->arenas[1];
   lds->arenas[1] = emptied;
-  VEC_EACH (one, &kept) add_to_log(group, one->quiet, one->kind, one->bytes);
+  VEC_EACH (one, &kept)
+    add_to_log(group, &group->waves[one->quiet->record.wave], one->quiet, one->kind, one->quiet->hull);
   VEC_FREE(&kept);
 }
 
@@ -258,7 +276,7 @@ void lds_forget(struct race_group *group, const struct clock *known) {
     shadow_is_complete = is_complete(group->waves[wave].last_in_shadow, &frontiers_of(known)[wave]);
   if (shadow_is_complete) clear_shadow(group);
   if (!logs_are_complete) keep_incomplete(group, known);
-  else if (group->lds.logging_waves) clear_logs(group);
+  else if (group->lds.logging_waves || group->lds.cost) clear_logs(group);
 }
 
 void lds_move_releases(struct race_group *group, const struct release *(*move)(void *context, const struct release *),

@@ -170,14 +170,14 @@ static void on_global_access(struct race_group *group, struct access_event *even
   const struct access *access = event->access;
   struct race *race = group->scribe.race;
   struct race_wave *wave = caught_up(group, &event->event);
-  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false) && !event->is_stale)
+  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false))
     sync_acquire(group, &event->event, access, event->allocation->shadow[race->context->slot]);
   if (access->kind == ACCESS_LOAD && access->insn->flags & INSN_SEEDS_SWAP) return;
   struct race_note *note = arena_raw(event->arena, sizeof *note);
   struct visit *visit = &note->visit;
   note->note.on_piece = on_piece;
   note->race = race;
-  visit->record = record_of(group, &event->event, access);
+  fill_record(&visit->record, group, &event->event, access);
   visit->setting = &group->global;
   visit->known = wave->snapshot ? wave->snapshot : sync_snapshot(group, wave, event->arena);
   visit->release =

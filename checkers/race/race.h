@@ -19,9 +19,9 @@ struct race {
   struct scribe scribes[SHARDS];
   const struct check_context *context;
   struct heap heap;
-  size_t live_chunks;   // after the last collection
-  struct map shadows;   // of allocations, by their address
-  pthread_mutex_t lock; // for the two below
+  size_t live_chunks, patience; // after the last collection; and how many more before the next
+  struct map shadows;           // of allocations, by their address
+  pthread_mutex_t lock;         // for the two below
   VEC(struct race_group *) groups;
   VEC(struct handover) handovers;
 };
@@ -83,6 +83,7 @@ struct race_wave {
 struct race_lds {
   struct shadow shadow;
   struct hull logged[LOGS], in_shadow[LOGS], owned[LOGS];
+  struct hull written; // takes in the stores and atomics of both logs and shadow
   i8 *owners[LOGS];
   struct arena arenas[2]; // the logs are in the first
   size_t cost;            // their bytes, and a toll for each search
@@ -134,15 +135,19 @@ static inline struct race_wave *caught_up(struct race_group *group, const struct
   return &group->waves[event->wave];
 }
 
-static inline struct record record_of(const struct race_group *group, const struct event *event,
-                                      const struct access *access) {
-  return (struct record){.insn = access->insn,
-                         .group = group->info->serial,
-                         .wave = event->wave,
-                         .bytes = access->bytes,
-                         .number = event->progress->issued[access->queue] + 1,
-                         .queue = access->queue,
-                         .traits = traits_of(access, group->global.rules)};
+// In place: a record that is built field by field is slow to copy at once.
+ALWAYS_INLINE void fill_record(struct record *record, const struct race_group *group, const struct event *event,
+                               const struct access *access) {
+  bool is_plain_load = access->kind == ACCESS_LOAD && !access->insn->flags && !access->insn->memory.is_copy &&
+                       !access->insn->memory.scope && access->queue != QUEUE_SCALAR;
+  record->traits = is_plain_load ? TRAIT_READS : traits_of(access, group->global.rules);
+  record->insn = access->insn;
+  record->number = event->progress->issued[access->queue] + 1;
+  record->queue = access->queue;
+  record->observed = false;
+  record->group = group->info->serial;
+  record->wave = (u8)event->wave;
+  record->bytes = access->bytes;
 }
 
 // lds.c

@@ -21,9 +21,10 @@ enum trait {
 
 // One instruction's access by one wave.
 struct record {
-  const struct insn *insn;             // NULL for a copy or a fill
-  u64 group : 48, wave : 8, bytes : 8; // bytes per lane
-  u32 number;                          // in its queue, from 1
+  const struct insn *insn; // NULL for a copy or a fill
+  u64 group : 48;
+  u8 wave, bytes; // per lane
+  u32 number;     // in its queue, from 1
   u16 traits;
   u8 queue;
   bool observed; // a synchronising read or an atomic has got its value, so it has completed

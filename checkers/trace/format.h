@@ -46,7 +46,7 @@ enum record_kind {
 enum { WORK_FINISHED = 1, WORK_HAS_COMPANY = 2, WORK_FORGOTTEN = 4 };
 enum { TRACE_SAME_VALUE_RACES = 1, TRACE_CONSAN_LIMITS = 2 };
 enum { TRACE_HOST_VISIBLE = 1, TRACE_UNCHECKED = 2, TRACE_UNINITIALIZED = 4 };
-enum { TRACE_STALE = 1, TRACE_RESULT = 2, TRACE_DATA = 4, TRACE_SECOND = 8 };
+enum { TRACE_RESULT = 1, TRACE_DATA = 2, TRACE_SECOND = 4 };
 // Of a piece, a checker needs only which bytes change.
 enum { CHANGE_READ, CHANGE_ALL, CHANGE_SOME };
 

@@ -328,8 +328,7 @@ static void on_access(void *state, struct access_event *event) {
   bool has_second = has_data && access->second;
   PUT(recorder, access->space, access->kind, access->queue, access->bytes, access->peer,
       ~access->lanes & low_bits(access->insn->program->config.lanes),
-      (u64)(event->is_stale * TRACE_STALE | (access->result != NULL) * TRACE_RESULT | has_data * TRACE_DATA |
-            has_second * TRACE_SECOND));
+      (u64)((access->result != NULL) * TRACE_RESULT | has_data * TRACE_DATA | has_second * TRACE_SECOND));
   if (!in_lds) PUT(recorder, event->allocation->address, zigzag((i64)(access->base - event->allocation->address)));
   put_offsets(recorder, access);
   if (has_data) put_values(recorder, access, access->data);

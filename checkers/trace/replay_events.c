@@ -164,7 +164,6 @@ void replay_access(struct replayer *replayer) {
   if (access.space == SPACE_GLOBAL) event.allocation = take_entry(replayer, &replayer->allocations);
   if (event.allocation) access.base = event.allocation->address + (u64)unzigzag(take(replayer));
   take_offsets(replayer, &access);
-  event.is_stale = bits & TRACE_STALE;
   if (bits & TRACE_RESULT) access.result = values[0];
   if (access.kind != ACCESS_LOAD) access.data = take_values(replayer, &access, bits & TRACE_DATA, values[1]);
   if (bits & TRACE_SECOND) access.second = take_values(replayer, &access, true, values[2]);
