@@ -140,15 +140,6 @@ def with_plain(threads: Threads, applies: Callable[[Op, Threads], bool]) -> Thre
     return tuple(tuple(map(rewrite, thread)) for thread in threads)
 
 
-def lines_with_lost_waits(assembly: str) -> set[int]:
+def mended(assembly: str) -> str:
     """Clang 22.1 drops the wait after a write-back where nothing else is outstanding. That race is real."""
-    lines, line, is_writing_back = set(), 0, False
-    for text in assembly.splitlines():
-        if position := re.match(r"\s*\.loc\s+\d+ (\d+)", text):
-            line = int(position[1])
-        if is_writing_back and re.search(r"_store_|_atomic_", text):
-            lines.add(line)
-        is_writing_back = "buffer_wbl2" in text or (
-            is_writing_back and not re.search(r"vmcnt\(0\)|_store_|_atomic_", text)
-        )
-    return lines
+    return re.sub(r"buffer_wbl2.*", r"\g<0>\n\ts_waitcnt vmcnt(0)", assembly)

@@ -58,8 +58,7 @@ class Batch:
         self.target = build.partition("-")[0]
         flags = [*machine.BUILDS[build], f"-O{options.level}"]
         assembly = harness.compile_kernel(source, self.target, [*flags, "-S"])
-        self.code = harness.compile_kernel(assembly, self.target, flags)
-        self.miscompiled = {self.owners.get(line) for line in machine.lines_with_lost_waits(assembly.read_text())}
+        self.code = harness.compile_kernel(machine.mended(assembly.read_text()), self.target, flags, "litmus.s")
 
     def fail(self, case: Case, placement: str, what: str) -> None:
         self.tally.failures.append(f"{self.build} {case.name} {placement}: {what}")
@@ -97,8 +96,6 @@ class Batch:
 
     def excuse(self, case: Case, groups: tuple[int, ...], causes: set[str]) -> tuple[str, str]:
         """What to count a report on race-free source as, and why; or nothing."""
-        if case in self.miscompiled and causes <= {"race/in-flight", "race/not-written-back"}:
-            return "miscompiled", "clang has dropped the wait after buffer_wbl2"
         for reason, builds, applies in machine.PLAIN_RULES:
             looks_racy = verdict_of(machine.with_plain(case.threads, applies), groups).has_race
             if self.build in builds and looks_racy and causes == {"race/no-sync"}:
