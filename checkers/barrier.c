@@ -28,7 +28,7 @@ struct group_barriers {
 };
 
 struct misuse {
-  const char *cause, *message; // the message has a %s for the barrier's name
+  const char *cause, *message; // the message may have a %s for the barrier's name
   const char *earlier_role, *role, *detail, *fix;
   bool is_warning;
 };
@@ -78,7 +78,7 @@ static const struct misuse met_elsewhere = {
     .fix = "move the barrier out of the condition",
     .is_warning = true};
 static const struct misuse not_allocated = {"not-allocated",
-                                            "this uses %s, which the kernel does not have",
+                                            "this uses a named barrier that the kernel does not have",
                                             NULL,
                                             "use",
                                             .detail = "The instruction does nothing.",
@@ -180,7 +180,7 @@ static void on_named_barrier(void *opaque, const struct named_barrier_event *eve
     wave->has_joined = false;
     wave->joined = 0;
   } else if (number && !event->exists) {
-    report(state, &not_allocated, number == BARRIER_OF_CLUSTER ? number + 1 : number, NULL, &event->event);
+    report(state, &not_allocated, number, NULL, &event->event);
     wave->has_joined |= action == BARRIER_JOIN;
   } else if (action == BARRIER_JOIN) {
     if (number != wave->joined) {
