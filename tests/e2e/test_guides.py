@@ -29,3 +29,6 @@ class Guides(TestCase):
 
     def test_the_examples_of_the_reference(self):
         self.check(steps_of(ROOT / "docs/reference.md"))
+
+    def test_the_example_of_the_readme(self):
+        self.check(steps_of(ROOT / "README.md"))
