@@ -134,7 +134,6 @@ static void age_record(struct record *record, const struct footprint *next) {
   if (rule->condition == IF_EXEC_CHANGED) {
     bool changes_exec = next->traits & IS_SALU && writes_scalar(next, SGPR_EXEC, 2);
     if (changes_exec && !record->second_age && record->age <= 2) record->second_age = record->age + 1;
-    is_over |= record->age > 4 && !record->second_age;
   }
   if (is_over) record->by = NULL;
 }

@@ -296,6 +296,11 @@ HAZARDS = {
             "<s_waitcnt_depctr depctr_va_vdst(0)>; v_add_f32 v9, v10, v11",
         ),
         ("gfx1100/64", f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; .rept 5; v_nop; .endr; v_add_f32 v9, v10, v11"),
+        (
+            "gfx1100/64",
+            f"{WRITE}; s_mov_b64 exec, 1; v_lshlrev_b64 v[9:10], 1, v[0:1]; v_mov_b32 v11, 0; .rept 4; v_nop; .endr; "
+            "v_add_f32 v9, v10, v11",
+        ),
         ("gfx1100", f"{WRITE}; s_mov_b32 exec_lo, 1; v_mov_b32 v11, 0; v_add_f32 v9, v10, v11"),
     ],
     "the scratch base is mistaken for s102": [
