@@ -122,7 +122,7 @@ FLOAT_ATOMICS = {
     "min_num": np.fmin,
     "max_num": np.fmax,
 }
-ATOMIC_NAME = r"(?!.*(?:read|write|load|barrier|permute|swizzle|xchg2|2addr|nop|append|consume|store_))"
+ATOMIC_NAME = r"(?!.*(?:read|write|load|barrier|permute|swizzle|xchg2|2addr|nop|append|consume|_store_))"
 ATOMIC_NAME += r"(ds|\w+(?=_atomic))(?:_atomic)?_(\w+?)(_rtn)?(?:_(x2|(?:[biuf]|bf)\d\d))?"
 
 

@@ -162,3 +162,18 @@ class HighRegisters(BenchTest):
         after.memory[:128] = after.lds[:128] = before.v[:, 4].copy().view(np.uint8)
         after.v[:, 1] = before.lds[256:384].view(np.uint32) + before.v[:, 4] + before.v[:, 0]
         self.assert_bench(bench)
+
+
+class WidePairs(BenchTest):
+    def test_an_f64_operation_can_be_the_first_half_of_a_pair(self):
+        bench = Bench("gfx1250")
+        rules = {"add": np.add, "mul": np.multiply, "min_num": np.fmin, "max_num": np.fmax, "fma": np.multiply}
+        for name, rule in rules.items():
+            before = bench.state(all_active=True)
+            doubles = before.v.view(np.float64)
+            doubles[:] = bench.random.integers(-999, 999, doubles.shape) + 0.5  # so that nothing is rounded
+            text = f"v_dual_{name}_f64 v[0:1], v[2:3], v[4:5]{', v[6:7]' * (name == 'fma')} :: v_dual_mov_b32 v9, v1"
+            after = bench.add(text, before)
+            after.v.view(np.float64)[:, 0] = rule(doubles[:, 1], doubles[:, 2]) + doubles[:, 3] * (name == "fma")
+            after.v[:, 9] = before.v[:, 1]
+        self.assert_bench(bench)
