@@ -114,6 +114,12 @@ def verdict(function: Node, build: Build, problem: str) -> tuple[str, str]:
     return OURS if problem == MISMATCH else FINDINGS, "so it is on " + ", ".join(map(str, failing))
 
 
+def known_bugs() -> dict[tuple[int, str], str]:
+    lines = Path(__file__).with_name("compiler_bugs.txt").read_text().splitlines()
+    rows = [line.split(" | ") for line in lines if not line.startswith("#")]
+    return {(int(seed), problem): why for seeds, problem, why in rows for seed in seeds.split()}
+
+
 def fuzz_batch(seeds: range, builds: Sequence[Build], saved: Path | None) -> Counter[str]:
     functions = [generate(seed) for seed in seeds]
     expected = on_host(functions)
@@ -123,7 +129,9 @@ def fuzz_batch(seeds: range, builds: Sequence[Build], saved: Path | None) -> Cou
             if not problem:
                 continue
             kind, note = {REFUSED: PROVED, MISMATCH: OURS}.get(problem, FINDINGS), ""
-            if saved and problem != REFUSED:
+            if why := known_bugs().get((seed, problem)):
+                kind, note = PROVED, f"; a known bug of the compiler: {why}"
+            elif saved and problem != REFUSED:
                 function = shrink(function, build, problem)
                 kind, why = verdict(function, build, problem)
                 file = saved / f"{seed}-{build.target}-wave{build.lanes}-O{build.level}.c"
