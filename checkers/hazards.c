@@ -91,6 +91,7 @@ static enum alu_field commit_field(const struct insn *producer) {
 
 static bool is_committed(const struct footprint *producer, const struct footprint *next) {
   enum alu_field field = commit_field(producer->insn);
+  if (producer->insn->flow == FLOW_CALL) return true; // LLVM never waits for a return address
   if (waits_for(next, field) || next->traits & (IS_SMEM | IS_BUFFER)) return true;
   // A later write leaves its own record. VCC has just one, whichever half or unit it is for.
   if (whole_pairs(sgprs_of(producer, WRITES_SGPR)) & sgprs_of(next, WRITES_SGPR) & VCC_PAIR) return true;
