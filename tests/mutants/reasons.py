@@ -1,10 +1,11 @@
 """Sorts the mutants that have no finding by why. It looks only at the machine IR and at what LLVM added to it."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
 
-from judge import NOPS, Addition, is_padding, opcode
+from judge import NOPS, Addition, fields_of, immediate, is_padding, opcode
 
 ONLY_LLVM = "LLVM puts it back, but"
 MEMORY = re.compile(r"S_(BUFFER_)?LOAD|GLOBAL_|FLAT_|SCRATCH_|BUFFER_")
@@ -66,19 +67,26 @@ def _excuse_for_nop(earlier: list[str], consumer: str) -> str | None:
     return None
 
 
-def _excuse_for_xcnt(earlier: list[str], consumer: str) -> str | None:
-    targets = written(consumer) | set(re.findall(r"exec|sgpr_null", consumer.partition(opcode(consumer))[0]))
-    targets |= {"exec"} if "implicit-def $exec" in consumer else set()
-    for at, line in enumerate(earlier):
+def _excuse_for_xcnt(mutant: Mutant, addition: Addition) -> str | None:
+    """Goes back to the access whose register is overwritten."""
+    at = [at for at, line in enumerate(mutant.path) if not is_padding(line)][addition.before]
+    consumer = mutant.path[at]
+    targets = written(consumer) | ({"exec"} if re.search(r"implicit-def \$exec|^\$exec", consumer) else set())
+    allowed = {"load": math.inf, "store": math.inf}  # how many more may still be outstanding
+    is_complete = False
+    for line in reversed(mutant.path[:at]):
+        for counter, mask in fields_of(line, mutant.target).items():
+            allowed[counter] = min(allowed.get(counter, math.inf), (immediate(line) & mask) // (mask & -mask))
         if re.search("BRANCH|BARRIER|ETREG", opcode(line)):
             return "the hardware waits for xcnt at a branch, a barrier or s_getreg"
-        if MEMORY.match(opcode(line)) and targets & (read(line) | set(re.findall("exec|sgpr_null", line))):
-            if not (targets - {"sgpr_null"}) & (read(line) | {"exec"}):
-                return "the register is null"
-            loaded = set().union(*(written(later) for later in earlier[:at] if MEMORY.match(opcode(later))))
-            if any(loaded & read(user) for user in [consumer, *earlier[:at]]):
-                return "a later load has returned, and addresses are translated in order"
-            return None
+        if MEMORY.match(opcode(line)) and not opcode(line).startswith("S_"):
+            counter = "load" if written(line) or "_INV" in line else "store"
+            is_complete |= allowed[counter] <= 0
+            allowed[counter] -= 1
+        if MEMORY.match(opcode(line)) and targets & (read(line) | set(re.findall("exec", line))):
+            return "that access or a later one has completed, so its address is translated" if is_complete else None
+        if MEMORY.match(opcode(line)) and "$sgpr_null" in line and "$sgpr_null" in consumer.partition(" = ")[0]:
+            return "the register that it protects is null"
     return None
 
 
@@ -90,11 +98,16 @@ def _excuse(mutant: Mutant, addition: Addition) -> str | None:
     if addition.what == "S_NOP":
         return _excuse_for_nop(earlier, consumer)
     if addition.what == "xcnt":
-        return _excuse_for_xcnt(earlier, consumer)
+        return _excuse_for_xcnt(mutant, addition)
     is_lds_load = opcode(consumer).startswith("DS_") and written(consumer)
     writers = " ".join(_writer(earlier, source) for source in read(consumer) - written(consumer))
     if addition.what == "lds" and is_lds_load and not re.search(r"\b(DS|FLAT)_", writers):
         return "LDS loads land in order, so one may overwrite another"
+    if addition.what in ("sa_sdst", "va_sdst") and mutant.target == "gfx1201":
+        vector_sources = " ".join(line.partition("V_")[2] for line in earlier if opcode(line).startswith("V_"))
+        is_first_pair = re.compile(r"sgpr[01](?!\d)").search
+        if is_first_pair(consumer) and "$ttmp" in vector_sources and not is_first_pair(vector_sources):
+            return "it takes the VALU's read of a ttmp register for one of s0"
     if addition.what in ("va_sdst", "va_vcc"):
         for line in [consumer, *earlier]:
             if opcode(line).startswith("S_") and read(line):
