@@ -16,9 +16,10 @@ enum {
   SERIAL_QUANTUM = 32,
   ROUNDS_AFTER_FAULT = 2,
   SMALL_ROUND = 4096, // one with fewer instructions runs on the caller's thread
-  MOST_WAITING = 16,  // clusters of a dispatch; no more are admitted while so many only wait
-  SOCIABLE = 1024,    // instructions per poll
-  PATIENCE = 256,     // rounds in which some wait and none retires, before the window widens
+  MANY_SLOTS = 8,
+  MOST_WAITING = 16, // clusters of a dispatch; no more are admitted while so many only wait
+  SOCIABLE = 1024,   // instructions per poll
+  PATIENCE = 256,    // rounds in which some wait and none retires, before the window widens
 };
 
 struct round {
@@ -34,7 +35,7 @@ static void admit(struct consan_device *device, struct dispatch *dispatch) {
   if (dispatch->stalled_rounds >= PATIENCE) {
     dispatch->window = MIN(MAX(dispatch->window, 2 * (dispatch->admitted - dispatch->retired)), dispatch->occupancy);
     dispatch->stalled_rounds = 0;
-  } else if (dispatch->retired && !dispatch->waiting) {
+  } else if ((dispatch->retired || (dispatch->instructions && !dispatch->polls)) && !dispatch->waiting) {
     // Workgroups that look at each other's flags have the more to look at, the more of them are resident.
     bool is_sociable = dispatch->polls > 2 * dispatch->admitted && dispatch->polls * SOCIABLE > dispatch->instructions;
     dispatch->window = MIN(is_sociable ? MOST_WAITING : dispatch->window * 2, dispatch->usual_window);
@@ -154,7 +155,11 @@ static void play_round(struct consan_device *device) {
   list_runnable(device);
   struct round round = {.device = device, .quantum = choose_quantum(device)};
   bool are_many = device->runnable.count > 1 && !device->model->serial;
-  run_step(&round, run_slots, are_many && device->last_round_instructions >= SMALL_ROUND, 8, device->runnable.count);
+  // How much a dispatch's first round holds is anyone's guess.
+  bool starts_many =
+      device->runnable.count >= MANY_SLOTS && !device->running.items[device->running.count - 1]->instructions;
+  run_step(&round, run_slots, are_many && (starts_many || device->last_round_instructions >= SMALL_ROUND), 8,
+           device->runnable.count);
   count_instructions(device);
   run_step(&round, commit_shards, are_many && device->last_round_instructions >= SMALL_ROUND, 1, SHARDS);
   serve(&round);

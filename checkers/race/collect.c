@@ -112,24 +112,20 @@ static void move_lines(struct collector *collector, cell *line, const cell *end)
       continue;
     }
     u32 count = LINE_BYTES >> part_shift(*line);
-    cell *parts = heap_copy(&collector->cursor, target_of(*line), count * sizeof(cell));
-    retarget(line, parts);
+    cell *parts = target_of(*line);
     for (u32 i = 0; i < count; i++) move_history(collector, &parts[i]);
   }
 }
 
 static void move_shadow(struct collector *collector, const struct shadow *shadow) {
-  enum { PAGE_LINES = SHARD_BYTES / LINE_BYTES };
-  for (u64 first = 0, page = 0, end; first < shadow->line_count; first = end, page++) {
-    end = MIN((shadow->first_line / PAGE_LINES + page + 1) * PAGE_LINES - shadow->first_line, shadow->line_count);
+  for (u64 page = 0; shadow_page(shadow, page) < shadow->lines + shadow->line_count; page++)
     if (!shadow->touched_pages || shadow->touched_pages[page])
-      move_lines(collector, shadow->lines + first, shadow->lines + end);
-  }
+      move_lines(collector, shadow_page(shadow, page), shadow_page(shadow, page + 1));
 }
 
 static void reset_scribe(struct scribe *scribe) {
   scribe->cursor.next = scribe->cursor.end = NULL;
-  scribe->memo.group = 0;
+  scribe->memo.group = scribe->alone.group = 0;
 }
 
 static void move_group(struct collector *collector, struct race_group *group) {
@@ -164,7 +160,7 @@ void collect(struct race *race) {
   VEC_FREE(&old);
   // While it runs, both copies take room. Where much has survived, that costs more than it wins back, so wait longer.
   race->live_chunks = heap->used.count;
-  race->patience = race->live_chunks * (1 + 16 * race->live_chunks / MAX(collected, 1));
+  race->patience = race->live_chunks * (1 + 4 * race->live_chunks / MAX(collected, 1));
 }
 
 void collect_if_due(struct race *race) {

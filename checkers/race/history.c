@@ -161,14 +161,26 @@ static const void *sent_by(const struct change *change, struct entry *newest, en
   return manner == AS_SILENT ? sequence.earlier : heap_copy(cursor, &sequence, sizeof sequence);
 }
 
-static cell pushed(const struct change *change, cell list, const void *sent) {
-  const struct record *record = &change->visit->record;
-  cell origin = change->span->origin << ORIGIN_SHIFT;
-  struct entry *entry = heap_take(&change->scribe->cursor, entry_bytes(record));
-  entry->next = shifted(list, -origin);
+struct entry *entry_create(struct cursor *cursor, const struct record *record, cell next, const void *sent) {
+  struct entry *entry = heap_take(cursor, entry_bytes(record));
+  entry->next = next;
   entry->record = *record;
   if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
-  return (uintptr_t)entry | origin;
+  return entry;
+}
+
+// All the lists that an instruction starts can share one entry.
+static cell pushed(const struct change *change, cell list, const void *sent) {
+  const struct visit *visit = change->visit;
+  struct scribe *scribe = change->scribe;
+  cell origin = change->span->origin << ORIGIN_SHIFT;
+  if (list || sent != visit->release)
+    return (uintptr_t)entry_create(&scribe->cursor, &visit->record, shifted(list, -origin), sent) | origin;
+  if (visit->alone) return (uintptr_t)visit->alone | origin;
+  if (scribe->alone.group != visit->record.group || scribe->alone.sequence != visit->sequence)
+    scribe->alone = (__typeof__(scribe->alone)){visit->record.group, visit->sequence,
+                                                entry_create(&scribe->cursor, &visit->record, 0, sent)};
+  return (uintptr_t)scribe->alone.entry | origin;
 }
 
 // A bit for each list that could hold an access that this one races with.

@@ -58,8 +58,8 @@ static void clear_shadow(struct race_group *group) {
   struct race_lds *lds = &group->lds;
   struct hull all = shadow_hull(lds);
   if (!all.end) return;
-  memset(&lds->shadow.lines[all.start / LINE_BYTES], 0,
-         (divide_up(all.end, LINE_BYTES) - all.start / LINE_BYTES) * sizeof(cell));
+  for (u64 line = all.start / LINE_BYTES; line < divide_up(all.end, LINE_BYTES); line++)
+    shadow_set_line(&group->scribe, &lds->shadow.lines[line], 0);
   for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = NOWHERE;
   for (u32 wave = 0; wave < group->info->work->group_waves; wave++)
     memset(group->waves[wave].last_in_shadow, 0, sizeof group->waves[wave].last_in_shadow);
@@ -185,6 +185,7 @@ static NOINLINE void judge_exactly(struct race_group *group, const struct event 
                                         group->info->round,
                                         quiet->sequence,
                                         {0},
+                                        NULL,
                                         is_muted};
   memcpy(visit->done, &event->progress->done, sizeof visit->done);
   flush_logs(group, access->kind == ACCESS_LOAD ? NOWHERE : hull);

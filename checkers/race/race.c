@@ -16,6 +16,11 @@ static void init_scribe(struct scribe *scribe, struct race *race) {
   scribe->cursor.heap = &race->heap;
 }
 
+static void free_scribe(struct scribe *scribe) {
+  VEC_FREE(&scribe->kept);
+  arena_free(&scribe->parts);
+}
+
 static void *create(const struct check_context *context) {
   struct race *race = memset(allocate_aligned(sizeof *race), 0, sizeof *race);
   race->context = context;
@@ -27,7 +32,7 @@ static void *create(const struct check_context *context) {
 
 static void destroy(void *self) {
   struct race *race = self;
-  for (u32 shard = 0; shard < SHARDS; shard++) VEC_FREE(&race->scribes[shard].kept);
+  for (u32 shard = 0; shard < SHARDS; shard++) free_scribe(&race->scribes[shard]);
   heap_free(&race->heap);
   map_free(&race->shadows);
   VEC_FREE(&race->groups);
@@ -57,9 +62,13 @@ static void on_free(void *self, struct allocation *allocation) {
   struct race *race = self;
   struct shadow *shadow = allocation->shadow[race->context->slot];
   if (!shadow) return;
-  for (u64 page = 0; page < page_count(shadow); page++)
-    if (shadow->touched_pages[page])
-      race->scribes[shard_of(allocation->address + page * SHARD_BYTES)].touched_bytes -= SHARD_BYTES;
+  for (u64 page = 0; page < page_count(shadow); page++) {
+    if (!shadow->touched_pages[page]) continue;
+    struct scribe *scribe = &race->scribes[shard_of(allocation->address + page * SHARD_BYTES)];
+    scribe->touched_bytes -= SHARD_BYTES;
+    for (cell *line = shadow_page(shadow, page), *end = shadow_page(shadow, page + 1); line < end; line++)
+      shadow_set_line(scribe, line, 0);
+  }
   map_remove(&race->shadows, allocation->address);
   pages_free(shadow->lines, shadow->line_count * sizeof(cell));
   free(shadow->touched_pages);
@@ -142,7 +151,7 @@ static void destroy_group(void *state) {
   lds_destroy(group);
   for (u32 wave = 0; wave < group->info->work->group_waves; wave++) VEC_FREE(&group->waves[wave].pending);
   for (u32 i = 0; i < LOCAL_LEAVES; i++) free(group->leaves[i]);
-  VEC_FREE(&group->scribe.kept);
+  free_scribe(&group->scribe);
   free(group->arrived);
   free(group->patterns);
   free(group);
@@ -182,6 +191,8 @@ static void on_global_access(struct race_group *group, struct access_event *even
   visit->known = wave->snapshot ? wave->snapshot : sync_snapshot(group, wave, event->arena);
   visit->release =
       !group->global.is_isolated && may_release(&visit->record) ? sync_release(group, &event->event, access) : NULL;
+  bool is_scattered = access->kind == ACCESS_STORE && !visit->release && access->highest - access->lowest > SHARD_BYTES;
+  visit->alone = is_scattered ? entry_create(&group->scribe.cursor, &visit->record, 0, NULL) : NULL;
   visit->round = group->info->round;
   visit->is_muted = event->is_muted;
   visit->sequence = group->info->sequence++;

@@ -56,6 +56,7 @@ struct visit {
   const struct release *release; // for a write that a chain could leave through
   u64 round, sequence;           // of its moment
   u32 done[QUEUE_COUNT];         // what its own wave has waited for
+  const struct entry *alone;     // of a store that is scattered over shards: its entry for the lists that it starts
   bool is_muted;                 // nothing is reported about it
 };
 

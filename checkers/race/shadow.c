@@ -1,13 +1,30 @@
 // Finds the cells of a span, splitting lines where it must.
 #include "checkers/race/shadow.h"
 
+// A line's parts change in place and have one owner, so they stay out of the collector's heap.
+static cell *take_parts(struct scribe *scribe, u32 shift) {
+  cell *parts = scribe->free_parts[shift];
+  if (!parts) return arena_raw(&scribe->parts, sizeof(cell) << (LINE_SHIFT - shift));
+  scribe->free_parts[shift] = target_of(parts[0]);
+  return parts;
+}
+
+void shadow_set_line(struct scribe *scribe, cell *line, cell value) {
+  if (tag_of(*line) == TAG_SPLIT) {
+    cell *parts = target_of(*line);
+    parts[0] = (uintptr_t)scribe->free_parts[part_shift(*line)];
+    scribe->free_parts[part_shift(*line)] = parts;
+  }
+  *line = value;
+}
+
 static cell *split_to(struct scribe *scribe, cell *line, u32 shift) {
   bool was_split = tag_of(*line) == TAG_SPLIT;
   u32 old_shift = was_split ? part_shift(*line) : LINE_SHIFT;
   const cell *old = was_split ? target_of(*line) : line;
-  cell *parts = heap_take(&scribe->cursor, sizeof(cell) << (LINE_SHIFT - shift));
+  cell *parts = take_parts(scribe, shift);
   for (u32 i = 0; i < (u32)LINE_BYTES >> shift; i++) parts[i] = old[i >> (old_shift - shift)];
-  *line = (uintptr_t)parts | TAG_SPLIT | (u64)shift << ORIGIN_SHIFT;
+  shadow_set_line(scribe, line, (uintptr_t)parts | TAG_SPLIT | (u64)shift << ORIGIN_SHIFT);
   return parts;
 }
 
@@ -58,7 +75,8 @@ static NOINLINE void change_parts(struct change *change, cell *line, u32 wanted_
     wanted_shift = value_shift(change->visit);
   }
   const cell *parts = target_of(*line);
-  if (is_whole && !memcmp(parts, parts + 1, ((LINE_BYTES >> part_shift(*line)) - 1) * sizeof(cell))) *line = parts[0];
+  if (is_whole && !memcmp(parts, parts + 1, ((LINE_BYTES >> part_shift(*line)) - 1) * sizeof(cell)))
+    shadow_set_line(change->scribe, line, parts[0]);
 }
 
 ALWAYS_INLINE void change_span(struct shadow *shadow, struct scribe *scribe, const struct visit *visit,

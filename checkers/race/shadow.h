@@ -78,6 +78,12 @@ struct shadow {
   u8 *touched_pages; // for global memory: whether the lines of each SHARD_BYTES may hold anything
 };
 
+// The first line of a page, or the end.
+static inline cell *shadow_page(const struct shadow *shadow, u64 page) {
+  enum { PAGE_LINES = SHARD_BYTES / LINE_BYTES };
+  return shadow->lines + (page ? MIN(page * PAGE_LINES - shadow->first_line % PAGE_LINES, shadow->line_count) : 0);
+}
+
 enum relation { SAME_WORK, CONCURRENT, BEFORE, SETTLED }; // SETTLED is before all future work too
 
 enum { TALLIES = 8 };
@@ -95,11 +101,17 @@ struct scribe {
   _Alignas(64) struct cursor cursor;
   struct race *race;
   u64 touched_bytes;
+  struct arena parts; // of split lines
+  cell *free_parts[LINE_SHIFT];
   // Neighbouring cells mostly go through the same change.
   struct {
     u64 group, sequence;
     cell from, to;
   } memo;
+  struct {
+    u64 group, sequence;
+    const struct entry *entry;
+  } alone;
   struct {
     u64 own_work, first_group, groups;
     enum relation relation;
@@ -121,6 +133,8 @@ struct span {
 void shadow_visit(struct shadow *shadow, struct scribe *scribe, const struct visit *visit, const struct span *span);
 // Adds an access that is known to race with nothing there, and which need not be the newest.
 void shadow_remember(struct shadow *shadow, struct scribe *scribe, const struct visit *visit, const struct span *span);
+// Gives back the parts that the line had.
+void shadow_set_line(struct scribe *scribe, cell *line, cell value);
 // The last write to a byte, or NULL. Moves `address` past the bytes that are known to have the same one.
 struct entry *shadow_newest_write(const struct shadow *shadow, u64 *address);
 
@@ -136,6 +150,7 @@ struct change {
 cell history_add(struct change *change, cell old, enum manner manner);
 bool history_has_unordered_write(const struct change *change, cell value);
 struct entry *history_newest_write(cell value);
+struct entry *entry_create(struct cursor *cursor, const struct record *record, cell next, const void *sent);
 
 // works.c
 enum relation relation_to(struct scribe *scribe, const struct work *work, u64 group);

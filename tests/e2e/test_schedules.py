@@ -1,5 +1,6 @@
 """What the scheduler and the memory models promise, whatever the threads and the seed."""
 
+import re
 import shlex
 
 import numpy as np
@@ -25,7 +26,7 @@ KERNEL scramble(GLOBAL unsigned *out, GLOBAL unsigned *tickets) {
 def case(name, target, bug):
     """The code and the flags of one of the cases, or None where it does not apply."""
     source = CASES / name
-    header = dict(line[3:].split(": ", 1) for line in source.read_text().splitlines() if line.startswith("// ") and ": " in line)
+    header = dict(re.findall(r"^// ([a-z-]+): (.*)", source.read_text(), re.M))
     if target not in header.get("targets", target):
         return None
     return [compile_kernel(source, target, [f"-DBUG={bug}"]), *shlex.split(header["run"])], header
