@@ -57,7 +57,7 @@ class Installed(TestCase):
         package = output_of(ROOT / "tools/install/package", self.folder, EMU.parent).strip()
         output_of("dpkg-deb", "--extract", package, self.folder / "root")
         self.check_stands_alone(self.folder / "root/usr")
-        self.assertIn("libjansson4", output_of("dpkg-deb", "--field", package, "Depends"))
+        self.assertRegex(output_of("dpkg-deb", "--field", package, "Depends"), r"libjansson4.*libstdc\+\+6")
 
     def test_the_c_example_builds_with_pkg_config_and_finds_the_race(self):
         folder = next(self.prefix.glob("**/pkgconfig"))
