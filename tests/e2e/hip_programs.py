@@ -14,7 +14,8 @@ def _sanitizer_flags() -> list[str]:
     """A program must bring the runtime that a sanitized library needs."""
     listing = EMU.parent / "meson-info/intro-buildoptions.json"
     options = json.loads(listing.read_text()) if listing.exists() else []
-    return [f"-fsanitize={o['value']}" for o in options if o["name"] == "b_sanitize" and o["value"] not in ("none", [])]
+    wanted = [o["value"] for o in options if o["name"] == "b_sanitize" and o["value"] not in ("none", [])]
+    return [f"-fsanitize={wanted[0]}", "-fno-sanitize=function"] if wanted else []
 
 
 SANITIZER_FLAGS = _sanitizer_flags()

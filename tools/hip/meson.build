@@ -20,6 +20,8 @@ hip_library = shared_library(
   'streams.c',
   'watcher.c',
   exports[1],
+  # Our names for HIP's types are not the program's.
+  c_args: cc.get_supported_arguments('-fno-sanitize=function'),
   dependencies: tools,
   # It stays loaded, for its thread and its report. A program that is linked with it needs libamdhip64.so.
   link_args: ['-Wl,--version-script=' + exports[0].full_path(), '-Wl,-z,nodelete', '-Wl,-Bsymbolic', '-Wl,--gc-sections'],
