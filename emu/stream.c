@@ -24,9 +24,9 @@ static bool is_reached(const struct consan_device *device, const stream_clock *c
   return true;
 }
 
-struct job *stream_append(struct consan_device *device, u32 number, enum job_kind kind, u64 groups) {
-  struct stream *stream = stream_at(device, number);
-  if (!stream) return NULL;
+struct job *stream_append(struct consan_device *device, u32 stream, enum job_kind kind, u64 groups) {
+  struct stream *queue = stream_at(device, stream);
+  if (!queue) return NULL;
   struct job *job = NEW(struct job);
   job->kind = kind;
   job->work = (struct work){.number = device->next_work,
@@ -36,18 +36,18 @@ struct job *stream_append(struct consan_device *device, u32 number, enum job_kin
                             .cluster_groups = 1,
                             .first_group = device->next_group,
                             .groups = groups,
-                            .stream = number,
-                            .position = ++stream->queued};
+                            .stream = stream,
+                            .position = ++queue->queued};
   device->next_work += kind != JOB_PAUSE;
   device->next_group += groups;
-  stream_clock_join(&stream->follows, &device->host_clock);
-  stream_clock_join(&job->work.after, &stream->follows);
-  while (stream->follows.count <= number) VEC_PUSH(&stream->follows, 0);
-  stream->follows.items[number] = stream->queued;
-  *(stream->first ? &stream->last->next : &stream->first) = job;
-  stream->last = job;
+  stream_clock_join(&queue->follows, &device->host_clock);
+  stream_clock_join(&job->work.after, &queue->follows);
+  while (queue->follows.count <= stream) VEC_PUSH(&queue->follows, 0);
+  queue->follows.items[stream] = queue->queued;
+  *(queue->first ? &queue->last->next : &queue->first) = job;
+  queue->last = job;
   VEC_PUSH(&device->works.works, &job->work);
-  device->works.many_streams |= device->works.works.items[0]->stream != number;
+  device->works.many_streams |= device->works.works.items[0]->stream != stream;
   return job;
 }
 
@@ -128,11 +128,11 @@ void streams_free(struct consan_device *device) {
   VEC_FREE(&device->host_clock);
 }
 
-struct consan_mark *consan_mark_create(struct consan_device *device, uint32_t number) {
-  const struct stream *stream = stream_at(device, number);
-  if (!stream) return NULL;
+struct consan_mark *consan_mark_create(struct consan_device *device, uint32_t stream) {
+  const struct stream *queue = stream_at(device, stream);
+  if (!queue) return NULL;
   struct consan_mark *mark = NEW(struct consan_mark);
-  stream_clock_join(&mark->clock, &stream->follows);
+  stream_clock_join(&mark->clock, &queue->follows);
   return mark;
 }
 
@@ -145,9 +145,9 @@ bool consan_mark_reached(const struct consan_device *device, const struct consan
   return is_reached(device, &mark->clock);
 }
 
-void consan_stream_wait(struct consan_device *device, uint32_t number, const struct consan_mark *mark) {
-  struct stream *stream = stream_at(device, number);
-  if (stream) stream_clock_join(&stream->follows, &mark->clock);
+void consan_stream_wait(struct consan_device *device, uint32_t stream, const struct consan_mark *mark) {
+  struct stream *queue = stream_at(device, stream);
+  if (queue) stream_clock_join(&queue->follows, &mark->clock);
 }
 
 void consan_host_wait(struct consan_device *device, const struct consan_mark *mark) {
@@ -155,9 +155,9 @@ void consan_host_wait(struct consan_device *device, const struct consan_mark *ma
   forget_settled_works(device);
 }
 
-void consan_stream_pause(struct consan_device *device, uint32_t number) { stream_append(device, number, JOB_PAUSE, 1); }
+void consan_stream_pause(struct consan_device *device, uint32_t stream) { stream_append(device, stream, JOB_PAUSE, 1); }
 
-void consan_stream_resume(struct consan_device *device, uint32_t number) {
-  struct stream *stream = stream_at(device, number);
-  if (stream) stream->resumes++;
+void consan_stream_resume(struct consan_device *device, uint32_t stream) {
+  struct stream *queue = stream_at(device, stream);
+  if (queue) queue->resumes++;
 }

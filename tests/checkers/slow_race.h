@@ -52,8 +52,8 @@ struct slow_checker {
 bool step_acquires(const struct sync_step *step);
 void slow_start(struct slow_checker *slow, const struct sync_program *program);
 // Any step but an access.
-void slow_step(struct slow_checker *slow, u32 group, u32 wave, const struct sync_step *step);
-void slow_access(struct slow_checker *slow, u32 group, u32 wave, const struct sync_step *step, const u8 *before,
+void slow_step(struct slow_checker *slow, u32 group, u32 number, const struct sync_step *step);
+void slow_access(struct slow_checker *slow, u32 group, u32 number, const struct sync_step *step, const u8 *before,
                  const u8 *after);
 void slow_complete_barrier(struct slow_checker *slow, u32 group, bool whole_cluster);
 void slow_end_wave(struct slow_checker *slow, u32 group, u32 wave);
