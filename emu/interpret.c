@@ -7,6 +7,7 @@
 enum {
   TURN = 2048,      // instructions
   SERIAL_TURN = 48, // at most, under a model that interleaves workgroups
+  SHORT_TURN = 32,  // at most, where waves wait for each other through LDS
   FULL_LOG = 64 << 10,
 };
 
@@ -137,7 +138,8 @@ static void take_turn(struct live_wave *live) {
     for (live->fuel = 1 + (i32)draw(cluster, SERIAL_TURN); live->fuel > 0 && live->status == WAVE_READY;)
       take_step(live);
   } else {
-    live->fuel = TURN;
+    // A wave that ran far ahead would seem to order, by its last flag, all that it had overwritten on the way.
+    live->fuel = live->group->info.work->program->polls_lds ? 1 + (i32)draw(cluster, SHORT_TURN) : TURN;
     bool is_watched = live->group->watch->after_step;
     for (enum step step;
          (step = UNLIKELY(is_watched) ? run_blocks(live, true) : run_blocks(live, false)) != STEP_NEXT;) {

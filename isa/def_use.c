@@ -345,6 +345,7 @@ static void access_memory(struct builder *b, struct insn *insn) {
     }
     return;
   }
+  if (insn->memory.atomic) effect.mask = held_in(b, b->node, SGPR_EXEC);
   if (insn->memory.writes) effect.data = read_operands(b, insn, ~address_operands, 0);
   effect.first_result =
       write_results(b, insn, (struct value){effect.on_stack ? VALUE_OPAQUE : VALUE_LOAD, .inputs = effect.address});
@@ -452,6 +453,7 @@ static void complete_phis(struct builder *b) {
       for (u32 phi = b->phis[node]; phi; phi = b->drafts.items[phi].next_phi) again |= drop_if_trivial(b, phi);
   }
   VEC_EACH (input, &b->chains->inputs) input->value = resolved(b, input->value);
+  VEC_EACH (effect, &b->chains->effects) effect->mask = resolved(b, effect->mask);
 }
 
 static void describe_value(struct builder *b, struct value *value) {

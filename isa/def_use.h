@@ -53,6 +53,7 @@ struct effect {
   struct inputs address, data;
   u32 first_result, result_count;
   u32 place; // the number of its address
+  u32 mask;  // of an atomic: what EXEC holds
   bool on_stack;
 };
 

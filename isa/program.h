@@ -32,7 +32,7 @@ struct program {
   bool has_unknown_jumps;
   u32 used_vgprs;       // registers from this one up are never touched
   bool acquires_global; // some load or atomic could synchronise through global memory
-  bool acquires_lds;
+  bool acquires_lds, polls_lds;
   bool has_global_atomics, has_copies;
 
   pthread_mutex_t lock;

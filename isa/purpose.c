@@ -19,6 +19,7 @@ struct fact {
 struct loop {
   bool writes, has_barrier;
   VEC(u32) exits;
+  VEC(const struct effect *) swaps; // with a result, and in no inner loop
 };
 
 struct study {
@@ -92,6 +93,8 @@ static void survey_loops(struct study *s) {
     for (u32 i = 0; i < effect->result_count; i++) s->facts[effect->first_result + i].effect = effect;
     const struct insn *insn = effect->insn;
     if (effect->on_stack || (!insn->memory.writes && insn->flow == FLOW_NEXT)) continue;
+    u32 innermost = s->graph->nodes[effect->node].loop;
+    if (innermost && insn->memory.is_swap && insn->memory.returns) VEC_PUSH(&s->loops[innermost].swaps, effect);
     EACH_LOOP_AROUND (header, s->graph, effect->node) {
       s->loops[header].writes = true;
       if (insn->memory.writes && !insn->memory.reads) map_put(&s->overwritten, place_in(header, effect), effect);
@@ -140,8 +143,11 @@ static void see_join(struct study *s, const struct value *value, bool every_path
   }
 }
 
+// A load, or the swap or exchange that tries a lock.
 static bool can_be_flag(const struct effect *effect) {
-  return effect->insn->memory.reads && effect->result_count * 4 <= WIDEST_FLAG;
+  const struct insn *insn = effect->insn;
+  bool computes = insn->memory.writes && !insn->memory.is_swap && !strstr(insn->mnemonic, "xchg") && !strstr(insn->mnemonic, "swap");
+  return insn->memory.reads && !computes && effect->result_count * 4 <= WIDEST_FLAG;
 }
 
 static bool can_spin(const struct study *s, const struct effect *load, u32 header) {
@@ -223,6 +229,24 @@ static bool can_idle(struct study *s, u32 header) {
   return counter && has_bound && may_stay(s, counter);
 }
 
+static bool is_expected(const struct effect *swap, const struct input *input) {
+  const struct transfer *transfer = transfer_of(swap->insn);
+  return transfer->second == NO_OPERAND ||
+         (input->operand == transfer->second && input->dword >= transfer->second_register);
+}
+
+// A swap that always offers one value waits for a lock, as does one on what the loop polls. Others update a value.
+static void find_waiting_swaps(struct study *s, u32 header, struct map *polls) {
+  VEC_EACH (at, &s->loops[header].swaps) {
+    const struct effect *swap = *at;
+    u32 moves = 0;
+    EACH_INPUT (input, &s->chains, swap->data)
+      if (!is_expected(swap, input)) moves |= moves_at(s, input->value, swap->node);
+    bool waits = !(moves & loop_bit(s, header)) || map_get(polls, swap->place);
+    if (waits && can_spin(s, swap, header)) swap->insn->flags |= INSN_POLL;
+  }
+}
+
 // What is combined with something that moves is a bound or a step, and nothing that the loop waits for.
 static void walk_from_exits(struct study *s, u32 header, bool idles, struct map *polls) {
   start_walk(s);
@@ -255,6 +279,7 @@ static void find_polls(struct study *s, u32 header) {
   struct map polls = {0};
   walk_from_exits(s, header, false, &polls);
   if (!polls.count && can_idle(s, header)) walk_from_exits(s, header, true, &polls);
+  find_waiting_swaps(s, header, &polls);
   if (polls.count) find_peeled_copies(s, header, &polls);
   map_free(&polls);
 }
@@ -301,7 +326,7 @@ static void find_flags(struct study *s) {
   }
   VEC_EACH (effect, &s->chains.effects) {
     struct insn *insn = effect->insn;
-    if (!can_be_flag(effect) || insn->memory.writes || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
+    if (!can_be_flag(effect) || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
     if (effect->on_stack || (insn->unit != UNIT_LDS && insn->unit != UNIT_FLAT)) continue;
     bool decides = false, is_data = any_moves_at(s, effect->address, effect->node);
     // A value that is read again after each barrier is a broadcast, which that barrier is there to order.
@@ -327,13 +352,9 @@ static void find_what_is_stored(struct study *s) {
 }
 
 static void find_seeds(struct study *s, const struct effect *swap) {
-  const struct transfer *transfer = transfer_of(swap->insn);
   start_walk(s);
-  EACH_INPUT (input, &s->chains, swap->data) {
-    bool is_expected = transfer->second == NO_OPERAND ||
-                       (input->operand == transfer->second && input->dword >= transfer->second_register);
-    if (is_expected) see(s, input->value);
-  }
+  EACH_INPUT (input, &s->chains, swap->data)
+    if (is_expected(swap, input)) see(s, input->value);
   EACH_SEEN (id, s) {
     const struct value *value = &s->values[id];
     if (value->kind != VALUE_LOAD) {
@@ -363,6 +384,23 @@ static void find_seeds_of_call(const struct study *s, const struct effect *call)
   }
 }
 
+// In `if (x < best) atomic_min(&best, x)` the load only spares the atomic, whatever it is compared with.
+static void find_first_look(struct study *s, const struct effect *atomic) {
+  start_walk(s);
+  see(s, atomic->mask);
+  see_guards(s, atomic->node, 0);
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (value->kind != VALUE_LOAD) {
+      if (s->seen.count < NEARBY_VALUES && !is_carried(s, value)) see_all(s, value->inputs);
+    } else if (!value->insn->memory.writes && !(value->insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) &&
+               value->insn->unit == atomic->insn->unit && !s->facts[id].is_stored &&
+               s->facts[id].effect->place == atomic->place) {
+      value->insn->flags |= INSN_FEEDS_BRANCH;
+    }
+  }
+}
+
 static bool has_candidates(const struct flow_graph *graph) {
   for (const struct flow_node *node = graph->nodes + 1; node < graph->nodes + graph->count; node++)
     for (const struct insn *insn = node->block->insns; insn <= block_last(node->block); insn++)
@@ -382,12 +420,15 @@ static void study_loads(const struct flow_graph *graph) {
   for (u32 node = 1; node < graph->count; node++) {
     if (graph->nodes[node].loop == node) find_polls(&s, node);
     VEC_FREE(&s.loops[node].exits);
+    VEC_FREE(&s.loops[node].swaps);
   }
   find_what_is_stored(&s);
   VEC_EACH (effect, &s.chains.effects) {
     if (effect->insn->memory.is_swap) find_seeds(&s, effect);
     if (effect->insn->flow == FLOW_CALL) find_seeds_of_call(&s, effect);
   }
+  VEC_EACH (effect, &s.chains.effects)
+    if (effect->insn->memory.atomic && effect->insn->memory.queues >> QUEUE_LDS & 1) find_first_look(&s, effect);
   find_flags(&s);
   def_use_free(&s.chains);
   map_free(&s.overwritten);

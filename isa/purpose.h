@@ -8,9 +8,15 @@
 // numbered consecutively.
 void find_purposes(struct block **blocks, size_t count);
 
+// A flat load keeps its scope when it goes to LDS. Volatile data has system scope, so only the others tell.
+static inline bool is_marked_as_atomic(const struct insn *insn) {
+  return insn->memory.scope > SCOPE_WAVE && insn->memory.scope < SCOPE_SYSTEM;
+}
+
 // Whether a chain of synchronisation can enter a wave through this instruction.
 static inline bool insn_can_acquire(const struct insn *insn, bool in_lds) {
   if (!insn->memory.reads || insn->memory.is_copy) return false;
   if (insn->memory.writes) return insn->memory.returns;
-  return insn->flags & INSN_POLL || (in_lds ? insn->flags & INSN_FEEDS_BRANCH : insn->memory.scope > SCOPE_WAVE);
+  if (insn->flags & INSN_POLL) return true;
+  return in_lds ? insn->flags & INSN_FEEDS_BRANCH || is_marked_as_atomic(insn) : insn->memory.scope > SCOPE_WAVE;
 }

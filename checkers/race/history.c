@@ -78,10 +78,10 @@ static cell what_is_left(struct scribe *scribe, struct sieve sieve) {
 }
 
 // What a write takes the place of, among the accesses that it is ordered after or is reported with.
-enum replaces { NOTHING, ITS_LIKE, EVERYTHING };
+enum replaces { NOTHING, ITS_RIVALS, ITS_LIKE, EVERYTHING };
 
-static bool is_replaced(const struct record *earlier, const struct record *later, enum replaces replaces) {
-  return replaces == EVERYTHING || (replaces == ITS_LIKE && earlier->traits == later->traits);
+static bool is_replaced(const struct record *earlier, const struct record *later, enum replaces replaces, enum cause cause) {
+  return replaces == EVERYTHING || (replaces == ITS_RIVALS && cause > COHERENT) || (replaces == ITS_LIKE && earlier->traits == later->traits);
 }
 
 static cell judge_list(struct change *change, cell list, enum replaces replaces) {
@@ -103,7 +103,7 @@ static cell judge_list(struct change *change, cell list, enum replaces replaces)
       tally_race(change, list, cause);
       change->has_raced = true;
     }
-    if (relation == SETTLED || (cause != COHERENT && is_replaced(earlier, &change->visit->record, replaces)))
+    if (relation == SETTLED || (cause != COHERENT && is_replaced(earlier, &change->visit->record, replaces, cause)))
       drop_up_to(scribe, &sieve, next);
     else if (next) VEC_PUSH(&scribe->kept, list);
   }
@@ -196,7 +196,7 @@ static enum replaces what_it_replaces(const struct visit *visit, enum list list)
   if (scope_of(record) || is_atomic(record)) return ITS_LIKE;
   // An atomic that does not race with this store could still race with a read before it.
   bool may_be_exempt = record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) && visit->setting->has_atomics;
-  return list == PLAIN_READS && may_be_exempt ? NOTHING : EVERYTHING;
+  return list == PLAIN_READS && may_be_exempt ? ITS_RIVALS : EVERYTHING;
 }
 
 bool history_has_unordered_write(const struct change *change, cell value) {

@@ -25,6 +25,7 @@ void lds_destroy(struct race_group *group) {
   arena_free(&group->lds.arenas[0]);
   arena_free(&group->lds.arenas[1]);
   free(group->lds.shadow.lines);
+  free(group->lds.first_writes);
   for (u32 kind = 0; kind < LOGS; kind++) free(group->lds.owners[kind]);
 }
 
@@ -68,6 +69,7 @@ static void clear_shadow(struct race_group *group) {
 void lds_clear(struct race_group *group) {
   clear_shadow(group);
   clear_logs(group);
+  first_values_clear(&group->lds);
 }
 
 static size_t quiet_bytes(const struct race_group *group, u64 starts) {
@@ -224,6 +226,7 @@ void lds_on_access(struct race_group *group, const struct event *event, const st
   fill_record(&quiet->record, group, event, access);
   quiet->release =
       access->kind != ACCESS_LOAD && group->lds_setting.has_atomics ? sync_release(group, event, access) : NULL;
+  if (UNLIKELY(group->lds_setting.has_atomics)) first_values_on_access(group, access, &quiet->record);
   quiet->sequence = group->info->sequence++;
   lds->cost += bytes;
   if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(group, access, &quiet->record, hull)) {

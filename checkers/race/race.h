@@ -85,6 +85,8 @@ struct race_lds {
   struct hull logged[LOGS], in_shadow[LOGS], owned[LOGS];
   struct hull written; // takes in the stores and atomics of both logs and shadow
   i8 *owners[LOGS];
+  struct first_write *first_writes; // of each dword in `with_values`
+  struct hull with_values;
   struct arena arenas[2]; // the logs are in the first
   size_t cost;            // their bytes, and a toll for each search
   u32 logging_waves;      // a bit for each
@@ -165,6 +167,11 @@ void lds_move_releases(struct race_group *group, const struct release *(*move)(v
 // Whether the access shares a byte with a logged one of that kind, but for one wave's own; -1 is none.
 bool owners_meet(struct race_group *group, u32 kind, const struct access *access, i32 but_wave);
 void owners_clear(struct race_group *group, u32 kind);
+
+// first_values.c
+void first_values_clear(struct race_lds *lds);
+// Makes the record that of plain data if it reads what may be garbage.
+void first_values_on_access(struct race_group *group, const struct access *access, struct record *record);
 
 // lane_conflict.c
 void check_lane_conflict(struct race_group *group, const struct access_event *event);

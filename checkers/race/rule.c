@@ -1,5 +1,7 @@
 #include "checkers/race/rule.h"
 
+#include "isa/purpose.h"
+
 u16 traits_of(const struct access *access, const struct memory_rules *rules) {
   const struct insn *insn = access->insn;
   u32 traits = (access->kind != ACCESS_LOAD ? TRAIT_WRITES : 0) | (access->kind != ACCESS_STORE ? TRAIT_READS : 0);
@@ -13,7 +15,8 @@ u16 traits_of(const struct access *access, const struct memory_rules *rules) {
   bool coherent_in_group = access->kind == ACCESS_ATOMIC || traits & TRAIT_POLL;
   if (is_lds) {
     if (is_store) return (u16)(traits | TRAIT_MAY_SET_FLAG);
-    return (u16)(traits | (coherent_in_group ? SCOPE_SYSTEM : insn->flags & INSN_FEEDS_BRANCH ? TRAIT_FLAG : 0));
+    if (is_marked_as_atomic(insn) && access->kind == ACCESS_LOAD) return (u16)(traits | TRAIT_POLL | SCOPE_SYSTEM);
+    return (u16)(traits | (coherent_in_group ? SCOPE_SYSTEM : 0) | (insn->flags & INSN_FEEDS_BRANCH ? TRAIT_FLAG : 0));
   }
   u32 scope = insn->memory.scope;
   if (insn->unit == UNIT_SMEM) traits |= TRAIT_SCALAR;
@@ -89,8 +92,13 @@ static bool is_stale_poll(const struct record *record, enum scope scope) {
   return record->traits & TRAIT_POLL && !is_marked(record) && scope_of(record) < scope;
 }
 
-static enum cause why_unsynchronised(const struct record *first, const struct record *second, enum scope scope) {
-  if ((first->traits | second->traits) & TRAIT_FLAG) return UNMARKED_FLAG;
+static bool tests_flag_of(const struct record *read, const struct record *write) {
+  return read->traits & TRAIT_FLAG && write->traits & TRAIT_WRITES;
+}
+
+static enum cause why_unsynchronised(const struct record *first, const struct record *second, enum space space, enum scope scope) {
+  if (tests_flag_of(first, second) || tests_flag_of(second, first)) return UNMARKED_FLAG;
+  if (space == SPACE_LDS) return NO_SYNC; // it has no caches, whatever a flat instruction is marked with
   if (is_stale_poll(first, scope) || is_stale_poll(second, scope)) return STALE_POLL;
   bool both_plain_stores = first->traits & second->traits & TRAIT_MAY_BE_ATOMIC;
   return is_marked(first) && is_marked(second) && !both_plain_stores ? NARROW_SCOPE : NO_SYNC;
@@ -117,7 +125,7 @@ enum cause judge(const struct visit *visit, const struct record *earlier) {
   if (cause == ORDERED && needs_fresh && stale_cache(visit, earlier) != CACHE_COUNT) cause = NOT_INVALIDATED;
   if (cause == ORDERED) return ORDERED;
   if (is_coherent_with(earlier, later, scope) && is_coherent_with(later, earlier, scope)) return COHERENT;
-  return cause == NO_SYNC ? why_unsynchronised(earlier, later, scope) : cause;
+  return cause == NO_SYNC ? why_unsynchronised(earlier, later, visit->setting->space, scope) : cause;
 }
 
 bool covers(const struct visit *visit, const struct record *earlier) {

@@ -10,7 +10,7 @@ enum trait {
   TRAIT_WRITES = 1 << 3,
   TRAIT_READS = 1 << 4,
   TRAIT_POLL = 1 << 5,
-  TRAIT_FLAG = 1 << 6,           // an LDS load that only feeds a branch
+  TRAIT_FLAG = 1 << 6,           // an LDS load or swap that only feeds a branch
   TRAIT_SCALAR = 1 << 7,         // it goes through the scalar cache
   TRAIT_ASYNC = 1 << 8,          // part of a copy that runs beside its wave
   TRAIT_THROUGH = 1 << 9,        // a write that is published as soon as it is complete

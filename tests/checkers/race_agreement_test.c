@@ -109,7 +109,7 @@ static void check_site(const struct machine *machine, const struct kept_finding 
     is_race |= *causes && (!strcmp(causes[0], kept->finding.cause) || !strcmp(causes[1], kept->finding.cause)) &&
                access->group + FIRST_SERIAL == first->group && (i32)access->wave == first->wave &&
                access->bytes[byte].lane == first->lane &&
-               insn_for((struct machine *)machine, access->step) == first->insn;
+               insn_for((struct machine *)machine, access->as_written) == first->insn;
   }
   if (is_race && slow->accesses[slow->count - 1].bytes[byte].lane == second->lane) return;
   give_up(machine,

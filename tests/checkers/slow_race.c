@@ -196,11 +196,14 @@ static bool supersedes(const struct slow_checker *slow, const struct sync_step *
          (in_lds(write) && !slow->acquires[SPACE_LDS]);
 }
 
-static void judge_byte(struct slow_checker *slow, u32 byte, bool is_unchanged) {
+static void judge_byte(struct slow_checker *slow, u32 byte, const u8 *before, const u8 *after) {
   const struct slow_access *later = &slow->accesses[slow->count - 1];
   bool *has_raced = &slow->has_raced[later->step->space][in_lds(later->step) ? later->group : 0][byte],
        had_raced = *has_raced;
-  bool is_silent = later->step->access == ACCESS_STORE && is_unchanged && !slow->program->same_value_races;
+  bool may_be_silent = later->step->access == ACCESS_STORE && !slow->program->same_value_races;
+  // The detector may compare whole dwords.
+  bool is_silent = may_be_silent && before[byte] == after[byte],
+       is_surely_silent = may_be_silent && !memcmp(before + byte / 4 * 4, after + byte / 4 * 4, 4);
   for (u32 id = 0; id + 1 < slow->count; id++) {
     struct slow_access *earlier = &slow->accesses[id];
     struct slow_byte *state = &earlier->bytes[byte];
@@ -215,7 +218,7 @@ static void judge_byte(struct slow_checker *slow, u32 byte, bool is_unchanged) {
       slow->causes[id][byte][1] = certain_cause ? certain_cause : cause;
       if (certain_cause && !had_raced && !state->superseded && !(is_silent && writes(earlier->step)))
         slow->must_report = byte + 1;
-      *has_raced |= !(is_silent && writes(earlier->step));
+      *has_raced |= !(is_surely_silent && writes(earlier->step));
     }
     if (!certain_cause && writes(later->step) && supersedes(slow, later->step, earlier->step)) state->superseded = true;
   }
@@ -267,11 +270,29 @@ static void release(struct slow_checker *slow, struct slow_access *write) {
   }
 }
 
+// A read of LDS is a poll or a flag only if its wave knows of the first write to the dword of one of its lanes.
+static bool may_read_garbage(const struct slow_checker *slow, u32 group, u32 wave, const struct sync_step *step) {
+  for (u32 lane = 0; lane < step->lanes; lane++)
+    EACH_ACCESS(id, slow) {
+      const struct slow_access *first = &slow->accesses[id];
+      u32 dword = (step->address + lane * step->stride) / 4;
+      if (first->group != group || !in_lds(first->step) || !writes(first->step) || !(first->dwords >> dword & 1)) continue;
+      if (slow->waves[group][wave].belief.seen[id] != UNKNOWN) return false;
+      break;
+    }
+  return true;
+}
+
 void slow_access(struct slow_checker *slow, u32 group, u32 number, const struct sync_step *step, const u8 *before,
                  const u8 *after) {
   struct slow_wave *wave = &slow->waves[group][number];
   struct slow_access *access = &slow->accesses[slow->count];
-  *access = (struct slow_access){.step = step, .group = group, .wave = number, .number = ++wave->issued[step->queue]};
+  *access = (struct slow_access){.step = step, .as_written = step, .group = group, .wave = number, .number = ++wave->issued[step->queue]};
+  if (in_lds(step) && may_read_garbage(slow, group, number, step)) {
+    access->as_data = *step;
+    access->as_data.is_poll = access->as_data.is_flag = false;
+    access->step = &access->as_data;
+  }
   wave->belief.seen[slow->count++] = ISSUED;
   memset(slow->causes, 0, slow->count * sizeof slow->causes[0]);
   slow->must_report = 0;
@@ -280,12 +301,13 @@ void slow_access(struct slow_checker *slow, u32 group, u32 number, const struct 
     for (u32 byte = step->address + lane * step->stride, end = byte + step->bytes; byte < end; byte++) {
       access->bytes[byte] =
           (struct slow_byte){.touched = !step->is_swap || before[byte] != after[byte], .lane = (u8)lane};
+      access->dwords |= 1ULL << byte / 4;
       u32 first = byte - (byte - step->address) % MAX(step->stride, step->bytes);
       access->bytes[byte].is_silent =
           step->access == ACCESS_ATOMIC && !in_lds(step) && !memcmp(before + first, after + first, step->bytes);
       if (acquired) acquire_byte(slow, byte, acquired);
     }
   for (u32 byte = 0; byte < MEMORY_BYTES; byte++)
-    if (access->bytes[byte].touched) judge_byte(slow, byte, before[byte] == after[byte]);
+    if (access->bytes[byte].touched) judge_byte(slow, byte, before, after);
   if (writes(step)) release(slow, access);
 }

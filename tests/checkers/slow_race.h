@@ -13,8 +13,10 @@ struct belief {
 };
 
 struct slow_access {
-  const struct sync_step *step;
+  const struct sync_step *step, *as_written; // the first may be `as_data`
+  struct sync_step as_data;
   u32 group, wave, number;
+  u64 dwords; // a bit for each that it reaches
   struct belief sent;
   bool sends, partly_observed;
   struct slow_byte {

@@ -168,6 +168,14 @@ static void hand_over(struct writer *writer, struct place from, struct place to)
                                             .value = 9}));
 }
 
+static void clear_lds(struct writer *writer, u32 group) {
+  struct sync_step clear = {.space = SPACE_LDS, .access = ACCESS_STORE, .bytes = 16, .stride = 16};
+  clear.address = chance(writer, 50) ? DATA_BYTES : 0;
+  clear.lanes = (MEMORY_BYTES - clear.address) / clear.bytes;
+  emit_mostly(writer, (struct place){group, below(writer, writer->program->waves)}, encoded(writer, clear));
+  if (chance(writer, writer->care)) meet_at_barrier(writer, group);
+}
+
 static void choose_machine(struct sync_program *program) {
   static const char *const targets[] = {"gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"};
   program->target = target_named(targets[draw_below(program, COUNT_OF(targets))]);
@@ -191,6 +199,7 @@ void generate_sync_program(struct sync_program *program, u64 seed) {
                           .uses_lds = spaces & 1,
                           .uses_global = spaces & 2,
                           .whole_lines = !draw_below(program, 3)};
+  for (u32 group = 0; group < program->groups && writer.has_flags; group++) clear_lds(&writer, group);
   struct place owner = anywhere(&writer);
   for (u32 hops = 2 + below(&writer, 6); hops; hops--) {
     for (u32 accesses = below(&writer, 3); accesses; accesses--) touch_data(&writer, owner);

@@ -239,3 +239,8 @@ WITH_BUFFERS(data_at_private_indices) {
   while (in[*at]) at++;
   out[TID] = *at;
 }
+
+WITH_BUFFERS(flag_that_spares_an_atomic) {
+  TILE;
+  if (in[TID] < load(&tile[3], RELAXED, WORKGROUP)) __scoped_atomic_fetch_min(&tile[3], in[TID], RELAXED, WORKGROUP);
+}
