@@ -17,7 +17,7 @@ struct fact {
 };
 
 struct loop {
-  bool writes, has_barrier;
+  bool writes, has_barrier, has_poll;
   VEC(u32) exits;
   VEC(const struct effect *) swaps; // with a result, and in no inner loop
 };
@@ -143,11 +143,18 @@ static void see_join(struct study *s, const struct value *value, bool every_path
   }
 }
 
+static bool has_one_address(const struct study *s, const struct effect *effect) {
+  EACH_INPUT (input, &s->chains, effect->address)
+    if (!s->values[input->value].is_uniform) return false;
+  return true;
+}
+
 // A load, or the swap or exchange that tries a lock.
-static bool can_be_flag(const struct effect *effect) {
+static bool can_be_flag(const struct study *s, const struct effect *effect) {
   const struct insn *insn = effect->insn;
-  bool computes = insn->memory.writes && !insn->memory.is_swap && !strstr(insn->mnemonic, "xchg") && !strstr(insn->mnemonic, "swap");
-  return insn->memory.reads && !computes && effect->result_count * 4 <= WIDEST_FLAG;
+  bool replaces = insn->memory.is_swap || strstr(insn->mnemonic, "xchg") || strstr(insn->mnemonic, "swap");
+  return insn->memory.reads && (!insn->memory.writes || (replaces && has_one_address(s, effect))) &&
+         effect->result_count * 4 <= WIDEST_FLAG;
 }
 
 static bool can_spin(const struct study *s, const struct effect *load, u32 header) {
@@ -280,6 +287,7 @@ static void find_polls(struct study *s, u32 header) {
   walk_from_exits(s, header, false, &polls);
   if (!polls.count && can_idle(s, header)) walk_from_exits(s, header, true, &polls);
   find_waiting_swaps(s, header, &polls);
+  s->loops[header].has_poll = polls.count;
   if (polls.count) find_peeled_copies(s, header, &polls);
   map_free(&polls);
 }
@@ -296,6 +304,18 @@ static bool tests_one_operand(const struct study *s, const struct value *value) 
   return !(open & (open - 1));
 }
 
+// A consumer that polls for the end holds its own count against its producer's, which it reads again with each turn.
+static bool tests_progress(const struct study *s, const struct value *value) {
+  u32 counts = 0, loads = 0;
+  EACH_INPUT (input, &s->chains, value->inputs) {
+    const struct value *source = &s->values[input->value];
+    counts += is_carried(s, source);
+    loads += source->kind == VALUE_LOAD && s->loops[s->graph->nodes[source->node].loop].has_poll &&
+             has_one_address(s, s->facts[input->value].effect);
+  }
+  return value->kind == VALUE_COMPARE && counts && counts == loads;
+}
+
 static void find_what_decides(struct study *s) {
   start_walk(s);
   for (u32 node = 1; node < s->graph->count; node++) see_all(s, s->chains.conditions[node]);
@@ -305,7 +325,8 @@ static void find_what_decides(struct study *s) {
     const struct value *value = &s->values[id];
     s->facts[id].decides = true;
     if (value->kind == VALUE_LOAD || !value->inputs.count) continue;
-    if (is_join(value) || value->kind == VALUE_LOGIC || tests_one_operand(s, value)) see_all(s, value->inputs);
+    if (is_join(value) || value->kind == VALUE_LOGIC || tests_one_operand(s, value) || tests_progress(s, value))
+      see_all(s, value->inputs);
     else
       EACH_INPUT (input, &s->chains, value->inputs) s->facts[input->value].is_data = true;
   }
@@ -326,7 +347,7 @@ static void find_flags(struct study *s) {
   }
   VEC_EACH (effect, &s->chains.effects) {
     struct insn *insn = effect->insn;
-    if (!can_be_flag(effect) || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
+    if (!can_be_flag(s, effect) || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
     if (effect->on_stack || (insn->unit != UNIT_LDS && insn->unit != UNIT_FLAT)) continue;
     bool decides = false, is_data = any_moves_at(s, effect->address, effect->node);
     // A value that is read again after each barrier is a broadcast, which that barrier is there to order.

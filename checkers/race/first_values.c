@@ -34,7 +34,7 @@ static void note_write(struct race_lds *lds, const struct access *access, const 
 
 // Whether the wave knows of the first write to what some lane reads.
 static bool follows_first_value(const struct race_lds *lds, const struct access *access, u32 wave,
-                         const struct knowledge *known) {
+                                const struct knowledge *known) {
   EACH_BIT (lane, lds->first_writes ? access->lanes : 0) {
     struct first_write first = lds->first_writes[access->offset[lane] / DWORD];
     if (!first.exists) continue;

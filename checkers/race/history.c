@@ -4,6 +4,8 @@
 
 // With so many entries of one kind from two workgroups that nothing can order, a further site adds little.
 enum { MOST_SITES = 6 };
+// An access that has raced with so many of other workgroups looks no further, or a racy kernel takes quadratic time.
+enum { MOST_RIVALS = 32 };
 
 // With absolute origins, and no tags.
 struct lists {
@@ -80,14 +82,17 @@ static cell what_is_left(struct scribe *scribe, struct sieve sieve) {
 // What a write takes the place of, among the accesses that it is ordered after or is reported with.
 enum replaces { NOTHING, ITS_RIVALS, ITS_LIKE, EVERYTHING };
 
-static bool is_replaced(const struct record *earlier, const struct record *later, enum replaces replaces, enum cause cause) {
-  return replaces == EVERYTHING || (replaces == ITS_RIVALS && cause > COHERENT) || (replaces == ITS_LIKE && earlier->traits == later->traits);
+static bool is_replaced(const struct record *earlier, const struct record *later, enum replaces replaces,
+                        enum cause cause) {
+  return replaces == EVERYTHING || (replaces == ITS_RIVALS && cause > COHERENT) ||
+         (replaces == ITS_LIKE && earlier->traits == later->traits);
 }
 
 static cell judge_list(struct change *change, cell list, enum replaces replaces) {
   struct scribe *scribe = change->scribe;
   struct sieve sieve = {list, 0};
-  for (cell next; list; list = next) {
+  u32 rivals = 0;
+  for (cell next; list && rivals < MOST_RIVALS; list = next) {
     const struct record *earlier = &head_of(list)->record;
     next = next_in_list(list);
     enum relation relation = relation_of(change, earlier);
@@ -105,7 +110,10 @@ static cell judge_list(struct change *change, cell list, enum replaces replaces)
     }
     if (relation == SETTLED || (cause != COHERENT && is_replaced(earlier, &change->visit->record, replaces, cause)))
       drop_up_to(scribe, &sieve, next);
-    else if (next) VEC_PUSH(&scribe->kept, list);
+    else if (next) {
+      VEC_PUSH(&scribe->kept, list);
+      rivals += cause > COHERENT && earlier->group != change->visit->record.group;
+    }
   }
   return what_is_left(scribe, sieve);
 }
@@ -184,9 +192,15 @@ static cell pushed(const struct change *change, cell list, const void *sent) {
 }
 
 // A bit for each list that could hold an access that this one races with.
-static u32 rivals_of(const struct record *record) {
+static u32 rivals_of(const struct change *change) {
+  const struct record *record = &change->visit->record;
+  const struct setting *setting = change->visit->setting;
   u32 lists = record->traits & TRAIT_WRITES ? (1 << LIST_COUNT) - 1 : 1 << PLAIN_WRITES | 1 << COHERENT_WRITES;
   bool meets_coherent = scope_of(record) < SCOPE_DEVICE && !(record->traits & TRAIT_MAY_BE_ATOMIC);
+  // Where any store may be atomic, only a copy in another stream is a plain write to a coherent access.
+  if (scope_of(record) >= SCOPE_DEVICE && setting->space == SPACE_GLOBAL && setting->rules->stores_have_no_scope &&
+      ends_own_work(change))
+    return lists & 1 << PLAIN_READS;
   return meets_coherent ? lists : lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES);
 }
 
@@ -201,7 +215,7 @@ static enum replaces what_it_replaces(const struct visit *visit, enum list list)
 
 bool history_has_unordered_write(const struct change *change, cell value) {
   struct lists lists = unpack(value);
-  EACH_BIT (list, rivals_of(&change->visit->record) & (1 << PLAIN_WRITES | 1 << COHERENT_WRITES))
+  EACH_BIT (list, rivals_of(change) & (1 << PLAIN_WRITES | 1 << COHERENT_WRITES))
     for (cell at = lists.of[list]; at; at = next_in_list(at)) {
       const struct record *earlier = &head_of(at)->record;
       bool is_before = relation_of(change, earlier) >= BEFORE;
@@ -231,7 +245,7 @@ cell history_add(struct change *change, cell old, enum manner manner) {
   struct entry *newest = head_of(lists.of[lists.newest]);
 
   if (writes && newest && is_same_write(newest, visit, manner)) return old;
-  u32 rivals = manner == AS_REMEMBERED ? 0 : rivals_of(record);
+  u32 rivals = manner == AS_REMEMBERED ? 0 : rivals_of(change);
   if (manner == AS_SILENT && !is_atomic(record)) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
   bool has_changed = false;
   EACH_BIT (list, rivals) {

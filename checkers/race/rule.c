@@ -96,7 +96,8 @@ static bool tests_flag_of(const struct record *read, const struct record *write)
   return read->traits & TRAIT_FLAG && write->traits & TRAIT_WRITES;
 }
 
-static enum cause why_unsynchronised(const struct record *first, const struct record *second, enum space space, enum scope scope) {
+static enum cause why_unsynchronised(const struct record *first, const struct record *second, enum space space,
+                                     enum scope scope) {
   if (tests_flag_of(first, second) || tests_flag_of(second, first)) return UNMARKED_FLAG;
   if (space == SPACE_LDS) return NO_SYNC; // it has no caches, whatever a flat instruction is marked with
   if (is_stale_poll(first, scope) || is_stale_poll(second, scope)) return STALE_POLL;

@@ -272,11 +272,11 @@ static void release(struct slow_checker *slow, struct slow_access *write) {
 
 // A read of LDS is a poll or a flag only if its wave knows of the first write to the dword of one of its lanes.
 static bool may_read_garbage(const struct slow_checker *slow, u32 group, u32 wave, const struct sync_step *step) {
-  for (u32 lane = 0; lane < step->lanes; lane++)
-    EACH_ACCESS(id, slow) {
+  for (u32 lane = 0; lane < step->lanes; lane++) EACH_ACCESS(id, slow) {
       const struct slow_access *first = &slow->accesses[id];
       u32 dword = (step->address + lane * step->stride) / 4;
-      if (first->group != group || !in_lds(first->step) || !writes(first->step) || !(first->dwords >> dword & 1)) continue;
+      if (first->group != group || !in_lds(first->step) || !writes(first->step) || !(first->dwords >> dword & 1))
+        continue;
       if (slow->waves[group][wave].belief.seen[id] != UNKNOWN) return false;
       break;
     }
@@ -287,7 +287,8 @@ void slow_access(struct slow_checker *slow, u32 group, u32 number, const struct 
                  const u8 *after) {
   struct slow_wave *wave = &slow->waves[group][number];
   struct slow_access *access = &slow->accesses[slow->count];
-  *access = (struct slow_access){.step = step, .as_written = step, .group = group, .wave = number, .number = ++wave->issued[step->queue]};
+  *access = (struct slow_access){
+      .step = step, .as_written = step, .group = group, .wave = number, .number = ++wave->issued[step->queue]};
   if (in_lds(step) && may_read_garbage(slow, group, number, step)) {
     access->as_data = *step;
     access->as_data.is_poll = access->as_data.is_flag = false;
