@@ -13,6 +13,7 @@
 #include "tools/report/suppress.h"
 #include "tools/run/emulate.h"
 
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zstd.h>
@@ -21,6 +22,17 @@ enum { MOST_BYTES = 16 << 20, BUDGET = 20000, MOST_WORDS = 32 };
 
 // What is made of the input is written here, and thrown away.
 static FILE *sink;
+
+// The command ends with an error when memory runs out. Here the input is abandoned, and leaks then mean nothing.
+static jmp_buf abandon;
+static bool has_abandoned;
+
+_Noreturn void out_of_memory(void) {
+  has_abandoned = true;
+  longjmp(abandon, 1);
+}
+
+__attribute__((visibility("default"))) int __lsan_is_turned_off(void) { return has_abandoned; }
 
 static void look_into(struct code_object *object) {
   struct source_frame frames[8];
@@ -183,13 +195,16 @@ static const struct {
     {"log", fuzz_result},          {"report", fuzz_result},       {"trace", fuzz_trace},
 };
 
-// NOLINTNEXTLINE(readability-identifier-naming, misc-use-internal-linkage): libFuzzer calls it
+static void run_or_abandon(void (*run)(const struct blob *input, struct error *error), const struct blob *input) {
+  if (!setjmp(abandon)) run(input, &(struct error){0});
+}
+
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size) {
   const char *name = getenv("FUZZ_TARGET") ?: "";
   size_t at = 0;
   while (at < COUNT_OF(targets) && strcmp(targets[at].name, name) != 0) at++;
   if (!sink) let_kernels_print_to(sink = fopen("/dev/null", "w"));
   if (at == COUNT_OF(targets) || !sink) abort();
-  targets[at].run(&(struct blob){(u8 *)bytes, size, false}, &(struct error){0});
+  run_or_abandon(targets[at].run, &(struct blob){(u8 *)bytes, size, false});
   return 0;
 }
