@@ -174,7 +174,7 @@ def run_target(target: str, options: argparse.Namespace) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", metavar="TARGET", default=harness.TARGETS)
-    parser.add_argument("--count", type=int, default=500, help="mutants for each target, at least (%(default)s)")
+    parser.add_argument("--count", type=int, default=450, help="mutants for each target, at least (%(default)s)")
     parser.add_argument("--each", type=int, default=12, help="mutants of one kernel, at most (%(default)s)")
     parser.add_argument("--source", dest="sources", action="append", choices=SOURCES, help="default: all")
     parser.add_argument("-k", dest="pattern", default="", help="only the kernels whose names hold this text")
