@@ -110,8 +110,8 @@ static inline struct live_wave *live_wave_of(struct wave *wave) { return CONTAIN
 
 static inline void set_status(struct live_wave *live, enum wave_status status) {
   // A wave that falls asleep still finishes its block, where it may end, park or meet a barrier.
- live->group->cluster->asleep += (u32)(status == WAVE_ASLEEP) - (live->status == WAVE_ASLEEP);
- live->status = status;
+  live->group->cluster->asleep += (u32)(status == WAVE_ASLEEP) - (live->status == WAVE_ASLEEP);
+  live->status = status;
   live->group->ready = (live->group->ready & ~(1U << live->number)) | (u32)(status == WAVE_READY) << live->number;
 }
 

@@ -151,6 +151,7 @@ static void summarise_insn(struct program *program, const struct insn *insn) {
   program->acquires_lds |= (insn->unit == UNIT_LDS || insn->unit == UNIT_FLAT) && insn_can_acquire(insn, true);
   program->has_global_atomics |= insn->unit != UNIT_LDS && insn->memory.atomic;
   program->has_copies |= insn->memory.is_copy;
+  program->invalidates |= insn->memory.invalidates;
   program->acquires_global |= insn->unit != UNIT_LDS && insn_can_acquire(insn, false);
 }
 

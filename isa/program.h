@@ -34,6 +34,7 @@ struct program {
   bool acquires_global; // some load or atomic could synchronise through global memory
   bool acquires_lds, polls_lds;
   bool has_global_atomics, has_copies;
+  u8 invalidates; // a bit per enum cache, in the code that is known
 
   pthread_mutex_t lock;
   struct map block_at;

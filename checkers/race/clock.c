@@ -67,6 +67,12 @@ static const struct clock *child_at(const struct clock *clock, u32 shift, u32 di
 // NOLINTNEXTLINE(misc-no-recursion): as deep as a serial number has digits
 const struct clock *clock_join(struct cursor *cursor, const struct clock *a, const struct clock *b) {
   if (!a || !b || a == b) return a ? a : b;
+  // Of two that are equal, everyone keeps the same one, so that the next join finds them shared.
+  if ((uintptr_t)b < (uintptr_t)a) {
+    const struct clock *higher = a;
+    a = b;
+    b = higher;
+  }
   if (atomic_load_explicit(&a->holds, memory_order_relaxed) == b) return a;
   if (atomic_load_explicit(&b->holds, memory_order_relaxed) == a) return b;
   u32 shift = MAX(a->shift, b->shift);

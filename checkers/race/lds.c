@@ -225,7 +225,7 @@ void lds_on_access(struct race_group *group, const struct event *event, const st
   struct hull hull = quiet->hull = (struct hull){access->lowest, access->highest + access->bytes};
   fill_record(&quiet->record, group, event, access);
   quiet->release =
-      access->kind != ACCESS_LOAD && group->lds_setting.has_atomics ? sync_release(group, event, access) : NULL;
+      access->kind != ACCESS_LOAD && group->lds_setting.has_atomics ? sync_release(group, event, access, false) : NULL;
   if (UNLIKELY(group->lds_setting.has_atomics)) first_values_on_access(group, access, &quiet->record);
   quiet->sequence = group->info->sequence++;
   lds->cost += bytes;

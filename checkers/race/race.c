@@ -133,6 +133,8 @@ static void *create_group(void *self, struct group_info *info) {
   group->global.space = SPACE_GLOBAL;
   group->global.has_atomics = program->has_global_atomics;
   group->global.is_isolated = !program->acquires_global && work->cluster_groups == 1 && !work->has_company;
+  group->unfollowed = group->global;
+  group->unfollowed.is_isolated = work->cluster_groups == 1 && !work->has_company;
   group->arrived = allocate(leaf_bytes(work->group_waves));
   for (u32 i = 0; i < LOCAL_LEAVES; i++) group->leaves[i] = allocate(leaf_bytes(work->group_waves));
   lds_create(group);
@@ -175,11 +177,30 @@ static bool may_release(const struct record *record) {
          record->traits & (TRAIT_SCOPE | TRAIT_READS | TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG);
 }
 
+// In a kernel that never invalidates, an atomic that is no poll hands out a number: it orders nothing between
+// workgroups in the source. It is still followed on a workgroup's first counters, so that a forgotten acquire is named.
+// To follow it on all, as in a counting sort, would compare unrelated clocks in every lane.
+static bool only_counts(const struct race_group *group, const struct access *access) {
+  return access->kind == ACCESS_ATOMIC && access->result && !(access->insn->flags & INSN_POLL) &&
+         !(group->info->work->program->invalidates & 1 << CACHE_FAR);
+}
+
+static bool follows_counter(struct race_group *group, const struct access *access) {
+  u64 address = access->base + access->lowest;
+  for (u32 i = 0; i < FOLLOWED_COUNTERS && access->lowest == access->highest; i++) {
+    if (!group->counters[i]) group->counters[i] = address;
+    if (group->counters[i] == address) return true;
+  }
+  return false;
+}
+
 static void on_global_access(struct race_group *group, struct access_event *event) {
   const struct access *access = event->access;
   struct race *race = group->scribe.race;
   struct race_wave *wave = caught_up(group, &event->event);
-  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false))
+  bool counts = only_counts(group, access);
+  const struct setting *setting = counts && !follows_counter(group, access) ? &group->unfollowed : &group->global;
+  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false) && setting == &group->global)
     sync_acquire(group, &event->event, access, event->allocation->shadow[race->context->slot]);
   if (access->kind == ACCESS_LOAD && access->insn->flags & INSN_SEEDS_SWAP) return;
   struct race_note *note = arena_raw(event->arena, sizeof *note);
@@ -187,10 +208,10 @@ static void on_global_access(struct race_group *group, struct access_event *even
   note->note.on_piece = on_piece;
   note->race = race;
   fill_record(&visit->record, group, &event->event, access);
-  visit->setting = &group->global;
+  visit->setting = setting;
   visit->known = wave->snapshot ? wave->snapshot : sync_snapshot(group, wave, event->arena);
   visit->release =
-      !group->global.is_isolated && may_release(&visit->record) ? sync_release(group, &event->event, access) : NULL;
+      !setting->is_isolated && may_release(&visit->record) ? sync_release(group, &event->event, access, counts) : NULL;
   bool is_scattered = access->kind == ACCESS_STORE && !visit->release && access->highest - access->lowest > SHARD_BYTES;
   visit->alone = is_scattered ? entry_create(&group->scribe.cursor, &visit->record, 0, NULL) : NULL;
   visit->round = group->info->round;

@@ -93,7 +93,7 @@ struct race_lds {
   bool is_watched;        // it could hold a race
 };
 
-enum { LOCAL_LEAVES = 3 };
+enum { LOCAL_LEAVES = 3, FOLLOWED_COUNTERS = 2 };
 
 struct race_barrier {
   struct message arriving, completed;
@@ -102,7 +102,7 @@ struct race_barrier {
 struct race_group {
   struct scribe scribe;
   struct group_info *info;
-  struct setting global, lds_setting;
+  struct setting global, lds_setting, unfollowed; // the last is for atomics that only count
   struct race_lds lds;
   struct coverage coverage;
   size_t index; // in race->groups
@@ -115,6 +115,7 @@ struct race_group {
   const struct clock *frozen_from, *frozen; // a local leaf, and its copy for notes
   const struct clock *kept_from, *kept;     // likewise, for releases
   struct harmless_pattern *patterns;
+  u64 counters[FOLLOWED_COUNTERS]; // addresses; see only_counts
   struct race_wave waves[];
 };
 
@@ -127,7 +128,8 @@ void sync_on_wave_end(void *state, const struct event *event);
 // The read will bring its wave what the writes that it sees have sent.
 void sync_acquire(struct race_group *group, const struct event *event, const struct access *access,
                   const struct shadow *shadow);
-const struct release *sync_release(struct race_group *group, const struct event *event, const struct access *access);
+const struct release *sync_release(struct race_group *group, const struct event *event, const struct access *access,
+                                   bool own_group_only);
 const struct sequence *sequence_of(struct cursor *cursor, const struct entry *write);
 // What the wave knows now, in memory that lasts until the commit.
 const struct knowledge *sync_snapshot(struct race_group *group, struct race_wave *wave, struct arena *arena);

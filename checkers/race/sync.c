@@ -15,6 +15,7 @@ void sync_begin_group(struct race_group *group) {
   group->completed = group->completed_before = group->frozen_from = group->kept_from = NULL;
   group->live_waves = (u32)low_bits(waves);
   group->waves_to_pass = 0;
+  memset(group->counters, 0, sizeof group->counters);
   if (group->has_messages) memset(group->barriers, 0, sizeof group->barriers);
   group->has_messages = false;
   for (struct race_wave *wave = group->waves; wave < group->waves + group->info->work->group_waves; wave++) {
@@ -163,7 +164,8 @@ static struct release release_now(struct race_group *group, const struct event *
   return release;
 }
 
-const struct release *sync_release(struct race_group *group, const struct event *event, const struct access *access) {
+const struct release *sync_release(struct race_group *group, const struct event *event, const struct access *access,
+                                   bool own_group_only) {
   struct race_wave *wave = &group->waves[event->wave];
   struct release release = release_now(group, event);
   u32 queue = access->queue;
@@ -179,7 +181,9 @@ const struct release *sync_release(struct race_group *group, const struct event 
     group->kept_from = release.known.peers;
     release.known.peers = group->kept;
   }
-  return wave->release = heap_copy(&group->scribe.cursor, &release, sizeof release);
+  if (!own_group_only) return wave->release = heap_copy(&group->scribe.cursor, &release, sizeof release);
+  release.known = (struct knowledge){.peers = release.known.peers};
+  return heap_copy(&group->scribe.cursor, &release, sizeof release);
 }
 
 static const struct clock *frozen(struct race_group *group, const struct clock *leaf, struct arena *arena) {

@@ -240,6 +240,7 @@ static void start_program(struct machine *machine) {
                                       .acquires_global = machine->slow.acquires[SPACE_GLOBAL],
                                       .acquires_lds = machine->slow.acquires[SPACE_LDS],
                                       .has_global_atomics = true,
+                                      .invalidates = 1 << CACHE_FAR,
                                       .has_copies = code->target->generation == GFX9 || code->target->has_clusters};
   machine->work = (struct work){.name = "generated",
                                 .program = &machine->program,
