@@ -29,9 +29,8 @@ static enum step run_copy_to_lds(struct wave *wave, const struct insn *insn) {
   access.result = values.words;
   enum step step = transfer->reach(wave, &access);
   if (step != STEP_NEXT) return step;
-  if (transfer->payload.is_signed)
-    EACH_LANE_CHUNK(lane, wave)
-    LANES_AT(values.words, lane) = extended(LANES_AT(values.words, lane), &transfer->payload);
+  if (transfer->payload.is_signed) EACH_LANE_CHUNK(lane, wave)
+  LANES_AT(values.words, lane) = extended(LANES_AT(values.words, lane), &transfer->payload);
   start_lds_side(&access, wave, insn);
   access.data = values.words;
   return issued_if_done(wave, insn, access_submit(wave, &access));

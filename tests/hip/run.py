@@ -30,9 +30,9 @@ def rocprim(target: str, sizes: list[int]) -> Runs:
             yield f"{algorithm} of {size}", run("--", program, algorithm, size, timeout=3600)
 
 
-def clean_scenarios(program: Path) -> Runs:
+def clean_scenarios(program: Path, but: str = "") -> Runs:
     for name in run("--", program).stdout.split():
-        if name.startswith("clean_") or name in ("prints", "linked_list"):
+        if name != but and (name.startswith("clean_") or name in ("prints", "linked_list")):
             yield name, run("--", program, name)
 
 
@@ -48,7 +48,9 @@ def hip7(target: str, _sizes: list[int]) -> Runs:
     stub = ["cc", "-shared", "-fPIC", "-Wl,-soname,libamdhip64.so.7,--version-script=exports.map", "exports.c"]
     subprocess.run([*stub, "-o", library / "libamdhip64.so"], cwd=EMU.parent / "tools/hip", check=True)
     flags = [f"--hip-headers={headers}", f"-L{library}", "-Wl,--allow-shlib-undefined"]
-    return clean_scenarios(compile_hip(SOURCES / "program.hip", [target], flags))
+    # For gfx950 that library makes its grid barrier of ds_gws_barrier, which we lack.
+    but = "clean_a_grid_barrier_orders_workgroups" if target == "gfx950" else ""
+    return clean_scenarios(compile_hip(SOURCES / "program.hip", [target], flags), but)
 
 
 def triton(target: str, _sizes: list[int]) -> Runs:
