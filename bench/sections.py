@@ -180,11 +180,13 @@ def launches(watch: Stopwatch, _names: list[str]) -> Table:
     table = Table("Tiny launches from a HIP program", "launches|ms|peak MB")
 
     def measure(name: str, target: str) -> None:
-        few, many = (watch.run(name, target, scale=scale) for scale in (1, 10))
+        few, many, most = (watch.run(name, target, scale=scale) for scale in (1, 10, 100))
         table.add("10,000", few.seconds * 1e3, few.peak_bytes / MB)
         table.add("100,000", many.seconds * 1e3, many.peak_bytes / MB)
+        table.add("1,000,000", most.seconds * 1e3, most.peak_bytes / MB)
         table.at_most("10,000 tiny launches, s", {"": few.seconds}, 2)
-        table.at_most("ten times as many add, MB", {"": (many.peak_bytes - few.peak_bytes) / MB}, 1)
+        # At 10,000 the race detector has yet to fill the 2 MB at which it first collects.
+        table.at_most("from 100,000 to 1,000,000 adds, MB", {"": (most.peak_bytes - many.peak_bytes) / MB}, 1)
 
     table.each(["launches"], [WAVE64], measure)
     return table
