@@ -360,11 +360,12 @@ static void leave(struct builder *b, struct insn *insn) {
   for (u32 reg = 0; reg < ARGUMENT_VGPRS && insn->flow != FLOW_NEXT; reg++)
     if (reg < RESULT_VGPRS || (insn->flow == FLOW_CALL && get(&b->held, key_of(b->node, FIRST_VGPR + reg))))
       add_input(b, &effect.data, held_in(b, b->node, FIRST_VGPR + reg), IMPLICIT_OPERAND, 0);
-  VEC_PUSH(&b->chains->effects, effect);
   struct value unknown = {VALUE_OPAQUE, .node = b->node, .insn = insn};
   write_results(b, insn, unknown);
-  for (u32 reg = 0; reg < RESULT_VGPRS && insn->flow == FLOW_CALL; reg++)
-    write_later(b, FIRST_VGPR + reg, add_value(b, unknown, (struct draft){0}));
+  effect.first_result = (u32)b->drafts.count;
+  for (; effect.result_count < RESULT_VGPRS && insn->flow == FLOW_CALL; effect.result_count++)
+    write_later(b, FIRST_VGPR + effect.result_count, add_value(b, unknown, (struct draft){0}));
+  VEC_PUSH(&b->chains->effects, effect);
 }
 
 // A short conditional region has no branch around it, but the lanes that skip it keep their values all the same.

@@ -112,30 +112,70 @@ static struct block *explore(struct program *program, u64 place) {
   struct block *block = block_for(&search, place);
   for (size_t i = 0; i < search.leaders.count; i++) follow(&search, search.leaders.items[i]);
   VEC_EACH (leader, &search.leaders) fill_block(&search, *leader);
-  if (search.leaders.count) find_purposes(program->blocks.items + first, program->blocks.count - first);
+  if (search.leaders.count) {
+    struct routine *function = ARENA_NEW(&program->arena, struct routine);
+    *function = (struct routine){.first_block = (u32)first, .block_count = (u32)(program->blocks.count - first)};
+    map_put(&program->function_at, (uintptr_t)block, function);
+  }
   map_free(&search.found);
   VEC_FREE(&search.leaders);
   arena_free(&search.arena);
   return block;
 }
 
+static struct routine *function_from(const struct program *program, size_t block) {
+  return block < program->blocks.count ? map_get(&program->function_at, (uintptr_t)program->blocks.items[block]) : NULL;
+}
+
+#define EACH_FUNCTION_FROM(each, program, first)                                                                       \
+  for (struct routine *each = function_from(program, first); each;                                                     \
+       each = function_from(program, each->first_block + each->block_count))
+
+static bool reaches_barrier(const struct program *program, const struct routine *function) {
+  for (u32 i = 0; i < function->block_count; i++) {
+    const struct block *block = program->blocks.items[function->first_block + i];
+    for (const struct insn *insn = block->insns; insn <= block_last(block); insn++) {
+      const struct routine *callee = map_get(&program->callees, (uintptr_t)insn);
+      if (insn->flags & INSN_BARRIER || (callee && callee->has_barrier)) return true;
+    }
+  }
+  return false;
+}
+
+// Those from block `first` on. A function comes after the first that calls it.
+static void study_functions(struct program *program, size_t first) {
+  for (bool again = program->callees.count; again;) {
+    again = false;
+    EACH_FUNCTION_FROM (function, program, first)
+      if (!function->has_barrier) again |= function->has_barrier = reaches_barrier(program, function);
+  }
+  EACH_FUNCTION_FROM (function, program, first) find_purposes(program, function);
+}
+
 struct block *program_block(struct program *program, u64 address, struct static_mode mode) {
   pthread_mutex_lock(&program->lock);
+  size_t first = program->blocks.count;
   struct block *block = explore(program, place_of(address, mode));
+  study_functions(program, first);
   pthread_mutex_unlock(&program->lock);
   return block;
+}
+
+static void add_callee(struct program *program, const struct insn *naming, u64 place) {
+  const struct routine *callee = map_get(&program->function_at, (uintptr_t)explore(program, place));
+  if (callee) map_put(&program->callees, (uintptr_t)naming, callee);
 }
 
 // Compilers form a function's address as s_getpc plus a literal, a few instructions later.
 static void explore_callee(struct program *program, const struct block *block, u32 at) {
   const struct insn *insn = &block->insns[at];
-  if (insn->flow == FLOW_CALL && insn->target) explore(program, place_of(insn->target, block->mode_after));
+  if (insn->flow == FLOW_CALL && insn->target) add_callee(program, insn, place_of(insn->target, block->mode_after));
   if (strcmp(insn->mnemonic, "s_getpc_b64") != 0 && strcmp(insn->mnemonic, "s_get_pc_i64") != 0) return;
   for (const struct insn *add = insn + 1; add <= block_last(block) && add < insn + 5; add++) {
     if (add->operand[0].reg != insn->operand[0].reg || add->operand[2].kind != OPERAND_CONSTANT) continue;
     u64 address = insn->address + insn->size + (u64)(i64)(i32)add->operand[2].value;
     const struct symbol *symbol = code_object_symbol_at(program->object, address);
-    if (symbol && symbol->is_function && symbol->address == address) explore(program, address);
+    if (symbol && symbol->is_function && symbol->address == address) add_callee(program, add, address);
     return;
   }
 }
@@ -169,11 +209,11 @@ struct program *program_create(struct code_object *object, const struct kernel *
   program->entry = explore(program, (kernel->entry + (skips_prologue ? 256 : 0)) & low_bits(48));
   for (size_t i = 0; i < program->blocks.count; i++) {
     const struct block *block = program->blocks.items[i];
-    for (u32 at = 0; at < block->insn_count; at++) {
-      explore_callee(program, block, at);
-      summarise_insn(program, &block->insns[at]);
-    }
+    for (u32 at = 0; at < block->insn_count; at++) explore_callee(program, block, at);
   }
+  study_functions(program, 0);
+  VEC_EACH (block, &program->blocks)
+    for (u32 at = 0; at < (*block)->insn_count; at++) summarise_insn(program, &(*block)->insns[at]);
   if (program->has_unknown_jumps) {
     program->used_vgprs = MAX(program->used_vgprs, config.allocated_vgprs);
     program->acquires_global = program->acquires_lds = program->has_global_atomics = program->has_copies = true;
@@ -187,6 +227,8 @@ void program_destroy(struct program *program) {
   disassembler_destroy(program->disassembler);
   op_table_destroy(program->ops);
   map_free(&program->block_at);
+  map_free(&program->function_at);
+  map_free(&program->callees);
   VEC_FREE(&program->blocks);
   arena_free(&program->arena);
   free(program);

@@ -22,6 +22,13 @@ struct block {
   void *_Atomic memo; // belongs to the checkers of the instruction path
 };
 
+// A kernel or a function: what direct branches reach from one entry.
+struct routine {
+  u32 first_block, block_count;
+  bool has_barrier; // or calls one that has
+  bool is_polled;   // a loop waits for its result to change
+};
+
 struct program {
   struct isa_config config;
   struct code_object *object;
@@ -38,6 +45,8 @@ struct program {
 
   pthread_mutex_t lock;
   struct map block_at;
+  struct map function_at; // by its first block
+  struct map callees;     // functions, by the instruction that forms their address
   struct disassembler *disassembler;
   struct op_table *ops;
   struct arena arena;

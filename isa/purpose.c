@@ -77,6 +77,13 @@ static u32 any_moves_at(const struct study *s, struct inputs inputs, u32 node) {
   return moves;
 }
 
+// NULL where the call is through a pointer.
+static struct routine *callee_of(const struct study *s, const struct effect *call) {
+  const struct insn *naming = call->insn;
+  if (!naming->target) naming = s->values[s->chains.inputs.items[call->data.first].value].insn;
+  return map_get(&call->insn->program->callees, (uintptr_t)naming);
+}
+
 static void survey_loops(struct study *s) {
   for (u32 at = 1; at < s->graph->count; at++) {
     const struct flow_node *node = &s->graph->nodes[at];
@@ -95,8 +102,10 @@ static void survey_loops(struct study *s) {
     if (effect->on_stack || (!insn->memory.writes && insn->flow == FLOW_NEXT)) continue;
     u32 innermost = s->graph->nodes[effect->node].loop;
     if (innermost && insn->memory.is_swap && insn->memory.returns) VEC_PUSH(&s->loops[innermost].swaps, effect);
+    const struct routine *callee = insn->flow == FLOW_CALL ? callee_of(s, effect) : NULL;
     EACH_LOOP_AROUND (header, s->graph, effect->node) {
       s->loops[header].writes = true;
+      s->loops[header].has_barrier |= callee && callee->has_barrier;
       if (insn->memory.writes && !insn->memory.reads) map_put(&s->overwritten, place_in(header, effect), effect);
     }
   }
@@ -163,6 +172,48 @@ static bool can_spin(const struct study *s, const struct effect *load, u32 heade
   if (memory->writes || (memory->scope > SCOPE_WAVE && load->insn->unit != UNIT_LDS)) return true;
   // A loop that meets its writer at a barrier, or is itself the writer, does not wait.
   return !s->loops[header].has_barrier && !map_get(&s->overwritten, place_in(header, load));
+}
+
+// The call that has returned this value, or NULL.
+static const struct effect *call_behind(const struct study *s, u32 id) {
+  const struct effect *effect = s->facts[id].effect;
+  return effect && effect->insn->flow == FLOW_CALL ? effect : NULL;
+}
+
+// A register that is no argument may still hold what the last turn's call returned.
+static bool is_left_over(const struct study *s, u32 id) {
+  if (!is_carried(s, &s->values[id])) return false;
+  EACH_INPUT (input, &s->chains, s->values[id].inputs)
+    if (call_behind(s, input->value)) return true;
+  return false;
+}
+
+// `header` is 0 where the loop is in a caller.
+static void note_polled_call(const struct study *s, const struct effect *call, u32 header) {
+  struct routine *callee = callee_of(s, call);
+  if (!callee || callee->has_barrier) return;
+  if (header) {
+    if (s->loops[header].has_barrier) return;
+    EACH_INPUT (input, &s->chains, call->data)
+      if (moves_at(s, input->value, call->node) & loop_bit(s, header) && !is_left_over(s, input->value)) return;
+  }
+  callee->is_polled = true;
+}
+
+// In a function that only looks, for a loop in its caller.
+static void find_returned_polls(struct study *s) {
+  start_walk(s);
+  VEC_EACH (effect, &s->chains.effects) {
+    const struct insn *insn = effect->insn;
+    if (insn->memory.writes && !insn->memory.reads && !effect->on_stack) return;
+    if (insn->flow == FLOW_JUMP) see_operands(s, effect->data, 1U << IMPLICIT_OPERAND);
+  }
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (call_behind(s, id)) note_polled_call(s, call_behind(s, id), 0);
+    else if (value->kind != VALUE_LOAD) see_all(s, value->inputs);
+    else if (!s->graph->nodes[value->node].loop && value->insn->unit != UNIT_SMEM) value->insn->flags |= INSN_POLL;
+  }
 }
 
 static void mark_if_alike(const struct insn *poll, struct insn *load) {
@@ -263,8 +314,10 @@ static void walk_from_exits(struct study *s, u32 header, bool idles, struct map 
   }
   EACH_SEEN (id, s) {
     const struct value *value = &s->values[id];
-    if (!in_loop(s->graph, value->node, header) || value->kind == VALUE_OPAQUE) continue;
-    if (value->kind == VALUE_LOAD) {
+    if (!in_loop(s->graph, value->node, header)) continue;
+    if (value->kind == VALUE_OPAQUE) {
+      if (call_behind(s, id)) note_polled_call(s, call_behind(s, id), header);
+    } else if (value->kind == VALUE_LOAD) {
       if (!can_spin(s, s->facts[id].effect, header)) continue;
       value->insn->flags |= INSN_POLL;
       map_put(polls, s->facts[id].effect->place, value->insn);
@@ -431,7 +484,7 @@ static bool has_candidates(const struct flow_graph *graph) {
   return false;
 }
 
-static void study_loads(const struct flow_graph *graph) {
+static void study_loads(const struct flow_graph *graph, const struct routine *function) {
   struct study s = {graph, .loops = allocate(graph->count * sizeof *s.loops)};
   def_use_build(&s.chains, graph);
   s.values = s.chains.values.items;
@@ -443,6 +496,7 @@ static void study_loads(const struct flow_graph *graph) {
     VEC_FREE(&s.loops[node].exits);
     VEC_FREE(&s.loops[node].swaps);
   }
+  if (function->is_polled) find_returned_polls(&s);
   find_what_is_stored(&s);
   VEC_EACH (effect, &s.chains.effects) {
     if (effect->insn->memory.is_swap) find_seeds(&s, effect);
@@ -458,10 +512,10 @@ static void study_loads(const struct flow_graph *graph) {
   free(s.loops);
 }
 
-void find_purposes(struct block **blocks, size_t count) {
+void find_purposes(const struct program *program, const struct routine *function) {
   struct flow_graph graph;
-  flow_graph_build(&graph, blocks, count);
+  flow_graph_build(&graph, program->blocks.items + function->first_block, function->block_count);
   find_dead_dwords(&graph);
-  if (has_candidates(&graph)) study_loads(&graph);
+  if (function->is_polled || has_candidates(&graph)) study_loads(&graph, function);
   flow_graph_free(&graph);
 }

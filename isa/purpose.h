@@ -4,9 +4,9 @@
 
 #include "isa/program.h"
 
-// Sets INSN_POLL, INSN_FEEDS_BRANCH, INSN_SEEDS_SWAP and memory.dead_dwords in newly found blocks, which are
-// numbered consecutively.
-void find_purposes(struct block **blocks, size_t count);
+// Sets INSN_POLL, INSN_FEEDS_BRANCH, INSN_SEEDS_SWAP and memory.dead_dwords in a newly found function, and `is_polled`
+// in those that it calls.
+void find_purposes(const struct program *program, const struct routine *function);
 
 // A flat load keeps its scope when it goes to LDS. Volatile data has system scope, so only the others tell.
 static inline bool is_marked_as_atomic(const struct insn *insn) {
