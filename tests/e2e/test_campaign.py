@@ -128,6 +128,12 @@ class Campaign(CampaignTest):
         outcomes = ledger_of(self.folder / "out")["total"]["outcomes"]["emulated"]
         self.assertEqual(outcomes, {"wrong-output": 1, "diagnosed": 1, "finished": 1})
 
+    def test_a_campaign_writes_its_ledger_in_any_form_but_a_shard_does_not(self):
+        out, spec = self.folder / "out", {"faults": ["drop-barrier"]}
+        self.assertEqual(self.campaign(spec, "--json", out / "ledger.json").status, 0)
+        self.assertEqual(json.loads((out / "ledger.json").read_text()), ledger_of(out))
+        self.assert_refused(self.campaign(spec, "--shard", "0/2", "--html", "-"), "--html does not apply to a shard")
+
     def test_an_expectation_is_judged_both_ways(self):
         for expectations, unmet in (
             ([REDUNDANT, {"expect": "race"}], []),

@@ -147,6 +147,20 @@ class BadInput(CommandTest):
         file = shutil.copy(code(), self.folder)
         self.assert_refused(run_tool(*launch("add", file), "--json", file), "would replace the input")
 
+    def test_no_command_writes_over_its_input_or_another_output(self):
+        file = shutil.copy(code(), self.folder)
+        for words in (["info", file], ["sites", file], ["diff", file, file], ["replay", file]):
+            self.assert_refused(run_tool(*words, "--json", file), "would replace the input")
+        self.assert_refused(run_tool("--json", file, "--", file), "would replace the program")
+        for first, second in (("-", "/dev/stdout"), ("a", "./a"), ("a", self.folder / "a")):
+            for words in (launch("add"), ["ledger", "."]):
+                self.assert_refused(run_tool(*words, "--json", first, "--html", second, cwd=self.folder), "two outputs")
+
+    def test_a_report_on_standard_output_has_it_to_itself(self):
+        for path in ("-", "/dev/stdout"):
+            result = run_tool(*launch("add"), "--print", 0, "--json", path)
+            self.assertEqual(json.loads(result.stdout)["outcome"], "clean")
+
     def test_a_full_disk_leaves_the_old_file_whole(self):
         old = self.write("out.bin", "old")
         done = subprocess.run(
@@ -249,6 +263,10 @@ class LaunchFiles(CommandTest):
         self.assertEqual(direct.report["output"], "correct")
         for form in (text, "\ufeff" + text, text.replace("\n", "\r\n"), text.encode("utf-16"), f"\033[1m{text}\033[m"):
             self.assertEqual(run(self.write("again.json", form)).report_bytes, direct.report_bytes)
+
+    def test_info_describes_the_code_of_a_saved_launch(self):
+        self.saved()
+        self.assertEqual(run_tool("info", self.folder / "launch.json").stdout, run_tool("info", code()).stdout)
 
     def test_a_damaged_launch_is_refused_by_its_cause(self):
         _, text = self.saved()

@@ -25,7 +25,6 @@ static json_t *member(json_t *object, const char *key) {
 static void add(json_t *object, const char *key, i64 amount) {
   set_number(object, key, number_at(object, key) + amount);
 }
-static bool is_set(const json_t *object, const char *key) { return json_is_true(json_object_get(object, key)); }
 static const json_t *rules_of(const json_t *row, const char *detector) {
   return json_object_get(json_object_get(row, "diagnosis"), detector);
 }
@@ -52,8 +51,7 @@ static void count_trial(struct verdict *verdict, const json_t *row, const json_t
   const char *detector;
   if (!ran_well(control)) return;
   set_number(outcomes, outcome_of(row, control), 1);
-  if (json_array_size(json_object_get(row, "warnings")) > json_array_size(json_object_get(control, "warnings")))
-    verdict->has_warned = true;
+  if (length_at(row, "warnings") > length_at(control, "warnings")) verdict->has_warned = true;
   json_object_foreach (json_object_get(row, "diagnosis"), detector, rules) {
     if (!rules_of(control, detector) || json_array_size(rules_of(control, detector))) continue;
     add(member(verdict->detections, detector), "detected", json_array_size(rules) > 0);
@@ -71,8 +69,8 @@ static struct verdict judge_fault(const struct gathering *gathering, size_t inde
     for (struct row_key key = {venue, index, 0}; (row = gathered_row(gathering, key)); key.trial++) {
       bool is_assumed =
           venue == VENUE_HARDWARE && (verdict.is_reached || !json_object_size(gathering->rows[VENUE_EMULATED]));
-      verdict.is_applied |= is_set(row, "applied");
-      if (!is_set(row, "applied") || !(is_assumed || is_set(row, "reached"))) continue;
+      verdict.is_applied |= flag_at(row, "applied");
+      if (!flag_at(row, "applied") || !(is_assumed || flag_at(row, "reached"))) continue;
       verdict.is_reached = true;
       count_trial(&verdict, row,
                   gathered_row(gathering, (struct row_key){venue, (size_t)number_at(subject, "control"), key.trial}),
@@ -113,7 +111,7 @@ static void list_subject(json_t *ledger, const char *list, const json_t *subject
 // Only the exact engines are held to an expectation, and only where --consan-limits has not narrowed them.
 static void check_expectation(json_t *ledger, const json_t *subject, const struct verdict *verdict) {
   const json_t *emulated = json_object_get(verdict->outcomes, venue_names[VENUE_EMULATED]);
-  bool is_limited = is_set(json_object_get(ledger, "settings"), "consan_limits");
+  bool is_limited = flag_at(json_object_get(ledger, "settings"), "consan_limits");
   const char *detector;
   json_t *counts;
   json_object_foreach (verdict->detections, detector, counts) {
@@ -226,6 +224,5 @@ json_t *ledger_create(const char *const *folders, size_t count, struct error *er
 }
 
 bool ledger_holds(const json_t *ledger) {
-  return !json_array_size(json_object_get(ledger, "unclean_controls")) &&
-         !json_array_size(json_object_get(ledger, "unmet"));
+  return !length_at(ledger, "unclean_controls") && !length_at(ledger, "unmet");
 }

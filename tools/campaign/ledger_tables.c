@@ -120,7 +120,7 @@ static void add_outcomes(json_t *sections, const json_t *ledger) {
       const char *outcome = outcomes[i / VENUE_COUNT], *label = venue_label(ledger, venue);
       if (!label || (i / VENUE_COUNT > 1 && !number_at(json_object_get(total, venue_names[venue]), outcome))) continue;
       add_count(row, json_object_get(json_object_get(group, "outcomes"), venue_names[venue]), outcome);
-      if (json_array_size(json_object_get(section, "rows")) == 1)
+      if (length_at(section, "rows") == 1)
         add_headings(section, has_both ? short_format("%s %s", label, outcome).text : outcome);
     }
   }
@@ -166,7 +166,7 @@ static void add_summary(json_t *sections, const json_t *ledger) {
           grouped((u64)number_at(total, "reached")).text, grouped((u64)number_at(total, "equivalent")).text,
           grouped((u64)number_at(controls, "clean")).text,
           counted((u64)number_at(controls, "runs"), "control run").text,
-          counted(json_array_size(json_object_get(ledger, "unmet")), "expectation").text);
+          counted(length_at(ledger, "unmet"), "expectation").text);
   if (!venue_label(ledger, VENUE_HARDWARE)) fputs(" Every run was emulated.", out);
   const char *device;
   json_t *unused;

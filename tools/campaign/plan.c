@@ -120,7 +120,7 @@ static void add_faults(struct planner *planner, const struct survey *survey, boo
     const struct fault_kind *kind;
     for (size_t k = 0; (kind = fault_kind_at(k)); k++) {
       if ((kind->class == FAULT_ORDERING) != ordering || !(kind->site_kinds >> site->kind & 1)) continue;
-      for (size_t i = 0; i < json_array_size(json_object_get(planner->campaign->spec, "faults")); i++)
+      for (size_t i = 0; i < length_at(planner->campaign->spec, "faults"); i++)
         try_fault(planner, site, entry, kind, i);
     }
     json_decref(entry);
@@ -159,7 +159,7 @@ static bool check_used(const struct planner *planner, struct error *error) {
 }
 
 static bool plan_faults(struct campaign *campaign, struct error *error) {
-  size_t rules = json_array_size(json_object_get(campaign->spec, "faults")) + 1;
+  size_t rules = length_at(campaign->spec, "faults") + 1;
   struct planner planner = {campaign, 0, {0}, allocate(rules), allocate(rules * sizeof(struct error))};
   bool ok = true;
   for (; ok && planner.workload < campaign->workloads.count; planner.workload++) ok = plan_workload(&planner, error);

@@ -41,8 +41,7 @@ static json_t *read_sealed(const char *path, const char *format, struct error *e
 // A checksum finds accidents. This keeps a plan that was made by other means from leading anything astray.
 static bool is_well_formed(const json_t *plan) {
   i64 seeds = number_at(plan, "seeds"), trials = number_at(plan, "trials");
-  bool ok = seeds >= 1 && seeds <= trials && trials <= 1 << 20 &&
-            json_array_size(json_object_get(plan, "engines")) <= CONSAN_ENGINE_COUNT;
+  bool ok = seeds >= 1 && seeds <= trials && trials <= 1 << 20 && length_at(plan, "engines") <= CONSAN_ENGINE_COUNT;
   JSON_EACH (engine, json_object_get(plan, "engines")) ok &= json_is_string(engine);
   JSON_EACH (subject, json_object_get(plan, "subjects")) {
     size_t control = (size_t)number_at(subject, "control");

@@ -110,7 +110,7 @@ static bool run_row(const struct runner *runner, struct row_key key, const struc
   const struct campaign *campaign = runner->campaign;
   const struct subject *subject = &campaign->subjects.items[key.subject];
   json_t *row = row_create(campaign->plan, key);
-  if (subject->patch.edits.count) json_object_set_new(row, "applied", json_boolean(!not_applied));
+  if (subject->patch.edits.count) set_flag(row, "applied", !not_applied);
   set_text(row, "problem", not_applied);
   if (!not_applied) set_text(row, "code_object", code_object_identity(launch->object->hash).text);
   bool ok =

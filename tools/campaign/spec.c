@@ -34,16 +34,14 @@ static bool is_texts(const json_t *value) {
   return ok;
 }
 
-// Each of the words in `members` is a name between spaces. Those in `others` are checked by the caller.
+// Those named in `members` must be texts. Those in `others` are checked by the caller.
 static bool check_members(const json_t *object, const char *members, const char *others, struct error *error) {
   if (!json_is_object(object)) return fail(error, "each entry must be a text or an object");
   const char *key;
   json_t *value;
   json_object_foreach ((json_t *)object, key, value) {
-    struct short_text word = short_format(" %s ", key);
-    if (*key && strstr(others, word.text)) continue;
-    if (!*key || !strstr(members, word.text))
-      return fail(error, "unknown member \"%.80s\"; there are:%s%s", key, members, others + 1);
+    if (is_among(key, others)) continue;
+    if (!is_among(key, members)) return fail(error, "unknown member \"%.80s\"; there are: %s %s", key, members, others);
     if (!is_texts(value)) return fail(error, "\"%s\" must be a text or a list of texts", key);
   }
   return true;
@@ -56,13 +54,13 @@ static bool check_fault_names(const json_t *rule, struct error *error) {
   return true;
 }
 
-#define MATCHED " workload target fault site source instruction change "
+#define MATCHED "workload target fault site source instruction change"
 
 static bool check_faults(json_t *faults, struct error *error) {
   for (size_t i = 0; i < json_array_size(faults); i++) {
     json_t *rule = json_array_get(faults, i);
     if (json_is_string(rule)) json_array_set_new(faults, i, rule = json_pack("{sO}", "fault", rule));
-    if (!check_members(rule, MATCHED, " value ", error) || !check_fault_names(rule, error)) return false;
+    if (!check_members(rule, MATCHED, "value", error) || !check_fault_names(rule, error)) return false;
     json_t *value = json_object_get(rule, "value");
     if (json_is_integer(value)) set_text(rule, "value", short_format("%lld", json_integer_value(value)).text);
     else if (value && !json_is_string(value)) return fail(error, "\"value\" must be a whole number or a text");
@@ -72,10 +70,10 @@ static bool check_faults(json_t *faults, struct error *error) {
 
 static bool check_expectations(const json_t *rules, struct error *error) {
   JSON_EACH (rule, rules) {
-    if (!check_members(rule, MATCHED, " expect why ", error) || !check_fault_names(rule, error)) return false;
+    if (!check_members(rule, MATCHED, "expect why", error) || !check_fault_names(rule, error)) return false;
     if (text_is(rule, "expect", "equivalent") && text_is(rule, "why", ""))
       return fail(error, "an equivalent fault needs a \"why\"");
-    if (!strstr(" race hang equivalent nothing ", short_format(" %s ", text_at(rule, "expect")).text))
+    if (!is_among(text_at(rule, "expect"), "race hang equivalent nothing"))
       return fail(error, "\"expect\" must be race, hang, equivalent or nothing");
   }
   return true;
@@ -84,7 +82,7 @@ static bool check_expectations(const json_t *rules, struct error *error) {
 static bool check_spec(json_t *spec, struct error *error) {
   static const char *const lists[] = {"workloads", "faults", "expectations"}, *const counts[] = {"seeds", "trials"};
   if (json_object_get(spec, "format") && !check_document(spec, SPEC_FORMAT, SPEC_VERSION, error)) return false;
-  if (!check_members(spec, " engines options ", " workloads faults expectations seeds trials format version ", error))
+  if (!check_members(spec, "engines options", "workloads faults expectations seeds trials format version", error))
     return false;
   for (size_t i = 0; i < COUNT_OF(lists); i++)
     if (json_object_get(spec, lists[i]) && !json_is_array(json_object_get(spec, lists[i])))
@@ -153,8 +151,6 @@ static bool add_workload(struct campaign *campaign, const char *name, const char
   return true;
 }
 
-static int by_bytes(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
-
 // Patterns are taken from the spec's folder, whose own name is no pattern.
 static bool add_matches(struct campaign *campaign, const char *name, const char *pattern, const struct options *options,
                         struct error *error) {
@@ -167,7 +163,7 @@ static bool add_matches(struct campaign *campaign, const char *name, const char 
   glob_t found = {0};
   bool ok =
       !glob(text_end(&stream), GLOB_NOSORT, NULL, &found) || fail(error, "no launch file matches %s", stream.text);
-  if (ok) qsort((void *)found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_bytes);
+  if (ok) qsort((void *)found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_texts);
   for (size_t i = 0; ok && i < found.gl_pathc; i++)
     ok = is_same_file(found.gl_pathv[i], spec_path) || add_workload(campaign, name, found.gl_pathv[i], options, error);
   globfree(&found);
@@ -177,7 +173,7 @@ static bool add_matches(struct campaign *campaign, const char *name, const char 
 
 static bool read_workloads(struct campaign *campaign, const struct options *options, struct error *error) {
   JSON_EACH (entry, json_object_get(campaign->spec, "workloads")) {
-    if (!json_is_string(entry) && !check_members(entry, " name launch ", " ", error))
+    if (!json_is_string(entry) && !check_members(entry, "name launch", "", error))
       return fail_within(error, "\"workloads\"");
     const json_t *patterns = json_is_string(entry) ? entry : json_object_get(entry, "launch");
     if (!patterns) return fail(error, "a workload needs a \"launch\"");
@@ -215,7 +211,8 @@ bool campaign_read(struct campaign *campaign, const struct options *options, str
   if (!campaign->spec) {
     if (!read_one_launch(campaign, options, error)) return false;
   } else if (!options_allow(options,
-                            OPTIONS_SELECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN | OPTIONS_HARDWARE,
+                            OPTIONS_SELECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN | OPTIONS_HARDWARE |
+                                OPTIONS_JSON | OPTIONS_LEDGER,
                             "a spec", error) ||
              !check_spec(campaign->spec, error) || !read_settings(campaign, options, error) ||
              !read_workloads(campaign, options, error)) {

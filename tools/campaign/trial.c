@@ -30,8 +30,7 @@ static bool is_diagnosis(const struct consan_finding *finding) {
   bool is_wild = !strcmp(finding->kind, "out-of-bounds") && !finding->buffer && finding->space &&
                  !strcmp(finding->space, "global");
   return finding->is_error && !is_wild &&
-         !strstr(" hang trap timeout unsupported illegal-instruction misaligned ",
-                 short_format(" %s ", finding->kind).text);
+         !is_among(finding->kind, "hang trap timeout unsupported illegal-instruction misaligned");
 }
 
 static json_t *diagnosis_of(const struct consan_report *report, u32 engines) {
@@ -83,7 +82,7 @@ bool emulate_trial(json_t *row, const struct campaign *campaign, const struct su
     set_number(row, "seed", (i64)settings.seed);
     // The first block that runs may lie past the kernel's entry, but a descriptor is read at every launch.
     if (subject->patch.edits.count)
-      json_object_set_new(row, "reached", json_boolean(!subject->patch.promises.count || has_run(report, subject->pc)));
+      set_flag(row, "reached", !subject->patch.promises.count || has_run(report, subject->pc));
     set_results(row, emulation.report);
     json_object_set_new(row, "diagnosis", diagnosis_of(report, settings.engines));
     json_object_set_new(row, "warnings", warnings_of(report));
@@ -101,7 +100,7 @@ bool hardware_trial(json_t *row, const struct options *options, const struct lau
   if (ok) {
     json_t *rules = json_array(), *diagnosis = json_object();
     JSON_EACH (finding, json_object_get(run.report, "findings")) add_rule(rules, finding_rule(finding).text);
-    if (json_array_size(rules) || json_is_true(json_object_get(json_object_get(run.report, "consan"), "complete")))
+    if (json_array_size(rules) || flag_at(json_object_get(run.report, "consan"), "complete"))
       json_object_set(diagnosis, ON_HARDWARE, rules);
     json_decref(rules);
     set_results(row, run.report);

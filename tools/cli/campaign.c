@@ -6,14 +6,12 @@
 
 #include <string.h>
 
-static void render_ledger_json(FILE *out, const json_t *ledger) { print_json(out, ledger); }
-
 static int publish_ledger(const char *const *folders, size_t count, const struct options *options,
                           struct error *error) {
   const struct form {
     const char *path;
     ledger_renderer *render;
-  } forms[] = {{options->report_paths[FORM_JSON], render_ledger_json},
+  } forms[] = {{options->report_paths[FORM_JSON], print_json},
                {options->report_paths[FORM_HTML], render_ledger_html},
                {options->markdown, render_ledger_markdown}};
   json_t *ledger = ledger_create(folders, count, error);
@@ -31,15 +29,21 @@ static int publish_ledger(const char *const *folders, size_t count, const struct
   return status;
 }
 
-int campaign_command(const struct options *options, struct error *error) {
-  if (!options->output) return fail(error, "campaign needs -o DIR, a folder for its results"), EXIT_BAD_INPUT;
+static bool check_campaign_options(const struct options *options, struct error *error) {
+  if (!options->output) return fail(error, "campaign needs -o DIR, a folder for its results");
   VEC_EACH (given, &options->given) {
     const struct option_row *row = given->row;
     bool is_per_run = !strcmp(row->name, "--repeat") || !strcmp(row->name, "--log");
     if (row->groups == OPTIONS_HARDWARE && (is_per_run || !options->on_hardware))
-      return fail(error, "%s does not apply to campaign%s", row->name, is_per_run ? "" : " without --hardware"),
-             EXIT_BAD_INPUT;
+      return fail(error, "%s does not apply to campaign%s", row->name, is_per_run ? "" : " without --hardware");
+    if (row->groups & (OPTIONS_JSON | OPTIONS_LEDGER) && options->shard)
+      return fail(error, "%s does not apply to a shard; give it to `ledger`, with every shard's folder", row->name);
   }
+  return true;
+}
+
+int campaign_command(const struct options *options, struct error *error) {
+  if (!check_campaign_options(options, error)) return EXIT_BAD_INPUT;
   struct campaign campaign;
   bool ok = campaign_read(&campaign, options, error) && campaign_run(&campaign, options, error);
   campaign_free(&campaign);

@@ -1,6 +1,7 @@
 // The table of commands, and what is done before and after each.
 #include "tools/cli/commands.h"
 
+#include "tools/options/outputs.h"
 #include "tools/report/report.h"
 
 #include <signal.h>
@@ -28,7 +29,7 @@ static const struct command commands[] = {
   {"diff", "A B", "two reports, or a report and a ConSan log", diff_command, OPTIONS_JSON, 2, 2},
   {"campaign", "SPEC.json|LAUNCH.json -o DIR", "inject each fault in turn, and record what notices", campaign_command,
    OPTIONS_SELECT | OPTIONS_LAUNCH | OPTIONS_EXPECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN |
-     OPTIONS_HARDWARE,
+     OPTIONS_HARDWARE | OPTIONS_JSON | OPTIONS_LEDGER,
    1, 1},
   {"ledger", "DIR...", "merge and judge the results of campaigns", ledger_command, OPTIONS_JSON | OPTIONS_LEDGER, 1,
    UINT32_MAX},
@@ -83,7 +84,8 @@ static int dispatch(struct options *options, struct error *error) {
   const struct command *command = choose_command(options);
   if (options->version) printf("consan-emu %s\n", consan_version());
   else if (options->help) print_help(stdout, command);
-  else return check_usage(command, options, error) ? command->run(options, error) : EXIT_BAD_INPUT;
+  else if (!check_usage(command, options, error) || !check_outputs(options, error)) return EXIT_BAD_INPUT;
+  else return command->run(options, error);
   return 0;
 }
 

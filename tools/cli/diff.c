@@ -2,14 +2,13 @@
 #include "tools/diff/diff.h"
 
 #include "tools/cli/commands.h"
-#include "tools/report/publish.h"
+#include "tools/options/outputs.h"
+#include "tools/report/report.h"
 
 int diff_command(const struct options *options, struct error *error) {
   const char *const *paths = options->operands.items, *json_path = options->report_paths[FORM_JSON];
-  struct publisher publisher;
   json_t *results[2] = {NULL, NULL};
-  bool ok = publisher_prepare(&publisher, options, error) && (results[0] = result_read(paths[0], error)) &&
-            (results[1] = result_read(paths[1], error));
+  bool ok = (results[0] = result_read(paths[0], error)) && (results[1] = result_read(paths[1], error));
   json_t *diff = ok ? diff_results(results, paths) : NULL;
   if (ok) render_diff(standard_output_is_taken(options) ? stderr : stdout, diff);
   ok = ok && (!json_path || write_json(json_path, diff, error)) && flush_standard_output(error);
@@ -18,6 +17,5 @@ int diff_command(const struct options *options, struct error *error) {
   json_decref(diff);
   json_decref(results[0]);
   json_decref(results[1]);
-  publisher_free(&publisher);
   return status;
 }

@@ -5,6 +5,7 @@
 #include "tools/launch/launch_file.h"
 #include "tools/report/publish.h"
 #include "tools/run/request.h"
+#include "tools/run/selection.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // consan-emu info FILE: targets, kernels, arguments, resources, and the instructions that we lack.
 #include "isa/program.h"
 #include "tools/cli/commands.h"
-#include "tools/launch/code_file.h"
+#include "tools/launch/code_source.h"
 #include "tools/launch/signature.h"
 #include "tools/report/report.h"
 
@@ -28,7 +28,7 @@ static void put_unsupported(json_t *object, const struct program *program) {
   }
   json_decref(by_mnemonic);
   json_object_set_new(object, "unsupported", list);
-  json_object_set_new(object, "has_unknown_jumps", json_boolean(program->has_unknown_jumps));
+  set_flag(object, "has_unknown_jumps", program->has_unknown_jumps);
 }
 
 static json_t *describe_arguments(const struct kernel *kernel) {
@@ -58,7 +58,7 @@ static json_t *describe_kernel(struct code_object *code, const struct kernel *ke
   set_number(object, "sgprs", kernel->sgpr_count);
   set_number(object, "lds", kernel->descriptor.group_segment_fixed_size);
   set_number(object, "scratch", kernel->descriptor.private_segment_fixed_size);
-  json_object_set_new(object, "dynamic_stack", json_boolean(kernel->dynamic_stack));
+  set_flag(object, "dynamic_stack", kernel->dynamic_stack);
   set_number(object, "max_block", kernel->max_block);
   if (kernel->required_block[0]) json_object_set_new(object, "block", json_triple(kernel->required_block));
   if (kernel->required_cluster[0]) json_object_set_new(object, "cluster", json_triple(kernel->required_cluster));
@@ -78,7 +78,7 @@ static json_t *describe_kernel(struct code_object *code, const struct kernel *ke
 static json_t *describe_object(struct code_object *code, const char *pattern) {
   json_t *object = json_object(), *kernels = json_array(), *variables = json_array();
   set_text(object, "target", code->target);
-  json_object_set_new(object, "emulated", json_boolean(target_named(code->target)));
+  set_flag(object, "emulated", target_named(code->target));
   set_number(object, "code_object_version", code->version);
   set_text(object, "code_object", code_object_identity(code->hash).text);
   for (const struct kernel *kernel = code->kernels; kernel < code->kernels + code->kernel_count; kernel++)
@@ -101,7 +101,7 @@ static void print_resources(const json_t *kernel) {
   if (number_at(kernel, "agprs")) printf("%" PRId64 " of them AGPRs, ", number_at(kernel, "agprs"));
   printf("%" PRId64 " SGPRs, %" PRId64 " bytes of LDS, %" PRId64 " of scratch%s\n", number_at(kernel, "sgprs"),
          number_at(kernel, "lds"), number_at(kernel, "scratch"),
-         json_is_true(json_object_get(kernel, "dynamic_stack")) ? " and a dynamic stack" : "");
+         flag_at(kernel, "dynamic_stack") ? " and a dynamic stack" : "");
   const json_t *block = json_object_get(kernel, "block"), *cluster = json_object_get(kernel, "cluster");
   if (block) printf("    block: %s\n", triple_text(block).text);
   else printf("    block: up to %" PRId64 " work-items\n", number_at(kernel, "max_block"));
@@ -122,17 +122,15 @@ static void print_kernel(const json_t *kernel) {
            counted((u64)number_at(entry, "count"), "time").text, text_at(entry, "pc"), text_at(entry, "problem"));
   }
   if (*text_at(kernel, "problem")) printf("    cannot run: %s\n", text_at(kernel, "problem"));
-  if (json_is_true(json_object_get(kernel, "has_unknown_jumps")))
-    puts("    code behind its indirect jumps is decoded only when it runs");
+  if (flag_at(kernel, "has_unknown_jumps")) puts("    code behind its indirect jumps is decoded only when it runs");
   else if (unsupported && !json_array_size(unsupported)) puts("    we have every instruction that it uses");
 }
 
 static void print_object(const json_t *object) {
   json_t *safe = json_rewritten(object, write_printable);
   printf("%s%s: code object v%" PRId64 ", %s, %s\n", text_at(safe, "target"),
-         json_is_true(json_object_get(safe, "emulated")) ? "" : " (not emulated)",
-         number_at(safe, "code_object_version"), text_at(safe, "code_object"),
-         counted(json_array_size(json_object_get(safe, "kernels")), "kernel").text);
+         flag_at(safe, "emulated") ? "" : " (not emulated)", number_at(safe, "code_object_version"),
+         text_at(safe, "code_object"), counted(length_at(safe, "kernels"), "kernel").text);
   JSON_EACH (variable, json_object_get(safe, "variables")) {
     printf("  variable %s (%s)\n", text_at(variable, "name"), counted((u64)number_at(variable, "size"), "byte").text);
   }
@@ -155,7 +153,7 @@ static bool describe_file(struct code_file *file, const struct options *options,
     }
     json_t *object = describe_object(code, options->kernel);
     code_object_close(code);
-    if (!options->kernel || json_array_size(json_object_get(object, "kernels"))) {
+    if (!options->kernel || length_at(object, "kernels")) {
       if (described++ && !objects) putchar('\n');
       if (objects) json_array_append(objects, object);
       else print_object(object);
@@ -167,14 +165,14 @@ static bool describe_file(struct code_file *file, const struct options *options,
 }
 
 int info_command(const struct options *options, struct error *error) {
-  struct code_file file;
-  if (!code_file_open(&file, options->operands.items[0], error)) return EXIT_BAD_INPUT;
+  struct code_source source;
   const char *path = options->report_paths[FORM_JSON];
   json_t *document = json_document("consan-emu-info", 1);
   if (path) json_object_set_new(document, "code_objects", json_array());
-  bool ok = describe_file(&file, options, json_object_get(document, "code_objects"), error) &&
+  bool ok = code_source_open(&source, options->operands.items[0], error) &&
+            describe_file(&source.file, options, json_object_get(document, "code_objects"), error) &&
             (!path || write_json(path, document, error));
   json_decref(document);
-  code_file_close(&file);
+  code_source_close(&source);
   return ok ? 0 : EXIT_BAD_INPUT;
 }

@@ -1,7 +1,7 @@
 // consan-emu inject FILE --fault KIND --site ID -o OUT: writes the code object of that site, with one fault.
 #include "tools/cli/commands.h"
-#include "tools/faults/code_source.h"
 #include "tools/faults/faults.h"
+#include "tools/launch/code_source.h"
 #include "tools/launch/launch_file.h"
 #include "tools/report/report.h"
 
@@ -48,7 +48,8 @@ int inject_command(const struct options *options, struct error *error) {
   const char *path = options->operands.items[0];
   if (options->faults.count != 1 || !options->site || !options->output)
     return fail(error, "inject needs one --fault KIND, --site ID and -o OUT"), EXIT_BAD_INPUT;
-  if (is_same_file(path, options->output)) return fail(error, "-o would overwrite the input, %s", path), EXIT_BAD_INPUT;
+  if (is_same_file(path, options->output))
+    return fail(error, "writing %s would replace the input", path), EXIT_BAD_INPUT;
   const struct fault_kind *kind = fault_kind_named(options->faults.items[0], error);
   if (!kind) return EXIT_BAD_INPUT;
   struct code_source source;

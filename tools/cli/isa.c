@@ -23,8 +23,6 @@ static void collect_family(const struct op_table *table, const struct family *fa
   }
 }
 
-static int by_name(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
-
 static char letter_of(const struct target *target) {
   static const char *const columns[] = {"gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"};
   size_t column = 0;
@@ -42,7 +40,7 @@ int isa_command(const struct options *options, struct error *error) {
   word_list names = {0};
   for (const struct family *family = families; family < families + COUNT_OF(families); family++)
     if (strchr(family->targets, letter_of(target))) collect_family(table, family, &names);
-  if (names.count) qsort((void *)names.items, names.count, sizeof *names.items, by_name);
+  if (names.count) qsort((void *)names.items, names.count, sizeof *names.items, compare_texts);
   VEC_EACH (mnemonic, &names) {
     printf("%s %s\n", *mnemonic, op_table_find(table, *mnemonic)->flags & INSN_APPROXIMATE ? "approximate" : "exact");
     free((char *)*mnemonic);

@@ -4,6 +4,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/program_environment.h"
 #include "tools/launch/code_file.h"
+#include "tools/options/outputs.h"
 #include "tools/report/merge.h"
 #include "tools/report/publish.h"
 #include "tools/run/session.h"
@@ -104,15 +105,13 @@ static bool gather(const char *session, u32 number, struct gathered *all, struct
   return file >= 0 && !*error->message;
 }
 
-static int by_text(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
-
 static void judge_ending(json_t *report, const struct options *options, struct process_state state, int status) {
   if (!state.was_ended_by_us)
     set_number(report, "exit_status", WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
   if (WIFSIGNALED(status))
     report_note(report, "the program was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
   if (was_interrupted) {
-    json_object_set_new(report, "interrupted", json_true());
+    set_flag(report, "interrupted", true);
     report_raise_outcome(report, "timeout");
   }
   if (state.has_unreported_launch) report_note(report, "a process ended abruptly, before all of its launches had run");
@@ -128,7 +127,7 @@ static json_t *gather_report(const char *session, const struct options *options,
                              struct error *error) {
   struct gathered all = {0};
   for (u32 number = 0; gather(session, number, &all, error);) number++;
-  if (all.reports.count) qsort((void *)all.reports.items, all.reports.count, sizeof(char *), by_text);
+  if (all.reports.count) qsort((void *)all.reports.items, all.reports.count, sizeof(char *), compare_texts);
   struct consan_options settings = options->device;
   settings.seed = seed;
   json_t *report = *error->message ? NULL : report_from_device(&(struct consan_report){0}, &settings);
@@ -167,9 +166,9 @@ static json_t *run_once(const struct options *options, u64 seed, struct error *e
 static bool prepare(const struct options *options, struct error *error) {
   if (!options->program[0]) return fail(error, "a program must follow --");
   if (options->target && !target_named(options->target)) return fail_unknown_target(options->target, error);
-  if (options->save_launch && !strcmp(options->save_launch, "-"))
+  if (options->save_launch && is_standard_output(options->save_launch))
     return fail(error, "a program's launch cannot be saved to standard output");
-  if (options->trace_path && !strcmp(options->trace_path, "-"))
+  if (options->trace_path && is_standard_output(options->trace_path))
     return fail(error, "a program's trace cannot be written to standard output");
   if (options->capture && !make_folders(options->capture, error)) return false;
   pass_signals_on();

@@ -1,12 +1,14 @@
 // consan-emu FILE and consan-emu LAUNCH.json: runs one launch, for one seed or until one is not clean.
 #include "tools/cli/commands.h"
 #include "tools/launch/launch_file.h"
+#include "tools/options/outputs.h"
 #include "tools/options/trace.h"
 #include "tools/report/listing.h"
 #include "tools/report/publish.h"
 #include "tools/run/emulate.h"
 #include "tools/run/progress.h"
 #include "tools/run/request.h"
+#include "tools/run/selection.h"
 #include "tools/run/trace_file.h"
 
 #include <inttypes.h>
@@ -64,7 +66,7 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
         trace_file_discard(&trace);
         continue;
       }
-      json_object_set_new(emulation.report, "interrupted", json_true());
+      set_flag(emulation.report, "interrupted", true);
       report_raise_outcome(emulation.report, "timeout");
     }
     if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);

@@ -1,8 +1,8 @@
 // consan-emu sites FILE: each fault site with its instruction, its source line and the kernels that reach it.
 #include "isa/disassembler.h"
 #include "tools/cli/commands.h"
-#include "tools/faults/code_source.h"
 #include "tools/faults/faults.h"
+#include "tools/launch/code_source.h"
 #include "tools/report/report.h"
 
 #include <string.h>
@@ -187,8 +187,6 @@ int sites_command(const struct options *options, struct error *error) {
     ok = kind;
     VEC_PUSH(&lister.kinds, kind);
   }
-  if (ok && json_path && is_same_file(json_path, source.file.path))
-    ok = fail(error, "--json would overwrite %s", json_path);
   if (ok && (ok = output_open(&output, json_path ? json_path : "-", error))) {
     lister.out = output.stream;
     if (json_path)

@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
-#include <libgen.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -134,7 +133,7 @@ static bool fail_to_write(const char *path, struct error *error) {
 }
 
 // /dev/stdout may stand for a regular file that the shell has open.
-static bool is_standard_output(const char *path) { return !strcmp(path, "-") || !strcmp(path, "/dev/stdout"); }
+bool is_standard_output(const char *path) { return !strcmp(path, "-") || !strcmp(path, "/dev/stdout"); }
 
 static _Thread_local const char *unfinished;
 
@@ -190,6 +189,8 @@ bool write_file(const char *path, const void *bytes, size_t size, struct error *
   return output_close(&output, error);
 }
 
+char *folder_of(const char *path) { return format_text("%.*s.", (int)(last_path_part(path) - path), path); }
+
 bool check_writable(const char *path, struct error *error) {
   if (is_standard_output(path)) return true;
   struct stat status;
@@ -197,15 +198,24 @@ bool check_writable(const char *path, struct error *error) {
     errno = EISDIR;
     return !S_ISDIR(status.st_mode) || fail_to_write(path, error);
   }
-  char *copy = copy_text(path);
-  bool ok = !access(dirname(copy), W_OK | X_OK) || fail_to_write(path, error);
-  free(copy);
+  char *folder = folder_of(path);
+  bool ok = !access(folder, W_OK | X_OK) || fail_to_write(path, error);
+  free(folder);
   return ok;
 }
 
-bool is_same_file(const char *path, const char *other) {
+static bool is_one_node(const char *path, const char *other, mode_t type) {
   struct stat a, b;
-  return !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+  return !stat(path, &a) && !stat(other, &b) && (a.st_mode & S_IFMT) == type && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
+bool is_same_file(const char *path, const char *other) { return is_one_node(path, other, S_IFREG); }
+bool is_same_folder(const char *path, const char *other) { return is_one_node(path, other, S_IFDIR); }
+
+bool is_regular_file(const char *path) {
+  struct stat status;
+  return !stat(path, &status) && S_ISREG(status.st_mode);
 }
 
 bool make_folders(const char *path, struct error *error) {

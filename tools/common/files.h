@@ -38,4 +38,9 @@ bool make_folders(const char *path, struct error *error); // it and its parents,
 
 // To be asked before a long run, whose result would otherwise be lost.
 bool check_writable(const char *path, struct error *error);
+
+char *folder_of(const char *path); // for the caller to free
+bool is_standard_output(const char *path);
+bool is_regular_file(const char *path);
 bool is_same_file(const char *path, const char *other);
+bool is_same_folder(const char *path, const char *other);

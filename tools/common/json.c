@@ -14,6 +14,8 @@ const char *text_at(const json_t *object, const char *key) {
 }
 
 i64 number_at(const json_t *object, const char *key) { return json_integer_value(json_object_get(object, key)); }
+bool flag_at(const json_t *object, const char *key) { return json_is_true(json_object_get(object, key)); }
+size_t length_at(const json_t *object, const char *key) { return json_array_size(json_object_get(object, key)); }
 bool text_is(const json_t *object, const char *key, const char *text) { return !strcmp(text_at(object, key), text); }
 
 static json_t *rewritten_string(text_writer *writer, const char *text) {
@@ -37,6 +39,7 @@ void set_text(json_t *object, const char *key, const char *text) {
 }
 
 void set_number(json_t *object, const char *key, i64 number) { json_object_set_new(object, key, json_integer(number)); }
+void set_flag(json_t *object, const char *key, bool flag) { json_object_set_new(object, key, json_boolean(flag)); }
 
 struct short_text triple_text(const json_t *triple) {
   json_int_t values[3];

@@ -6,15 +6,18 @@
 
 #include <jansson.h>
 
-// Members that may be missing or of another type, as in a report that somebody has edited: then "" or 0.
+// Members that may be missing or of another type, as in a report that somebody has edited: then "", 0 or false.
 const char *text_at(const json_t *object, const char *key);
 i64 number_at(const json_t *object, const char *key);
+bool flag_at(const json_t *object, const char *key);
+size_t length_at(const json_t *object, const char *key); // of an array
 bool text_is(const json_t *object, const char *key, const char *text);
 
 json_t *json_text(const char *text); // any bytes; NULL gives NULL
 json_t *json_triple(const u32 values[3]);
 void set_text(json_t *object, const char *key, const char *text); // leaves out NULL and ""
 void set_number(json_t *object, const char *key, i64 number);
+void set_flag(json_t *object, const char *key, bool flag);
 struct short_text triple_text(const json_t *triple); // 4,1,1
 
 // Visits each element of an array, which may be missing.

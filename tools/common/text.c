@@ -51,6 +51,14 @@ bool ends_with(const char *text, const char *suffix) {
   return length >= tail && !strcmp(text + length - tail, suffix);
 }
 
+bool is_among(const char *word, const char *words) {
+  for (size_t length; (length = strcspn(words += strspn(words, " "), " ")); words += length)
+    if (length == strlen(word) && !strncmp(words, word, length)) return true;
+  return false;
+}
+
+int compare_texts(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
+
 const char *last_path_part(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? slash + 1 : path;

@@ -21,6 +21,8 @@ char *format_values(const char *format, va_list values) PRINTF_LIKE(1, 0); // fo
 
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
+bool is_among(const char *word, const char *words); // which have spaces between them
+int compare_texts(const void *a, const void *b);    // for qsort, on pointers to texts
 const char *last_path_part(const char *path);
 
 // Each writes `text` so that it stays text there. Control characters and invalid UTF-8 become \xNN.

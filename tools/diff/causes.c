@@ -161,8 +161,7 @@ static bool blame_consan(json_t *difference, const struct side *side, const json
   if (side->is_emulated && (text_is(finding, "cause", "lane-conflict") ||
                             json_equal(json_object_get(first, "wave"), json_object_get(second, "wave"))))
     return blame(difference, "outside-consan", "ConSan compares different waves, and both accesses are one wave's");
-  if (json_is_true(json_object_get(consan, "capped")))
-    return blame(difference, "not-sampled", "ConSan logs only its first few conflicts");
+  if (flag_at(consan, "capped")) return blame(difference, "not-sampled", "ConSan logs only its first few conflicts");
   if (has_rows_of_waves(side, first))
     return blame(difference, "outside-consan", "ConSan takes waves that differ only in y or z for one");
   if (text_is(consan, "engine", "supercollider"))
@@ -187,7 +186,7 @@ static bool blame_engines(json_t *difference, const struct side *side, const jso
   const json_t *coverage = json_object_get(side->report, "coverage");
   bool has_exact = !coverage, has_supercollider = false;
   JSON_EACH (engine, coverage) {
-    has_exact |= json_is_true(json_object_get(engine, "exact"));
+    has_exact |= flag_at(engine, "exact");
     has_supercollider |= text_is(engine, "engine", "supercollider");
   }
   if (!has_exact) return blame(difference, "not-sampled", "the other run had no engine that sees every race");

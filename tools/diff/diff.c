@@ -157,9 +157,7 @@ static void compare_outcomes(struct comparison *comparison) {
   else explain_outcome(comparison, difference);
 }
 
-static bool is_incomplete(const struct side *side) {
-  return side->consan && !json_is_true(json_object_get(side->consan, "complete"));
-}
+static bool is_incomplete(const struct side *side) { return side->consan && !flag_at(side->consan, "complete"); }
 
 static bool compare(struct comparison *comparison, struct error *reason) {
   const struct side *sides = comparison->sides;
@@ -174,7 +172,7 @@ static bool compare(struct comparison *comparison, struct error *reason) {
   for (int i = 0; i < 2; i++) {
     if (!is_incomplete(&sides[i]) || !(sides[!i].is_emulated || sides[!i].consan)) continue;
     fail(reason, "ConSan's analysis in %s is incomplete: %s", sides[i].name, text_at(sides[i].consan, "problem"));
-    if (!json_array_size(json_object_get(comparison->diff, "differences"))) return false;
+    if (!length_at(comparison->diff, "differences")) return false;
     report_note(comparison->diff, "%s", reason->message);
   }
   return true;
@@ -212,7 +210,7 @@ json_t *diff_results(json_t *const results[2], const char *const names[2]) {
   if (!compare(&comparison, &reason)) {
     set_text(diff, "verdict", "not-comparable");
     set_text(diff, "reason", reason.message);
-  } else if (json_array_size(json_object_get(diff, "differences"))) {
+  } else if (length_at(diff, "differences")) {
     set_text(diff, "verdict", "different");
   }
   for (int i = 0; i < 2; i++) json_decref(comparison.sides[i].findings);

@@ -42,8 +42,7 @@ static void add_lone_finding(struct comparison *comparison, int index, json_t *f
   json_array_append(json_object_get(json_object_get(comparison->diff, "findings"), index ? "only_b" : "only_a"),
                     finding);
   // ConSan has no warnings, its silence means nothing if it is incomplete, and a stop is compared as an outcome.
-  if (other->consan && (!finding_is_error(finding) || !json_is_true(json_object_get(other->consan, "complete"))))
-    return;
+  if (other->consan && (!finding_is_error(finding) || !flag_at(other->consan, "complete"))) return;
   if (other->consan && !other->is_log && finding_may_have_stopped(side->report, finding)) return;
   char *positions = phrase_text(say_positions, finding);
   json_t *difference = add_difference(comparison, "finding", "only %s has %s%s%s", side->name,

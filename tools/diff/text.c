@@ -70,8 +70,7 @@ void render_diff(FILE *out, const json_t *diff) {
   render_side(out, json_object_get(safe, "b"));
   fputc('\n', out);
   JSON_EACH (finding, shared) {
-    fprintf(out, "both have %s%s", finding_rule(finding).text,
-            json_array_size(json_object_get(finding, "sites")) ? " at " : "");
+    fprintf(out, "both have %s%s", finding_rule(finding).text, length_at(finding, "sites") ? " at " : "");
     say_positions(out, finding);
     fputs(finding_index + 1 < json_array_size(shared) ? "\n" : "\n\n", out);
   }

@@ -38,7 +38,7 @@ static json_t *parse_records(const char *text) {
     const char *newline = memchr(at, '\n', length);
     char *line = format_text("%.*s", (int)MIN(newline ? (size_t)(newline - at) : length, 1 << 20), at);
     json_t *record = parse_record(line);
-    if (!next && !newline) json_object_set_new(record, "=unended", json_true());
+    if (!next && !newline) set_flag(record, "=unended", true);
     json_array_append_new(records, record);
     free(line);
   }
@@ -143,9 +143,8 @@ static void read_summary(struct reading *reading, const json_t *record) {
                                        "sampled_immediate_conflicts", "diagnostics"};
   bool has_conflicts = text_is(record, "conflict", "true");
   for (size_t i = 0; i < COUNT_OF(counts); i++) has_conflicts |= number_in(text_at(record, counts[i])) > 0;
-  if (has_conflicts) json_object_set_new(reading->log, "counts_conflicts", json_true());
-  if (number_in(text_at(record, "conflict_pairs_without_example")) > 0)
-    json_object_set_new(reading->log, "capped", json_true());
+  if (has_conflicts) set_flag(reading->log, "counts_conflicts", true);
+  if (number_in(text_at(record, "conflict_pairs_without_example")) > 0) set_flag(reading->log, "capped", true);
 }
 
 static void read_supercollider(struct reading *reading, const json_t *record) {

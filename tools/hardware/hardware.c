@@ -76,7 +76,8 @@ static bool fail_as_child(const struct attempt *attempt, const struct child_end 
               end->how == CHILD_UNKILLABLE ? ", and does not die" : "");
 }
 
-bool hardware_is_healthy(const struct hardware_settings *settings, struct error *error) {
+// Whether a fresh process can open the device, and copy bytes to it and back.
+static bool hardware_is_healthy(const struct hardware_settings *settings, struct error *error) {
   struct attempt *attempt = attempt_create(NULL, settings, error);
   if (!attempt) return false;
   struct child_end end;
@@ -119,7 +120,7 @@ static void report_ending(json_t *report, const struct attempt *attempt, const s
   if (!is_healthy) ending = DEVICE_LOST;
   set_text(report, "ending", endings[ending].name);
   set_text(report, "outcome", endings[ending].outcome);
-  json_object_set_new(report, "healthy_afterwards", json_boolean(is_healthy));
+  set_flag(report, "healthy_afterwards", is_healthy);
 }
 
 // Only the first run may be refused: a later one that cannot start has lost a device that was there.

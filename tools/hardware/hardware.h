@@ -16,6 +16,3 @@ struct hardware_run {
 bool run_on_hardware(struct hardware_run *run, const struct launch *launch, const struct hardware_settings *settings,
                      struct error *error);
 void hardware_run_free(struct hardware_run *run);
-
-// Whether a fresh process can open the device, and copy bytes to it and back.
-bool hardware_is_healthy(const struct hardware_settings *settings, struct error *error);

@@ -20,11 +20,6 @@ bool code_file_adopt(struct code_file *file, const char *path, struct blob blob,
   return true;
 }
 
-bool code_file_open(struct code_file *file, const char *path, struct error *error) {
-  struct blob blob;
-  return read_file(path, &blob, error) && code_file_adopt(file, path, blob, error);
-}
-
 void code_file_close(struct code_file *file) {
   container_close(file->container);
   blob_free(&file->blob);

@@ -13,7 +13,6 @@ struct code_file {
   size_t entry_count;
 };
 
-bool code_file_open(struct code_file *file, const char *path, struct error *error);
 bool code_file_adopt(struct code_file *file, const char *path, struct blob blob, struct error *error); // takes `blob`
 void code_file_close(struct code_file *file);
 struct code_object *code_file_object(struct code_file *file, size_t entry, struct error *error);

@@ -74,7 +74,7 @@ json_t *launch_to_json(const struct launch *launch, struct error *error) {
   VEC_EACH (buffer, &launch->buffers) {
     json_t *object = append_object(buffers);
     set_text(object, "name", buffer->name);
-    if (buffer->is_variable) json_object_set_new(object, "variable", json_true());
+    if (buffer->is_variable) set_flag(object, "variable", true);
     char *shape = shape_text(&buffer->shape);
     set_text(object, "type", shape);
     free(shape);

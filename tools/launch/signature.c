@@ -91,3 +91,11 @@ char *kernel_signature(const struct kernel *kernel) {
   fputc(')', out);
   return text_end(&stream);
 }
+
+bool fail_with_signature(const struct kernel *kernel, struct error *error) {
+  struct error cause = *error;
+  char *signature = kernel_signature(kernel);
+  fail(error, "%s\nthe kernel is %s", cause.message, signature);
+  free(signature);
+  return false;
+}

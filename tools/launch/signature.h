@@ -14,3 +14,6 @@ const struct element_type *argument_element_type(const struct kernel *kernel, u3
 char *argument_text(const struct kernel *kernel, u32 index); // "float* y", "buffer", "4-byte value n"
 char *kernel_signature(const struct kernel *kernel);
 char *short_kernel_name(const char *plain_name, bool with_templates); // "void a::b<int>(int*)" is "a::b<int>" or "a::b"
+
+// Adds the signature to the message that a callee left.
+bool fail_with_signature(const struct kernel *kernel, struct error *error);

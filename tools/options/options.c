@@ -279,6 +279,7 @@ static size_t likeness(const char *a, size_t a_length, const char *b) {
 
 static const struct option_row *find_row(const char *word, struct error *error) {
   if (!strcmp(word, "-h")) word = "--help";
+  if (!strcmp(word, "--output") || starts_with(word, "--output=")) word = "-o";
   size_t length = strcspn(word, "="), best = strlen("--");
   const struct option_row *nearest = NULL;
   for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {

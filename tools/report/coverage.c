@@ -4,7 +4,7 @@
 
 void add_engine_settings(json_t *settings, const struct consan_options *options) {
   const struct consan_sampling *sampling = &options->sampling;
-  if (options->consan_limits) json_object_set_new(settings, "consan_limits", json_true());
+  if (options->consan_limits) set_flag(settings, "consan_limits", true);
   if (sampling->workgroup_stride) set_number(settings, "workgroup_stride", sampling->workgroup_stride);
   if (sampling->workgroup_offset) set_number(settings, "workgroup_offset", sampling->workgroup_offset - 1);
   if (sampling->cell_stride) set_number(settings, "cell_stride", sampling->cell_stride);
@@ -35,15 +35,14 @@ void report_coverage(json_t *report, const struct consan_report *results) {
 bool report_is_inconclusive(const json_t *report) {
   const json_t *coverage = json_object_get(report, "coverage");
   bool has_exact = false;
-  JSON_EACH (engine, coverage) has_exact |= json_is_true(json_object_get(engine, "exact"));
+  JSON_EACH (engine, coverage) has_exact |= flag_at(engine, "exact");
   return json_array_size(coverage) && !has_exact && text_is(report, "outcome", "clean");
 }
 
 void say_coverage(FILE *out, const json_t *report) {
   const json_t *coverage = json_object_get(report, "coverage");
   JSON_EACH (engine, coverage) {
-    bool is_default =
-        text_is(engine, "engine", engine_names[CONSAN_INLINE_SHADOW]) && json_is_true(json_object_get(engine, "exact"));
+    bool is_default = text_is(engine, "engine", engine_names[CONSAN_INLINE_SHADOW]) && flag_at(engine, "exact");
     if (is_default && json_array_size(coverage) == 1) return;
     u64 accesses = (u64)number_at(engine, "accesses"), checked = (u64)number_at(engine, "checked");
     fprintf(out, "%-13s  %s; checked %s of %s accesses (%.3g%%)\n", text_at(engine, "engine"),

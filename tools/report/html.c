@@ -98,7 +98,7 @@ static void render_dispatches(FILE *out, const json_t *report) {
             "<p class=\"faint\">Seed %" PRId64 ", memory model %s, %s registers; checks:", number_at(settings, "seed"),
             text_at(settings, "memory_model"), text_at(settings, "registers"));
     JSON_EACH (check, json_object_get(settings, "checks")) fprintf(out, " %s", json_string_value(check));
-    fputs(json_array_size(json_object_get(settings, "checks")) ? "</p>\n" : " none</p>\n", out);
+    fputs(length_at(settings, "checks") ? "</p>\n" : " none</p>\n", out);
   }
   fputs("</section>\n", out);
 }

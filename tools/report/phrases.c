@@ -96,14 +96,13 @@ static void say_work(FILE *out, const json_t *report) {
   else fprintf(out, "%s launches", grouped(launches).text);
   const char *device = text_at(json_object_get(report, "device"), "name");
   if (*device) fprintf(out, " on %s", device);
-  if (json_array_size(json_object_get(report, "runs")) > 1)
-    fprintf(out, ", %zu runs", json_array_size(json_object_get(report, "runs")));
+  if (length_at(report, "runs") > 1) fprintf(out, ", %zu runs", length_at(report, "runs"));
   if (instructions) fprintf(out, ", %s", counted(instructions, "wave instruction").text);
 }
 
 void say_summary(FILE *out, const json_t *report) {
   const json_t *findings = json_object_get(report, "findings");
-  u64 errors = 0, suppressed = json_array_size(json_object_get(report, "suppressed"));
+  u64 errors = 0, suppressed = length_at(report, "suppressed");
   JSON_EACH (finding, findings) errors += finding_is_error(finding);
   u64 warnings = json_array_size(findings) - errors;
   const json_t *checks = json_object_get(json_object_get(report, "settings"), "checks");

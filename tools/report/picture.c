@@ -283,7 +283,7 @@ static void render_waiting(FILE *out, const json_t *finding) {
 }
 
 void render_picture(FILE *out, const json_t *finding) {
-  size_t sites = json_array_size(json_object_get(finding, "sites"));
+  size_t sites = length_at(finding, "sites");
   if (sites && text_is(finding, "kind", "hang")) render_waiting(out, finding);
   else if (sites > 1 && (text_is(finding, "kind", "race") || text_is(finding, "kind", "value-changed")))
     render_timeline(out, finding);

@@ -6,8 +6,6 @@
 #include "tools/report/render.h"
 #include "tools/report/suppress.h"
 
-#include <string.h>
-
 static void render_json(FILE *out, const json_t *report) {
   json_t *copy = json_copy((json_t *)report); // shallow, since "buffers" may hold gigabytes
   json_object_set_new(copy, "findings", json_deep_copy(json_object_get(report, "findings")));
@@ -24,52 +22,11 @@ static void (*const renderers[FORM_COUNT])(FILE *out, const json_t *report) = {
     [FORM_HTML] = render_html,
 };
 
-static word_list output_paths(const struct options *options) {
-  word_list paths = {0};
-  for (int form = 0; form < FORM_COUNT; form++)
-    if (options->report_paths[form]) VEC_PUSH(&paths, options->report_paths[form]);
-  if (options->write_baseline) VEC_PUSH(&paths, options->write_baseline);
-  if (options->trace_path) VEC_PUSH(&paths, options->trace_path);
-  if (options->log) VEC_PUSH(&paths, options->log);
-  if (options->save_launch) VEC_PUSH(&paths, options->save_launch);
-  VEC_EACH (save, &options->saves) {
-    if (strchr(*save, '=')) VEC_PUSH(&paths, strchr(*save, '=') + 1);
-  }
-  return paths;
-}
-
-bool standard_output_is_taken(const struct options *options) {
-  word_list paths = output_paths(options);
-  bool is_taken = false;
-  VEC_EACH (path, &paths) is_taken |= !strcmp(*path, "-");
-  VEC_FREE(&paths);
-  return is_taken;
-}
-
-static bool check_outputs(const struct options *options, const word_list *paths, struct error *error) {
-  VEC_EACH (path, paths) {
-    if (!check_writable(*path, error)) return false;
-    for (const char **earlier = paths->items; earlier < path; earlier++)
-      if (!strcmp(*earlier, *path) && strcmp(*path, "/dev/null") != 0)
-        return fail(error, "two outputs would both be written to %s", strcmp(*path, "-") ? *path : "standard output");
-    VEC_EACH (known, &options->suppress) {
-      if (*path != options->write_baseline && is_same_file(*path, *known))
-        return fail(error, "writing %s would replace the suppressions", *path);
-    }
-    VEC_EACH (operand, &options->operands) {
-      if (is_same_file(*path, *operand)) return fail(error, "writing %s would replace the input", *path);
-    }
-  }
-  return true;
-}
-
 bool publisher_prepare(struct publisher *publisher, const struct options *options, struct error *error) {
   *publisher = (struct publisher){.options = options, .suppressions = json_array()};
   if (options->trace_path && !(options->device.checks & CONSAN_CHECK_RACE))
     return fail(error, "--trace needs the race check");
-  word_list paths = output_paths(options);
-  bool ok = check_outputs(options, &paths, error);
-  VEC_FREE(&paths);
+  bool ok = true;
   VEC_EACH (path, &options->suppress) ok = ok && suppressions_read(publisher->suppressions, *path, error);
   return ok;
 }
@@ -79,7 +36,7 @@ void publisher_free(struct publisher *publisher) { json_decref(publisher->suppre
 void publisher_judge(struct publisher *publisher, json_t *report) {
   suppressions_apply(publisher->suppressions, report);
   report_decide(report);
-  if (report_is_inconclusive(report)) json_object_set_new(report, "inconclusive", json_true());
+  if (report_is_inconclusive(report)) set_flag(report, "inconclusive", true);
 }
 
 static void show(const json_t *report) {
@@ -101,8 +58,7 @@ bool publisher_write(struct publisher *publisher, const json_t *report, struct e
   const struct options *options = publisher->options;
   // A run that stopped early has not reached all that the entries are about.
   if (report_finished(report)) suppressions_warn_of_unused(publisher->suppressions);
-  if (!options->quiet || report_exit_status(report) || json_array_size(json_object_get(report, "findings")))
-    show(report);
+  if (!options->quiet || report_exit_status(report) || length_at(report, "findings")) show(report);
   bool ok = true;
   struct error later;
   for (enum report_form form = 0; form < FORM_COUNT; form++)

@@ -8,7 +8,7 @@ struct publisher {
   json_t *suppressions;
 };
 
-// Before the run, so that a bad path or suppression file costs no time. Call publisher_free either way.
+// Before the run, so that a bad suppression file costs no time. Call publisher_free either way.
 bool publisher_prepare(struct publisher *publisher, const struct options *options, struct error *error);
 void publisher_free(struct publisher *publisher);
 
@@ -16,6 +16,3 @@ void publisher_free(struct publisher *publisher);
 void publisher_judge(struct publisher *publisher, json_t *report);
 // Shows the report on standard error, then writes each file. It goes on after a failure, and returns the first.
 bool publisher_write(struct publisher *publisher, const json_t *report, struct error *error);
-
-// Whether a file that the options name is standard output, which must then hold nothing else.
-bool standard_output_is_taken(const struct options *options);

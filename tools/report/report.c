@@ -53,9 +53,7 @@ void report_decide(json_t *report) {
 bool finding_is_error(const json_t *finding) { return text_is(finding, "severity", "error"); }
 
 bool finding_may_have_stopped(const json_t *report, const json_t *finding) {
-  static const char *const always[] = {"hang", "timeout", "unsupported", "trap", "illegal-instruction"};
-  for (size_t i = 0; i < COUNT_OF(always); i++)
-    if (text_is(finding, "kind", always[i])) return true;
+  if (is_among(text_at(finding, "kind"), "hang timeout unsupported trap illegal-instruction")) return true;
   return text_is(report, "outcome", "fault") && text_is(finding, "kind", "out-of-bounds");
 }
 
@@ -172,8 +170,8 @@ static json_t *settings_to_json(const struct consan_options *settings) {
   set_text(object, "registers", register_mode_names[settings->unlimited_registers]);
   set_number(object, "seed", (i64)settings->seed);
   if (settings->resident) set_number(object, "resident", settings->resident);
-  if (settings->same_value_races) json_object_set_new(object, "same_value_races", json_true());
-  if (settings->strict) json_object_set_new(object, "strict", json_true());
+  if (settings->same_value_races) set_flag(object, "same_value_races", true);
+  if (settings->strict) set_flag(object, "strict", true);
   add_engine_settings(object, settings);
   return object;
 }

@@ -121,7 +121,7 @@ static const json_t *use_entries(json_t *entries, const json_t *finding) {
   const json_t *first = NULL;
   JSON_EACH (item, entries) {
     if (!entry_matches(json_object_get(item, "entry"), finding)) continue;
-    json_object_set_new(item, "used", json_true());
+    set_flag(item, "used", true);
     if (!first) first = json_object_get(item, "entry");
   }
   return first;

@@ -76,7 +76,7 @@ bool emulate(struct emulation *emulation, const struct launch *launch, const str
   if (!queue(emulation, launch, error)) return false;
   bool was_interrupted = !run_with_progress(&emulation->services);
   emulation->report = report_from_device(consan_report(emulation->device), settings);
-  if (was_interrupted) json_object_set_new(emulation->report, "interrupted", json_true());
+  if (was_interrupted) set_flag(emulation->report, "interrupted", true);
   return report_expectations(emulation->report, launch, &emulation->memory, error);
 }
 

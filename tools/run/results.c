@@ -97,7 +97,7 @@ bool report_expectations(json_t *report, const struct launch *launch, const stru
 }
 
 static u64 hash_bytes(const u8 *bytes, size_t size) { return XXH3_64bits(bytes, size); }
-static struct short_text hash_text(u64 hash) { return short_format("xxh3:%016" PRIx64, hash); }
+static struct short_text printed_hash(u64 hash) { return short_format("xxh3:%016" PRIx64, hash); }
 
 static u64 hash_pointers(u64 hash, const pointer_list *pointers) {
   VEC_EACH (pointer, pointers)
@@ -134,7 +134,7 @@ void report_launch(json_t *report, const struct launch *launch) {
     json_object_set_new(object, "last_block", json_triple(launch->last_block));
   if (launch->dimensions) json_object_set_new(object, "global_offset", json_triple(launch->global_offset));
   set_number(object, "lds", launch->dynamic_lds);
-  set_text(object, "inputs", hash_text(hash_inputs(launch)).text);
+  set_text(object, "inputs", printed_hash(hash_inputs(launch)).text);
   json_object_set_new(report, "launch", object);
 }
 
@@ -166,8 +166,8 @@ bool report_buffers(json_t *report, const struct launch *launch, const struct la
     char *shape = shape_text(&buffer->shape);
     set_text(object, "type", shape);
     free(shape);
-    set_text(object, "hash", hash_text(hash_bytes(bytes, size)).text);
-    if (buffer->fill.kind == FILL_UNINITIALIZED) json_object_set_new(object, "started_uninitialized", json_true());
+    set_text(object, "hash", printed_hash(hash_bytes(bytes, size)).text);
+    if (buffer->fill.kind == FILL_UNINITIALIZED) set_flag(object, "started_uninitialized", true);
     if (with_bytes) ok = set_bytes(object, "data", bytes, size, error);
     blob_free(&copy);
   }

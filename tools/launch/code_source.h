@@ -1,4 +1,4 @@
-// What `sites` and `inject` take for FILE: any file of code, or a saved launch, which holds one code object.
+// What `info`, `sites` and `inject` take for FILE: any file of code, or a saved launch, which holds one code object.
 #pragma once
 
 #include "tools/launch/code_file.h"

@@ -1,4 +1,4 @@
-#include "tools/faults/code_source.h"
+#include "tools/launch/code_source.h"
 
 #include "tools/launch/launch_file.h"
 
