@@ -70,6 +70,7 @@ def finished():
 def tearDownModule():
     if finished.cache_info().currsize:
         finished()[1].cleanup()
+        finished.cache_clear()  # the same process may run another class of this file
 
 
 def ledger_of(*folders):

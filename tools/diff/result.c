@@ -10,7 +10,7 @@ enum { FORMAT_IS_WITHIN = 200 };
 
 static bool check_report(const json_t *report, struct error *error) {
   if (!check_document(report, REPORT_FORMAT, REPORT_VERSION, error)) return false;
-  if (!strstr("|emulated|emulated-hip|hardware|", short_format("|%s|", text_at(report, "source")).text))
+  if (!is_among(text_at(report, "source"), "emulated emulated-hip hardware"))
     return fail(error, "its \"source\" is not emulated, emulated-hip or hardware");
   if (!report_has_known_outcome(report)) return fail(error, "its \"outcome\" is missing or unknown");
   return (json_is_array(json_object_get(report, "findings")) && json_is_array(json_object_get(report, "dispatches"))) ||
