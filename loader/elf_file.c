@@ -1,3 +1,4 @@
+// Opens an ELF file in memory, or says what else the bytes are.
 #include "loader/elf_file.h"
 
 #include <string.h>
@@ -23,6 +24,11 @@ bool fail_as_not_elf(const void *bytes, size_t size, struct error *error) {
                        "`clang --target=amdgcn-amd-amdhsa -mcpu=GFX -x assembler FILE -o kernel.hsaco`");
   if (has_magic(bytes, size, "!<arch>\n"))
     return fail(error, "not an ELF file: this is an archive; take an object out of it with `ar x`, or link it");
+  if (has_magic(bytes, size, "CONSANTR"))
+    return fail(error, "not an ELF file: this is a trace, for `consan-emu replay`");
+  if (head_holds(bytes, size, "#include") || head_holds(bytes, size, "__global"))
+    return fail(error, "not an ELF file: this is source; compile it first, as with "
+                       "`hipcc --genco --offload-arch=GFX FILE -o kernel.hsaco`");
   return fail(error, "not an ELF file");
 }
 

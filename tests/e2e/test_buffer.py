@@ -1,7 +1,8 @@
 """Buffer descriptors: range checks, indices, swizzling and formats, against the manuals' formulas."""
 
 import numpy as np
-from testbench import DESCRIPTOR, Bench, BenchTest, benches, raw_descriptor, read, registers, signed, write
+from scalars import signed
+from testbench import DESCRIPTOR, Bench, BenchTest, benches, raw_descriptor, read, registers, write
 
 STRIDE, SCALAR, IMMEDIATE = 16, 8, 4
 MAIN = ("gfx942", "gfx1100", "gfx1201", "gfx1250")

@@ -111,6 +111,27 @@ class BadInput(CommandTest):
         self.assert_refused(run(self.write("k.c", "int x;\n" * 20), "--grid", 1), "k.c", "ELF")
         self.assert_refused(run(self.write("cut", code().read_bytes()[:3000]), "--grid", 1), "truncated")
 
+    def test_a_file_of_another_kind_is_told_where_it_belongs(self):
+        run(*launch("add"), "--trace", self.folder / "trace")
+        self.assert_refused(run(self.folder / "trace", "--grid", 1), "consan-emu replay")
+        self.assert_refused(run(self.write("k.hip", "__global__ void k() {}"), "--grid", 1), "compile it first")
+        self.assert_refused(run_tool("ledger", self.folder), "no folder of a campaign's results")
+        self.assert_refused(run_tool("campaign", *launch("add"), "--output", self.folder / "trace"), "not a folder")
+
+    def test_an_option_that_would_do_nothing_says_so(self):
+        self.assertIn("--preset does nothing without --engine sampled", run(*launch("add"), "--preset", "max").stderr)
+        self.assertIn("without the race check", run(*launch("add"), "--engine", "all", "--no-check", "race").stderr)
+        self.assertNotIn("nothing", run(*launch("add"), "--engine", "all", "--banks", 1, "--delay", 1).stderr)
+        self.assert_refused(run("hardware", *launch("add"), "--timing"), "does not apply")
+
+    def test_inject_takes_a_whole_line_of_sites(self):
+        line, out = run_tool("sites", code(), "--fault", "drop-barrier").stdout.splitlines()[0], self.folder / "out"
+        patched = set()
+        for site in (line.split("\t")[0], line + "\r\n"):
+            self.assertEqual(run_tool("inject", code(), "--fault=drop-barrier", "--site", site, "-o", out).status, 0)
+            patched.add(out.read_bytes())
+        self.assertEqual(len(patched - {code().read_bytes()}), 1)
+
     def test_a_bad_argument_is_refused_with_the_signature(self):
         for flags, words in (
             (["--arg", "i32=1"], "is a pointer"),

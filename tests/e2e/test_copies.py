@@ -3,7 +3,8 @@
 import itertools
 
 import numpy as np
-from testbench import BASE, DESCRIPTOR, M0, POINTER, Bench, BenchTest, raw_descriptor, read, registers, signed, write
+from scalars import signed
+from testbench import BASE, DESCRIPTOR, M0, POINTER, Bench, BenchTest, raw_descriptor, read, registers, write
 
 SIZES = {"byte": 1, "short": 2, "dword": 4, "dwordx3": 12, "dwordx4": 16}
 

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import numpy as np
 from harness import compile_kernel, run, run_tool
-from testbench import EXEC, M0, SCC, VCC, Bench, BenchTest, benches, read, registers, signed, write
+from scalars import signed
+from testbench import EXEC, M0, SCC, VCC, Bench, BenchTest, benches, read, registers, write
 
 BITWISE = {
     "and": operator.and_,

@@ -46,10 +46,6 @@ def registers(file: str, first: int, count: int) -> str:
     return f"{file}{first}" if count == 1 else f"{file}[{first}:{first + count - 1}]"
 
 
-def signed(value: int, bits: int) -> int:
-    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-
-
 def read(words: np.ndarray, first: int, count: int = 1) -> int:
     """The number in `count` registers, or bytes."""
     return int.from_bytes(words[first : first + count].tobytes(), "little")

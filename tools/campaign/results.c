@@ -1,3 +1,4 @@
+// Names, seals and reads the files in a campaign's folder.
 #include "tools/campaign/results.h"
 
 #include "support/alloc.h"
@@ -53,6 +54,8 @@ static bool is_well_formed(const json_t *plan) {
 json_t *read_plan(const char *folder, struct error *error) {
   char *path = format_text("%s/plan.json", folder);
   json_t *plan = read_sealed(path, PLAN_FORMAT, error);
+  if (!plan && !is_regular_file(path))
+    fail(error, "%s is no folder of a campaign's results: it has no plan.json", folder);
   if (plan && !is_well_formed(plan)) {
     fail(error, "%s is damaged: it is no plan that `campaign` writes", path);
     json_decref(plan);

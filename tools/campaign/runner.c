@@ -51,7 +51,7 @@ static bool prepare_folder(const struct runner *runner, struct error *error) {
        *rows = format_text("%s/%s", folder, venue_names[runner->venue]);
   bool ok;
   if (access(plan_path, F_OK)) {
-    ok = make_folders(rows, error) && write_json(plan_path, plan, error);
+    ok = make_folders(folder, error) && make_folders(rows, error) && write_json(plan_path, plan, error);
   } else {
     json_t *old = read_plan(folder, error);
     ok = old &&

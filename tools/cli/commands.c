@@ -8,7 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define RUN_OPTIONS (OPTIONS_SELECT | OPTIONS_LAUNCH | OPTIONS_BUFFERS | OPTIONS_CHECK | OPTIONS_REPORT)
+#define LAUNCH_OPTIONS (OPTIONS_SELECT | OPTIONS_LAUNCH | OPTIONS_BUFFERS | OPTIONS_REPORT)
+#define RUN_OPTIONS (LAUNCH_OPTIONS | OPTIONS_CHECK | OPTIONS_TIMING)
 
 // In the order of --help. The first is chosen where no other is named.
 // clang-format off
@@ -25,7 +26,7 @@ static const struct command commands[] = {
   {"inject", "FILE --fault KIND --site ID -o OUT", "write a code object with one fault", inject_command,
    OPTIONS_FAULT | OPTIONS_INJECT, 1, 1},
   {"hardware", "LAUNCH.json --json FILE", "the same launch through a real HIP runtime", hardware_command,
-   (RUN_OPTIONS & ~OPTIONS_CHECK) | OPTIONS_HARDWARE, 1, 1},
+   LAUNCH_OPTIONS | OPTIONS_HARDWARE, 1, 1},
   {"diff", "A B", "two reports, or a report and a ConSan log", diff_command, OPTIONS_JSON, 2, 2},
   {"campaign", "SPEC.json|LAUNCH.json -o DIR", "inject each fault in turn, and record what notices", campaign_command,
    OPTIONS_SELECT | OPTIONS_LAUNCH | OPTIONS_EXPECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN |

@@ -25,14 +25,22 @@ static bool write_result(struct launch *launch, const struct blob *patched, cons
   return ok;
 }
 
+// --site may be a whole line of `sites`. A name may hold a tab too, so the identity ends after its last field.
+static char *identity_in(const char *line) {
+  const char *last = line;
+  for (const char *next = line; (next = strstr(next, "|occurrence=")); next++) last = next;
+  return format_text("%.*s", (int)(last - line + (ptrdiff_t)strcspn(last, " \t\r\n")), line);
+}
+
 static bool inject(struct code_source *source, const struct fault_kind *kind, const struct options *options,
                    struct error *error) {
-  struct code_object *object = object_of_site(&source->file, options->site, error);
+  char *identity = identity_in(options->site);
+  struct code_object *object = object_of_site(&source->file, identity, error);
   struct survey survey = {0};
   struct patch patch = {0};
   struct blob patched = {0};
   const struct fault_site *site =
-      object && survey_start(&survey, object, error) ? survey_find_site(&survey, options->site, error) : NULL;
+      object && survey_start(&survey, object, error) ? survey_find_site(&survey, identity, error) : NULL;
   bool ok = site && fault_make(kind, site, options->fault_value, &patch, error) &&
             patch_apply(&patch, object, &patched, error) &&
             write_result(&source->launch, &patched, options->output, error);
@@ -41,6 +49,7 @@ static bool inject(struct code_source *source, const struct fault_kind *kind, co
   patch_free(&patch);
   survey_free(&survey);
   code_object_close(object);
+  free(identity);
   return ok;
 }
 

@@ -81,13 +81,8 @@ char *source_position(struct code_object *object, u64 address) {
 
 // Where code that has no size ends: at the next symbol.
 static u64 end_of_unsized(const struct code_object *object, u64 address) {
-  u32 low = 0, high = object->symbol_count;
-  while (low < high) {
-    u32 middle = low + (high - low) / 2;
-    if (object->symbols[middle].address <= address) low = middle + 1;
-    else high = middle;
-  }
-  return low < object->symbol_count ? object->symbols[low].address : UINT64_MAX;
+  u32 next = code_object_symbols_up_to(object, address);
+  return next < object->symbol_count ? object->symbols[next].address : UINT64_MAX;
 }
 
 // The function that holds an address; NULL outside the code.

@@ -1,3 +1,4 @@
+// Opens a file of code, or the code in a saved launch.
 #include "tools/launch/code_source.h"
 
 #include "tools/launch/launch_file.h"

@@ -155,6 +155,7 @@ PARSER(parse_offset) { return parse_u32(row, value, field, error) && ++*(u32 *)f
 #define AT(member) .field = offsetof(struct options, member)
 #define RANGE(from, to) .least = (from), .most = (to)
 #define ONCE .is_not_repeated = true
+#define TUNES(engine) .engines = 1 << CONSAN_##engine
 
 // In the order of --help.
 // clang-format off
@@ -179,8 +180,6 @@ static const struct option_row rows[] = {
   {"--expect", "N=FILL", OPTIONS_BUFFERS | OPTIONS_EXPECT, parse_list, AT(expects), .help = "check it against a FILL"},
   {"--rtol", "X", OPTIONS_BUFFERS | OPTIONS_EXPECT, parse_real, AT(rtol), .help = "the relative error that --expect allows (default: 0)"},
   {"--atol", "X", OPTIONS_BUFFERS | OPTIONS_EXPECT, parse_real, AT(atol), .help = "the absolute error, likewise"},
-  {"--timing", NULL, OPTIONS_BUFFERS, parse_switch, AT(timing),
-   .help = "say how long the emulation took, and how much of it more threads cannot share"},
   {"--keep-buffers", NULL, OPTIONS_BUFFERS, parse_switch, AT(keep_buffers), ONCE,
    .help = "put each buffer's bytes in the JSON report, for diff"},
   {"--save-launch", "FILE", OPTIONS_BUFFERS | OPTIONS_PROGRAM, parse_text, AT(save_launch), ONCE,
@@ -218,19 +217,19 @@ static const struct option_row rows[] = {
   {"--consan-limits", NULL, OPTIONS_CHECK, parse_switch, AT(device.consan_limits),
    .help = "see only what ConSan would: LDS, its retention, no wait counters"},
   {"--preset", "NAME", OPTIONS_CHECK, parse_preset, AT(device.sampling), .choices = preset_names,
-   .help = "both strides of the sampled engine"},
+   TUNES(SAMPLED), .help = "both strides of the sampled engine"},
   {"--workgroup-stride", "N", OPTIONS_CHECK, parse_u32, AT(device.sampling.workgroup_stride), RANGE(1, INT32_MAX),
-   .help = "it takes one workgroup in N (default: 256)"},
+   TUNES(SAMPLED), .help = "it takes one workgroup in N (default: 256)"},
   {"--workgroup-offset", "N", OPTIONS_CHECK, parse_offset, AT(device.sampling.workgroup_offset), RANGE(0, INT32_MAX),
-   .help = "which one (default: by the seed)"},
+   TUNES(SAMPLED), .help = "which one (default: by the seed)"},
   {"--cell-stride", "N", OPTIONS_CHECK, parse_u32, AT(device.sampling.cell_stride), RANGE(1, INT32_MAX),
-   .help = "and one 4-byte cell in N (default: 256)"},
+   TUNES(SAMPLED), .help = "and one 4-byte cell in N (default: 256)"},
   {"--cell-offset", "N", OPTIONS_CHECK, parse_offset, AT(device.sampling.cell_offset), RANGE(0, INT32_MAX),
-   .help = "which one (default: by the seed)"},
+   TUNES(SAMPLED), .help = "which one (default: by the seed)"},
   {"--banks", "N", OPTIONS_CHECK, parse_u32, AT(device.sampling.banks), RANGE(1, INT32_MAX),
-   .help = "and the first N accesses of an instruction in a workgroup (default: 8)"},
+   TUNES(SAMPLED), .help = "and the first N accesses of an instruction in a workgroup (default: 8)"},
   {"--delay", "N", OPTIONS_CHECK, parse_u32, AT(device.delay), RANGE(1, 4096),
-   .help = "SuperCollider watches a value for N accesses of its workgroup (default: 256)"},
+   TUNES(SUPERCOLLIDER), .help = "SuperCollider watches a value for N accesses of its workgroup (default: 256)"},
 
   {"--json", "FILE", OPTIONS_REPORT | OPTIONS_JSON, parse_text, AT(report_paths[FORM_JSON]), ONCE,
    .help = "the report as JSON; - is standard output"},
@@ -244,6 +243,9 @@ static const struct option_row rows[] = {
    .help = "write today's findings as a suppression file"},
   {"--strict", NULL, OPTIONS_REPORT | OPTIONS_CAMPAIGN, parse_switch, AT(device.strict), .help = "warnings count as errors"},
   {"--quiet", NULL, OPTIONS_REPORT, parse_switch, AT(quiet), .help = "say nothing about a clean run"},
+
+  {"--timing", NULL, OPTIONS_TIMING, parse_switch, AT(timing),
+   .help = "say how long the emulation took, and how much of it more threads cannot share"},
 
   {"--repeat", "N", OPTIONS_HARDWARE, parse_u32, AT(repeat), RANGE(1, MAX_REPEATS),
    .help = "run it N times on the GPU, each in a fresh process"},

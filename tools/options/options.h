@@ -14,12 +14,13 @@ enum option_group {
   OPTIONS_REPORT = 1 << 4,
   OPTIONS_JSON = 1 << 5, // --json alone
   OPTIONS_HARDWARE = 1 << 6,
-  OPTIONS_PROGRAM = 1 << 10,
-  OPTIONS_FAULT = 1 << 12, // --fault alone
-  OPTIONS_INJECT = 1 << 13,
-  OPTIONS_CAMPAIGN = 1 << 14,
-  OPTIONS_LEDGER = 1 << 15,
-  OPTIONS_EXPECT = 1 << 16, // --expect and its tolerances alone
+  OPTIONS_PROGRAM = 1 << 7,
+  OPTIONS_FAULT = 1 << 8, // --fault alone
+  OPTIONS_INJECT = 1 << 9,
+  OPTIONS_CAMPAIGN = 1 << 10,
+  OPTIONS_LEDGER = 1 << 11,
+  OPTIONS_EXPECT = 1 << 12, // --expect and its tolerances alone
+  OPTIONS_TIMING = 1 << 13,
 };
 
 enum report_form { FORM_JSON, FORM_SARIF, FORM_JUNIT, FORM_HTML, FORM_COUNT };
@@ -79,6 +80,7 @@ struct option_row {
   const char *help;
   u64 least, most;            // of a number
   const char *const *choices; // the words that it takes, ending in NULL
+  u32 engines;                // the one that it tunes, as a bit; or 0
   bool is_not_repeated;       // left out of a reproducing command, as it names an output or the seed
 };
 

@@ -1,3 +1,4 @@
+// --trace-wave: which wave it names, and how that wave's steps are printed.
 #include "tools/options/trace.h"
 
 #include "tools/common/text.h"

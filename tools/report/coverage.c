@@ -1,3 +1,4 @@
+// What a report says of its engines.
 #include "tools/report/coverage.h"
 
 #include "tools/options/options.h"

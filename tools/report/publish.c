@@ -22,10 +22,22 @@ static void (*const renderers[FORM_COUNT])(FILE *out, const json_t *report) = {
     [FORM_HTML] = render_html,
 };
 
+// A clean run must not be taken for the verdict of an engine that was never on.
+static void warn_of_idle_options(const struct options *options) {
+  bool checks_races = options->device.checks & CONSAN_CHECK_RACE;
+  if (options->device.engines && !checks_races) tell("warning", "--engine does nothing without the race check");
+  VEC_EACH (given, &options->given) {
+    u32 engines = given->row->engines;
+    if (engines && !(engines & options->device.engines))
+      tell("warning", "%s does nothing without --engine %s", given->row->name, engine_names[__builtin_ctz(engines)]);
+  }
+}
+
 bool publisher_prepare(struct publisher *publisher, const struct options *options, struct error *error) {
   *publisher = (struct publisher){.options = options, .suppressions = json_array()};
   if (options->trace_path && !(options->device.checks & CONSAN_CHECK_RACE))
     return fail(error, "--trace needs the race check");
+  warn_of_idle_options(options);
   bool ok = true;
   VEC_EACH (path, &options->suppress) ok = ok && suppressions_read(publisher->suppressions, *path, error);
   return ok;

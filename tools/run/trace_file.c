@@ -1,3 +1,4 @@
+// --trace FILE: keeps a trace until it is whole.
 #include "tools/run/trace_file.h"
 
 #include "tools/common/files.h"
