@@ -1,3 +1,4 @@
+// Findings for accesses outside any allocation, inside a freed one, or past LDS or scratch.
 #include "checkers/bounds.h"
 
 #include <inttypes.h>

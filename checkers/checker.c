@@ -1,3 +1,4 @@
+// The words that findings use for spaces, accesses and barriers.
 #include "checkers/checker.h"
 
 const char *space_name(enum space space) {

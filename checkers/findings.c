@@ -1,3 +1,4 @@
+// Keeps one finding per kind, cause and pair of sites, with its earliest witness.
 #include "checkers/findings.h"
 
 #include "support/hash.h"

@@ -1,3 +1,4 @@
+// Works out the traits and the registers by which the wait and hazard rules know an instruction.
 #include "checkers/footprint.h"
 
 #include "checkers/registers.h"

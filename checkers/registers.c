@@ -1,3 +1,4 @@
+// Findings for registers past those that the kernel's descriptor declares.
 #include "checkers/registers.h"
 
 static u32 end_of(const struct isa_config *config, const struct operand *operand) {

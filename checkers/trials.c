@@ -1,3 +1,4 @@
+// Runs one instruction again with other values in its undefined bits.
 #include "checkers/trials.h"
 
 #include "support/alloc.h"

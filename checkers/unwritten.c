@@ -1,3 +1,4 @@
+// The masks of unwritten bits, for buffers, LDS and scratch.
 #include "checkers/unwritten.h"
 
 // The index of the first buffer that starts after `address`.

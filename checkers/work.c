@@ -1,3 +1,4 @@
+// The order that streams and the host put launches, copies and fills in.
 #include "checkers/work.h"
 
 void stream_clock_join(stream_clock *clock, const stream_clock *other) {

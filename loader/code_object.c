@@ -60,16 +60,21 @@ const struct symbol *code_object_symbol_named(const struct code_object *object, 
   return map_get(&object->symbols_by_name, key_of_name(object, name));
 }
 
-const struct symbol *code_object_symbol_at(const struct code_object *object, u64 address) {
+u32 code_object_symbols_up_to(const struct code_object *object, u64 address) {
   u32 low = 0, high = object->symbol_count;
   while (low < high) {
     u32 middle = low + (high - low) / 2;
     if (object->symbols[middle].address <= address) low = middle + 1;
     else high = middle;
   }
-  if (!low) return NULL;
+  return low;
+}
+
+const struct symbol *code_object_symbol_at(const struct code_object *object, u64 address) {
+  u32 count = code_object_symbols_up_to(object, address);
+  if (!count) return NULL;
   // Hand-written functions often have no .size; such a one runs up to the next symbol.
-  const struct symbol *symbol = &object->symbols[low - 1];
+  const struct symbol *symbol = &object->symbols[count - 1];
   bool unsized_code = symbol->is_function && !symbol->size && address - object->text_address < object->text_size;
   return unsized_code || address - symbol->address < symbol->size ? symbol : NULL;
 }

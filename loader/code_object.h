@@ -79,6 +79,7 @@ void code_object_load(const struct code_object *object, u8 *image, u64 base);
 
 const struct symbol *code_object_symbol_named(const struct code_object *object, const char *name);
 const struct symbol *code_object_symbol_at(const struct code_object *object, u64 address); // the one that holds it
+u32 code_object_symbols_up_to(const struct code_object *object, u64 address); // how many start at or before it
 
 struct source_frame {
   const char *function, *file, *directory; // "" where unknown; a relative `file` is found from `directory`

@@ -1,3 +1,4 @@
+// C++ symbol names as a person wrote them.
 #include "loader/demangle.h"
 
 #include <setjmp.h>

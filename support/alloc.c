@@ -1,3 +1,4 @@
+// Heap memory that never comes back NULL.
 #include "support/alloc.h"
 
 #include <stdarg.h>

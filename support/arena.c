@@ -1,3 +1,4 @@
+// Memory for things that die together.
 #include "support/arena.h"
 
 #include "support/alloc.h"

@@ -1,3 +1,4 @@
+// An error's message, and the context that callers put before it.
 #include "support/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+// A hash table from 64-bit keys to non-null pointers.
 #include "support/map.h"
 
 #include "support/alloc.h"

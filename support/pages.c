@@ -1,3 +1,4 @@
+// Large zeroed memory that costs nothing until it is touched.
 #include "support/pages.h"
 
 #include <stdlib.h>

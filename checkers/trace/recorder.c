@@ -1,3 +1,4 @@
+// Turns events into the records of format.h, and hands them to the replayer and to the trace file.
 #include "checkers/trace/recorder.h"
 
 #include "checkers/engines/engines.h"
