@@ -1,4 +1,6 @@
-"""The commands in the guides do what the guides show."""
+"""The commands in the guides do what the guides show, and their links lead somewhere."""
+
+import re
 
 from harness import ROOT, TestCase
 from transcripts import Step, steps_of
@@ -32,3 +34,12 @@ class Guides(TestCase):
 
     def test_the_example_of_the_readme(self):
         self.check(steps_of(ROOT / "README.md"))
+
+    def test_each_link_leads_to_a_file_and_its_heading(self):
+        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+            for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+                target = page.parent / path if path else page
+                self.assertTrue(target.exists(), f"{page}: {path}")
+                if heading:
+                    titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                    self.assertIn(heading, [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], page)
