@@ -166,9 +166,18 @@ static bool can_be_flag(const struct study *s, const struct effect *effect) {
          effect->result_count * 4 <= WIDEST_FLAG;
 }
 
+// An LDS atomic that adds hands out tickets. Taken for a poll, it would not race with a store that resets it.
+static bool draws_ticket(const struct study *s, const struct effect *effect) {
+  const struct insn *insn = effect->insn;
+  if (insn->unit != UNIT_LDS || !(strstr(insn->mnemonic, "_add_") || strstr(insn->mnemonic, "_sub_"))) return false;
+  EACH_INPUT (input, &s->chains, effect->data)
+    if (s->values[input->value].kind != VALUE_CONSTANT || s->values[input->value].number) return true;
+  return false;
+}
+
 static bool can_spin(const struct study *s, const struct effect *load, u32 header) {
   const struct memory_use *memory = &load->insn->memory;
-  if (any_moves_at(s, load->address, load->node) & loop_bit(s, header)) return false;
+  if (any_moves_at(s, load->address, load->node) & loop_bit(s, header) || draws_ticket(s, load)) return false;
   if (memory->writes || (memory->scope > SCOPE_WAVE && load->insn->unit != UNIT_LDS)) return true;
   // A loop that meets its writer at a barrier, or is itself the writer, does not wait.
   return !s->loops[header].has_barrier && !map_get(&s->overwritten, place_in(header, load));

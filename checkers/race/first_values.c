@@ -48,5 +48,6 @@ void first_values_on_access(struct race_group *group, const struct access *acces
   if (record->traits & (TRAIT_POLL | TRAIT_FLAG) &&
       !follows_first_value(&group->lds, access, record->wave, &group->waves[record->wave].known))
     record->traits &= access->kind == ACCESS_LOAD ? TRAIT_READS : ~(TRAIT_POLL | TRAIT_FLAG);
+  if (record->traits & TRAIT_FLAG && access->lowest != access->highest) record->traits |= TRAIT_SPREAD;
   if (access->kind != ACCESS_LOAD) note_write(&group->lds, access, record);
 }

@@ -93,7 +93,7 @@ static bool is_stale_poll(const struct record *record, enum scope scope) {
 }
 
 static bool tests_flag_of(const struct record *read, const struct record *write) {
-  return read->traits & TRAIT_FLAG && write->traits & TRAIT_WRITES;
+  return read->traits & TRAIT_FLAG && (read->traits & TRAIT_SPREAD ? is_atomic(write) : write->traits & TRAIT_WRITES);
 }
 
 static enum cause why_unsynchronised(const struct record *first, const struct record *second, enum space space,

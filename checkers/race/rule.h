@@ -16,6 +16,7 @@ enum trait {
   TRAIT_THROUGH = 1 << 9,        // a write that is published as soon as it is complete
   TRAIT_MAY_BE_ATOMIC = 1 << 10, // a store that is encoded like an atomic one of any scope
   TRAIT_MAY_SET_FLAG = 1 << 11,  // one that is encoded like an atomic one of workgroup scope
+  TRAIT_SPREAD = 1 << 12,        // a flag whose lanes read different addresses, as they do of a tile
   TRAIT_ATOMIC = TRAIT_WRITES | TRAIT_READS,
 };
 

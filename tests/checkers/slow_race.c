@@ -130,10 +130,14 @@ static bool are_coherent(const struct slow_checker *slow, const struct sync_step
          (may_set_flag(slow, b) && scope == SCOPE_GROUP && a->is_poll);
 }
 
+static bool is_flag_of(const struct sync_step *read, const struct sync_step *write) {
+  return read->is_flag && (read->lanes == 1 || write->access == ACCESS_ATOMIC);
+}
+
 static const char *name_unsynchronised(const struct slow_checker *slow, const struct sync_step *a,
                                        const struct sync_step *b, enum scope scope) {
   u32 marked = 0;
-  if (a->is_flag || b->is_flag) return "unmarked-flag";
+  if (is_flag_of(a, b) || is_flag_of(b, a)) return "unmarked-flag";
   for (const struct sync_step *step = a; step; step = step == a && a != b ? b : NULL) {
     bool is_marked = step->access == ACCESS_ATOMIC || step->scope || may_be_atomic(slow, step);
     if (step->is_poll && !is_marked && reach(slow, step) < scope) return "stale-poll";
