@@ -164,7 +164,11 @@ static const void *sent_by(const struct change *change, struct entry *newest, en
   struct cursor *cursor = &change->scribe->cursor;
   bool continues = newest && newest->sent[0] && relation_of(change, &newest->record) < BEFORE;
   struct sequence sequence = {.earlier = continues ? sequence_of(cursor, newest) : NULL, .last = visit->release};
-  if (continues && !change->has_raced) newest->record.observed = true;
+  if (continues && !change->has_raced) {
+    bool is_next_in_list = is_atomic(&newest->record) && list_of(&newest->record) == list_of(&visit->record);
+    if (!is_next_in_list) observe(newest);
+    else newest->record.fate = MAX(newest->record.fate, CONTINUED);
+  }
   // Nobody can tell that an atomic which changed nothing has happened, so nobody can rely on it.
   return manner == AS_SILENT ? sequence.earlier : heap_copy(cursor, &sequence, sizeof sequence);
 }

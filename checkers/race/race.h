@@ -130,6 +130,8 @@ void sync_acquire(struct race_group *group, const struct event *event, const str
                   const struct shadow *shadow);
 const struct release *sync_release(struct race_group *group, const struct event *event, const struct access *access,
                                    bool own_group_only);
+// Marks a write as OBSERVED, and the atomics that it was built on.
+void observe(struct entry *write);
 const struct sequence *sequence_of(struct cursor *cursor, const struct entry *write);
 // What the wave knows now, in memory that lasts until the commit.
 const struct knowledge *sync_snapshot(struct race_group *group, struct race_wave *wave, struct arena *arena);
@@ -148,7 +150,7 @@ ALWAYS_INLINE void fill_record(struct record *record, const struct race_group *g
   record->insn = access->insn;
   record->number = event->progress->issued[access->queue] + 1;
   record->queue = access->queue;
-  record->observed = false;
+  record->fate = UNSEEN;
   record->group = group->info->serial;
   record->wave = (u8)event->wave;
   record->bytes = access->bytes;

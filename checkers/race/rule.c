@@ -56,7 +56,7 @@ static enum cause reach_of(const struct visit *visit, const struct frontier *fro
   const struct setting *setting = visit->setting;
   bool stays_in_order = scope == SCOPE_GROUP && setting->space == SPACE_GLOBAL && setting->rules->group_keeps_order &&
                         !((earlier->traits | visit->record.traits) & (TRAIT_SCALAR | TRAIT_ASYNC));
-  bool has_landed = earlier->observed && setting->space == SPACE_GLOBAL; // in LDS, the release says so
+  bool has_landed = earlier->fate == OBSERVED && setting->space == SPACE_GLOBAL; // in LDS, the release says so
   if (frontier->done[earlier->queue] < earlier->number && !stays_in_order && !has_landed) return IN_FLIGHT;
   bool needs_write_back = scope == SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES;
   return needs_write_back && published_in(frontier, earlier->queue) < earlier->number ? NOT_WRITTEN_BACK : ORDERED;

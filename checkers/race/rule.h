@@ -20,6 +20,12 @@ enum trait {
   TRAIT_ATOMIC = TRAIT_WRITES | TRAIT_READS,
 };
 
+enum fate {
+  UNSEEN,
+  CONTINUED, // an atomic that the next has built on
+  OBSERVED,  // a synchronising read has got its value, or one that was built on it, so it has completed
+};
+
 // One instruction's access by one wave.
 struct record {
   const struct insn *insn; // NULL for a copy or a fill
@@ -28,7 +34,7 @@ struct record {
   u32 number;     // in its queue, from 1
   u16 traits;
   u8 queue;
-  bool observed; // a synchronising read or an atomic has got its value, so it has completed
+  u8 fate; // of a write
 };
 
 // What a wave has learnt through chains of synchronisation. Its own workgroup is kept apart, for speed.

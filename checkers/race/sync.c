@@ -121,6 +121,14 @@ static bool is_known_complete(const struct race_group *group, const struct race_
   return leaf && frontiers_of(leaf)[write->wave].done[write->queue] >= write->number;
 }
 
+// Other threads may be marking the same entries.
+void observe(struct entry *write) {
+  do {
+    __atomic_store_n(&write->record.fate, OBSERVED, __ATOMIC_RELAXED);
+    write = is_atomic(&write->record) ? target_of(write->next) : NULL;
+  } while (write && __atomic_load_n(&write->record.fate, __ATOMIC_RELAXED) == CONTINUED);
+}
+
 static void see_write(struct race_group *group, const struct event *event, struct entry *write, struct message *seen) {
   struct race_wave *wave = &group->waves[event->wave];
   struct cursor *cursor = &group->scribe.cursor;
@@ -134,7 +142,7 @@ static void see_write(struct race_group *group, const struct event *event, struc
   bool is_own_store = !is_atomic(record) && record->group == group->info->serial && record->wave == event->wave &&
                       !(record->traits & TRAIT_ASYNC);
   if (!write->sent[0] || is_own_store) return;
-  __atomic_store_n(&write->record.observed, true, __ATOMIC_RELAXED);
+  observe(write);
   if (!is_atomic(record) && is_known_complete(group, wave, record)) return;
   struct message sent = *joined_message(cursor, sequence_of(cursor, write));
   if (sent.group != group->info->serial) sent = (struct message){.seen = sent.seen, .group = group->info->serial};

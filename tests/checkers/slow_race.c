@@ -246,6 +246,9 @@ static void acquire_byte(struct slow_checker *slow, u32 byte, struct belief *int
       !is_async(write->step))
     return;
   write->partly_observed = write->bytes[byte].observed = true;
+  for (u32 at = write->bytes[byte].continues; at && slow->accesses[at - 1].bytes[byte].is_built_on;
+       at = slow->accesses[at - 1].bytes[byte].continues)
+    slow->accesses[at - 1].bytes[byte].observed = true;
   for (bool is_local = true; link; link = write->bytes[byte].continues) {
     write = &slow->accesses[link - 1];
     if (write->bytes[byte].is_silent) continue;
@@ -270,7 +273,7 @@ static void release(struct slow_checker *slow, struct slow_access *write) {
     bool has_raced = false;
     EACH_ACCESS(id, slow) has_raced |= slow->causes[id][byte][0] != NULL;
     if (link) slow->accesses[link - 1].partly_observed = true;
-    if (link && !has_raced) slow->accesses[link - 1].bytes[byte].observed = true;
+    if (link && !has_raced) slow->accesses[link - 1].bytes[byte].is_built_on = true;
   }
 }
 

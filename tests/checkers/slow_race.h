@@ -20,7 +20,7 @@ struct slow_access {
   struct belief sent;
   bool sends, partly_observed;
   struct slow_byte {
-    bool touched, superseded, observed;
+    bool touched, superseded, observed, is_built_on;
     bool is_silent; // an atomic in global memory that changed nothing, and so sends nothing
     u8 lane;
     u16 continues; // 1 + the write whose release sequence this atomic carries on
