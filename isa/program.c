@@ -187,7 +187,8 @@ static void summarise_insn(struct program *program, const struct insn *insn) {
     for (const struct operand *operand = half->operand; operand < half->operand + half->operand_count; operand++)
       if (operand->kind == OPERAND_VECTOR)
         program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
-  program->polls_lds |= insn->flags & INSN_POLL && insn->memory.queues >> QUEUE_LDS & 1;
+  program->polls_lds |= (insn->flags & INSN_POLL || (insn->memory.atomic && insn->memory.returns)) &&
+                        insn->memory.queues >> QUEUE_LDS & 1;
   program->acquires_lds |= (insn->unit == UNIT_LDS || insn->unit == UNIT_FLAT) && insn_can_acquire(insn, true);
   program->has_global_atomics |= insn->unit != UNIT_LDS && insn->memory.atomic;
   program->has_copies |= insn->memory.is_copy;

@@ -185,7 +185,19 @@ static bool only_counts(const struct race_group *group, const struct access *acc
          !(group->info->work->program->invalidates & 1 << CACHE_FAR);
 }
 
-static bool follows_counter(struct race_group *group, const struct access *access) {
+// An acquire of workgroup scope needs no invalidation, so counters that no other workgroup has written are followed.
+static bool is_own(const struct race_group *group, const struct access *access, const struct shadow *shadow) {
+  EACH_BIT (lane, access->lanes & ~access->repeats) {
+    const struct entry *write = shadow_newest_write(shadow, &(u64){access->base + access->offset[lane]});
+    if (write && write->record.group != group->info->serial && work_has(group->info->work, write->record.group))
+      return false;
+  }
+  return true;
+}
+
+static bool follows_counter(struct race_group *group, const struct access *access, const struct shadow *shadow) {
+  enum { EARLY_ACCESSES = 2048 }; // in the whole grid
+  if (group->info->sequence < EARLY_ACCESSES / group->info->work->groups || is_own(group, access, shadow)) return true;
   u64 address = access->base + access->lowest;
   for (u32 i = 0; i < FOLLOWED_COUNTERS && access->lowest == access->highest; i++) {
     if (!group->counters[i]) group->counters[i] = address;
@@ -199,9 +211,11 @@ static void on_global_access(struct race_group *group, struct access_event *even
   struct race *race = group->scribe.race;
   struct race_wave *wave = caught_up(group, &event->event);
   bool counts = only_counts(group, access);
-  const struct setting *setting = counts && !follows_counter(group, access) ? &group->unfollowed : &group->global;
+  const struct shadow *shadow = event->allocation->shadow[race->context->slot];
+  const struct setting *setting =
+      counts && !follows_counter(group, access, shadow) ? &group->unfollowed : &group->global;
   if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false) && setting == &group->global)
-    sync_acquire(group, &event->event, access, event->allocation->shadow[race->context->slot]);
+    sync_acquire(group, &event->event, access, shadow);
   if (access->kind == ACCESS_LOAD && access->insn->flags & INSN_SEEDS_SWAP) return;
   struct race_note *note = arena_raw(event->arena, sizeof *note);
   struct visit *visit = &note->visit;
