@@ -73,6 +73,17 @@ static void start_insn(struct insn *insn, const char *text, const u32 *words, u3
   for (u32 i = 0; i < MAX_OPERANDS; i++) insn->operand[i] = (struct operand){.reg = SGPR_ZERO, .field = FIELD_NONE};
 }
 
+// LLVM 22 prints a small K of fmaak, fmamk and their like as the inline constant with that operand number.
+static void mend_constant_factor(struct insn *insn, const u32 *words) {
+  const char *suffix = strstr(insn->mnemonic, "k_f");
+  if (!suffix || !strstr(insn->mnemonic, "ma") || !strcmp(suffix, "k_f64")) return;
+  bool is_added = suffix[-1] == 'a';
+  u32 literal = words[insn->size / 4 - 1];
+  if ((is_added || suffix[-1] == 'm') && literal >= 128 && literal <= 255)
+    insn->operand[is_added ? 3 : 2] =
+        (struct operand){.kind = OPERAND_CONSTANT, .reg = SGPR_ZERO, .is_literal = true, .value = literal};
+}
+
 static bool prepare_half(const struct decoder *decoder, const char *text, size_t length, struct syntax *syntax,
                          struct insn *insn) {
   if (!parse_insn(text, length, insn, syntax)) return unsupported(insn, "its text has too many parts");
@@ -81,6 +92,7 @@ static bool prepare_half(const struct decoder *decoder, const char *text, size_t
   insn->unit = units[unit].unit;
   insn->op = op_table_find(decoder->ops, insn->mnemonic);
   if (!insn->op) return unsupported(insn, "it is not modelled");
+  mend_constant_factor(insn, syntax->words);
   insn->run = insn->op->run;
   insn->flags = insn->op->flags;
   u32 vgpr_msb = syntax->mode.vgpr_msb;

@@ -128,6 +128,9 @@ ANY_TARGET = """
     v_add_f32: 7f800001 3f800000 7fc00001, 3f800000 ffc00005 ffc00005
     v_fma_f32: 3f800000 ff800002 7fc00003 ffc00002, 0 7f800000 3f800000 ffc00000
     v_cvt_f32_f64 v6, v[0:1]: 60000000 fff00001 ffc0000b
+    v_fmamk_f32 v6, v0, 0xbd, v1: 3f800000 0 bd
+    v_fmaak_f32 v6, v0, v1, 0xf2: 0 0 f2
+    v_fmaak_f32 v6, v0, v1, 0xff: 0 0 ff
     v_mov_b32: 7f800001 7f800001
     v_div_fixup_f32: 1 0 0 ffc00000, 1 7f800000 ff800000 ffc00000, 1 80000000 3f800000 ff800000
     v_div_fixup_f32: 1 7f800001 ff800002 ffc00002, 1 7f800001 0 7fc00001, 40000000 bf800000 40000000 c0000000
@@ -145,6 +148,9 @@ GFX9 = """
     v_pk_add_f16 v6, v0, 1.0 op_sel_hi:[1,0]: 40004000 42004200
 """
 GFX12 = """
+    v_fmaak_f16 v6.l, v0.l, v1.l, 0xf2: 0 0 f2
+    v_dual_mov_b32 v7, 0 :: v_dual_fmamk_f32 v6, v0, 0xf2, v1: 3f800000 0 f2
+    s_mov_b32 s20, 0\\ns_fmaak_f32 s20, s20, s20, 0xbd\\nv_mov_b32 v6, s20: bd
     v_max_num_f32: 7f800001 3f800000 3f800000, 7f800001 7f800002 7fc00001
     v_maximum_f32: 7fc00001 7f800002 7fc00002, 3f800000 ffc00001 ffc00001
     v_pk_add_u16 v6, v0, 0x20001: 50005 70006

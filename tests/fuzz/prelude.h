@@ -54,7 +54,8 @@ enum { GROUPS = 4, BLOCK = 72, COLUMNS = 32, CELL_WORDS = 4 };
   (const CONSTANT u64 *)(FIRST_LANE((u64)pointer >> 32) << 32 | FIRST_LANE((u64)pointer))
 #define FMA_f16(a, b, c) OF(fma, a, b, c)
 #define TO_BF16(a) (f32)(__bf16)(a)
-static LOCAL __attribute__((loader_uninitialized)) u64 lds[BLOCK][CELL_WORDS];
+// Used, so that stores to it stay whether or not another function of the batch reads it.
+static LOCAL __attribute__((loader_uninitialized, used)) u64 lds[BLOCK][CELL_WORDS];
 
 static inline __attribute__((always_inline)) u64 call(u32 function, const GLOBAL u64 *inputs, GLOBAL u64 *cells);
 
