@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 
@@ -85,9 +86,17 @@ class DeviceLibrary(TestCase):
             int main() { say<<<1, 1>>>(1), say<<<1, 1>>>(2); }"""
         amds = subprocess.check_output(["cc", "-print-file-name=libamdhip64.so.5"], text=True).rpartition("/")[0]
         flags = ["-mprintf-kind=buffered", "--offload-compress", f"-Wl,--disable-new-dtags,-rpath,{amds}", "-w"]
-        result = run("--", compile_hip(source, ["gfx1100"], flags))
+        program = compile_hip(source, ["gfx1100"], flags)
+        result = run("--", program)
         self.assertEqual(result.stdout, "word 1 2.5\n-1 from memory\nword 2 2.5\n-2 from memory\n")
         self.assert_outcome(result, "clean")
+        moved = self.folder / "a folder with spaces"
+        (moved / "tools/hip").mkdir(parents=True)
+        for library in LIBRARY.parent.glob("libamdhip64.so*"):
+            if library.is_file():
+                shutil.copy(library, moved / "tools/hip", follow_symlinks=False)
+        again = subprocess.run([shutil.copy(EMU, moved), "--", program], capture_output=True, text=True)
+        self.assertEqual((again.returncode, again.stdout), (0, result.stdout), again.stderr)
 
     def test_a_failed_assert_tells_its_condition_and_is_a_fault(self):
         result = play("asserts")

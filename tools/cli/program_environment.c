@@ -4,7 +4,10 @@
 #include "loader/elf_file.h"
 #include "support/alloc.h"
 #include "tools/common/files.h"
+#include "tools/common/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -62,18 +65,26 @@ static bool has_rpath(const char *program) {
   return found;
 }
 
+// LD_PRELOAD is split at spaces too. So a path with one is named through a descriptor, which we hold until we exit.
+static bool preload(const char *library, struct error *error) {
+  if (!strchr(library, ' ')) return put_first("LD_PRELOAD", library), true;
+  int file = open(library, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return fail(error, "cannot read %s: %s", library, strerror(errno));
+  put_first("LD_PRELOAD", short_format("/proc/%d/fd/%d", getpid(), file).text);
+  return true;
+}
+
 bool set_program_environment(const char *program, struct error *error) {
   char *folder = find_folder(error);
   if (!folder) return false;
   char *library = format_text("%s/" LIBRARY, folder), *python = format_text("%s/python", folder);
-  bool preloads = has_rpath(program);
-  bool ok = !strpbrk(folder, preloads ? ":; " : ":;") ||
+  bool ok = !strpbrk(folder, ":;") ||
             fail(error, "the dynamic linker cannot be given '%s': its name has a separator", folder);
   put_first("LD_LIBRARY_PATH", folder);
   put_first("PYTHONPATH", python);
   setenv("TRITON_LIBHIP_PATH", library, true);
   // Only then, since it would load our C++ runtime into programs that need a newer one.
-  if (preloads) put_first("LD_PRELOAD", library);
+  if (ok && has_rpath(program)) ok = preload(library, error);
   free(library);
   free(python);
   free(folder);
