@@ -189,9 +189,9 @@ static const struct effect *call_behind(const struct study *s, u32 id) {
   return effect && effect->insn->flow == FLOW_CALL ? effect : NULL;
 }
 
-// A register that is no argument may still hold what the last turn's call returned.
+// A register that is no argument may hold spilled scalars, or what the last turn's call returned.
 static bool is_left_over(const struct study *s, u32 id) {
-  if (!is_carried(s, &s->values[id])) return false;
+  if (!is_carried(s, &s->values[id])) return s->values[id].kind == VALUE_LANES;
   EACH_INPUT (input, &s->chains, s->values[id].inputs)
     if (call_behind(s, input->value)) return true;
   return false;

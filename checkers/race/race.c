@@ -196,8 +196,9 @@ static bool is_own(const struct race_group *group, const struct access *access, 
 }
 
 static bool follows_counter(struct race_group *group, const struct access *access, const struct shadow *shadow) {
-  enum { EARLY_ACCESSES = 2048 }; // in the whole grid
-  if (group->info->sequence < EARLY_ACCESSES / group->info->work->groups || is_own(group, access, shadow)) return true;
+  enum { EARLY_ACCESSES = 4096 }; // for one workgroup alone; with more, there are more of them and each costs more
+  u64 groups = group->info->work->groups;
+  if (group->info->sequence < EARLY_ACCESSES / groups / groups || is_own(group, access, shadow)) return true;
   u64 address = access->base + access->lowest;
   for (u32 i = 0; i < FOLLOWED_COUNTERS && access->lowest == access->highest; i++) {
     if (!group->counters[i]) group->counters[i] = address;
