@@ -26,7 +26,7 @@ static enum verdict consider(const struct requester *requester, const struct acc
   enum overlap overlap = log_overlap(requester->log, access);
   if (overlap == OVERLAP_NONE) return VERDICT_GO;
   // A read that synchronises must find the write that it sees in the checkers' shadow.
-  return overlap == OVERLAP_ATOMIC || insn_can_acquire(access->insn, false) ? VERDICT_PARK : VERDICT_FORWARD;
+  return overlap == OVERLAP_TANGLED || insn_can_acquire(access->insn, false) ? VERDICT_PARK : VERDICT_FORWARD;
 }
 
 // Waves take their turns in a seeded order, so the host cannot see that workgroups stream through a buffer.

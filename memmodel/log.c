@@ -92,11 +92,14 @@ enum overlap log_overlap(struct log *log, const struct access *access) {
   EACH_RUN (run, access, access->repeats)
     if ((dirty = maybe_dirty(log, access->base + access->offset[run.lane], run.count * access->bytes))) break;
   if (!dirty) return OVERLAP_NONE;
+  enum { MOST_PAIRS = 1024 };
+  u32 runs = (u32)__builtin_popcountll(run_starts(access, 0)), pairs = 0;
   enum overlap overlap = OVERLAP_NONE;
   log->size += log->writes.count;
   VEC_EACH (entry, &log->writes) {
     if (!may_meet(*entry, access)) continue;
-    if ((*entry)->atomic) return OVERLAP_ATOMIC;
+    pairs += (*entry)->span_count * runs;
+    if ((*entry)->atomic || pairs > MOST_PAIRS) return OVERLAP_TANGLED;
     log->size += (*entry)->span_count * sizeof(struct span);
     overlap = OVERLAP_STORES;
   }

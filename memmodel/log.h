@@ -28,7 +28,11 @@ static inline void log_charge(struct log *log, const struct access *access) {
 
 void log_append(struct log *log, const struct access *access, struct allocation *allocation, struct note *notes);
 
-enum overlap { OVERLAP_NONE, OVERLAP_STORES, OVERLAP_ATOMIC };
+enum overlap {
+  OVERLAP_NONE,
+  OVERLAP_STORES,
+  OVERLAP_TANGLED, // atomics, or so many scattered stores that it is quicker to wait for the commit
+};
 // Whether a load may touch bytes that the log writes.
 enum overlap log_overlap(struct log *log, const struct access *access);
 // Puts the log's stores over what a load has read from memory.

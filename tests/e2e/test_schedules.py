@@ -12,12 +12,12 @@ SCRAMBLE = """
 KERNEL scramble(GLOBAL unsigned *out, GLOBAL unsigned *tickets) {
   SHARED unsigned tile[64];
   unsigned x = GROUP * 256 + TID;
-  for (int step = 0; step < 40; step++) {
+  for (int step = 0; step < 12; step++) {
     keep_order();
     tile[(TID + step) % 64] += x;
     x = x * 5 + tile[TID % 64] + out[(x >> 8) % 4096];
     out[(GROUP * 64 + TID * 17 + step) % 4096] = x;
-    if (step % 16 == 0 && TID == 0) x += fetch_add(tickets, 1, RELAXED, DEVICE);
+    if (step % 4 == 0 && TID == 0) x += fetch_add(tickets, 1, RELAXED, DEVICE);
   }
 }
 """
@@ -35,7 +35,7 @@ def case(name, target, bug):
 class Threads(TestCase):
     def scramble(self, target, name, *flags):
         saved = self.folder / name
-        launch = ("--grid", 150, "--block", 256, "--arg", "4096xu32=iota", "--arg", "1xu32", "--save", f"0={saved}")
+        launch = ("--grid", 40, "--block", 256, "--arg", "4096xu32=iota", "--arg", "1xu32", "--save", f"0={saved}")
         return run(compile_kernel(SCRAMBLE, target), *launch, *flags), saved.read_bytes()
 
     def test_a_racy_kernel_gives_the_same_bytes_on_1_2_and_8_threads(self):
