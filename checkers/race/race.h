@@ -3,6 +3,7 @@
 //   rule.c      whether two accesses race         history.c  what a byte remembers      lds.c      LDS accesses
 //   sync.c      what each wave knows              shadow.c   where that is kept         race.c     global ones
 //   works.c     the order of launches and copies  collect.c  frees what nothing needs   explain.c  findings
+//   clock.c     how that is shared                heap.c     where both are allocated
 #pragma once
 
 #include "checkers/race/shadow.h"
