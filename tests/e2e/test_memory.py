@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from harness import TARGETS, compile_kernel, run
+from scalars import signed
 from testbench import (
     BASE,
     DESCRIPTOR,
@@ -17,7 +18,6 @@ from testbench import (
     raw_descriptor,
     read,
     registers,
-    signed,
     write,
 )
 

@@ -12,7 +12,8 @@ KERNEL scalar_handover(GLOBAL int *out, GLOBAL int *data, GLOBAL int *flag) {
     store(flag, 1, RELAXED, DEVICE);
   } else {
     int at;
-    while (!(at = __builtin_amdgcn_readfirstlane(load(flag, ACQUIRE, DEVICE)))) {}
+    while (!(at = __builtin_amdgcn_readfirstlane(load(flag, ACQUIRE, DEVICE)))) {
+    }
     out[TID] = BUG ? ((__attribute__((address_space(4))) int *)data)[at] : data[at];
   }
 }

@@ -17,9 +17,13 @@ KERNEL sense_barrier(GLOBAL int *a, GLOBAL int *b, GLOBAL int *state, int groups
         store(&state[0], 0, RELAXED, DEVICE);
         release_fence();
         store(&state[1], sense, RELAXED, DEVICE);
-      } else while (load(&state[1], ACQUIRE, DEVICE) != sense) {}
+      } else
+        while (load(&state[1], ACQUIRE, DEVICE) != sense) {
+        }
     }
     sync();
-    GLOBAL int *t = a; a = b; b = t;
+    GLOBAL int *t = a;
+    a = b;
+    b = t;
   }
 }

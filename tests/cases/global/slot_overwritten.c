@@ -9,12 +9,14 @@ KERNEL slot_overwritten(GLOBAL int *out, GLOBAL int *slot, GLOBAL int *flags) {
   int sum = 0;
   for (int k = 0; k < 4; k++)
     if (GROUP == 0) {
-      while (!BUG && load(&flags[1], ACQUIRE, DEVICE) < k) {}
+      while (!BUG && load(&flags[1], ACQUIRE, DEVICE) < k) {
+      }
       slot[TID] = k;
       release_fence();
       store(&flags[0], k + 1, RELAXED, DEVICE);
     } else {
-      while (load(&flags[0], ACQUIRE, DEVICE) <= k) {}
+      while (load(&flags[0], ACQUIRE, DEVICE) <= k) {
+      }
       sum += slot[TID];
       release_fence();
       store(&flags[1], k + 1, RELAXED, DEVICE);

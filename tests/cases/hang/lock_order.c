@@ -8,9 +8,11 @@
 KERNEL lock_order(GLOBAL int *total, GLOBAL int *locks, GLOBAL int *holding) {
   if (TID) return;
   int first = BUG ? GROUP : 0;
-  while (exchange(&locks[first], 1, ACQUIRE, DEVICE)) {}
+  while (exchange(&locks[first], 1, ACQUIRE, DEVICE)) {
+  }
   fetch_add(holding, 1, RELAXED, DEVICE);
-  while (BUG && load(holding, RELAXED, DEVICE) < 2) {}
+  while (BUG && load(holding, RELAXED, DEVICE) < 2) {
+  }
   while (exchange(&locks[!first], 1, ACQUIRE, DEVICE)) __builtin_amdgcn_s_sleep(1);
   ++*total;
   release_fence();

@@ -7,7 +7,8 @@
 
 KERNEL own_lane(GLOBAL int *total, GLOBAL int *held) {
   if (!BUG && TID) return;
-  for (int free = 0; !swap_if(held, &free, 1, ACQUIRE, DEVICE); free = 0) {}
+  for (int free = 0; !swap_if(held, &free, 1, ACQUIRE, DEVICE); free = 0) {
+  }
   __builtin_amdgcn_wave_barrier();
   ++*total;
   release_fence();

@@ -13,7 +13,8 @@ KERNEL flag_not_cleared(GLOBAL int *out) {
     data[TID] = TID;
     store(&ready, 1, RELEASE, WORKGROUP);
   } else if (TID >= 96) {
-    while (load(&ready, ACQUIRE, WORKGROUP) != 1) {}
+    while (load(&ready, ACQUIRE, WORKGROUP) != 1) {
+    }
     out[GROUP * 32 + TID - 96] = data[TID - 96];
   }
 }

@@ -13,6 +13,7 @@ KERNEL poll_by_call(GLOBAL int *out) {
   if (TID >= 192 || TID % 64 >= 32) return;
   s[TID] = TID;
   if (!BUG || TID >= 64) fetch_add(&arrived, 1, RELEASE, WORKGROUP);
-  while (peek((int *)&arrived) < 96 - 32 * BUG) {}
+  while (peek((int *)&arrived) < 96 - 32 * BUG) {
+  }
   out[TID / 64 * 32 + TID % 32] = s[(TID + 64) % 192];
 }

@@ -12,7 +12,8 @@ KERNEL reader_writer_lock(GLOBAL int *out) {
   if (TID % 64) return;
   for (int k = 0; k < 4; k++)
     if (TID / 64 % 4 == 0) {
-      for (int idle = 0; !swap_if(&state, &idle, -1, ACQUIRE, WORKGROUP); idle = 0) {}
+      for (int idle = 0; !swap_if(&state, &idle, -1, ACQUIRE, WORKGROUP); idle = 0) {
+      }
       a++, b--;
       store(&state, 0, RELEASE, WORKGROUP);
     } else {

@@ -13,7 +13,8 @@ KERNEL ring(GLOBAL int *out, int n) {
   if (lane >= 32) return;
   if (TID < 64) {
     for (int k = 0; k < n; k++) {
-      while (!BUG && k - load(&tail, ACQUIRE, WORKGROUP) >= 4) {}
+      while (!BUG && k - load(&tail, ACQUIRE, WORKGROUP) >= 4) {
+      }
       ring[k % 4][lane] = k + lane;
       store(&head, k + 1, RELEASE, WORKGROUP);
     }

@@ -12,7 +12,8 @@ KERNEL swap_lock(GLOBAL int *out) {
   sync();
   if (TID % 64 == 0)
     for (int k = 0; k < 3; k++) {
-      for (int free = 0; !swap_if(&held, &free, 1, ACQUIRE, WORKGROUP); free = 0) {}
+      for (int free = 0; !swap_if(&held, &free, 1, ACQUIRE, WORKGROUP); free = 0) {
+      }
       if (BUG) store(&held, 0, RELEASE, WORKGROUP);
       keep_order();
       total++;

@@ -7,5 +7,6 @@
 
 KERNEL one_byte_over(GLOBAL unsigned char *out, GLOBAL unsigned char *in) {
   if (BUG || TID < 63) ((GLOBAL int *)out)[TID] = ((GLOBAL int *)in)[TID];
-  else for (int k = 252; k < 255; k++) out[k] = in[k];
+  else
+    for (int k = 252; k < 255; k++) out[k] = in[k];
 }
