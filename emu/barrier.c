@@ -20,10 +20,11 @@ static struct barrier *barrier_at(struct group *group, u32 number) {
   return number == BARRIER_OF_CLUSTER ? &group->cluster->barrier : &group->barriers[number];
 }
 
-static void show(struct live_wave *live, const struct insn *insn, enum barrier_stage stage, u32 number) {
+ALWAYS_INLINE void show(struct live_wave *live, const struct insn *insn, enum barrier_stage stage, u32 number) {
   struct group *group = live->group;
-  WATCH_GROUP(group, on_barrier,
-              &(struct barrier_event){event_of(live, insn), stage, number, group->cluster->groups[0].states[watcher]});
+  struct barrier_event event = {event_of(live, insn), stage, number, NULL};
+  void *const *leaders = group->cluster->groups[0].states;
+  WATCH_GROUP(group, on_barrier, (event.leader = leaders[watcher], &event));
 }
 
 static void pass(struct live_wave *live, u32 number) {

@@ -8,7 +8,7 @@ enum {
   TURN = 2048,      // instructions
   SERIAL_TURN = 48, // at most, under a model that interleaves workgroups
   SHORT_TURN = 32,  // at most, where waves wait for each other through LDS
-  FULL_LOG = 64 << 10,
+  FULL_LOG = 32 << 10,
 };
 
 static u32 draw(struct cluster *cluster, u32 limit) {

@@ -35,7 +35,7 @@ struct pending {
 };
 
 struct hull {
-  u32 start, end;
+ u64 start, end; // whole words, so that a hull passes in registers
 };
 
 #define NOWHERE ((struct hull){UINT32_MAX, 0})
@@ -59,7 +59,7 @@ struct quiet_access {
   for (struct run run = {.later_starts = (quiet)->starts}; next_run((quiet)->continues, &run);)
 
 static inline u32 quiet_offset(const struct quiet_access *quiet, u32 lane) {
-  return quiet->starts & (quiet->starts - 1) ? quiet->offsets[lane] : quiet->hull.start;
+  return quiet->starts & (quiet->starts - 1) ? quiet->offsets[lane] : (u32)quiet->hull.start;
 }
 
 enum { LOGS = 3 }; // one per enum access_kind

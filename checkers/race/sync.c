@@ -276,7 +276,7 @@ static bool is_in_use(const struct race_group *group, const struct clock *leaf) 
   return in_use;
 }
 
-static void complete_in_group(struct race_group *group) {
+static NOINLINE void complete_in_group(struct race_group *group) {
   struct clock *leaf = NULL;
   for (u32 i = 0; i < LOCAL_LEAVES && !leaf; i++)
     if (!is_in_use(group, group->leaves[i]))
@@ -300,15 +300,7 @@ static void pass_in_group(struct race_group *group, struct race_wave *wave, cons
   if (!(group->waves_to_pass & group->live_waves)) lds_forget(group, group->completed);
 }
 
-void sync_on_barrier(void *state, const struct barrier_event *event) {
-  struct race_group *group = state;
-  struct race_wave *wave = caught_up(group, &event->event);
-  if (event->barrier == BARRIER_OF_GROUP) {
-    if (event->stage == BARRIER_SIGNALLED) arrive_in_group(group, wave, &event->event);
-    else if (event->stage == BARRIER_COMPLETED) complete_in_group(group);
-    else pass_in_group(group, wave, &event->event);
-    return;
-  }
+static NOINLINE void on_other_barrier(struct race_group *group, struct race_wave *wave, const struct barrier_event *event) {
   struct race_group *owner = event->barrier == BARRIER_OF_CLUSTER ? event->leader : group;
   struct race_barrier *barrier = &owner->barriers[event->barrier];
   struct cursor *cursor = &group->scribe.cursor;
@@ -318,6 +310,15 @@ void sync_on_barrier(void *state, const struct barrier_event *event) {
                   (struct message[]){message_of(cursor, (struct release[]){release_now(group, &event->event)})});
   else if (event->stage == BARRIER_COMPLETED) *barrier = (struct race_barrier){.completed = barrier->arriving};
   else receive(group, wave, &barrier->completed, event->event.insn);
+}
+
+void sync_on_barrier(void *state, const struct barrier_event *event) {
+  struct race_group *group = state;
+  struct race_wave *wave = caught_up(group, &event->event);
+  if (event->barrier != BARRIER_OF_GROUP) on_other_barrier(group, wave, event);
+  else if (event->stage == BARRIER_SIGNALLED) arrive_in_group(group, wave, &event->event);
+  else if (event->stage == BARRIER_COMPLETED) complete_in_group(group);
+  else pass_in_group(group, wave, &event->event);
 }
 
 // A barrier that completes later has waited for the wave's end, and so for all that it did.
