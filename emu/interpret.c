@@ -156,7 +156,7 @@ static bool may_go_on(const struct cluster *cluster, i32 quantum) {
 
 // Gives each wave that is ready a turn. Returns whether any did more than yield.
 static bool run_group(struct group *group, u32 first, bool backwards, i32 quantum) {
-  u32 waves = group->info.waves, number = first % waves;
+  u32 waves = group->info.waves, number = first * waves >> 15; // `first` has 15 bits
   bool moved = false;
   for (u32 left = waves; left && group->ready; left--) {
     if (group->ready >> number & 1) {

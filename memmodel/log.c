@@ -152,7 +152,8 @@ void log_commit(const struct log *log, u64 shards, bool host_visible) {
   for (size_t i = 0; i < log->entries.count; i++) {
     // A round's logs outgrow the host's nearer caches. An entry's notes lie just before it.
     uintptr_t later = (uintptr_t)log->entries.items[MIN(i + AHEAD, log->entries.count - 1)];
-    for (uintptr_t at = later - 2 * HOST_LINE; at <= later + HOST_LINE; at += HOST_LINE) __builtin_prefetch((const void *)at);
+    for (uintptr_t at = later - 2 * HOST_LINE; at <= later + HOST_LINE; at += HOST_LINE)
+      __builtin_prefetch((const void *)at);
     const struct log_entry *entry = log->entries.items[i];
     if (entry->shards & shards && entry->allocation->host_visible == host_visible) commit_entry(entry, shards);
   }

@@ -15,22 +15,20 @@ struct lists {
 
 static struct entry *head_of(cell list) { return target_of(list); }
 
-ALWAYS_INLINE struct lists unpack(cell value) {
-  struct lists lists = {.newest = COHERENT_WRITES};
-  if (tag_of(value) < TAG_HISTORY) {
-    lists.of[tag_of(value)] = value & ~(u64)TAG_BITS;
-    if (tag_of(value) == PLAIN_WRITES) lists.newest = PLAIN_WRITES;
-    return lists;
-  }
-  const struct history *history = target_of(value);
+ALWAYS_INLINE void unpack(cell value, struct lists *lists) {
+  const struct history *history = tag_of(value) == TAG_HISTORY ? target_of(value) : NULL;
+#pragma GCC unroll 4
   for (u32 list = 0; list < LIST_COUNT; list++)
-    lists.of[list] = shifted(history->lists[list] & ~(u64)TAG_BITS, origin_of(value));
-  if (tag_of(history->lists[PLAIN_WRITES]) == TAG_NEWEST || !lists.of[COHERENT_WRITES]) lists.newest = PLAIN_WRITES;
-  return lists;
+    lists->of[list] = history                 ? shifted(history->lists[list] & ~(u64)TAG_BITS, origin_of(value))
+                      : tag_of(value) == list ? value & ~(u64)TAG_BITS
+                                              : 0;
+  bool is_plain = !lists->of[COHERENT_WRITES] || (history && tag_of(history->lists[PLAIN_WRITES]) == TAG_NEWEST);
+  lists->newest = is_plain ? PLAIN_WRITES : COHERENT_WRITES;
 }
 
 static cell pack(const struct change *change, const struct lists *lists) {
   u32 present = 0;
+#pragma GCC unroll 4
   for (u32 list = 0; list < LIST_COUNT; list++) present |= (u32)(lists->of[list] != 0) << list;
   if (!(present & (present - 1))) return present ? lists->of[__builtin_ctz(present)] | (u32)__builtin_ctz(present) : 0;
   cell origin = change->span->origin << ORIGIN_SHIFT;
@@ -41,7 +39,8 @@ static cell pack(const struct change *change, const struct lists *lists) {
 }
 
 struct entry *history_newest_write(cell value) {
-  struct lists lists = unpack(value);
+  struct lists lists;
+  unpack(value, &lists);
   return head_of(lists.of[lists.newest]);
 }
 
@@ -182,7 +181,7 @@ struct entry *entry_create(struct cursor *cursor, const struct record *record, c
 }
 
 // All the lists that an instruction starts can share one entry.
-static cell pushed(const struct change *change, cell list, const void *sent) {
+ALWAYS_INLINE cell pushed(const struct change *change, cell list, const void *sent) {
   const struct visit *visit = change->visit;
   struct scribe *scribe = change->scribe;
   cell origin = change->span->origin << ORIGIN_SHIFT;
@@ -218,7 +217,8 @@ static enum replaces what_it_replaces(const struct visit *visit, enum list list)
 }
 
 bool history_has_unordered_write(const struct change *change, cell value) {
-  struct lists lists = unpack(value);
+  struct lists lists;
+  unpack(value, &lists);
   EACH_BIT (list, rivals_of(change) & (1 << PLAIN_WRITES | 1 << COHERENT_WRITES))
     for (cell at = lists.of[list]; at; at = next_in_list(at)) {
       const struct record *earlier = &head_of(at)->record;
@@ -238,14 +238,14 @@ static bool is_same_write(const struct entry *newest, const struct visit *visit,
   return !is_atomic(first) || !visit->release || manner == AS_SILENT || (sequence && sequence->last == visit->release);
 }
 
-cell history_add(struct change *change, cell old, enum manner manner) {
+static NOINLINE cell add_to_lists(struct change *change, cell old, enum manner manner) {
   const struct visit *visit = change->visit;
   const struct record *record = &visit->record;
   enum list own = list_of(record);
   bool writes = record->traits & TRAIT_WRITES;
-  if (!old) return pushed(change, 0, writes ? sent_by(change, NULL, manner) : NULL) | own;
 
-  struct lists lists = unpack(old);
+  struct lists lists;
+  unpack(old, &lists);
   struct entry *newest = head_of(lists.of[lists.newest]);
 
   if (writes && newest && is_same_write(newest, visit, manner)) return old;
@@ -264,4 +264,18 @@ cell history_add(struct change *change, cell old, enum manner manner) {
     has_changed = true;
   }
   return has_changed ? pack(change, &lists) : old;
+}
+
+// The usual update in place: the byte has only been read, by the wave that now stores to it.
+static bool replaces_own_read(const struct visit *visit, cell old) {
+  const struct entry *read = target_of(old);
+  return tag_of(old) == PLAIN_READS && !read->next && read->record.traits == TRAIT_READS &&
+         same_wave(&read->record, &visit->record) && what_it_replaces(visit, PLAIN_READS) == EVERYTHING;
+}
+
+cell history_add(struct change *change, cell old, enum manner manner) {
+  const struct visit *visit = change->visit;
+  bool starts_afresh = !is_atomic(&visit->record) && (!old || (manner == AS_NEW && replaces_own_read(visit, old)));
+  return starts_afresh ? pushed(change, 0, visit->release) | list_of(&visit->record)
+                       : add_to_lists(change, old, manner);
 }

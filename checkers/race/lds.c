@@ -223,7 +223,7 @@ void lds_on_access(struct race_group *group, const struct event *event, const st
   size_t bytes = quiet_bytes(group, starts);
   struct quiet_access *quiet = arena_raw(&lds->arenas[0], bytes);
   struct hull hull = {access->lowest, access->highest + access->bytes};
- quiet->hull = hull;
+  quiet->hull = hull;
   fill_record(&quiet->record, group, event, access);
   quiet->release =
       access->kind != ACCESS_LOAD && group->lds_setting.has_atomics ? sync_release(group, event, access, false) : NULL;

@@ -35,7 +35,7 @@ struct pending {
 };
 
 struct hull {
- u64 start, end; // whole words, so that a hull passes in registers
+  u64 start, end; // whole words, so that a hull passes in registers
 };
 
 #define NOWHERE ((struct hull){UINT32_MAX, 0})

@@ -300,7 +300,8 @@ static void pass_in_group(struct race_group *group, struct race_wave *wave, cons
   if (!(group->waves_to_pass & group->live_waves)) lds_forget(group, group->completed);
 }
 
-static NOINLINE void on_other_barrier(struct race_group *group, struct race_wave *wave, const struct barrier_event *event) {
+static NOINLINE void on_other_barrier(struct race_group *group, struct race_wave *wave,
+                                      const struct barrier_event *event) {
   struct race_group *owner = event->barrier == BARRIER_OF_CLUSTER ? event->leader : group;
   struct race_barrier *barrier = &owner->barriers[event->barrier];
   struct cursor *cursor = &group->scribe.cursor;

@@ -56,7 +56,12 @@ ALWAYS_INLINE void locate(const struct wave *wave, struct access *access, u32 *h
 static enum step reach_global_pointers(struct wave *wave, struct access *access) {
   _Alignas(32) u32 high[MAX_LANES];
   locate_pointers(wave, access, high);
-  return submit_global(wave, access, high);
+  u32x8 differences = splat(0);
+  EACH_LANE_CHUNK(lane, wave) differences |= LANES_AT(high, lane) ^ high[0];
+  if (UNLIKELY(bits_from_chunk((u32x8)(differences != 0)))) return submit_global(wave, access, high);
+  access->space = SPACE_GLOBAL;
+  access->base = (u64)high[0] << 32;
+  return access_submit(wave, access);
 }
 
 static enum step submit_from_base(struct wave *wave, struct access *access) {
