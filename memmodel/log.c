@@ -8,11 +8,15 @@ struct span {
   u16 lane, count;
 };
 
+struct arguments {
+  u64 data, second;
+};
+
 struct log_entry {
   struct allocation *allocation;
   struct note *notes;
   atomic_fn *atomic;
-  u8 *data; // a store's lanes, packed; an atomic's two 64-bit arguments per span
+  u8 *data; // a store's lanes, packed; an atomic's arguments for each active lane
   u64 base, lowest, end;
   u64 shards;
   u32 bytes, span_count;
@@ -40,17 +44,17 @@ static bool maybe_dirty(const struct log *log, u64 address, u32 bytes) {
 }
 
 static void add_values(struct log *log, struct log_entry *entry, const struct access *access) {
-  size_t size = access->kind == ACCESS_STORE ? packed_size(access) : entry->span_count * 2 * sizeof(u64);
-  entry->data = arena_raw(&log->arena, size);
   if (access->kind == ACCESS_STORE) {
+    entry->data = arena_raw(&log->arena, packed_size(access));
     pack_lanes(access, entry->data);
   } else {
+    struct arguments *arguments =
+        arena_raw(&log->arena, (size_t)__builtin_popcountll(access->lanes) * sizeof *arguments);
+    entry->data = (u8 *)arguments;
     entry->atomic = access->insn->memory.atomic;
-    u64 *arguments = (u64 *)entry->data;
-    for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++, arguments += 2) {
-      arguments[0] = atomic_argument(access, access->data, span->lane);
-      arguments[1] = atomic_argument(access, access->second, span->lane);
-    }
+    EACH_BIT (lane, access->lanes)
+      *arguments++ = (struct arguments){atomic_argument(access, access->data, (u32)lane),
+                                        atomic_argument(access, access->second, (u32)lane)};
   }
   for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++)
     mark_dirty(log, entry->base + span->offset, span->count * entry->bytes);
@@ -58,8 +62,7 @@ static void add_values(struct log *log, struct log_entry *entry, const struct ac
 }
 
 void log_append(struct log *log, const struct access *access, struct allocation *allocation, struct note *notes) {
-  bool by_lane = access->kind == ACCESS_ATOMIC;
-  u64 starts = by_lane ? access->lanes : access->lanes & ~access->continues;
+  u64 starts = run_starts(access, 0);
   size_t size = sizeof(struct log_entry) + (size_t)__builtin_popcountll(starts) * sizeof(struct span);
   struct log_entry *entry = arena_raw(&log->arena, size);
   u64 lowest = access->base + access->lowest, end = access->base + access->highest + access->bytes;
@@ -71,11 +74,9 @@ void log_append(struct log *log, const struct access *access, struct allocation 
                               .shards = shards_between(lowest, end),
                               .bytes = access->bytes};
   struct span *span = entry->spans;
-  if (by_lane)
-    EACH_BIT (lane, starts) *span++ = (struct span){access->offset[lane], (u16)lane, 1};
-  else
-    EACH_RUN (run, access, access->kind == ACCESS_LOAD ? access->repeats : 0)
-      *span++ = (struct span){access->offset[run.lane], (u16)run.lane, (u16)run.count};
+
+  EACH_RUN (run, access, access->kind == ACCESS_LOAD ? access->repeats : 0)
+    *span++ = (struct span){access->offset[run.lane], (u16)run.lane, (u16)run.count};
   entry->span_count = (u32)(span - entry->spans);
   if (access->kind != ACCESS_LOAD) add_values(log, entry, access);
   VEC_PUSH(&log->entries, entry);
@@ -131,18 +132,37 @@ void log_forward(const struct log *log, const struct access *access) {
   load_lanes(&packed, loaded + packed.lowest);
 }
 
+// Lanes that follow each other in one shard are one piece, as a store's are.
+static void commit_atomics(const struct log_entry *entry, const struct span *span, const struct arguments *arguments,
+                           u64 shards) {
+  u64 address = entry->base + span->offset;
+  u32 bytes = entry->bytes;
+  if (span->count == 1 || entry->allocation->host_visible ||
+      shard_of(address) != shard_of(address + (u64)span->count * bytes - 1)) {
+    for (u32 i = 0; i < span->count; i++, address += bytes)
+      if (shards >> shard_of(address) & 1)
+        commit_atomic(entry->notes, entry->allocation, address, bytes, span->lane + i, entry->atomic, arguments[i].data,
+                      arguments[i].second);
+    return;
+  }
+  if (!(shards >> shard_of(address) & 1)) return;
+  const void *before = allocation_at(entry->allocation, address);
+  u64 after[MAX_LANES];
+  for (u32 i = 0; i < span->count; i++) {
+    if (bytes == 4)
+      ((u32 *)after)[i] = (u32)entry->atomic(((const u32 *)before)[i], arguments[i].data, arguments[i].second);
+    else after[i] = entry->atomic(((const u64 *)before)[i], arguments[i].data, arguments[i].second);
+  }
+  commit_bytes(entry->notes, entry->allocation, address, span->count * bytes, span->lane, (const u8 *)after, shards);
+}
+
 static void commit_entry(const struct log_entry *entry, u64 shards) {
-  for (size_t i = 0; i < entry->span_count; i++) {
-    const struct span *span = &entry->spans[i];
-    u64 address = entry->base + span->offset;
-    if (!entry->atomic) {
-      const u8 *after = entry->data ? entry->data + (size_t)span->lane * entry->bytes : NULL;
-      commit_bytes(entry->notes, entry->allocation, address, span->count * entry->bytes, span->lane, after, shards);
-    } else if (shards >> shard_of(address) & 1) {
-      const u64 *arguments = (const u64 *)entry->data + 2 * i;
-      commit_atomic(entry->notes, entry->allocation, address, entry->bytes, span->lane, entry->atomic, arguments[0],
-                    arguments[1]);
-    }
+  size_t lanes = 0;
+  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; lanes += span++->count) {
+    if (entry->atomic) commit_atomics(entry, span, (const struct arguments *)entry->data + lanes, shards);
+    else
+      commit_bytes(entry->notes, entry->allocation, entry->base + span->offset, span->count * entry->bytes, span->lane,
+                   entry->data ? entry->data + (size_t)span->lane * entry->bytes : NULL, shards);
   }
 }
 
