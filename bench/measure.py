@@ -20,7 +20,7 @@ from launches import Launch
 from subjects import PROGRAMS, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
 from triton_launches import CACHE
 
-MOST_RUNS, REPEAT_SECONDS, MOST_SECONDS = 9, 0.8, 60
+PASSES, SECONDS_EACH, MOST_SECONDS = 12, 2, 60
 OCLGRIND_TIMES = CACHE / "oclgrind-times.json"
 
 
@@ -30,6 +30,7 @@ class Failure(Exception):
 
 @dataclass
 class Measurement:
+    command: Sequence[object]
     seconds: float
     peak_bytes: int
     serial_share: float | None  # a program does not tell
@@ -61,16 +62,15 @@ class Stopwatch:
             raise Failure(f"exit {process.returncode} from {' '.join(map(str, command))}\n{text[:1500]}")
         return seconds, text
 
-    def best(self, command: Sequence[object], checking: Sequence[object]) -> Measurement:
+    def first_runs(self, command: Sequence[object], checking: Sequence[object]) -> Measurement:
         """GNU time takes the memory, since a child of this process would start with this process's peak."""
         peak = self.folder / "peak"
         watched = ["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, EMU]
         first, text = self.once([*watched, *checking, *command])
-        times = [first, self.once([*watched, *command])[0]]  # the expected output would count as memory
-        while len(times) < MOST_RUNS and sum(times) < REPEAT_SECONDS:
-            times.append(self.once([EMU, *command])[0])
+        second, _ = self.once([*watched, *command])  # the expected output would count as memory
         share = re.search(r"serial share ([\d.]+)%", text)
-        return Measurement(min(times), 1024 * int(peak.read_text()), float(share[1]) / 100 if share else None)
+        serial_share = float(share[1]) / 100 if share else None
+        return Measurement([EMU, *command], min(first, second), 1024 * int(peak.read_text()), serial_share)
 
     @functools.cache  # noqa: B019
     def prepared(self, name: str, target: str, scale: int) -> tuple[list[str], list[str], int]:
@@ -90,13 +90,20 @@ class Stopwatch:
             plain, checks, size = self.prepared(name, target, scale)
             report, saved = self.folder / "report.json", self.folder / "output"
             saved.write_bytes(b"")
-            result = self.best([*flags, "--threads", threads, *plain], [*checks, "--json", report])
+            result = self.first_runs([*flags, "--threads", threads, *plain], [*checks, "--json", report])
             dispatches: list[dict[str, Any]] = json.loads(report.read_text())["dispatches"]
             result.instructions = sum(dispatch["instructions"] for dispatch in dispatches)
             result.buffer_bytes = size
             result.output_hash = hashlib.sha256(saved.read_bytes() + report.read_bytes()).hexdigest()
             self.measured[key] = result
         return self.measured[key]
+
+    def repeat_all(self) -> None:
+        """In turns, since a shared machine is slow for seconds on end, which would spoil all runs of one command."""
+        for done in range(PASSES):
+            for result in self.measured.values():
+                if done * result.seconds < SECONDS_EACH:
+                    result.seconds = min(result.seconds, self.once(result.command)[0])
 
     def show(self, names: Sequence[str]) -> None:
         for name, target in itertools.product(names, (WAVE32, WAVE64)):

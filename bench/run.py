@@ -64,10 +64,14 @@ def main() -> int:
         return 0
     with tempfile.TemporaryDirectory() as folder:
         watch = Stopwatch(Path(folder), options.cpu_time, options.reuse_oclgrind)
-        tables = []
         for section in options.sections:
-            tables.append(SECTIONS[section](watch, names))
-            print(markdown(tables[-1]), *(f"FAILED: {text}\n" for text in tables[-1].failures), sep="\n", flush=True)
+            print(f"measuring: {section}", file=sys.stderr)
+            SECTIONS[section](watch, names)
+        print("repeating every run", file=sys.stderr)
+        watch.repeat_all()
+        tables = [SECTIONS[section](watch, names) for section in options.sections]
+        for table in tables:
+            print(markdown(table), *(f"FAILED: {text}\n" for text in table.failures), sep="\n")
         goals = Table("Goals", "figure|measured|goal|verdict", [goal.cells for table in tables for goal in table.goals])
         print(markdown(goals))
         if options.write and not tables[0].failures:
