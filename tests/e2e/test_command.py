@@ -230,7 +230,10 @@ class Runs(CommandTest):
         self.assertEqual(self.repeat(result).report_bytes, result.report_bytes)
 
     def test_a_long_run_shows_progress_on_a_terminal_and_reports_on_ctrl_c(self):
-        screen, terminal = pty.openpty()
+        try:
+            screen, terminal = pty.openpty()
+        except OSError:
+            self.skipTest("there are no terminals here, as in a chroot without /dev/pts")
         words = [EMU, *map(str, launch("forever")), "--threads", "1", "--json", self.folder / "report.json"]
         with subprocess.Popen(words, stderr=terminal) as process:
             os.close(terminal)
