@@ -1,6 +1,6 @@
 #include "isa/disassembler.h"
 
-#include "isa/target.h"
+#include "isa/llvm_faults.h"
 #include "support/alloc.h"
 #include "support/map.h"
 
@@ -54,24 +54,6 @@ static void fetch_words(const struct code_object *object, u64 address, u32 *word
   memcpy(words, object->text + (address - object->text_address), MIN(size, bytes_left(object, address)));
 }
 
-// Triton and AMD's assembler leave unused fields at 0, where LLVM wants one value: in a tensor copy the mask, the
-// dimension and the last address of an image instruction, in a scaled WMMA v0, and in the 32x16 WMMA op_sel_hi.
-static void normalise(const struct target *target, u32 *words) {
-  if (target->generation != GFX12_5) return;
-  if ((words[0] & 0xffbf8000) == 0xd0310000) {
-    words[0] |= 0x00400001;
-    if (!(words[1] >> 24)) words[1] |= 0x7c000000;
-  }
-  if (words[0] >> 16 == 0xcc35 || words[0] >> 16 == 0xcc3a) {
-    words[1] |= 0x04000000;
-    words += 2;
-  }
-  if (words[0] >> 16 == 0xcc88) {
-    words[0] |= 0x00004000;
-    words[1] |= 0x18000000;
-  }
-}
-
 static LLVMDisasmContextRef start_llvm(const struct disassembler *disassembler) {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTargetMC();
@@ -81,6 +63,19 @@ static LLVMDisasmContextRef start_llvm(const struct disassembler *disassembler) 
                          : disassembler->lanes == 64              ? "+real-true16,+wavefrontsize64"
                                                                   : "+real-true16";
   return LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", disassembler->target->name, features, NULL, 0, NULL, NULL);
+}
+
+// Returns the instruction's size, or 0 if it is illegal.
+static size_t ask_llvm(const struct disassembler *disassembler, LLVMDisasmContextRef llvm, u64 address, char *text) {
+  u32 words[LONGEST_WORDS], shown[LONGEST_WORDS];
+  fetch_words(disassembler->object, address, words, sizeof words);
+  memcpy(shown, words, sizeof words);
+  prepare_words(disassembler->target, shown);
+  size_t size = LLVMDisasmInstruction(llvm, (u8 *)shown, sizeof shown, 0, text, LONGEST_TEXT);
+  // LLVM marks a bad field with a comment, and calls that success.
+  if (!size || size > bytes_left(disassembler->object, address) || strstr(text, "/*") || strchr(text, ';')) return 0;
+  mend_text(disassembler->target, words, text);
+  return size;
 }
 
 static _Noreturn void sweep_in_child(const struct disassembler *disassembler, u64 address, u64 end,
@@ -94,13 +89,8 @@ static _Noreturn void sweep_in_child(const struct disassembler *disassembler, u6
   LLVMDisasmContextRef llvm = start_llvm(disassembler);
   sweep->started = llvm != NULL;
   while (llvm && address < end) {
-    u32 words[8];
-    fetch_words(disassembler->object, address, words, sizeof words);
-    normalise(disassembler->target, words);
     char *record = sweep->records + sweep->used, *text = record + 1;
-    size_t size = LLVMDisasmInstruction(llvm, (u8 *)words, sizeof words, 0, text, LONGEST_TEXT);
-    // LLVM marks a bad field with a comment, and calls that success.
-    if (size > bytes_left(disassembler->object, address) || strstr(text, "/*") || strchr(text, ';')) size = 0;
+    size_t size = ask_llvm(disassembler, llvm, address, text);
     if (!size) text[0] = 0;
     record[0] = (char)size;
     sweep->used += 2 + strlen(text);

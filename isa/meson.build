@@ -7,6 +7,7 @@ core_sources += files(
   'disassembler.c',
   'flow_graph.c',
   'liveness.c',
+  'llvm_faults.c',
   'op.c',
   'parse.c',
   'program.c',

@@ -6,6 +6,7 @@ endif
 unit_sources = files(
   'fuzz/words.c',
   'isa/decode_test.c',
+  'isa/disassembler_test.c',
   'isa/purpose_test.c',
   'isa/words_test.c',
   'loader/code_object_test.c',

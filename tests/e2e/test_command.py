@@ -161,6 +161,12 @@ class BadInput(CommandTest):
         ):
             self.assert_refused(run(*launch("add"), *flags), words)
 
+    def test_a_grid_of_more_work_items_in_one_dimension_than_a_packet_holds_is_refused(self):
+        for grid, block, axis in ((2**26, 64, "x"), (2**32 - 1, 2, "x"), ("1,1,2147483648", "1,1,2", "z")):
+            result = run(code(), "--kernel", "keep", "--arg", "4xi32", "--grid", grid, "--block", block)
+            self.assert_refused(result, f"2^32 work-items or more in {axis}")
+        self.assert_refused(run(*launch("add"), "--grid", 2**32 + 1), "--grid")
+
     def test_an_output_that_cannot_be_written_is_an_error(self):
         for flag in ("--json", "--sarif", "--junit", "--html", "--save-launch", "--write-baseline"):
             self.assert_refused(run_tool(*launch("add"), flag, "/dev/full"), "No space left")

@@ -174,6 +174,27 @@ def examples(table, lanes):
 
 
 class CornerCases(StepTest):
+    def test_a_lane_pattern_that_looks_like_an_inline_constant_moves_the_right_lanes(self):
+        before = np.zeros((32, 8), np.uint32)
+        before[:, 0] = np.arange(32, dtype=np.float32).view(np.uint32)
+        before[:, 1] = np.float32(1).view(np.uint32)
+        quads = [("quad_perm", lanes) for lanes in ([1, 0, 3, 2], [0, 1, 0, 3], [0, 1, 2, 3], [3, 3, 3, 3])]
+        eights = [("dpp8", [*lanes, 0, 0, 0, 0, 0]) for lanes in ([1, 6, 2], [7, 7, 3])]
+        steps = []
+        for name, pattern in quads + eights:
+            source = np.arange(32) // len(pattern) * len(pattern) + np.resize(pattern, 32)
+            half = source.astype(np.float16).view(np.uint16).astype(np.uint32)
+            for text, wanted in (
+                ("v_fma_mixlo_f16 v6, v0, v1, v2", half),
+                ("v_fma_mixhi_f16 v6, v0, v1, v2", half << 16),
+                ("v_cvt_u32_f32 v6, v0", source),
+            ):
+                after = before.copy()
+                after[:, 6] = wanted
+                steps.append((Step(f"{text} {name}:{pattern}", before), after))
+        for target in ("gfx1100", "gfx1201", "gfx1250"):
+            self.assert_steps(target, 32, steps)
+
     def test_nans_infinities_and_packed_constants_are_as_the_manuals_say(self):
         self.assert_steps("gfx950", 64, [*examples(ANY_TARGET, 64), *examples(GFX9, 64)])
         self.assert_steps("gfx1201", 32, [*examples(ANY_TARGET, 32), *examples(GFX12, 32)])
