@@ -106,6 +106,17 @@ KERNEL signal_twice(void) {
   signal();
   wait();
 }
+
+#ifdef __gfx1250__
+SHARED __amdgpu_named_workgroup_barrier_t named;
+
+KERNEL not_joined(void) {
+  if (MENDED) __builtin_amdgcn_s_barrier_join((void *)&named);
+  sync();
+  __builtin_amdgcn_s_barrier_signal_var((void *)&named, 4);
+  __builtin_amdgcn_s_barrier_wait(1);
+}
+#endif
 #else
 KERNEL missing_wait(GLOBAL int *data) {
   int value;
@@ -117,6 +128,16 @@ KERNEL missing_wait(GLOBAL int *data) {
 KERNEL hazard(GLOBAL float *data) {
   if (MENDED) __asm__("v_rcp_f32 %0, %0\n s_nop 0\n v_add_f32 %0, 1.0, %0" : "+v"(data[TID]));
   else __asm__("v_rcp_f32 %0, %0\n v_add_f32 %0, 1.0, %0" : "+v"(data[TID]));
+}
+
+KERNEL illegal(void) {
+  if (MENDED) __asm__ volatile("s_nop 0");
+  else __asm__ volatile(".long 0xffffffff");
+}
+
+KERNEL unsupported(void) {
+  if (MENDED) sync();
+  else __asm__ volatile("ds_gws_barrier %0 gds" : : "v"(0));
 }
 #endif
 

@@ -7,8 +7,7 @@ import signal
 import subprocess
 
 from harness import EMU, ROOT, TestCase, compile_kernel, run, run_tool
-from hip_programs import SANITIZER_FLAGS, compile_hip, scenarios
-from transcripts import steps_of
+from hip_programs import compile_hip, scenarios
 
 LIBRARY = EMU.parent / "tools/hip/libamdhip64.so"
 
@@ -110,11 +109,6 @@ class Findings(TestCase):
             self.assert_outcome(play("two_streams", word), "diagnosed", "race/no-sync")
         for word in ("event", "host"):
             self.assert_outcome(play("two_streams", word), "clean")
-
-    def test_the_example_of_the_manual_and_its_mend(self):
-        build, *runs = steps_of(ROOT / "docs/hip.md")
-        build.command = " ".join([build.command, *SANITIZER_FLAGS])
-        self.assertEqual([step.problem(step.run(self.folder)) for step in (build, *runs)], ["", "", ""])
 
     def test_the_null_stream_does_not_order_a_non_blocking_one(self):
         self.assert_outcome(play("non_blocking_stream"), "diagnosed", "race/no-sync")

@@ -6,10 +6,12 @@ The lines under a `$ ` command must appear in its output, in order. `...` stands
 import os
 import re
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import EMU, ROOT
+from hip_programs import SANITIZER_FLAGS
 
 
 @dataclass
@@ -17,11 +19,12 @@ class Step:
     command: str
     shown: list[str]
 
-    def run(self, folder: Path) -> subprocess.CompletedProcess[str]:
+    def run(self, folder: Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
         if not (folder / "examples").exists():
             (folder / "examples").symlink_to(ROOT / "examples")
-        environment = {**os.environ, "PATH": f"{EMU.parent}:{os.environ['PATH']}", "NO_COLOR": "1"}
-        words = ["bash", "-c", f"exec 2>&1; {self.command}"]
+        environment = {**os.environ, "PATH": f"{EMU.parent}:{os.environ['PATH']}", "NO_COLOR": "1", **(env or {})}
+        flags = SANITIZER_FLAGS if self.command.startswith("examples/hip/hipcc") else []
+        words = ["bash", "-c", " ".join(["exec 2>&1;", self.command, *flags])]
         return subprocess.run(words, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=False)
 
     def problem(self, done: subprocess.CompletedProcess[str]) -> str:
