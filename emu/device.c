@@ -5,16 +5,8 @@
 #include "emu/sleep.h"
 
 #include <inttypes.h>
-#include <sched.h>
-
-enum { MOST_THREADS = 256 };
 
 const char *consan_version(void) { return CONSAN_VERSION; }
-
-static u32 usable_cores(void) {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (u32)CPU_COUNT(&cores);
-}
 
 struct consan_device *consan_device_create(const struct consan_options *options) {
   static const struct memory_model *const models[] = {
@@ -23,8 +15,7 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   struct consan_device *device = memset(allocate_aligned(sizeof *device), 0, sizeof *device);
   device->options = *options;
   device->model = models[options->memory_model];
-  device->options.threads =
-      device->model->serial ? 1 : MIN(options->threads ? options->threads : usable_cores(), MOST_THREADS);
+  device->options.threads = device->model->serial ? 1 : pool_size_for(options->threads);
   if (device->model->create) device->model_state = device->model->create(options->seed);
   device->next_group = 1;
   garbage_init(&device->garbage, options->seed);

@@ -3,10 +3,10 @@
 
 #include "emu/consan_emu.h"
 #include "emu/engines.h"
-#include "emu/pool.h"
 #include "emu/watch.h"
 #include "memmodel/garbage.h"
 #include "memmodel/model.h"
+#include "support/pool.h"
 
 struct consan_kernel {
   struct consan_module *module;

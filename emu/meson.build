@@ -10,7 +10,6 @@ core_sources += files(
   'late_loads.c',
   'module.c',
   'occupancy.c',
-  'pool.c',
   'port.c',
   'rehearsal.c',
   'report.c',

@@ -4,4 +4,5 @@ core_sources += files(
   'error.c',
   'map.c',
   'pages.c',
+  'pool.c',
 )

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096 };
 
 void *pages_allocate(size_t bytes, bool dense) {
   if (bytes < SMALLEST_MAPPING) return calloc(1, MAX(bytes, 1));

@@ -1,5 +1,6 @@
 // consan-emu FILE and consan-emu LAUNCH.json: runs one launch, for one seed or until one is not clean.
 #include "tools/cli/commands.h"
+#include "tools/cli/heap.h"
 #include "tools/launch/launch_file.h"
 #include "tools/options/outputs.h"
 #include "tools/options/trace.h"
@@ -85,6 +86,7 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
 int run_command(const struct options *options, struct error *error) {
   struct publisher publisher;
   struct launch launch = {0};
+  put_heap_on_huge_pages();
   bool ok = publisher_prepare(&publisher, options, error) &&
             launch_from_options(&launch, options->operands.items[0], options, error) &&
             (!options->save_launch || launch_save(&launch, options->save_launch, error));

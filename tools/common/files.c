@@ -32,9 +32,13 @@ bool blob_from_hex(const char *hex, struct blob *blob, struct error *error) {
   return true;
 }
 
+void blob_narrow(struct blob *blob, size_t first, size_t size) {
+  *blob = (struct blob){blob->bytes + first, size, blob->skipped + first, blob->mapped};
+}
+
 void blob_free(struct blob *blob) {
-  if (blob->is_mapped) munmap(blob->bytes, blob->size);
-  else free(blob->bytes);
+  if (blob->mapped) munmap(blob->bytes - blob->skipped, blob->mapped);
+  else if (blob->bytes) free(blob->bytes - blob->skipped);
   *blob = (struct blob){0};
 }
 
@@ -66,7 +70,7 @@ static bool read_open_file(int file, struct blob *blob, struct error *error) {
   if (size > MAX_FILE_BYTES) return fail(error, "it is larger than the limit of %llu GiB", MAX_FILE_BYTES >> 30);
   void *mapping = S_ISREG(status.st_mode) ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
   if (mapping == MAP_FAILED) return read_stream(file, blob, error);
-  *blob = (struct blob){.bytes = mapping, .size = size, .is_mapped = true};
+  *blob = (struct blob){.bytes = mapping, .size = size, .mapped = size};
   return true;
 }
 

@@ -9,11 +9,13 @@
 struct blob {
   u8 *bytes;
   size_t size;
-  bool is_mapped;
+  size_t skipped; // what is owned starts this far before `bytes`
+  size_t mapped;  // the size of the mapping, or 0 for the heap
 };
 bool blob_allocate(struct blob *blob, u64 size, struct error *error); // zeroed
 bool blob_copy(struct blob *blob, const void *bytes, u64 size, struct error *error);
 bool blob_from_hex(const char *hex, struct blob *blob, struct error *error);
+void blob_narrow(struct blob *blob, size_t first, size_t size); // to a part of itself, without a copy
 void blob_free(struct blob *blob);
 
 bool read_file(const char *path, struct blob *blob, struct error *error); // pipes too; "-" is standard input

@@ -116,39 +116,44 @@ static void write_value(const struct element_type *type, u64 bits, u8 *to, u64 b
 
 // A loop for each common type, because a large fill is much of a short run's time.
 #define WRITE_EACH(c_type, value)                                                                                      \
-  for (u64 i = 0; i < count; i++) memcpy(to + i * sizeof(c_type), &(c_type){(c_type)(value)}, sizeof(c_type))
+  for (u64 i = first; i < end; i++) memcpy(to + i * sizeof(c_type), &(c_type){(c_type)(value)}, sizeof(c_type))
 
-static void write_iota(const struct element_type *type, u8 *to, u64 count) {
+static void write_iota(const struct element_type *type, u8 *to, u64 first, u64 end) {
   if (element_is_float(type) && type->size == 4) WRITE_EACH(f32, (i64)i);
   else if (type->size == 4) WRITE_EACH(u32, i);
   else
-    for (u64 i = 0; i < count; i++) element_store(type, to, i, element_is_float(type) ? float_bits(type, (f64)i) : i);
+    for (u64 i = first; i < end; i++) element_store(type, to, i, element_is_float(type) ? float_bits(type, (f64)i) : i);
 }
 
 // Saved launches name this fill, so its numbers must never change.
 static u64 random_word(u64 key, u64 index) { return hash_mix(key + index * 0x9e3779b97f4a7c15); }
 static f32 random_fraction(u64 key, u64 index) { return (f32)((i32)random_word(key, index) >> 7) * 0x1p-24F; }
 
-static void write_random(const struct element_type *type, u64 stream, u8 *to, u64 count) {
+static void write_random(const struct element_type *type, u64 stream, u8 *to, u64 first, u64 end) {
   u64 key = hash_mix(stream + 1);
   if (element_is_float(type) && type->size == 4) WRITE_EACH(f32, random_fraction(key, i));
   else if (type->size == 4) WRITE_EACH(u32, random_word(key, i));
   else
-    for (u64 i = 0; i < count; i++)
+    for (u64 i = first; i < end; i++)
       element_store(type, to, i,
                     element_is_float(type) ? float_bits(type, random_fraction(key, i)) : random_word(key, i));
 }
 
-void fill_write(const struct fill *fill, const struct shape *shape, u64 stream, u8 *to) {
-  if (!shape_count(shape)) return;
+void fill_write_part(const struct fill *fill, const struct element_type *type, u64 stream, u8 *to, u64 first, u64 end) {
+  if (first >= end) return;
+  u64 at = first * type->size, bytes = (end - first) * type->size;
   switch (fill->kind) {
-  case FILL_VALUE: write_value(shape->type, fill->bits, to, shape_bytes(shape)); break;
-  case FILL_IOTA: write_iota(shape->type, to, shape_count(shape)); break;
-  case FILL_RANDOM: write_random(shape->type, stream, to, shape_count(shape)); break;
-  case FILL_BYTES: memcpy(to, fill->blob.bytes, fill->blob.size); break;
+  case FILL_VALUE: write_value(type, fill->bits, to + at, bytes); break;
+  case FILL_IOTA: write_iota(type, to, first, end); break;
+  case FILL_RANDOM: write_random(type, stream, to, first, end); break;
+  case FILL_BYTES: memcpy(to + at, fill->blob.bytes + at, bytes); break;
   case FILL_UNINITIALIZED:
   case FILL_AS_LOADED: break;
   }
+}
+
+void fill_write(const struct fill *fill, const struct shape *shape, u64 stream, u8 *to) {
+  fill_write_part(fill, shape->type, stream, to, 0, shape_count(shape));
 }
 
 void array_print(FILE *out, const struct shape *shape, const u8 *bytes) {

@@ -45,5 +45,7 @@ static inline bool fill_has_values(const struct fill *fill) {
 bool fill_writes(const struct fill *fill);
 // `stream` picks the random numbers. They never depend on the seed, so every schedule sees the same input.
 void fill_write(const struct fill *fill, const struct shape *shape, u64 stream, u8 *to);
+// The same for the elements from `first` up to `end`; `to` is still element 0.
+void fill_write_part(const struct fill *fill, const struct element_type *type, u64 stream, u8 *to, u64 first, u64 end);
 
 void array_print(FILE *out, const struct shape *shape, const u8 *bytes);

@@ -82,9 +82,13 @@ bool npy_decode(struct blob *blob, struct shape *shape, struct error *error) {
     return fail(error, "the .npy file is truncated: it has %s of %s", grouped(present).text,
                 counted(bytes, "byte").text);
 
+  if (!layout.is_big_endian && !layout.is_fortran) {
+    blob_narrow(blob, header_at + header_bytes, bytes);
+    return true;
+  }
   struct blob elements;
-  if (!blob_copy(&elements, data, bytes, error)) return false;
-  if (layout.is_big_endian || layout.is_fortran) reorder(shape, layout, data, elements.bytes);
+  if (!blob_allocate(&elements, bytes, error)) return false;
+  reorder(shape, layout, data, elements.bytes);
   blob_free(blob);
   *blob = elements;
   return true;

@@ -1,6 +1,7 @@
 // Runs a launch on an emulated device, through the public API.
 #include "tools/run/emulate.h"
 
+#include "tools/run/filling.h"
 #include "tools/run/progress.h"
 
 #include <string.h>
@@ -25,7 +26,7 @@ static bool place_buffer(struct consan_device *device, struct consan_module *mod
   return check_variable_size(buffer, declared, error);
 }
 
-static bool set_up_memory(struct emulation *emulation, struct consan_module *module, const struct launch *launch,
+static bool place_buffers(struct emulation *emulation, struct consan_module *module, const struct launch *launch,
                           struct error *error) {
   struct launch_memory *memory = &emulation->memory;
   for (u32 i = 0; i < launch->buffers.count; i++) {
@@ -39,12 +40,24 @@ static bool set_up_memory(struct emulation *emulation, struct consan_module *mod
     if (!bytes) continue;
     memory->bytes[i] = consan_bytes(emulation->device, memory->addresses[i], bytes);
     if (!memory->bytes[i]) return fail_on(emulation->device, error);
-    launch_memory_fill(memory, launch, i);
   }
   return true;
 }
 
-static bool queue(struct emulation *emulation, const struct launch *launch, struct error *error) {
+struct submission {
+  struct services *services;
+  const struct kernel *kernel;
+  const struct consan_launch *request;
+  bool ok;
+};
+
+// This decodes the kernel, which takes about as long as filling a few buffers.
+static void submit(void *context) {
+  struct submission *submission = context;
+  submission->ok = services_launch(submission->services, 0, submission->kernel, *submission->request, true);
+}
+
+static bool queue(struct emulation *emulation, const struct launch *launch, u32 threads, struct error *error) {
   struct consan_device *device = emulation->device;
   struct consan_module *module = consan_module_load(device, launch->object->bytes, launch->object->size);
   struct consan_launch request = {.kernel = module ? consan_module_kernel(module, launch->kernel->name) : NULL,
@@ -52,7 +65,7 @@ static bool queue(struct emulation *emulation, const struct launch *launch, stru
                                   .stack_bytes = launch->stack_bytes};
   if (!request.kernel) return fail_on(device, error);
   struct blob arguments;
-  if (!set_up_memory(emulation, module, launch, error) ||
+  if (!place_buffers(emulation, module, launch, error) ||
       !launch_memory_arguments(&emulation->memory, launch, &arguments, error))
     return false;
   memcpy(request.grid, launch->grid, sizeof request.grid);
@@ -63,9 +76,10 @@ static bool queue(struct emulation *emulation, const struct launch *launch, stru
   request.dimensions = launch->dimensions;
   request.arguments = arguments.bytes;
   request.argument_bytes = (u32)arguments.size;
-  bool ok = services_launch(&emulation->services, 0, launch->kernel, request, true) || fail_on(device, error);
+  struct submission submission = {&emulation->services, launch->kernel, &request, false};
+  fill_buffers(&emulation->memory, launch, threads, submit, &submission);
   blob_free(&arguments);
-  return ok;
+  return submission.ok || fail_on(device, error);
 }
 
 bool emulate(struct emulation *emulation, const struct launch *launch, const struct consan_options *settings,
@@ -73,7 +87,7 @@ bool emulate(struct emulation *emulation, const struct launch *launch, const str
   *emulation = (struct emulation){.device = consan_device_create(settings), .memory = launch_memory_create(launch)};
   if (!emulation->device) return fail(error, "cannot create an emulated device");
   emulation->services = (struct services){.device = emulation->device, .out = kernel_output ?: stderr};
-  if (!queue(emulation, launch, error)) return false;
+  if (!queue(emulation, launch, settings->threads, error)) return false;
   bool was_interrupted = !run_with_progress(&emulation->services);
   emulation->report = report_from_device(consan_report(emulation->device), settings);
   if (was_interrupted) set_flag(emulation->report, "interrupted", true);

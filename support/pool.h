@@ -5,6 +5,8 @@
 
 typedef void pool_task(void *context, u32 worker);
 
+// How many threads to use where `wanted` were asked for; 0 asks for one per core.
+u32 pool_size_for(u32 wanted);
 // `threads` includes the caller, who is worker 0. There are fewer if the system refuses some.
 struct pool *pool_create(u32 threads);
 void pool_destroy(struct pool *pool);

@@ -1,4 +1,5 @@
-#include "emu/pool.h"
+// Worker threads that spin for a moment between tasks, and then sleep.
+#include "support/pool.h"
 
 #include "support/alloc.h"
 
@@ -6,13 +7,14 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { OPEN = 1 << 30, SPINS = 4000 };
+enum { OPEN = 1 << 30, SPINS = 4000, MOST_THREADS = 256 };
 
 struct member {
   struct pool *pool;
@@ -67,6 +69,12 @@ static void *serve(void *argument) {
     }
     ck_ec32_wait(&pool->started, &mode, started, NULL);
   }
+}
+
+u32 pool_size_for(u32 wanted) {
+  cpu_set_t cores;
+  if (!wanted) wanted = sched_getaffinity(0, sizeof cores, &cores) ? 1 : (u32)CPU_COUNT(&cores);
+  return MIN(wanted, MOST_THREADS);
 }
 
 struct pool *pool_create(u32 threads) {
