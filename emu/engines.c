@@ -1,3 +1,4 @@
+// Starts the engines that the options ask for, merges their findings, and replays a trace.
 #include "emu/engines.h"
 
 #include "checkers/race/race.h"

@@ -1,3 +1,4 @@
+// How many workgroups a unit holds, and which resource sets that limit.
 #include "emu/occupancy.h"
 
 #include "emu/dispatch.h"

@@ -38,7 +38,7 @@ ALWAYS_INLINE void show_access(struct live_wave *live, const struct access *acce
 
 ALWAYS_INLINE void touch_lds(struct live_wave *live, const struct access *access) {
   struct cluster *cluster = live->group->cluster;
-  u8 *lowest = (access->peer ? cluster->groups[access->peer - 1].lds : live->group->lds) + access->lowest;
+  u8 *lowest = live->group->lds + access->lowest;
   show_access(live, access);
   if (access->kind == ACCESS_LOAD) {
     load_lanes(access, lowest);
@@ -99,11 +99,12 @@ static enum step fault(struct live_wave *live, const struct access *access, u64 
   return STEP_FAULT;
 }
 
-static bool is_misaligned_atomic(const struct access *access) {
-  u64 bits = 0;
-  if (access->kind == ACCESS_ATOMIC)
-    EACH_BIT (lane, access->lanes) bits |= access->base + access->offset[lane];
-  return bits & (access->bytes - 1U);
+ALWAYS_INLINE bool is_misaligned_atomic(const struct access *access) {
+  if (access->kind != ACCESS_ATOMIC) return false;
+  u32x8 bits = splat(0);
+  for (u32 lane = 0; lane < MAX_LANES && access->lanes >> lane; lane += CHUNK_LANES)
+    bits |= (LANES_AT(access->offset, lane) + (u32)access->base) & chunk_from_bits(access->lanes >> lane);
+  return bits_from_chunk((u32x8)((bits & (access->bytes - 1U)) != 0));
 }
 
 static enum step fault_on_alignment(struct live_wave *live, const struct access *access) {
@@ -223,7 +224,7 @@ enum step port_access(struct wave *wave, struct access *access) {
   if (access->space == SPACE_SCRATCH) {
     if (end <= work->scratch_bytes) touch_scratch(live, access);
     else touch_scratch_at_edge(live, access);
-  } else if (LIKELY(access->peer <= work->cluster_groups)) {
+  } else {
     if (UNLIKELY(is_misaligned_atomic(access))) return fault_on_alignment(live, access);
     if (LIKELY(end <= work->lds_bytes)) touch_lds(live, access);
     else touch_lds_at_edge(live, access);

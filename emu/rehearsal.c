@@ -103,7 +103,6 @@ static enum step access_on_stage(struct wave *wave, struct access *access) {
     scratch_access(&r->scratch, access, wave->lanes, &r->stage->device->garbage);
     return STEP_NEXT;
   }
-  if (access->peer) return STEP_FAULT;
   EACH_BIT (lane, access->lanes) {
     u64 address = access->base + access->offset[lane];
     if (access->space == SPACE_LDS) {

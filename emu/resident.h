@@ -65,6 +65,7 @@ enum { ALLOCATION_CACHE = 16, JUMP_CACHE = 16 };
 struct worker {
   _Alignas(64) struct allocation *allocations[ALLOCATION_CACHE];
   VEC(struct cluster *) used;
+  u64 entries, further_shards; // of the logs that it filled
 };
 
 // The registers and LDS of one resident cluster after another.

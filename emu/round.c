@@ -25,9 +25,8 @@ enum {
 struct round {
   struct consan_device *device;
   i32 quantum;
-
-  u32 parts; // into which a parallel step is cut
-  _Alignas(64) atomic_uint next_part;
+  u32 oldest;      // the place in `runnable` of the first slot of the device
+  u32 parts, laps; // of the commit: the shards are dealt to the parts in so many turns
 };
 
 static void admit(struct consan_device *device, struct dispatch *dispatch) {
@@ -57,32 +56,46 @@ static void use_cluster(struct consan_device *device, struct cluster *cluster, u
   cluster->used_in_round = device->progress.rounds;
 }
 
-static void run_slots(void *context, u32 worker) {
+// In the order of admission, which keeps a slot on one worker.
+static void run_slot(void *context, u32 item, u32 worker) {
   struct round *round = context;
   struct consan_device *device = round->device;
-  size_t count = device->runnable.count;
-  for (u32 part; (part = round->next_part++) < round->parts;)
-    for (size_t i = count * part / round->parts; i < count * (part + 1) / round->parts; i++) {
-      struct slot *slot = device->runnable.items[i];
-      log_clear(&slot->log);
-      if (!slot->cluster) cluster_begin(slot, worker);
-      use_cluster(device, slot->cluster, worker);
-      cluster_run(slot->cluster, round->quantum);
-      if (!slot->cluster->live_groups) cluster_end(slot, worker);
-    }
+  size_t count = device->runnable.count, at = round->oldest + item;
+  struct slot *slot = device->runnable.items[at < count ? at : at - count];
+  log_clear(&slot->log);
+  if (!slot->cluster) cluster_begin(slot, worker);
+  use_cluster(device, slot->cluster, worker);
+  cluster_run(slot->cluster, round->quantum);
+  if (!slot->cluster->live_groups) cluster_end(slot, worker);
+  device->workers[worker].entries += slot->log.entries.count;
+  device->workers[worker].further_shards += slot->log.further_shards;
 }
 
 static void commit_logs(const struct round *round, u64 shards, bool host_visible) {
   VEC_EACH (slot, &round->device->runnable) log_commit(&(*slot)->log, shards, host_visible);
 }
 
-static void commit_shards(void *context, UNUSED u32 worker) {
-  struct round *round = context;
-  for (u32 part; (part = round->next_part++) < round->parts;) {
-    u64 shards = 0;
-    for (u32 shard = part; shard < SHARDS; shard += round->parts) shards |= 1ULL << shard;
-    commit_logs(round, shards, false);
+static void commit_part(void *context, u32 part, UNUSED u32 worker) {
+  const struct round *round = context;
+  u64 shards = round->parts == 1 ? ~0ULL : 0;
+  for (u32 shard = 0; shard < SHARDS && round->parts > 1; shard++)
+    shards |= (u64)(shard * round->laps * round->parts / SHARDS % round->parts == part) << shard;
+  commit_logs(round, shards, false);
+}
+
+static u32 busy_workers(const struct consan_device *device) { return device->pool ? device->options.threads : 1; }
+
+// Every part walks through each entry that reaches it, so where entries are wide, as a tile's are, so are the stripes.
+static void plan_commit(struct round *round, bool is_large) {
+  const struct consan_device *device = round->device;
+  u64 entries = 1, further_shards = 0;
+  for (struct worker *worker = device->workers; worker < device->workers + busy_workers(device); worker++) {
+    entries += worker->entries;
+    further_shards += worker->further_shards;
+    worker->entries = worker->further_shards = 0;
   }
+  round->parts = is_large ? MIN(device->options.threads, SHARDS) : 1;
+  round->laps = (u32)MAX(SHARDS / round->parts / (1 + 4 * further_shards / entries), 1);
 }
 
 static u64 nanoseconds(void) {
@@ -91,28 +104,30 @@ static u64 nanoseconds(void) {
   return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
 }
 
-static void run_step(struct round *round, pool_task *task, bool is_large, u32 parts_per_thread, size_t most_parts) {
+static void run_step(struct round *round, pool_item *each, u32 count, bool is_large) {
   struct consan_device *device = round->device;
   bool in_parallel = is_large && device->options.threads > 1;
   u64 start = is_large ? nanoseconds() : 0;
-  round->parts = in_parallel ? (u32)MIN((size_t)device->options.threads * parts_per_thread, most_parts) : 1;
-  round->next_part = 0;
   if (in_parallel && !device->pool) device->pool = pool_create(device->options.threads);
-  if (in_parallel) pool_run(device->pool, task, round);
-  else task(round, 0);
+  if (in_parallel) pool_share(device->pool, count, each, round);
+  else
+    for (u32 item = 0; item < count; item++) each(round, item, 0);
   if (is_large) device->progress.parallel_nanoseconds += nanoseconds() - start;
 }
 
 // In an order that turns with the seed and the round, since a fixed one starves those who wait for a lock.
-static void list_runnable(struct consan_device *device) {
+static u32 list_runnable(struct consan_device *device) {
   size_t count = device->slots.count, first = hash_pair(device->options.seed, device->progress.rounds) % count;
+  u32 oldest = 0;
   device->runnable.count = 0;
   for (size_t i = first; i < first + count; i++) {
     size_t at = i < count ? i : i - count;
     struct slot *slot = device->slots.items[at];
+    if (at == 0) oldest = (u32)device->runnable.count;
     if (slot->can_run && at >= device->suspicion.resting) VEC_PUSH(&device->runnable, slot);
   }
   device->suspicion.resting = 0;
+  return oldest;
 }
 
 static i32 choose_quantum(const struct consan_device *device) {
@@ -142,8 +157,7 @@ static void serve(struct round *round) {
     cluster->worker = device->workers;
     cluster_serve_parked(cluster);
   }
-  for (struct worker *worker = device->workers; worker < device->workers + (device->pool ? device->options.threads : 1);
-       worker++) {
+  for (struct worker *worker = device->workers; worker < device->workers + busy_workers(device); worker++) {
     VEC_EACH (cluster, &worker->used)
       EACH_GROUP (group, *cluster) WATCH_GROUP(group, on_committed);
     worker->used.count = 0;
@@ -152,16 +166,19 @@ static void serve(struct round *round) {
 }
 
 static void play_round(struct consan_device *device) {
-  list_runnable(device);
-  struct round round = {.device = device, .quantum = choose_quantum(device)};
+  u32 oldest = list_runnable(device);
+  // Under a serial model the order in which slots run is the order in which they meet memory.
+  struct round round = {device, choose_quantum(device), .oldest = device->model->serial ? 0 : oldest};
   bool are_many = device->runnable.count > 1 && !device->model->serial;
   // How much a dispatch's first round holds is anyone's guess.
   bool starts_many =
       device->runnable.count >= MANY_SLOTS && !device->running.items[device->running.count - 1]->instructions;
-  run_step(&round, run_slots, are_many && (starts_many || device->last_round_instructions >= SMALL_ROUND), 8,
-           device->runnable.count);
+  run_step(&round, run_slot, (u32)device->runnable.count,
+           are_many && (starts_many || device->last_round_instructions >= SMALL_ROUND));
   count_instructions(device);
-  run_step(&round, commit_shards, are_many && device->last_round_instructions >= SMALL_ROUND, 1, SHARDS);
+  bool is_large = are_many && device->last_round_instructions >= SMALL_ROUND;
+  plan_commit(&round, is_large);
+  run_step(&round, commit_part, round.parts, is_large);
   serve(&round);
   WATCH_DEVICE(&device->watch, on_round);
 }
@@ -177,10 +194,19 @@ static void play_last_rounds(struct consan_device *device) {
     if ((*slot)->cluster) (*slot)->cluster->has_stopped = true;
 }
 
+// Spare slots are taken from the end. Those that have just retired thus come back in their order, each to its worker.
+static void reverse_slots(struct slot **slots, size_t first, size_t end) {
+  for (; first + 1 < end; first++) {
+    struct slot *last = slots[--end];
+    slots[end] = slots[first];
+    slots[first] = last;
+  }
+}
+
 // Returns whether every cluster that is left only waits.
 static bool retire_slots(struct consan_device *device) {
   bool is_quiet = true, has_deadlock = false;
-  size_t kept = 0;
+  size_t kept = 0, spare = device->spare_slots.count;
   VEC_EACH (dispatch, &device->running) {
     (*dispatch)->stalled_rounds += (*dispatch)->waiting > 0;
     (*dispatch)->waiting = 0;
@@ -204,6 +230,7 @@ static bool retire_slots(struct consan_device *device) {
     device->slots.items[kept++] = slot;
   }
   device->slots.count = kept;
+  reverse_slots(device->spare_slots.items, spare, device->spare_slots.count);
   if (has_deadlock) report_deadlock(device);
   return is_quiet;
 }

@@ -1,3 +1,4 @@
+// Notices a wave that polls, puts it to sleep, and wakes it when the bytes change.
 #include "emu/sleep.h"
 
 enum { MOST_WATCHED_BYTES = 1024, LONGEST_SLEEP_LOG2 = 8 };
@@ -44,14 +45,12 @@ void note_poll(struct live_wave *live, const struct access *access, const struct
   sleep->bytes = bytes <= MOST_WATCHED_BYTES && allocation_holds(allocation, sleep->address, bytes) ? (u32)bytes : 0;
   sleep->contents = watched_contents(sleep);
   sleep->until = live->group->info.round + (sleep->bytes ? 1ULL << MIN(sleep->repeats, LONGEST_SLEEP_LOG2) : 1);
-
   set_status(live, WAVE_ASLEEP);
 }
 
 static void wake(struct live_wave *live) {
   struct cluster *cluster = live->group->cluster;
   set_status(live, WAVE_READY);
-
   cluster->slot->can_run = true;
 }
 

@@ -1,3 +1,4 @@
+// Words the findings of a hang or a timeout from where the waves stand.
 #include "emu/standing.h"
 
 #include "emu/occupancy.h"

@@ -1,3 +1,4 @@
+// How each instruction passes on what may differ between turns of a loop.
 #include "emu/taint.h"
 
 #include "isa/ops/memory.h"

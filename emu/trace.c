@@ -1,3 +1,4 @@
+// The checker behind --trace, which compares a wave's registers before and after each instruction.
 #include "emu/trace.h"
 
 #include "emu/device.h"

@@ -1,3 +1,4 @@
+// Classifies the addresses of an access, eight lanes at a time.
 #include "isa/access.h"
 
 static u32x8 fold(u32x8 chunk, u32x8 choose(u32x8, u32x8)) {

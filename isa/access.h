@@ -19,7 +19,6 @@ struct access {
   u8 kind;   // enum access_kind
   u8 queue;  // enum queue: where this access completes
   u8 bytes;  // 1, 2 or a multiple of 4, up to 64; an atomic's 4 or 8
-  u8 peer;   // LDS only: 0, or 1 + the workgroup of the cluster whose LDS is meant (multicast)
   // Values are laid out as registers: dword k of lane l is at [k * stride + l]. A load of 1 or 2 bytes zero-extends.
   // Inactive lanes are left alone. `result` may be one of the other two.
   u32 stride;
@@ -31,6 +30,9 @@ struct access {
   u64 repeats;         // it has the same offset as the lane before it
   u32 lowest, highest; // offsets
 };
+
+// By far the commonest atomic, which has a name so that its users can spare a call for each lane.
+atomic_fn add_words;
 
 void access_classify(struct access *access, u32 wave_lanes);
 

@@ -1,3 +1,4 @@
+// LLVM's disassembler, in a child process, since some damaged instructions make it crash.
 #include "isa/disassembler.h"
 
 #include "isa/llvm_faults.h"

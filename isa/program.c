@@ -1,3 +1,4 @@
+// Finds the blocks and functions of a kernel by following its branches, and sums up what they may do.
 #include "isa/program.h"
 
 #include "isa/decode.h"

@@ -1,3 +1,4 @@
+// A workgroup's log of global accesses: appending to it, finding its own stores, and committing it.
 #include "memmodel/log.h"
 
 #include "memmodel/transfer.h"
@@ -8,15 +9,11 @@ struct span {
   u16 lane, count;
 };
 
-struct arguments {
-  u64 data, second;
-};
-
 struct log_entry {
   struct allocation *allocation;
   struct note *notes;
   atomic_fn *atomic;
-  u8 *data; // a store's lanes, packed; an atomic's arguments for each active lane
+  u8 *data, *second; // a store's values or an atomic's arguments, as pack_lanes lays them out
   u64 base, lowest, end;
   u64 shards;
   u32 bytes, span_count;
@@ -43,18 +40,18 @@ static bool maybe_dirty(const struct log *log, u64 address, u32 bytes) {
   return false;
 }
 
+static u8 *packed_copy(struct log *log, const struct access *access, const u32 *values) {
+  if (!values) return NULL;
+  u8 *packed = arena_raw(&log->arena, packed_size(access));
+  pack_values(access, values, packed);
+  return packed;
+}
+
 static void add_values(struct log *log, struct log_entry *entry, const struct access *access) {
-  if (access->kind == ACCESS_STORE) {
-    entry->data = arena_raw(&log->arena, packed_size(access));
-    pack_lanes(access, entry->data);
-  } else {
-    struct arguments *arguments =
-        arena_raw(&log->arena, (size_t)__builtin_popcountll(access->lanes) * sizeof *arguments);
-    entry->data = (u8 *)arguments;
+  entry->data = packed_copy(log, access, access->data);
+  if (access->kind == ACCESS_ATOMIC) {
+    entry->second = packed_copy(log, access, access->second);
     entry->atomic = access->insn->memory.atomic;
-    EACH_BIT (lane, access->lanes)
-      *arguments++ = (struct arguments){atomic_argument(access, access->data, (u32)lane),
-                                        atomic_argument(access, access->second, (u32)lane)};
   }
   for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++)
     mark_dirty(log, entry->base + span->offset, span->count * entry->bytes);
@@ -74,13 +71,13 @@ void log_append(struct log *log, const struct access *access, struct allocation 
                               .shards = shards_between(lowest, end),
                               .bytes = access->bytes};
   struct span *span = entry->spans;
-
   EACH_RUN (run, access, access->kind == ACCESS_LOAD ? access->repeats : 0)
     *span++ = (struct span){access->offset[run.lane], (u16)run.lane, (u16)run.count};
   entry->span_count = (u32)(span - entry->spans);
   if (access->kind != ACCESS_LOAD) add_values(log, entry, access);
   VEC_PUSH(&log->entries, entry);
   log->shards |= entry->shards;
+  log->further_shards += (u32)__builtin_popcountll(entry->shards) - 1;
   log->touches_host |= allocation->host_visible;
 }
 
@@ -122,8 +119,7 @@ static void forward_span(const struct log_entry *entry, const struct span *span,
 void log_forward(const struct log *log, const struct access *access) {
   u8 loaded[MAX_LANES * 64];
   struct access packed = *access;
-  packed.data = access->result;
-  pack_lanes(&packed, loaded);
+  pack_values(access, access->result, loaded);
   VEC_EACH (entry, &log->writes)
     for (u32 i = 0; may_meet(*entry, access) && i < (*entry)->span_count; i++)
       forward_span(*entry, &(*entry)->spans[i], access, loaded);
@@ -132,34 +128,47 @@ void log_forward(const struct log *log, const struct access *access) {
   load_lanes(&packed, loaded + packed.lowest);
 }
 
+static u64 argument_of(const u8 *packed, u32 bytes, u32 lane) {
+  return !packed ? 0 : bytes == 4 ? ((const u32 *)packed)[lane] : ((const u64 *)packed)[lane];
+}
+
+static void work_out_atomics(const struct log_entry *entry, const struct span *span, const u8 *before, u8 *after) {
+  u32 bytes = entry->bytes, i = 0;
+  if (entry->atomic == add_words) {
+    const u32 *old = (const u32 *)before, *data = (const u32 *)entry->data + span->lane;
+    for (; i + CHUNK_LANES <= span->count; i += CHUNK_LANES)
+      *(u32x8_unaligned *)((u32 *)after + i) = *(const u32x8_unaligned *)&old[i] + *(const u32x8_unaligned *)&data[i];
+    for (; i < span->count; i++) ((u32 *)after)[i] = old[i] + data[i];
+  }
+  for (; i < span->count; i++) {
+    u64 new = entry->atomic(argument_of(before, bytes, i), argument_of(entry->data, bytes, span->lane + i),
+                            argument_of(entry->second, bytes, span->lane + i));
+    if (bytes == 4) ((u32 *)after)[i] = (u32)new;
+    else ((u64 *)after)[i] = new;
+  }
+}
+
 // Lanes that follow each other in one shard are one piece, as a store's are.
-static void commit_atomics(const struct log_entry *entry, const struct span *span, const struct arguments *arguments,
-                           u64 shards) {
+static void commit_atomics(const struct log_entry *entry, const struct span *span, u64 shards) {
   u64 address = entry->base + span->offset;
   u32 bytes = entry->bytes;
   if (span->count == 1 || entry->allocation->host_visible ||
       shard_of(address) != shard_of(address + (u64)span->count * bytes - 1)) {
-    for (u32 i = 0; i < span->count; i++, address += bytes)
+    for (u32 lane = span->lane; lane < span->lane + span->count; lane++, address += bytes)
       if (shards >> shard_of(address) & 1)
-        commit_atomic(entry->notes, entry->allocation, address, bytes, span->lane + i, entry->atomic, arguments[i].data,
-                      arguments[i].second);
+        commit_atomic(entry->notes, entry->allocation, address, bytes, lane, entry->atomic,
+                      argument_of(entry->data, bytes, lane), argument_of(entry->second, bytes, lane));
     return;
   }
   if (!(shards >> shard_of(address) & 1)) return;
-  const void *before = allocation_at(entry->allocation, address);
-  u64 after[MAX_LANES];
-  for (u32 i = 0; i < span->count; i++) {
-    if (bytes == 4)
-      ((u32 *)after)[i] = (u32)entry->atomic(((const u32 *)before)[i], arguments[i].data, arguments[i].second);
-    else after[i] = entry->atomic(((const u64 *)before)[i], arguments[i].data, arguments[i].second);
-  }
-  commit_bytes(entry->notes, entry->allocation, address, span->count * bytes, span->lane, (const u8 *)after, shards);
+  _Alignas(32) u8 after[MAX_LANES * sizeof(u64)];
+  work_out_atomics(entry, span, allocation_at(entry->allocation, address), after);
+  commit_bytes(entry->notes, entry->allocation, address, span->count * bytes, span->lane, after, shards);
 }
 
 static void commit_entry(const struct log_entry *entry, u64 shards) {
-  size_t lanes = 0;
-  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; lanes += span++->count) {
-    if (entry->atomic) commit_atomics(entry, span, (const struct arguments *)entry->data + lanes, shards);
+  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++) {
+    if (entry->atomic) commit_atomics(entry, span, shards);
     else
       commit_bytes(entry->notes, entry->allocation, entry->base + span->offset, span->count * entry->bytes, span->lane,
                    entry->data ? entry->data + (size_t)span->lane * entry->bytes : NULL, shards);
@@ -181,7 +190,7 @@ void log_commit(const struct log *log, u64 shards, bool host_visible) {
 
 void log_clear(struct log *log) {
   if (log->writes.count) memset(log->dirty, 0, sizeof log->dirty);
-  log->entries.count = log->writes.count = log->size = log->shards = 0;
+  log->entries.count = log->writes.count = log->size = log->shards = log->further_shards = 0;
   log->touches_host = false;
   arena_reset(&log->arena);
 }

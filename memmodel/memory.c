@@ -1,3 +1,4 @@
+// The table of the device's allocations: where new ones go, and which one an address lies in or near.
 #include "memmodel/memory.h"
 
 #include "support/pages.h"

@@ -1,3 +1,4 @@
+// Applies a global access to memory piece by piece, and shows each piece to the notes first.
 #include "memmodel/piece.h"
 
 #include <string.h>

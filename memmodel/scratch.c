@@ -1,3 +1,4 @@
+// Loads, stores and atomics on a wave's private memory.
 #include "memmodel/scratch.h"
 
 #include "memmodel/transfer.h"

@@ -1,3 +1,4 @@
+// Moves an access's values between registers and memory, eight lanes at a time where it can.
 #include "memmodel/transfer.h"
 
 typedef u32 u32x4 __attribute__((vector_size(16), aligned(1)));
@@ -164,19 +165,19 @@ void store_lanes(const struct access *access, u8 *lowest) {
   }
 }
 
-ALWAYS_INLINE void pack_chunks(const struct access *access, u8 *packed, u32 bytes) {
-  const u32 *data = access->data, stride = access->stride;
-  for (u64 lanes = access->lanes; lanes; lanes >>= 8, data += 8, packed += (size_t)8 * bytes)
-    pack_chunk(data, stride, bytes, packed);
+ALWAYS_INLINE void pack_chunks(const struct access *access, const u32 *values, u8 *packed, u32 bytes) {
+  const u32 stride = access->stride;
+  for (u64 lanes = access->lanes; lanes; lanes >>= 8, values += 8, packed += (size_t)8 * bytes)
+    pack_chunk(values, stride, bytes, packed);
 }
 
-void pack_lanes(const struct access *access, u8 *packed) {
+void pack_values(const struct access *access, const u32 *values, u8 *packed) {
   switch (in_chunks(access) ? access->bytes : 0) {
-  case 2: pack_chunks(access, packed, 2); return;
-  case 4: pack_chunks(access, packed, 4); return;
-  case 8: pack_chunks(access, packed, 8); return;
-  case 16: pack_chunks(access, packed, 16); return;
-  default: EACH_BIT (lane, access->lanes) lane_to_bytes(access, access->data, (u32)lane, packed + lane * access->bytes);
+  case 2: pack_chunks(access, values, packed, 2); return;
+  case 4: pack_chunks(access, values, packed, 4); return;
+  case 8: pack_chunks(access, values, packed, 8); return;
+  case 16: pack_chunks(access, values, packed, 16); return;
+  default: EACH_BIT (lane, access->lanes) lane_to_bytes(access, values, (u32)lane, packed + lane * access->bytes);
   }
 }
 
@@ -186,8 +187,23 @@ u64 atomic_result(const struct access *access, u32 lane, u64 old) {
          low_bits(8U * access->bytes);
 }
 
+static void add_lanes(const struct access *access, u8 *lowest) {
+  const u32 *data = access->data, *offset = access->offset, lowest_offset = access->lowest;
+  u32 *result = access->result;
+  EACH_BIT (lane, access->lanes) {
+    u8 *at = lowest + (offset[lane] - lowest_offset);
+    u32 old = (u32)read_bytes(at, 4);
+    memcpy(at, &(u32){old + data[lane]}, 4);
+    if (result) result[lane] = old;
+  }
+}
+
 void apply_atomic_lanes(const struct access *access, u8 *lowest) {
   atomic_fn *atomic = access->insn->memory.atomic;
+  if (atomic == add_words) {
+    add_lanes(access, lowest);
+    return;
+  }
   EACH_BIT (lane, access->lanes) {
     u8 *at = lowest + (access->offset[lane] - access->lowest);
     u64 old = access->bytes == 4 ? read_bytes(at, 4) : read_bytes(at, 8),

@@ -9,8 +9,9 @@ void load_lanes(const struct access *access, const u8 *lowest);
 void store_lanes(const struct access *access, u8 *lowest);
 void apply_atomic_lanes(const struct access *access, u8 *lowest);
 
-// A store's values as memory would hold them if lane l stored at l * bytes, up to the last active lane's chunk.
-void pack_lanes(const struct access *access, u8 *packed);
+// Values as memory would hold them if lane l stored at l * bytes, up to the last active lane's chunk.
+void pack_values(const struct access *access, const u32 *values, u8 *packed);
+static inline void pack_lanes(const struct access *access, u8 *packed) { pack_values(access, access->data, packed); }
 static inline u32 packed_size(const struct access *access) {
   return (u32)round_up(64 - (u32)__builtin_clzll(access->lanes), CHUNK_LANES) * access->bytes;
 }

@@ -10,13 +10,16 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { OPEN = 1 << 30, SPINS = 4000, MOST_THREADS = 256 };
+enum { OPEN = 1 << 30, SPINS = 16000, MOST_THREADS = 256 };
 
 struct member {
+  _Alignas(64) atomic_uint next_item;
+  u32 end_item;
   struct pool *pool;
   pthread_t thread;
   u32 number;
@@ -31,7 +34,7 @@ struct pool {
   void *context;
   pid_t owner;
   u32 count;
-  struct member members[];
+  struct member members[]; // the first is the caller
 };
 
 static int read_clock(UNUSED const struct ck_ec_ops *ops, struct timespec *now) {
@@ -78,15 +81,16 @@ u32 pool_size_for(u32 wanted) {
 }
 
 struct pool *pool_create(u32 threads) {
-  struct pool *pool = allocate(sizeof *pool + threads * sizeof(struct member));
+  size_t bytes = sizeof(struct pool) + threads * sizeof(struct member);
+  struct pool *pool = memset(allocate_aligned(bytes), 0, bytes);
   pool->owner = getpid();
   // Signals are for the program's own threads.
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  for (; pool->count + 1 < threads; pool->count++) {
+  for (pool->count = 1; pool->count < threads; pool->count++) {
     struct member *member = &pool->members[pool->count];
-    *member = (struct member){.pool = pool, .number = pool->count + 1};
+    *member = (struct member){.pool = pool, .number = pool->count};
     if (pthread_create(&member->thread, NULL, serve, member)) break;
     pthread_setname_np(member->thread, "consan-emu"); // the HIP library tells ours from the program's
   }
@@ -99,7 +103,7 @@ void pool_destroy(struct pool *pool) {
   pool->closing = true;
   ck_ec32_inc(&pool->started, &mode);
   // A forked child has none of the threads.
-  for (u32 i = 0; i < pool->count && pool->owner == getpid(); i++) pthread_join(pool->members[i].thread, NULL);
+  for (u32 i = 1; i < pool->count && pool->owner == getpid(); i++) pthread_join(pool->members[i].thread, NULL);
   free(pool);
 }
 
@@ -111,4 +115,28 @@ void pool_run(struct pool *pool, pool_task *task, void *context) {
   task(context, 0);
   pool->inside -= OPEN;
   for (u32 left; left = ck_ec32_value(&pool->left), pool->inside;) ck_ec32_wait(&pool->left, &mode, left, NULL);
+}
+
+struct sharing {
+  struct pool *pool;
+  pool_item *each;
+  void *context;
+};
+
+static void take_items(void *context, u32 worker) {
+  const struct sharing *sharing = context;
+  struct pool *pool = sharing->pool;
+  for (u32 i = 0; i < pool->count; i++) {
+    struct member *member = &pool->members[(worker + i) % pool->count];
+    for (u32 item; member->next_item < member->end_item && (item = member->next_item++) < member->end_item;)
+      sharing->each(sharing->context, item, worker);
+  }
+}
+
+void pool_share(struct pool *pool, u32 count, pool_item *each, void *context) {
+  for (u64 i = 0; i < pool->count; i++) {
+    atomic_store_explicit(&pool->members[i].next_item, (u32)divide_up(count * i, pool->count), memory_order_relaxed);
+    pool->members[i].end_item = (u32)divide_up(count * (i + 1), pool->count);
+  }
+  pool_run(pool, take_items, &(struct sharing){pool, each, context});
 }

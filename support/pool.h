@@ -13,3 +13,8 @@ void pool_destroy(struct pool *pool);
 // Returns when the caller's own call has, and that of each worker that joined in before then. A worker that is
 // late stays out, so tasks take their work from a shared list.
 void pool_run(struct pool *pool, pool_task *task, void *context);
+
+// Calls `each` once for every item below `count`. A worker starts on its own stretch of them, so that from call to call
+// it finds their memory in its cache, and then helps the others.
+typedef void pool_item(void *context, u32 item, u32 worker);
+void pool_share(struct pool *pool, u32 count, pool_item *each, void *context);

@@ -12,6 +12,7 @@ unit_sources = files(
   'loader/code_object_test.c',
   'loader/container_test.c',
   'support/map_test.c',
+  'support/pool_test.c',
   'checkers/race_agreement_test.c',
   'checkers/slow_race.c',
   'checkers/sync_program.c',

@@ -75,8 +75,8 @@ static u64 sampled_lanes(const struct engine_settings *settings, const struct ac
 static bool replace_last_accesses(struct sieve_group *group, const struct access_event *event) {
   const struct access *access = event->access;
   struct last_access own = {(u8)(event->event.wave + 1), access->kind != ACCESS_LOAD};
-  bool conflicts = access->peer;
-  EACH_BIT (lane, access->peer ? 0 : access->lanes)
+  bool conflicts = false;
+  EACH_BIT (lane, access->lanes)
     for (u32 index = access->offset[lane] / CELL;
          index <= (access->offset[lane] + access->bytes - 1) / CELL && index < group->cell_count; index++) {
       struct last_access *last = &group->cells[index];
@@ -116,7 +116,7 @@ static void on_access(void *state, struct access_event *shared) {
   struct progress progress;
   u64 lanes = retained_lanes(group, &event);
   group->coverage.accesses++;
-  group->coverage.checked += lanes && !access->peer && !(event.allocation && event.allocation->unchecked);
+  group->coverage.checked += lanes && !(event.allocation && event.allocation->unchecked);
   if (access_may_release(group->info->work, access) || insn_can_acquire(access->insn, access->space == SPACE_LDS)) {
     event.is_muted |= !lanes;
   } else if (!lanes) {

@@ -202,7 +202,7 @@ static void on_access(void *state, struct access_event *event) {
   if (access_may_release(group->info->work, access)) release(group, event->event.wave);
   group->clock++;
   group->coverage.accesses++;
-  if (access->peer || (!in_lds && (context->engine->consan_limits || event->allocation->unchecked))) return;
+  if (!in_lds && (context->engine->consan_limits || event->allocation->unchecked)) return;
   bool is_plain = access->kind != ACCESS_ATOMIC && !acquires && (in_lds || insn->memory.scope == SCOPE_WAVE);
   bool is_watched = is_plain && !(insn->flags & INSN_SEEDS_SWAP) && !insn->memory.is_copy;
   group->coverage.checked += is_watched;

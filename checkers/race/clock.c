@@ -1,3 +1,4 @@
+// Joins and looks up the clocks that clock.h describes.
 #include "checkers/race/clock.h"
 
 void frontier_publish(struct frontier *frontier, u32 queue, u32 count) {

@@ -1,3 +1,4 @@
+// Hands out chunks of the heap for clocks and histories, from slabs that grow with the run.
 #include "checkers/race/heap.h"
 
 #include "support/pages.h"

@@ -20,7 +20,8 @@ static bool differ(const struct access *access, const u8 *values, u32 first, u32
 }
 
 // Exact where the lanes are aligned to their size, as they nearly always are, so that they overlap only if equal.
-static bool may_overlap(const struct access *access) {
+// Given the packed `values`, lanes that store the same do not count.
+static bool may_overlap(const struct access *access, const u8 *values) {
   u32 bytes = access->bytes, previous_end = 0, misaligned = bytes & (bytes - 1);
   bool ascends = true;
   EACH_RUN (run, access, 0) {
@@ -33,9 +34,9 @@ static bool may_overlap(const struct access *access) {
   u8 lanes[TABLE] = {0};
   EACH_BIT (lane, access->lanes) {
     u32 at = access->offset[lane] * 0x9e3779b1U >> 23;
-    for (; lanes[at]; at = (at + 1) % TABLE)
-      if (access->offset[lanes[at] - 1] == access->offset[lane]) return true;
-    lanes[at] = (u8)(lane + 1);
+    while (lanes[at] && access->offset[lanes[at] - 1] != access->offset[lane]) at = (at + 1) % TABLE;
+    if (!lanes[at]) lanes[at] = (u8)(lane + 1);
+    else if (!values || differ(access, values, lanes[at] - 1U, (u32)lane)) return true;
   }
   return false;
 }
@@ -56,7 +57,7 @@ static bool is_harmless(struct race_group *group, const struct access *access) {
   }
   if (known->lanes == access->lanes && known->bytes == access->bytes && !bits_from_chunk((u32x8)(differences != 0)))
     return true;
-  if (may_overlap(access)) return false;
+  if (may_overlap(access, NULL)) return false;
   memcpy(known->offsets, offsets, chunks * sizeof *offsets);
   known->lanes = access->lanes;
   known->bytes = access->bytes;
@@ -68,6 +69,7 @@ void check_lane_conflict(struct race_group *group, const struct access_event *ev
   if (is_harmless(group, access)) return;
   _Alignas(32) u8 values[MAX_LANES * 16];
   pack_lanes(access, values);
+  if (!may_overlap(access, values)) return;
   struct site sites[2];
   u64 count = 0, distinct = 0, offset = 0;
   EACH_BIT (second, access->lanes) {

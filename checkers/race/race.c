@@ -241,7 +241,7 @@ static void on_access(void *state, struct access_event *event) {
   const struct access *access = event->access;
   if (access->space == SPACE_SCRATCH) return;
   group->coverage.accesses++;
-  if (access->space == SPACE_GLOBAL ? event->allocation->unchecked : access->peer) return;
+  if (access->space == SPACE_GLOBAL && event->allocation->unchecked) return;
   group->coverage.checked++;
   if (access->kind == ACCESS_STORE && (access->lanes & (access->lanes - 1)) != access->continues && !event->is_muted)
     check_lane_conflict(group, event);

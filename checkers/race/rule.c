@@ -1,3 +1,4 @@
+// The race rule, leg by leg, and the cause that is named when it fails.
 #include "checkers/race/rule.h"
 
 #include "isa/purpose.h"

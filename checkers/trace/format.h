@@ -33,7 +33,7 @@ enum record_kind {
   RECORD_BEGIN_GROUP, // place, serial, round, waves
   RECORD_COMMITTED,   // place
   RECORD_WAVE,        // place, wave, round: the one that the next four are about
-  RECORD_ACCESS,      // an event (instruction, progress), then the fields of struct access
+  RECORD_ACCESS,      // an event (instruction, progress), then the fields of struct access; the fifth is 0
   RECORD_CACHE,       // an event
   RECORD_BARRIER,     // an event, stage, barrier, the leader's place
   RECORD_WAVE_END,    // an event

@@ -327,7 +327,7 @@ static void on_access(void *state, struct access_event *event) {
   bool in_lds = access->space == SPACE_LDS;
   bool has_data = access->data && (in_lds || (access->kind == ACCESS_STORE && !lanes_ascend(access)));
   bool has_second = has_data && access->second;
-  PUT(recorder, access->space, access->kind, access->queue, access->bytes, access->peer,
+  PUT(recorder, access->space, access->kind, access->queue, access->bytes, 0 /* reserved */,
       ~access->lanes & low_bits(access->insn->program->config.lanes),
       (u64)((access->result != NULL) * TRACE_RESULT | has_data * TRACE_DATA | has_second * TRACE_SECOND));
   if (!in_lds) PUT(recorder, event->allocation->address, zigzag((i64)(access->base - event->allocation->address)));

@@ -116,12 +116,10 @@ static const u32 *take_values(struct replayer *replayer, const struct access *ac
 
 static void replay_lds_access(struct replayer *replayer, struct access_event *event) {
   const struct access *access = event->access;
-  const struct replayed_place *own = replayer->place, *place = own;
-  if (access->peer) place = map_get(&replayer->places, own->number - own->info.index_in_cluster + access->peer - 1);
-  bool is_inside =
-      place && place->info.work == own->info.work && (u64)access->highest + access->bytes <= place->lds_bytes;
-  if (!require(replayer, is_inside, "an access lies outside LDS") || !place) return;
-  TELL(replayer, on_access, own->state, event);
+  const struct replayed_place *place = replayer->place;
+  if (!require(replayer, (u64)access->highest + access->bytes <= place->lds_bytes, "an access lies outside LDS"))
+    return;
+  TELL(replayer, on_access, place->state, event);
   if (access->kind == ACCESS_STORE) store_lanes(access, place->lds + access->lowest);
   if (access->kind == ACCESS_ATOMIC) apply_atomic_lanes(access, place->lds + access->lowest);
 }
@@ -154,7 +152,7 @@ void replay_access(struct replayer *replayer) {
   access.kind = (u8)take_within(replayer, ACCESS_LOAD, ACCESS_ATOMIC);
   access.queue = (u8)take_within(replayer, 0, QUEUE_COUNT - 1);
   access.bytes = (u8)take_within(replayer, 1, access.kind == ACCESS_LOAD ? MOST_BYTES : MOST_STORED_BYTES);
-  access.peer = (u8)take_within(replayer, 0, event.event.group->work->cluster_groups);
+  take_within(replayer, 0, 0); // reserved
   access.lanes = ~take(replayer) & low_bits(access.stride);
   u64 bits = take(replayer);
   bool is_atomic = access.insn->memory.atomic && (access.bytes == 4 || access.bytes == 8);

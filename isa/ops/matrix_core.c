@@ -112,6 +112,15 @@ struct k_range {
   u32 first, end;
 };
 
+// gcc would load it again for each use, and loads are what limits the loop.
+ALWAYS_INLINE f32x8 in_register(const f32 *words) {
+  f32x8 chunk = (f32x8)*chunk_at(words, 0);
+#if HOST_HAS_V3
+  __asm__("" : "+x"(chunk));
+#endif
+  return chunk;
+}
+
 ALWAYS_INLINE void multiply_wide_tiles(const struct matrix_plan *plan, const struct workspace *work,
                                        struct k_range range, const f32 *c, f32 *d, bool is_sparse) {
   size_t a_width = plan->a.width, b_width = plan->b.width;
@@ -124,11 +133,13 @@ ALWAYS_INLINE void multiply_wide_tiles(const struct matrix_plan *plan, const str
     const f32 *a = work->a + range.first * a_width, *end = work->a + range.end * a_width;
     const f32 *b = work->b + range.first * b_width + tile->b;
     do {
+      f32x8 left, right;
       UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) {
         const f32 *line = is_sparse ? work->b + tile->b + work->index[a - work->a + tile->a[row]] : b;
+        if (is_sparse || row == 0) left = in_register(line), right = in_register(line + CHUNK_LANES);
         f32x8 factor = splat_f32(a[tile->a[row]]);
-        sum[row][0] = fma_f32x8(factor, (f32x8)*chunk_at(line, 0), sum[row][0]);
-        sum[row][1] = fma_f32x8(factor, (f32x8)*chunk_at(line, CHUNK_LANES), sum[row][1]);
+        sum[row][0] = fma_f32x8(factor, left, sum[row][0]);
+        sum[row][1] = fma_f32x8(factor, right, sum[row][1]);
       }
       b += b_width;
     } while ((a += a_width) != end);

@@ -111,7 +111,6 @@ ALWAYS_INLINE void start_access(struct access *access, const struct wave *wave, 
   access->kind = transfer->payload.kind;
   access->queue = transfer->queue;
   access->bytes = transfer->payload.bytes;
-  access->peer = 0;
   access->stride = wave->lanes;
   access->result = NULL;
   access->data = access->second = NULL;

@@ -39,10 +39,14 @@ enum step run_atomic(struct wave *wave, const struct insn *insn) {
 
 static u64 if_top_bit(u64 old, u32 data) { return data >> 31 ? data & 0x7fffffff : (u32)old; }
 
+u64 add_words(u64 old, u64 data, UNUSED u64 second) { return (u32)(old + data); }
+OP(.names = IN_MEMORY("add_u32") IN_GFX9_MEMORY("add") IN_LDS("add", "u32"), .run = run_atomic,
+   .prepare = prepare_transfer,
+   .data = &(const struct payload){.kind = ACCESS_ATOMIC, .bytes = 4, .atomic = add_words});
+
 // clang-format off
 EVERYWHERE("swap",    "swap",    "{wrxchg,storexchg}", "b", u, data);
 EVERYWHERE("cmpswap", "cmpswap", "{cmpst,cmpstore}",   "b", u, old == second ? data : old, SWAP);
-EVERYWHERE("add", "add",  "add", "u", u, old + data);
 EVERYWHERE("sub", "sub",  "sub", "u", u, old - data);
 EVERYWHERE("min", "smin", "min", "i", i, MIN(old, data));
 EVERYWHERE("min", "umin", "min", "u", u, MIN(old, data));
@@ -54,6 +58,7 @@ EVERYWHERE("xor", "xor",  "xor", "b", u, old ^ data);
 EVERYWHERE("inc", "inc",  "inc", "u", u, old >= data ? 0 : old + 1);
 EVERYWHERE("dec", "dec",  "dec", "u", u, !old || old > data ? data : old - 1);
 
+ATOMIC(IN_MEMORY("add_u64") IN_GFX9_MEMORY("add_x2") IN_LDS("add", "u64"), u64, old + data);
 ATOMIC(IN_MEMORY("cond_sub_u32") IN_LDS("cond_sub", "u32"),          u32, old >= data ? old - data : old);
 ATOMIC(IN_MEMORY("{csub,sub_clamp}_u32") IN_LDS("sub_clamp", "u32"), u32, old >= data ? old - data : 0);
 ATOMIC(IN_LDS("rsub", "u32"),   u32, data - old);

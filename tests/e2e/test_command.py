@@ -19,8 +19,8 @@ def keep(spec, *more):
 
 
 class Arguments(CommandTest):
-    def saved(self, spec):
-        self.assert_outcome(keep(spec, "--save", f"0={self.folder / 'out.npy'}"), "clean")
+    def saved(self, spec, *more):
+        self.assert_outcome(keep(spec, "--save", f"0={self.folder / 'out.npy'}", *more), "clean")
         return np.load(self.folder / "out.npy")
 
     def test_scalars_of_each_size_reach_the_kernel(self):
@@ -36,6 +36,28 @@ class Arguments(CommandTest):
         self.assertEqual(self.saved("2xbf16=1.5").tobytes(), b"\xc0\x3f" * 2)
         values = self.saved("4096xf32=random")
         self.assertTrue(-1 <= values.min() < -0.9 and 0.9 < values.max() <= 1)
+
+    def test_a_large_buffer_is_filled_alike_by_one_thread_and_by_three(self):
+        count, path = 1_300_003, self.folder / "in.npy"
+        values = np.random.default_rng(1).integers(1 << 16, size=3 * count, dtype="u2")
+        np.save(path, values)
+        wanted = {
+            f"{count}xu32=iota": np.arange(count, dtype="u4"),
+            f"{count}xf64=iota": np.arange(count, dtype="f8"),
+            f"{count}xi64=-2": np.full(count, -2),
+            f"@{path}": values,
+        }
+        for spec, array in wanted.items():
+            for threads in (1, 3):
+                np.testing.assert_array_equal(self.saved(spec, "--threads", threads), array, strict=True)
+        random = self.saved(f"{count}xu64=random", "--threads", 3)
+        self.assertEqual(len(np.unique(random)), count)
+        np.testing.assert_array_equal(random[:1000], self.saved("1000xu64=random"))
+
+    def test_a_run_may_save_over_the_file_that_it_reads(self):
+        values = np.arange(100_000, dtype="i4")
+        np.save(self.folder / "out.npy", values)
+        np.testing.assert_array_equal(self.saved(f"@{self.folder / 'out.npy'}"), values, strict=True)
 
     def test_npy_files_mean_the_same_in_any_order_and_version(self):
         values, path = np.arange(24, dtype="f4").reshape(2, 3, 4), self.folder / "a file.npy"

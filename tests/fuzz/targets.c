@@ -57,7 +57,7 @@ static void fuzz_container(const struct blob *input, struct error *error) {
   const struct container_entry *entries = container ? container_entries(container, &count) : NULL;
   for (size_t i = 0; i < MIN(count, 16); i++) {
     const void *bytes = entries[i].size < MOST_BYTES ? container_extract(container, &entries[i], error) : NULL;
-    if (bytes) fuzz_metadata(&(struct blob){(u8 *)bytes, entries[i].size, false}, error);
+    if (bytes) fuzz_metadata(&(struct blob){.bytes = (u8 *)bytes, .size = entries[i].size}, error);
   }
   if (container) container_close(container);
 }
@@ -205,6 +205,6 @@ int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size) {
   while (at < COUNT_OF(targets) && strcmp(targets[at].name, name) != 0) at++;
   if (!sink) let_kernels_print_to(sink = fopen("/dev/null", "w"));
   if (at == COUNT_OF(targets) || !sink) abort();
-  run_or_abandon(targets[at].run, &(struct blob){(u8 *)bytes, size, false});
+  run_or_abandon(targets[at].run, &(struct blob){.bytes = (u8 *)bytes, .size = size});
   return 0;
 }
