@@ -149,6 +149,26 @@ class KnownFindings(CommandTest):
             self.assert_outcome(run(*launch("reverse"), "--suppress", known), "clean")
             self.assert_outcome(run(*launch("count"), "--suppress", known), "diagnosed", "race/no-sync")
 
+    def lines_reported(self, body, *flags):
+        """Each line of the body has a lane conflict."""
+        source = f'#include "gpu.h"\nKERNEL k(GLOBAL int *a, GLOBAL int *b, GLOBAL int *c) {{\n{body}\n}}'
+        result = run(compile_kernel(source, "gfx942"), "--grid", 1, "--block", 64, *["--arg", "64xi32"] * 3, *flags)
+        return [source.splitlines()[finding["sites"][0]["line"] - 1] for finding in result.findings]
+
+    def test_a_baseline_follows_lines_that_are_indented_or_moved_and_hides_no_new_one(self):
+        a, b, c = (f"{name}[TID / 2] = TID;" for name in "abc")
+        baseline = self.folder / "baseline.json"
+        self.assertCountEqual(self.lines_reported(f"{a}\n{b}", "--write-baseline", baseline), [a, b])
+        for body, new in (
+            (f"\t{a}\n    {b.replace(' ', '')}", []),
+            (f"{c}\n\n{b}\n{a}", [c]),
+            (f"{a} // the text is new, and the column is not\n{b}", []),
+        ):
+            self.assertEqual(self.lines_reported(body, "--suppress", baseline), new, body)
+
+    def test_an_id_that_an_earlier_release_stored_still_matches(self):
+        self.assert_outcome(self.suppressed({"id": "3a0c53ca06236731"}), "clean")
+
     def test_what_stopped_a_run_is_never_hidden(self):
         self.assert_outcome(self.suppressed({"kind": "hang"}, kernel="spin"), "hang", "hang/spin")
 

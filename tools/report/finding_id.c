@@ -4,12 +4,17 @@
 // and, for each site, its file's name, function and column. Line numbers only rank the findings that agree in all of
 // that. Copies of one source position, as from an unrolled loop, share the hash and are numbered: HASH, HASH-2, ...
 // Without line tables the mnemonic stands in for the column, and the address for the line.
+//
+// A text id hashes the source lines, less their spaces, in place of the columns, so it survives a new layout too. It
+// needs the source, which a report must not depend on, so only baselines hold it.
 #include "tools/report/finding_id.h"
 
 #include "support/alloc.h"
 #include "support/hash.h"
 #include "tools/report/report.h"
+#include "tools/report/source.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -24,7 +29,13 @@ static u64 hash_text(u64 hash, const char *text) { return fnv1a_more(hash, text,
 
 static u64 hash_frame(u64 hash, const json_t *frame) {
   hash = hash_text(hash_text(hash, last_path_part(text_at(frame, "file"))), text_at(frame, "function"));
-  return hash_pair(hash, (u64)number_at(frame, "column"));
+  const char *source = text_at(frame, "source");
+  i64 column = number_at(frame, "column"), place = column;
+  for (i64 i = 0; source[i]; i++) {
+    if (isspace((u8)source[i])) place -= i + 1 < column;
+    else hash = fnv1a_more(hash, &source[i], 1);
+  }
+  return hash_pair(hash, (u64)place);
 }
 
 static struct identity identity_of(const json_t *finding, size_t index) {
@@ -37,7 +48,10 @@ static struct identity identity_of(const json_t *finding, size_t index) {
       hash = fnv1a_more(hash, instruction, strcspn(instruction, " "));
       line = strtoull(text_at(site, "pc"), NULL, 16);
     }
-    JSON_EACH (caller, json_object_get(site, "inlined_into")) identity.callers += (u64)number_at(caller, "line");
+    JSON_EACH (caller, json_object_get(site, "inlined_into")) {
+      identity.callers += (u64)number_at(caller, "line");
+      if (*text_at(caller, "source")) hash = hash_frame(hash, caller);
+    }
     sites += hash_mix(hash);
     identity.first = MIN(identity.first, line);
     identity.last = MAX(identity.last, line);
@@ -77,19 +91,30 @@ void assign_finding_ids(json_t *findings) {
   free(sorted);
 }
 
-bool same_source_finding(const char *id, const char *other) {
-  size_t length = strcspn(id, "-");
-  return length == strcspn(other, "-") && !strncasecmp(id, other, length);
+json_t *text_ids_of(const json_t *findings) {
+  json_t *report = json_pack("{sO}", "findings", findings), *sourced = report_for_display(report, write_utf8, 0);
+  json_t *ids = json_object(), *copies = json_object_get(sourced, "findings");
+  assign_finding_ids(copies);
+  JSON_EACH (copy, copies) {
+    bool has_source = false;
+    JSON_EACH (site, json_object_get(copy, "sites")) has_source |= *text_at(site, "source") != 0;
+    const char *id = text_at(json_array_get(findings, copy_index), "id");
+    if (has_source) set_text(ids, source_id(id).text, source_id(text_at(copy, "id")).text);
+  }
+  json_decref(sourced);
+  json_decref(report);
+  return ids;
 }
+
+struct short_text source_id(const char *id) { return short_format("%.*s", (int)strcspn(id, "-"), id); }
 
 json_t *findings_to_show(const json_t *findings) {
   json_t *shown = json_array(), *seen = json_object();
   for (int errors = 1; errors >= 0; errors--) {
     JSON_EACH (finding, findings) {
-      const char *id = text_at(finding, "id");
-      size_t length = strcspn(id, "-");
-      if (finding_is_error(finding) != errors || (length && json_object_getn(seen, id, length))) continue;
-      json_object_setn_new(seen, id, length, json_true());
+      struct short_text id = source_id(text_at(finding, "id"));
+      if (finding_is_error(finding) != errors || (*id.text && flag_at(seen, id.text))) continue;
+      set_flag(seen, id.text, true);
       json_array_append(shown, finding);
     }
   }

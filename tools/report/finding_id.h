@@ -6,8 +6,11 @@
 // Sets "id" in each finding of a list, so that no two are alike. Call it again after merging reports.
 void assign_finding_ids(json_t *findings);
 
-// Whether two ids are of findings at one place in the source.
-bool same_source_finding(const char *id, const char *other);
+// The part of an id that all findings at one place in the source share.
+struct short_text source_id(const char *id);
+
+// A new object that gives, for the source id of each finding whose source can be read, an id made from its text.
+json_t *text_ids_of(const json_t *findings);
 
 // A new list of the errors and then the warnings, with one finding for each place in the source.
 json_t *findings_to_show(const json_t *findings);

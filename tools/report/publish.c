@@ -76,7 +76,7 @@ bool publisher_write(struct publisher *publisher, const json_t *report, struct e
   for (enum report_form form = 0; form < FORM_COUNT; form++)
     if (options->report_paths[form]) ok &= write_form(form, options->report_paths[form], report, ok ? error : &later);
   if (!options->write_baseline) return ok;
-  json_t *baseline = baseline_of(report);
+  json_t *baseline = baseline_of(report, true);
   ok &= write_json(options->write_baseline, baseline, ok ? error : &later);
   json_decref(baseline);
   return ok;

@@ -15,13 +15,8 @@
 #define FORMAT "consan-emu-suppressions"
 enum { VERSION = 1 };
 
-static const char *const conditions[] = {"id", "kind", "cause", "kernel", "function", "file", "line"};
-
-static bool is_condition(const char *key) {
-  for (size_t i = 0; i < COUNT_OF(conditions); i++)
-    if (!strcmp(conditions[i], key)) return true;
-  return false;
-}
+#define CONDITIONS "id kind cause kernel function file line"
+#define OTHER_KEYS "text_id reason comment"
 
 // A misspelt key is refused, since leaving it out would silently match more.
 static bool check_entry(const json_t *entry, struct error *error) {
@@ -29,14 +24,13 @@ static bool check_entry(const json_t *entry, struct error *error) {
   const char *key;
   json_t *value;
   json_object_foreach ((json_t *)entry, key, value) {
-    has_condition |= is_condition(key);
-    if (!is_condition(key) && strcmp(key, "reason") != 0 && strcmp(key, "comment") != 0)
-      return fail(error,
-                  "unknown key \"%s\"; the keys are id, kind, cause, kernel, function, file, line, reason and comment",
-                  key);
+    bool is_condition = is_among(key, CONDITIONS);
+    has_condition |= is_condition;
+    if (!is_condition && !is_among(key, OTHER_KEYS))
+      return fail(error, "unknown key \"%s\"; there are: " CONDITIONS " " OTHER_KEYS, key);
     if (!strcmp(key, "line")) {
       if (json_integer_value(value) < 1) return fail(error, "\"line\" must be a whole number from 1, without quotes");
-    } else if (!json_is_string(value) || (is_condition(key) && !json_string_length(value))) {
+    } else if (!json_is_string(value) || (is_condition && !json_string_length(value))) {
       return fail(error, "\"%s\" must be a text", key);
     }
   }
@@ -46,7 +40,7 @@ static bool check_entry(const json_t *entry, struct error *error) {
 bool suppressions_from_json(json_t *entries, const json_t *document, const char *path, struct error *error) {
   if (text_is(document, "format", REPORT_FORMAT)) {
     if (!check_document(document, REPORT_FORMAT, REPORT_VERSION, error)) return false;
-    json_t *baseline = baseline_of(document);
+    json_t *baseline = baseline_of(document, false); // the source may have changed since
     bool ok = suppressions_from_json(entries, baseline, path, error);
     json_decref(baseline);
     return ok;
@@ -104,9 +98,12 @@ static bool site_matches(const json_t *entry, const json_t *site) {
   return frame_matches(entry, site);
 }
 
-static bool entry_matches(const json_t *entry, const json_t *finding) {
-  const char *id = text_at(entry, "id"), *kind = text_at(entry, "kind"), *cause = text_at(entry, "cause");
-  if (*id && !same_source_finding(id, text_at(finding, "id"))) return false;
+// An entry follows its source text to the id that it has now. Where that text is gone, its own id holds.
+static bool entry_matches(const json_t *entry, const json_t *ids_by_text, const json_t *finding) {
+  const char *id = text_at(ids_by_text, text_at(entry, "text_id"));
+  const char *kind = text_at(entry, "kind"), *cause = text_at(entry, "cause");
+  if (!*id) id = text_at(entry, "id");
+  if (*id && strcasecmp(source_id(id).text, source_id(text_at(finding, "id")).text) != 0) return false;
   if (*kind && strcasecmp(kind, text_at(finding, "kind")) != 0 && strcasecmp(kind, finding_rule(finding).text) != 0)
     return false;
   if (*cause && strcasecmp(cause, text_at(finding, "cause")) != 0) return false;
@@ -117,21 +114,30 @@ static bool entry_matches(const json_t *entry, const json_t *finding) {
 }
 
 // Returns the first entry that matches, and marks all that do.
-static const json_t *use_entries(json_t *entries, const json_t *finding) {
+static const json_t *use_entries(json_t *entries, const json_t *ids_by_text, const json_t *finding) {
   const json_t *first = NULL;
   JSON_EACH (item, entries) {
-    if (!entry_matches(json_object_get(item, "entry"), finding)) continue;
+    if (!entry_matches(json_object_get(item, "entry"), ids_by_text, finding)) continue;
     set_flag(item, "used", true);
     if (!first) first = json_object_get(item, "entry");
   }
   return first;
 }
 
+static json_t *find_ids_by_text(const json_t *findings) {
+  json_t *text_ids = text_ids_of(findings), *ids = json_object(), *text_id;
+  const char *id;
+  json_object_foreach (text_ids, id, text_id) set_text(ids, json_string_value(text_id), id);
+  json_decref(text_ids);
+  return ids;
+}
+
 void suppressions_apply(json_t *entries, json_t *report) {
   if (!json_array_size(entries)) return;
   json_t *kept = json_array(), *suppressed = json_array();
+  json_t *ids_by_text = find_ids_by_text(json_object_get(report, "findings"));
   JSON_EACH (finding, json_object_get(report, "findings")) {
-    const json_t *entry = use_entries(entries, finding);
+    const json_t *entry = use_entries(entries, ids_by_text, finding);
     // What ended a run cannot be set aside, since nothing after it was checked.
     bool is_set_aside = entry && !finding_may_have_stopped(report, finding);
     if (is_set_aside) set_text(finding, "reason", text_at(entry, "reason"));
@@ -139,6 +145,7 @@ void suppressions_apply(json_t *entries, json_t *report) {
   }
   json_object_set_new(report, "findings", kept);
   json_object_set_new(report, "suppressed", suppressed);
+  json_decref(ids_by_text);
 }
 
 void suppressions_warn_of_unused(const json_t *entries) {
@@ -151,31 +158,33 @@ void suppressions_warn_of_unused(const json_t *entries) {
   }
 }
 
-// `by_id` holds the entries so far, since the copies of one source position share one.
-static void add_to_baseline(json_t *by_id, const json_t *report, const json_t *findings) {
-  JSON_EACH (finding, findings) {
-    const char *full_id = text_at(finding, "id");
-    struct short_text id = short_format("%.*s", (int)strcspn(full_id, "-"), full_id);
-    if (!*id.text || json_object_get(by_id, id.text) || finding_may_have_stopped(report, finding)) continue;
-    json_t *entry = json_object();
-    char *positions = phrase_text(say_positions, finding);
-    set_text(entry, "id", id.text);
-    set_text(entry, "kind", text_at(finding, "kind"));
-    set_text(entry, "cause", text_at(finding, "cause"));
-    set_text(entry, "comment", positions);
-    set_text(entry, "reason", text_at(finding, "reason"));
-    free(positions);
-    json_object_set_new_nocheck(by_id, id.text, entry);
-  }
+static json_t *baseline_entry(const json_t *finding, const char *id, const json_t *text_ids) {
+  json_t *entry = json_object();
+  char *positions = phrase_text(say_positions, finding);
+  set_text(entry, "id", id);
+  set_text(entry, "text_id", text_at(text_ids, id));
+  set_text(entry, "kind", text_at(finding, "kind"));
+  set_text(entry, "cause", text_at(finding, "cause"));
+  set_text(entry, "comment", positions);
+  set_text(entry, "reason", text_at(finding, "reason"));
+  free(positions);
+  return entry;
 }
 
-json_t *baseline_of(const json_t *report) {
-  json_t *document = json_document(FORMAT, VERSION), *list = json_array(), *by_id = json_object(), *entry;
-  add_to_baseline(by_id, report, json_object_get(report, "suppressed"));
-  add_to_baseline(by_id, report, json_object_get(report, "findings"));
-  const char *id;
-  json_object_foreach (by_id, id, entry) json_array_append(list, entry);
-  json_decref(by_id);
+json_t *baseline_of(const json_t *report, bool reads_source) {
+  json_t *document = json_document(FORMAT, VERSION), *list = json_array(), *findings = json_array();
+  json_array_extend(findings, json_object_get(report, "suppressed"));
+  json_array_extend(findings, json_object_get(report, "findings"));
+  json_t *text_ids = reads_source ? text_ids_of(findings) : NULL, *seen = json_object();
+  JSON_EACH (finding, findings) {
+    struct short_text id = source_id(text_at(finding, "id"));
+    if (!*id.text || flag_at(seen, id.text) || finding_may_have_stopped(report, finding)) continue;
+    set_flag(seen, id.text, true);
+    json_array_append_new(list, baseline_entry(finding, id.text, text_ids));
+  }
+  json_decref(seen);
+  json_decref(text_ids);
+  json_decref(findings);
   json_object_set_new(document, "suppress", list);
   return document;
 }

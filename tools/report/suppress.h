@@ -12,4 +12,4 @@ void suppressions_apply(json_t *entries, json_t *report);
 void suppressions_warn_of_unused(const json_t *entries);
 
 // A suppression file that matches each finding of the report, the suppressed ones included.
-json_t *baseline_of(const json_t *report);
+json_t *baseline_of(const json_t *report, bool reads_source);
