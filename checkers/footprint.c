@@ -2,9 +2,8 @@
 #include "checkers/footprint.h"
 
 #include "checkers/registers.h"
+#include "isa/inspect.h"
 #include "isa/program.h"
-
-#include <string.h>
 
 static const u32 unit_traits[] = {
     [UNIT_SALU] = IS_SALU, [UNIT_CONTROL] = IS_SALU, [UNIT_VALU] = IS_VALU, [UNIT_SMEM] = IS_SMEM,
@@ -29,39 +28,37 @@ static const struct {
 };
 // clang-format on
 
-static bool named(const struct insn *insn, const char *part) { return strstr(insn->mnemonic, part) != NULL; }
-
 // GFX9 only. Bit 14 of a VOP3 word is the op_sel of its result, and a conversion that fills one byte uses bit 13 too.
 static bool shifts_result(const struct insn *insn) {
   if (insn->flags & INSN_SDWA) return strstr(insn->text, "dst_sel:") && !strstr(insn->text, "dst_sel:DWORD");
   bool is_vop3 = insn->word >> 26 == 0x34 && insn->word >> 23 != 0x1a7;
   if (!is_vop3 || !strstr(insn->text, "op_sel:")) return false;
-  bool fills_byte = named(insn, "sr_fp8") || named(insn, "sr_bf8") || named(insn, "pk_fp4");
+  bool fills_byte = mnemonic_has(insn, "sr_fp8") || mnemonic_has(insn, "sr_bf8") || mnemonic_has(insn, "pk_fp4");
   return bit_field(insn->word, 14, 1) || (fills_byte && bit_field(insn->word, 13, 1));
 }
 
 // GFX9: passes of four cycles (CDNA3 tables 28 and 32, and the same in CDNA4). GFX12.5: cycles.
 static u8 matrix_passes(const struct insn *insn, enum pipeline pipeline, u32 traits) {
   // An operand of 8-bit elements takes eight registers on GFX9, and one of 4-bit elements does on GFX12.5.
-  bool is_mixed = named(insn, "f8f6f4");
+  bool is_mixed = mnemonic_has(insn, "f8f6f4");
   u32 widest = MAX(insn->operand[1].count, insn->operand[2].count);
   if (pipeline == PIPELINE_CDNA5) {
-    if (named(insn, "_iu")) return 16;
-    bool is_quick = is_mixed ? widest <= 8 : named(insn, "v_wmma") && named(insn, "16x16x64");
+    if (mnemonic_has(insn, "_iu")) return 16;
+    bool is_quick = is_mixed ? widest <= 8 : mnemonic_has(insn, "v_wmma") && mnemonic_has(insn, "16x16x64");
     return is_quick ? 4 : 8;
   }
-  if (named(insn, "_4x4x")) return traits & IS_DGEMM ? 4 : 2;
+  if (mnemonic_has(insn, "_4x4x")) return traits & IS_DGEMM ? 4 : 2;
   if (traits & IS_DGEMM) return pipeline == PIPELINE_CDNA4 ? 16 : 8;
-  bool is_slow = !(traits & IS_XDL) || named(insn, "_2b_") || named(insn, "_4b_") || (is_mixed && widest == 8);
-  return (u8)((named(insn, "_32x32x") ? 8 : 4) << is_slow);
+  bool is_slow =
+      !(traits & IS_XDL) || mnemonic_has(insn, "_2b_") || mnemonic_has(insn, "_4b_") || (is_mixed && widest == 8);
+  return (u8)((mnemonic_has(insn, "_32x32x") ? 8 : 4) << is_slow);
 }
 
 static u32 traits_of(const struct insn *insn, const struct target *target) {
   u32 traits = unit_traits[insn->unit];
   for (size_t i = 0; i < COUNT_OF(named_traits); i++) {
     const char *prefix = named_traits[i].prefix;
-    if (prefix[2] == insn->mnemonic[2] && !strncmp(insn->mnemonic, prefix, strlen(prefix)))
-      traits |= named_traits[i].traits;
+    if (prefix[2] == insn->mnemonic[2] && mnemonic_starts(insn, prefix)) traits |= named_traits[i].traits;
   }
   if (insn->flags & INSN_TRANSCENDENTAL) traits |= IS_TRANS;
   if (traits & IS_MESSAGE && strstr(insn->text, "DEALLOC_VGPRS")) traits |= IS_DEALLOCATION;
@@ -93,8 +90,8 @@ static u32 vector_roles(const struct insn *insn, u32 traits, u32 at) {
   if (!operand->read) return roles;
   if (!(traits & IS_VALU))
     return roles | READS_VGPR | (traits & IS_VMEM && insn->memory.writes && operand->count > 2 ? READS_WIDE_DATA : 0);
-  bool adds_to_result = traits & IS_DOT || named(insn, "mac") || named(insn, "acc");
-  if (operand->written && !adds_to_result && !named(insn, "swap")) return roles | KEEPS_VGPR;
+  bool adds_to_result = traits & IS_DOT || mnemonic_has(insn, "mac") || mnemonic_has(insn, "acc");
+  if (operand->written && !adds_to_result && !mnemonic_has(insn, "swap")) return roles | KEEPS_VGPR;
   if (!(traits & (IS_MATRIX | IS_DOT)) || at > 3) return roles | READS_VGPR;
   bool is_sparse = traits & IS_MATRIX && insn->operand[0].read;
   return roles | READS_VGPR | (at == 0 || (at == 3 && !is_sparse) ? READS_SUM : READS_FACTOR);
@@ -115,7 +112,7 @@ static void add_scalar(struct builder *builder, const struct insn *insn, u32 at)
   u32 traits = builder->footprint->traits;
   bool is_last = at + 1 == insn->operand_count;
   if (operand->reg < SGPR_REAL) {
-    bool has_mask = traits & IS_CARRY || (named(insn, "cndmask") && !(insn->implicit_reads & IMPLICIT_VCC));
+    bool has_mask = traits & IS_CARRY || (mnemonic_has(insn, "cndmask") && !(insn->implicit_reads & IMPLICIT_VCC));
     u32 reads = has_mask && is_last ? READS_MASK : READS_SGPR | (traits & IS_ONE_LANE && at == 2 ? READS_LANE : 0);
     add_use(builder, operand->reg, operand->count, (operand->read ? reads : 0) | (operand->written ? WRITES_SGPR : 0));
     if (traits & IS_BUFFER && operand->count == 1) builder->footprint->traits |= IS_OFFSET_BY_SGPR;
@@ -140,7 +137,6 @@ static void add_uses(struct builder *builder, const struct insn *insn) {
   for (u32 at = 0; at < insn->operand_count; at++) {
     if (insn->operand[at].kind == OPERAND_VECTOR) add_vector(builder, insn, at);
     if (insn->operand[at].kind == OPERAND_SCALAR) add_scalar(builder, insn, at);
-    if (insn->operand[at].is_literal) builder->footprint->traits |= HAS_LITERAL;
   }
   add_implicit(builder, insn, insn->implicit_reads, READS_SGPR);
   add_implicit(builder, insn, insn->implicit_writes, WRITES_SGPR);
@@ -155,12 +151,11 @@ void footprint_of(const struct insn *insn, struct arena *arena, struct footprint
   if (insn->overflow.count && !is_allocated(config, &insn->overflow)) return;
 
   struct builder builder = {.config = config, .footprint = footprint};
-  for (const struct insn *half = insn; half; half = half->second) add_uses(&builder, half);
+  EACH_HALF (half, insn) add_uses(&builder, half);
   if (traits & (IS_VALU | IS_VMEM | IS_LDS)) add_use(&builder, SGPR_EXEC, config->lanes / 32, OBEYS_EXEC);
-  if (traits & IS_SET_MSB) add_use(&builder, FIRST_HWREG + 1, 1, WRITES_HWREG); // MODE
+  if (traits & IS_SET_MSB) add_use(&builder, FIRST_HWREG + HWREG_MODE, 1, WRITES_HWREG);
   if (traits & (IS_SETREG | IS_GETREG))
-    add_use(&builder, FIRST_HWREG + (u32)bit_field(insn->word, 0, 6), 1,
-            traits & IS_SETREG ? WRITES_HWREG : READS_HWREG);
+    add_use(&builder, FIRST_HWREG + hwreg_of(insn).id, 1, traits & IS_SETREG ? WRITES_HWREG : READS_HWREG);
   footprint->uses = arena_copy(arena, builder.uses, builder.count * sizeof(struct use));
   footprint->uses_end = footprint->uses + builder.count;
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "isa/access.h"
+#include "isa/inspect.h"
 
 enum { MOST_TRIED_ACCESSES = 4, MOST_ACCESS_WORDS = 4 * MAX_LANES };
 
@@ -29,8 +30,3 @@ void trials_free(struct trials *trials);
 void trials_begin(struct trials *trials, const struct wave *wave, const struct insn *insn);
 // After it has. `undefined` has a mask in place of each register, and is brought up to date.
 void trials_run(struct trials *trials, const struct insn *insn, struct wave *undefined);
-
-#define EACH_OPERAND(each, instruction)                                                                                \
-  for (const struct insn *each##_half = (instruction); each##_half; each##_half = each##_half->second)                 \
-    for (const struct operand *each = each##_half->operand; each < each##_half->operand + each##_half->operand_count;  \
-         each++)

@@ -101,17 +101,15 @@ static void take_worse(struct origin *worst, const struct origin *other) {
   if (other->insn && (!worst->insn || (worst->may_be_padding && !other->may_be_padding))) *worst = *other;
 }
 
-static const u32 implicit_registers[] = {SGPR_SCC, SGPR_VCC, SGPR_EXEC, SGPR_M0};
-
 static struct origin source_of(const struct wave_state *wave, const struct insn *insn) {
   struct origin source = {0};
   EACH_OPERAND (operand, insn)
     for (u32 dword = 0; operand->kind >= OPERAND_SCALAR && operand->read && dword < operand->count; dword++)
       take_worse(&source, origin_of(wave, operand, dword));
-  for (const struct insn *half = insn; half; half = half->second)
+  EACH_HALF (half, insn)
     EACH_BIT (bit, half->implicit_reads) {
-      take_worse(&source, &wave->origins[implicit_registers[bit]]);
-      if (implicit_registers[bit] == SGPR_VCC) take_worse(&source, &wave->origins[SGPR_VCC + 1]);
+      take_worse(&source, &wave->origins[implicit_register(bit)]);
+      if (implicit_register(bit) == SGPR_VCC) take_worse(&source, &wave->origins[SGPR_VCC + 1]);
     }
   for (u32 reg = 0; insn->flags & INSN_RELATIVE && reg < SGPR_SLOTS + wave->undefined.vgprs; reg++)
     take_worse(&source, &wave->origins[reg]);
@@ -123,7 +121,7 @@ static bool overwrites_undefined(const struct wave_state *wave, const struct ins
     for (u32 dword = 0; operand->written && dword < operand->count; dword++)
       if (origin_of(wave, operand, dword)->insn) return true;
   EACH_BIT (bit, insn->implicit_writes)
-    if (wave->origins[implicit_registers[bit]].insn) return true;
+    if (wave->origins[implicit_register(bit)].insn) return true;
   return false;
 }
 
@@ -283,7 +281,7 @@ static bool only_moves_bits(const struct insn *insn) {
                                       "lshl", "lshr",    "_bf",  "align",   "pack",    "swap", "bitop"};
   if (insn->unit > UNIT_VALU) return true;
   for (size_t i = 0; i < COUNT_OF(parts); i++)
-    if (strstr(insn->mnemonic, parts[i])) return !strstr(insn->mnemonic, "add");
+    if (mnemonic_has(insn, parts[i])) return !mnemonic_has(insn, "add");
   return false;
 }
 

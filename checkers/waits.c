@@ -5,9 +5,8 @@
 // later operations that are sure to leave the counter after it, so a wait for N ends the records of age N and more.
 // Scalar operations return in any order: they never age, and make nothing else age.
 #include "checkers/history.h"
+#include "isa/inspect.h"
 #include "isa/program.h"
-
-#include <string.h>
 
 // Addresses that are not translated yet, which xcnt counts. Such a record also has an age in the load queue and one in
 // the store queue, since an operation that has completed has been translated, and so have all before it.
@@ -136,11 +135,11 @@ static void age_records(record_list *records, const struct footprint *next) {
 }
 
 static void note_replay_mode(struct history *history, const struct insn *insn) {
-  enum { HWREG_MODE = 1, REPLAY_MODE = 25 };
+  enum { REPLAY_MODE = 25 };
   const struct operand *value = &insn->operand[insn->operand_count - 1];
-  u32 bit = REPLAY_MODE - (u32)bit_field(insn->word, 6, 5);
-  if (bit_field(insn->word, 0, 6) == HWREG_MODE && bit <= bit_field(insn->word, 11, 5) &&
-      value->kind == OPERAND_CONSTANT)
+  struct hwreg_bits field = hwreg_of(insn);
+  u32 bit = REPLAY_MODE - field.first;
+  if (field.id == HWREG_MODE && bit < field.bits && value->kind == OPERAND_CONSTANT)
     history->replays = value->value >> bit & 1;
 }
 

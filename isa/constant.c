@@ -1,3 +1,4 @@
+// The bits that a constant operand has in each type (CDNA3 6.2.1.1, and the table of operands in 6.2.2).
 #include "isa/constant.h"
 
 // The nine inline floats are small normal numbers, so narrowing one is a shift of its fields.

@@ -3,10 +3,7 @@ core_sources += files(
   'config.c',
   'constant.c',
   'decode.c',
-  'def_use.c',
   'disassembler.c',
-  'flow_graph.c',
-  'liveness.c',
   'llvm_faults.c',
   'op.c',
   'parse.c',
@@ -14,4 +11,5 @@ core_sources += files(
   'purpose.c',
   'target.c',
 )
+subdir('analysis')
 subdir('ops')

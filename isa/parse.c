@@ -1,3 +1,4 @@
+// Splits LLVM's text of an instruction into its mnemonic, operands and modifiers.
 #include "isa/parse.h"
 
 #include <ctype.h>

@@ -1,3 +1,4 @@
+// The table of targets. The memory rules are AMDGPUUsage's "Memory Model" for each, read backwards.
 #include "isa/target.h"
 
 #include <string.h>

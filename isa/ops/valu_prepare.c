@@ -1,5 +1,6 @@
 // Turns the operands and modifiers of a vector ALU instruction into its plan (see valu_plan.h).
 #include "isa/constant.h"
+#include "isa/inspect.h"
 #include "isa/ops/valu_plan.h"
 
 struct planner {
@@ -20,8 +21,8 @@ struct slice {
   bool extends_sign;
 };
 
-static bool named(const struct planner *p, const char *part) { return strstr(p->insn->mnemonic, part) != NULL; }
-static bool is_packed(const struct planner *p) { return !strncmp(p->insn->mnemonic, "v_pk_", 5); }
+static bool named(const struct planner *p, const char *part) { return mnemonic_has(p->insn, part); }
+static bool is_packed(const struct planner *p) { return mnemonic_starts(p->insn, "v_pk_"); }
 static struct slice half_slice(bool high) { return (struct slice){high ? 16 : 0, 16, false}; }
 
 static struct slice sdwa_slice(struct syntax *syntax, const char *name) {

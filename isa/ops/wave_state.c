@@ -1,10 +1,10 @@
 // Instructions that read or set a wave's hardware registers: MODE, register indexing, its place, and the clocks.
 #include "isa/constant.h"
+#include "isa/inspect.h"
 #include "isa/op.h"
 #include "isa/wave.h"
 
 enum {
-  HWREG_MODE = 1,
   MODE_VGPR_MSB = 12,     // eight bits, on GFX12.5
   MODE_INDEX_ENABLE = 27, // on GFX9, followed by VSKIP and the branch stack's pointer
 };
@@ -88,13 +88,13 @@ static u8 msb_from_mode(u32 mode) {
 
 static struct hwreg_field *take_hwreg(struct insn *insn, struct syntax *syntax) {
   const struct target *target = syntax->config->target;
-  u32 id = (u32)bit_field(insn->word, 0, 6), first = (u32)bit_field(insn->word, 6, 5);
+  struct hwreg_bits named = hwreg_of(insn);
   take_all_modifiers(syntax);
   for (const struct hwreg *hwreg = hwregs; hwreg < hwregs + COUNT_OF(hwregs); hwreg++) {
-    if (hwreg->id != id || target->generation < hwreg->since || target->generation > hwreg->until) continue;
+    if (hwreg->id != named.id || target->generation < hwreg->since || target->generation > hwreg->until) continue;
     struct hwreg_field *field = ARENA_NEW(syntax->arena, struct hwreg_field);
-    *field = (struct hwreg_field){.read = hwreg->read, .target = target, .id = id, .first = first};
-    field->mask = (u32)(low_bits((u32)bit_field(insn->word, 11, 5) + 1) << first);
+    *field = (struct hwreg_field){.read = hwreg->read, .target = target, .id = named.id, .first = named.first};
+    field->mask = (u32)(low_bits(named.bits) << named.first);
     if (target->generation == GFX9) {
       field->fixed_mask = ~0U << MODE_INDEX_ENABLE;
       field->fixed_bits = (u32)(syntax->mode.index_mode != 0) << MODE_INDEX_ENABLE;

@@ -1,4 +1,7 @@
-#include "isa/liveness.h"
+// Walks back through a function until the set of live scalar registers settles.
+#include "isa/analysis/liveness.h"
+
+#include "isa/inspect.h"
 
 // A bit for each scalar register below SCC.
 typedef unsigned __int128 register_set;
@@ -12,7 +15,7 @@ static register_set registers_in(const struct operand *operand) {
 static register_set live_before(const struct insn *insn, register_set live) {
   if (insn->flow == FLOW_CALL || (insn->flags & INSN_RELATIVE && insn->unit == UNIT_SALU)) return ALL_REGISTERS;
   register_set read = (register_set)3 << SGPR_EXEC | (register_set)1 << SGPR_M0;
-  for (const struct insn *half = insn; half; half = half->second) {
+  EACH_HALF (half, insn) {
     if (half->implicit_reads & IMPLICIT_VCC) read |= (register_set)3 << SGPR_VCC;
     for (const struct operand *operand = half->operand; operand < half->operand + half->operand_count; operand++) {
       if (operand->written) live &= ~registers_in(operand);

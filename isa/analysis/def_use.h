@@ -3,7 +3,7 @@
 // through a stack slot, so unoptimised code gives much the same graph as optimised code.
 #pragma once
 
-#include "isa/flow_graph.h"
+#include "isa/analysis/flow_graph.h"
 
 enum value_kind {
   VALUE_CONSTANT,

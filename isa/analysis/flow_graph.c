@@ -1,4 +1,5 @@
-#include "isa/flow_graph.h"
+// Orders the blocks of a function, and finds their predecessors, dominators and loops.
+#include "isa/analysis/flow_graph.h"
 
 // A block's index in `blocks`, or `count` for one that is not there.
 static size_t index_of(struct block **blocks, size_t count, const struct block *block) {
