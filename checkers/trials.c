@@ -15,10 +15,10 @@ static u32 varied(u32 value, u32 undefined, enum trial trial) {
 }
 
 void trials_init(struct trials *trials) {
-  trials->before.vgpr = allocate_aligned(MOST_VGPR_WORDS * sizeof(u32));
-  trials->plain.vgpr = allocate_aligned(MOST_VGPR_WORDS * sizeof(u32));
-  trials->results.vgpr = allocate_aligned(MOST_VGPR_WORDS * sizeof(u32));
-  trials->copy.vgpr = allocate_aligned(MOST_VGPR_WORDS * sizeof(u32));
+  trials->before.vgpr = allocate_aligned_raw(MOST_VGPR_WORDS * sizeof(u32));
+  trials->plain.vgpr = allocate_aligned_raw(MOST_VGPR_WORDS * sizeof(u32));
+  trials->results.vgpr = allocate_aligned_raw(MOST_VGPR_WORDS * sizeof(u32));
+  trials->copy.vgpr = allocate_aligned_raw(MOST_VGPR_WORDS * sizeof(u32));
 }
 
 void trials_free(struct trials *trials) {

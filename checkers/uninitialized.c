@@ -346,7 +346,7 @@ static void after_step(void *opaque, const struct step_event *event) {
 }
 
 static void *create(const struct check_context *context) {
-  struct checker_state *shared = memset(allocate_aligned(sizeof *shared), 0, sizeof *shared);
+  struct checker_state *shared = allocate_aligned(sizeof *shared);
   shared->findings = context->findings;
   trials_init(&shared->trials);
   return shared;
@@ -376,7 +376,7 @@ static void on_copy(void *self, UNUSED const struct work *work, UNUSED u64 round
 }
 
 static void *create_group(void *self, struct group_info *group) {
-  struct group_state *state = memset(allocate_aligned(sizeof *state), 0, sizeof *state);
+  struct group_state *state = allocate_aligned(sizeof *state);
   state->shared = self;
   state->group = group;
   state->lds = allocate(MAX(group->work->lds_bytes, 1));

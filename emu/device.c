@@ -12,7 +12,7 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   static const struct memory_model *const models[] = {
       [CONSAN_MODEL_COHERENT] = &coherent_model, [CONSAN_MODEL_SC] = &sc_model, [CONSAN_MODEL_WEAK] = &weak_model};
   if (options->memory_model >= COUNT_OF(models)) return NULL;
-  struct consan_device *device = memset(allocate_aligned(sizeof *device), 0, sizeof *device);
+  struct consan_device *device = allocate_aligned(sizeof *device);
   device->options = *options;
   device->model = models[options->memory_model];
   device->options.threads = device->model->serial ? 1 : pool_size_for(options->threads);

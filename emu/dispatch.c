@@ -136,7 +136,7 @@ bool consan_queue_launch(struct consan_device *device, uint32_t stream, const st
         program_create(kernel->module->object, kernel->kernel, device->options.unlimited_registers, &device->error);
   if (!kernel->program) return false;
 
-  struct dispatch *dispatch = memset(allocate_aligned(sizeof *dispatch), 0, sizeof *dispatch);
+  struct dispatch *dispatch = allocate_aligned(sizeof *dispatch);
   pthread_mutex_init(&dispatch->lock, NULL);
   dispatch->device = device;
   dispatch->kernel = kernel;

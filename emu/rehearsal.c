@@ -259,9 +259,9 @@ bool rehearse(struct stage *stage, const struct live_wave *live, struct spin *sp
   r.can_go_on = true;
   r.first.access = access_on_stage;
   r.first.indexed = NULL;
-  r.first.vgpr = memcpy(allocate_aligned(vgpr_bytes), live->wave.vgpr, vgpr_bytes);
+  r.first.vgpr = memcpy(allocate_aligned_raw(vgpr_bytes), live->wave.vgpr, vgpr_bytes);
   land_late_loads_in(&r.first, live);
-  r.wave.vgpr = allocate_aligned(vgpr_bytes);
+  r.wave.vgpr = allocate_aligned_raw(vgpr_bytes);
   r.scratch.dwords = r.scratch.capacity = live->scratch.dwords;
   r.scratch.words = allocate_raw(MAX(scratch_words(&r), 1) * sizeof(u32));
   r.taint = (struct taint){.vgprs = live->wave.vgprs, .count = SGPR_SLOTS + live->wave.vgprs + live->scratch.dwords};

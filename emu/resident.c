@@ -20,15 +20,15 @@ static void create_group(struct cluster *cluster, struct group *group) {
   size_t wave_bytes = work->group_waves * sizeof(struct live_wave);
   group->cluster = cluster;
   group->watch = dispatch->watch;
-  group->lds = allocate_aligned(MAX(dispatch->lds_allocated, 1));
-  group->waves = memset(allocate_aligned(wave_bytes), 0, wave_bytes);
+  group->lds = allocate_aligned_raw(MAX(dispatch->lds_allocated, 1));
+  group->waves = allocate_aligned(wave_bytes);
   group->info =
       (struct group_info){.work = work, .index_in_cluster = (u32)(group - cluster->groups), .lds = group->lds};
   for (u32 number = 0; number < work->group_waves; number++) {
     struct live_wave *live = &group->waves[number];
     live->group = group;
     live->number = (u8)number;
-    live->wave.vgpr = allocate_aligned(register_bytes(dispatch));
+    live->wave.vgpr = allocate_aligned_raw(register_bytes(dispatch));
   }
   watch_create_group(group->watch, &group->info, group->states);
 }
@@ -36,7 +36,7 @@ static void create_group(struct cluster *cluster, struct group *group) {
 static struct cluster *cluster_create(struct dispatch *dispatch) {
   u32 groups = dispatch->job->work.cluster_groups;
   size_t bytes = sizeof(struct cluster) + groups * sizeof(struct group);
-  struct cluster *cluster = memset(allocate_aligned(bytes), 0, bytes);
+  struct cluster *cluster = allocate_aligned(bytes);
   cluster->dispatch = dispatch;
   cluster->model = dispatch->device->model;
   cluster->group_count = groups;

@@ -41,7 +41,7 @@ static void admit(struct consan_device *device, struct dispatch *dispatch) {
   }
   while (dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->window) {
     struct slot *slot = device->spare_slots.count ? device->spare_slots.items[--device->spare_slots.count]
-                                                  : memset(allocate_aligned(sizeof *slot), 0, sizeof *slot);
+                                                  : allocate_aligned(sizeof *slot);
     slot->dispatch = dispatch;
     slot->serial = dispatch_admit(dispatch);
     slot->done = slot->waiting = false;
@@ -167,8 +167,8 @@ static void serve(struct round *round) {
 
 static void play_round(struct consan_device *device) {
   u32 oldest = list_runnable(device);
-  // Under a serial model the order in which slots run is the order in which they meet memory.
-  struct round round = {device, choose_quantum(device), .oldest = device->model->serial ? 0 : oldest};
+  // Serial models and the recorder have one thread, and need slots to run in the order in which they are committed.
+  struct round round = {device, choose_quantum(device), .oldest = device->options.threads > 1 ? oldest : 0};
   bool are_many = device->runnable.count > 1 && !device->model->serial;
   // How much a dispatch's first round holds is anyone's guess.
   bool starts_many =
@@ -285,7 +285,7 @@ static enum consan_state advance(struct consan_device *device) {
   if (state != CONSAN_BUSY) return state;
   if (device->next_work < device->suspicion.stuck_until) return CONSAN_WAITING;
   size_t worker_bytes = device->options.threads * sizeof(struct worker);
-  if (!device->workers) device->workers = memset(allocate_aligned(worker_bytes), 0, worker_bytes);
+  if (!device->workers) device->workers = allocate_aligned(worker_bytes);
   device->progress.rounds++;
   VEC_EACH (dispatch, &device->running) admit(device, *dispatch);
   play_round(device);

@@ -14,7 +14,8 @@ static void *checked(void *memory) {
 
 void *allocate(size_t bytes) { return checked(calloc(1, MAX(bytes, 1))); }
 void *allocate_raw(size_t bytes) { return checked(malloc(MAX(bytes, 1))); }
-void *allocate_aligned(size_t bytes) { return checked(aligned_alloc(64, round_up(MAX(bytes, 1), 64))); }
+void *allocate_aligned_raw(size_t bytes) { return checked(aligned_alloc(64, round_up(MAX(bytes, 1), 64))); }
+void *allocate_aligned(size_t bytes) { return memset(allocate_aligned_raw(bytes), 0, bytes); }
 void *reallocate(void *memory, size_t bytes) { return checked(realloc(memory, MAX(bytes, 1))); }
 char *copy_text(const char *text) { return checked(strdup(text)); }
 

@@ -8,7 +8,8 @@
 
 void *allocate(size_t bytes); // zeroed
 void *allocate_raw(size_t bytes);
-void *allocate_aligned(size_t bytes); // on a cache line, not zeroed
+void *allocate_aligned(size_t bytes); // on a cache line, zeroed
+void *allocate_aligned_raw(size_t bytes);
 void *reallocate(void *memory, size_t bytes);
 char *copy_text(const char *text);
 char *format_text(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -82,7 +82,7 @@ u32 pool_size_for(u32 wanted) {
 
 struct pool *pool_create(u32 threads) {
   size_t bytes = sizeof(struct pool) + threads * sizeof(struct member);
-  struct pool *pool = memset(allocate_aligned(bytes), 0, bytes);
+  struct pool *pool = allocate_aligned(bytes);
   pool->owner = getpid();
   // Signals are for the program's own threads.
   sigset_t all, before;

@@ -247,7 +247,7 @@ static void destroy_group(void *state) {
 }
 
 static void *create(const struct check_context *context) {
-  struct collider *collider = memset(allocate_aligned(sizeof *collider), 0, sizeof *collider);
+  struct collider *collider = allocate_aligned(sizeof *collider);
   collider->context = context;
   return collider;
 }

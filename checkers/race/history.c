@@ -243,7 +243,6 @@ static NOINLINE cell add_to_lists(struct change *change, cell old, enum manner m
   const struct record *record = &visit->record;
   enum list own = list_of(record);
   bool writes = record->traits & TRAIT_WRITES;
-
   struct lists lists;
   unpack(old, &lists);
   struct entry *newest = head_of(lists.of[lists.newest]);
@@ -273,8 +272,26 @@ static bool replaces_own_read(const struct visit *visit, cell old) {
          same_wave(&read->record, &visit->record) && what_it_replaces(visit, PLAIN_READS) == EVERYTHING;
 }
 
+static bool is_of_same_site(const struct visit *visit, const struct record *earlier) {
+  return earlier->insn == visit->record.insn && earlier->traits == visit->record.traits &&
+         work_has(visit->setting->work, earlier->group);
+}
+
+// The usual case for a shared input or a counter, in which add_to_lists would find no rival and need no more of its
+// kind.
+static bool has_enough_of_site(const struct change *change, cell old) {
+  const struct visit *visit = change->visit;
+  const struct entry *first = target_of(old);
+  enum list own = list_of(&visit->record);
+  if (!old || tag_of(old) != own || !visit->setting->is_isolated || visit->release || !first->next) return false;
+  const struct record *second = &head_of(first->next)->record;
+  return is_of_same_site(visit, &first->record) && is_of_same_site(visit, second) &&
+         first->record.group != second->group && !(rivals_of(change) >> own & 1);
+}
+
 cell history_add(struct change *change, cell old, enum manner manner) {
   const struct visit *visit = change->visit;
+  if (has_enough_of_site(change, old)) return old;
   bool starts_afresh = !is_atomic(&visit->record) && (!old || (manner == AS_NEW && replaces_own_read(visit, old)));
   return starts_afresh ? pushed(change, 0, visit->release) | list_of(&visit->record)
                        : add_to_lists(change, old, manner);

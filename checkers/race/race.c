@@ -22,7 +22,7 @@ static void free_scribe(struct scribe *scribe) {
 }
 
 static void *create(const struct check_context *context) {
-  struct race *race = memset(allocate_aligned(sizeof *race), 0, sizeof *race);
+  struct race *race = allocate_aligned(sizeof *race);
   race->context = context;
   pthread_mutex_init(&race->lock, NULL);
   pthread_mutex_init(&race->heap.lock, NULL);
@@ -121,7 +121,7 @@ static void *create_group(void *self, struct group_info *info) {
   const struct work *work = info->work;
   const struct program *program = work->program;
   size_t bytes = sizeof(struct race_group) + work->group_waves * sizeof(struct race_wave);
-  struct race_group *group = memset(allocate_aligned(bytes), 0, bytes);
+  struct race_group *group = allocate_aligned(bytes);
   init_scribe(&group->scribe, race);
   group->info = info;
   group->lds_setting = (struct setting){.work = work,

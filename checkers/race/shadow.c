@@ -40,13 +40,18 @@ static bool values_matter(const struct change *change, cell old) {
 
 static u32 value_shift(const struct visit *visit) { return (u32)__builtin_ctz(visit->record.bytes | 4U); }
 
+ALWAYS_INLINE bool is_in_memo(const struct change *change, cell old, enum manner manner) {
+  const struct scribe *scribe = change->scribe;
+  return scribe->memo.from == shifted(old, -(change->span->origin << ORIGIN_SHIFT)) && manner != AS_SILENT &&
+         scribe->memo.sequence == change->visit->sequence && scribe->memo.group == change->visit->record.group;
+}
+
 // Returns false, having done nothing, if the cell's bytes must be told apart by their values.
 ALWAYS_INLINE bool change_cell(struct change *change, cell *at, enum manner manner) {
   struct scribe *scribe = change->scribe;
   const struct visit *visit = change->visit;
   cell origin = change->span->origin << ORIGIN_SHIFT, from = shifted(*at, -origin);
-  if (scribe->memo.from == from && manner != AS_SILENT && scribe->memo.sequence == visit->sequence &&
-      scribe->memo.group == visit->record.group) {
+  if (is_in_memo(change, *at, manner)) {
     *at = shifted(scribe->memo.to, origin);
     return true;
   }
@@ -67,10 +72,14 @@ static NOINLINE void change_parts(struct change *change, cell *line, u32 wanted_
     bool is_fine_enough = tag_of(*line) == TAG_SPLIT && part_shift(*line) <= wanted_shift;
     cell *parts = is_fine_enough ? target_of(*line) : split_to(change->scribe, line, wanted_shift);
     u32 shift = part_shift(*line);
-    for (; address < end; address = change->end) {
+    for (u32 step = 1U << shift; address < end;) {
+      cell *at = &parts[address % LINE_BYTES >> shift], old = *at;
       change->address = address;
-      change->end = address + (1U << shift);
-      if (!change_cell(change, &parts[address % LINE_BYTES >> shift], manner)) break;
+      change->end = address + step;
+      if (!change_cell(change, at, manner)) break;
+      address += step;
+      if (address == end || at[1] != old || !is_in_memo(change, old, manner)) continue;
+      for (cell new = *at; address < end && *++at == old; address += step) *at = new;
     }
     wanted_shift = value_shift(change->visit);
   }

@@ -21,7 +21,6 @@ void sync_begin_group(struct race_group *group) {
   for (struct race_wave *wave = group->waves; wave < group->waves + group->info->work->group_waves; wave++) {
     wave->known = (struct knowledge){0};
     wave->pending.count = 0;
-
     note_change(wave);
   }
 }

@@ -226,7 +226,7 @@ static void enter_round(struct recorder *recorder) {
 
 static void *create_group(void *self, struct group_info *info) {
   struct recorder *recorder = self;
-  struct place *place = memset(allocate_aligned(sizeof *place), 0, sizeof *place);
+  struct place *place = allocate_aligned(sizeof *place);
   place->recorder = recorder;
   place->info = info;
   place->number = recorder->places++;

@@ -15,10 +15,10 @@ void replay_create_place(struct replayer *replayer) {
   if (!work || !require(replayer, work->program && work->group_waves && !map_get(&replayer->places, number),
                         "a place cannot be"))
     return;
-  struct replayed_place *place = memset(allocate_aligned(sizeof *place), 0, sizeof *place);
+  struct replayed_place *place = allocate_aligned(sizeof *place);
   place->number = number;
   place->lds_bytes = (u32)round_up(work->lds_bytes, work->program->config.target->lds_granule);
-  place->lds = allocate_aligned(MAX(place->lds_bytes, 1));
+  place->lds = allocate_aligned_raw(MAX(place->lds_bytes, 1));
   place->info = (struct group_info){.work = work, .index_in_cluster = index_in_cluster, .lds = place->lds};
   place->state = replayer->checker->create_group(replayer->self, &place->info);
   map_put(&replayer->places, number, place);

@@ -210,7 +210,7 @@ bool replayer_feed(struct replayer *replayer, const u8 *records, size_t size, st
 const struct trace_summary *replayer_summary(const struct replayer *replayer) { return &replayer->summary; }
 
 struct replayer *replayer_create(struct findings *findings, struct coverage *coverage, struct traced_code *code) {
-  struct replayer *replayer = memset(allocate_aligned(sizeof *replayer), 0, sizeof *replayer);
+  struct replayer *replayer = allocate_aligned(sizeof *replayer);
   replayer->code = code ? code : &replayer->own_code;
   replayer->context = (struct check_context){
       .findings = findings, .works = &replayer->works, .engine = &replayer->settings, .coverage = coverage};

@@ -286,7 +286,7 @@ static void run_program(struct machine *machine) {
 Test(race, the_detector_agrees_with_the_slow_checker_on_generated_programs) {
   const char *wanted = getenv("CONSAN_RACE_PROGRAMS");
   u64 programs = wanted ? strtoull(wanted, NULL, 10) : 5000, clean = 0;
-  struct machine *machine = memset(allocate_aligned(sizeof *machine), 0, sizeof *machine);
+  struct machine *machine = allocate_aligned(sizeof *machine);
   VEC_PUSH(&machine->works.works, &machine->work);
   findings_init(&machine->findings, &machine->works);
   machine->context =
