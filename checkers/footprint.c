@@ -21,7 +21,7 @@ static const struct {
   {"v_addc_", IS_CARRY},          {"v_subb", IS_CARRY},             {"v_add_co_ci", IS_CARRY},
   {"v_sub_co_ci", IS_CARRY},      {"v_subrev_co_ci", IS_CARRY},     {"s_nop", IS_NOP},
   {"s_setreg", IS_SETREG},        {"s_getreg", IS_GETREG},          {"s_set_vgpr_msb", IS_SET_MSB},
-  {"s_wait_alu", IS_ALU_WAIT},    {"s_waitcnt_depctr", IS_ALU_WAIT},
+  {"s_wait_alu", IS_ALU_WAIT},    {"s_waitcnt_depctr", IS_ALU_WAIT}, {"s_setvskip", IS_SET_VSKIP},
   {"s_movrel", IS_EARLY_M0},      {"s_sendmsg", IS_EARLY_M0 | IS_MESSAGE},
   {"ds_read_addtid", IS_EARLY_M0}, {"ds_write_addtid", IS_EARLY_M0},
   {"buffer_", IS_BUFFER},         {"tbuffer_", IS_BUFFER},
@@ -153,7 +153,7 @@ void footprint_of(const struct insn *insn, struct arena *arena, struct footprint
   struct builder builder = {.config = config, .footprint = footprint};
   EACH_HALF (half, insn) add_uses(&builder, half);
   if (traits & (IS_VALU | IS_VMEM | IS_LDS)) add_use(&builder, SGPR_EXEC, config->lanes / 32, OBEYS_EXEC);
-  if (traits & IS_SET_MSB) add_use(&builder, FIRST_HWREG + HWREG_MODE, 1, WRITES_HWREG);
+  if (traits & (IS_SET_MSB | IS_SET_VSKIP)) add_use(&builder, FIRST_HWREG + HWREG_MODE, 1, WRITES_HWREG);
   if (traits & (IS_SETREG | IS_GETREG))
     add_use(&builder, FIRST_HWREG + hwreg_of(insn).id, 1, traits & IS_SETREG ? WRITES_HWREG : READS_HWREG);
   footprint->uses = arena_copy(arena, builder.uses, builder.count * sizeof(struct use));

@@ -32,6 +32,7 @@ enum trait {
   IS_ALU_WAIT = 1 << 25, // s_wait_alu, s_waitcnt_depctr
   IS_MESSAGE = 1 << 26,
   IS_DEALLOCATION = 1 << 27, // the message that gives up the VGPRs
+  IS_SET_VSKIP = 1 << 28,
 };
 
 enum role {

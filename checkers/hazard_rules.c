@@ -73,6 +73,8 @@ enum {
 const struct hazard_rule hazard_rules[] = {
   {CDNA, {IS_SETREG, 0, WRITES_HWREG}, {IS_SETREG | IS_GETREG, 0, READS_HWREG | WRITES_HWREG}, 2,
    "is used too soon after s_setreg", .source = WAIT_TABLE},
+  {CDNA, {IS_SET_VSKIP, 0, WRITES_HWREG}, {IS_GETREG, 0, READS_HWREG}, 2,
+   "is read too soon after s_setvskip", .source = WAIT_TABLE},
   {CDNA, {IS_SALU, 0, WRITES_SGPR}, {IS_EARLY_M0, 0, READS_M0}, 1,
    "is read too soon after a scalar instruction wrote it", .source = WAIT_TABLE},
   {CDNA, VALU_WRITES_SGPR, {IS_VALU, 0, READS_ZERO}, 5,

@@ -71,6 +71,9 @@ static inline u64x4 product_i32(u64x4 a, u64x4 b) {
 
 static inline i32x8 min_i32x8(i32x8 a, i32x8 b) { RETURN_LANES(i32x8, MIN(a[i], b[i])); }
 static inline i32x8 max_i32x8(i32x8 a, i32x8 b) { RETURN_LANES(i32x8, MAX(a[i], b[i])); }
+static inline i32x8 between(i32x8 x, i32 least, i32 most) {
+  return min_i32x8(max_i32x8(x, (i32x8)splat((u32)least)), (i32x8)splat((u32)most));
+}
 
 #ifdef __clang__
 static inline f32x8 fma_f32x8(f32x8 a, f32x8 b, f32x8 c) { return __builtin_elementwise_fma(a, b, c); }

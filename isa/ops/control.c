@@ -176,17 +176,16 @@ static enum step run_barrier(struct wave *wave, const struct insn *insn) {
   return STEP_BARRIER;
 }
 
-static enum step run_barrier_in_m0(struct wave *wave, const struct insn *insn) {
+// The member count is in M0 even where the barrier's number is not (CDNA5 5.6.3).
+static enum step run_barrier_init(struct wave *wave, const struct insn *insn) {
   run_barrier(wave, insn);
-  wave->barrier.id = (i32)bit_field(wave->sgpr[SGPR_M0], 0, 5);
   wave->barrier.members = (u32)bit_field(wave->sgpr[SGPR_M0], 16, 7);
   return STEP_BARRIER;
 }
 
-// The member count is in M0 even where the barrier's number is not.
-static enum step run_barrier_init(struct wave *wave, const struct insn *insn) {
-  run_barrier(wave, insn);
-  wave->barrier.members = (u32)bit_field(wave->sgpr[SGPR_M0], 16, 7);
+static enum step run_barrier_in_m0(struct wave *wave, const struct insn *insn) {
+  run_barrier_init(wave, insn);
+  wave->barrier.id = (i32)bit_field(wave->sgpr[SGPR_M0], 0, 5);
   return STEP_BARRIER;
 }
 

@@ -37,10 +37,6 @@ u16 f32_to_f16(f32 value, enum rounding rounding) {
   return (u16)float_rounded(FORMAT_F16, float_value(FORMAT_F32, f32_bits(value)), rounding);
 }
 
-u16 f32_to_bf16(f32 value, enum rounding rounding) {
-  return (u16)float_rounded(FORMAT_BF16, float_value(FORMAT_F32, f32_bits(value)), rounding);
-}
-
 f64 sum_to_odd(f64 x, f64 y) {
   f64 sum = x + y, part = sum - x, error = (x - (sum - part)) + (y - part); // Knuth's two-sum
   if (error == 0 || !isfinite(sum)) return sum;

@@ -69,9 +69,7 @@ static inline f32 f16_to_f32(u16 bits) {
   if ((bits & 0x7c00) == 0x7c00) return f32_of(sign | 0x7f800000 | rest);
   return f32_of(sign | f32_bits(f32_of(rest) * 0x1p112F));
 }
-static inline f32 bf16_to_f32(u16 bits) { return f32_of((u32)bits << 16); }
 u16 f32_to_f16(f32 value, enum rounding rounding);
-u16 f32_to_bf16(f32 value, enum rounding rounding);
 
 // x + y, with the last bit set if the sum is inexact, so that rounding it to a narrower format is a single rounding.
 f64 sum_to_odd(f64 x, f64 y);

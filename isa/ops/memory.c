@@ -1,4 +1,4 @@
-// Loads and stores of every width, the cache policy that they carry, and the cache operations.
+// Loads and stores of every width, and the cache policy that they carry.
 #include "isa/ops/memory.h"
 
 u8 take_operand(struct insn *insn, u8 *next, enum field field, bool written) {
@@ -34,7 +34,7 @@ static enum scope take_named_scope(struct syntax *syntax) {
   return strcmp(scope->text, "SCOPE_DEV") ? SCOPE_SYSTEM : SCOPE_DEVICE;
 }
 
-// On an atomic, the bit that elsewhere asks for coherence asks for the old value.
+// On an atomic, the bit that elsewhere asks for coherence asks for the old value (CDNA3 9.1.10, RDNA4 4.1.1).
 void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kind kind) {
   struct memory_use *memory = &insn->memory;
   bool is_atomic = kind == ACCESS_ATOMIC;
@@ -225,58 +225,4 @@ STORE("b32",        "dword",        "b32",        SCALAR_STORE("dword")
 STORE("b64",        "dwordx2",      "b64",        SCALAR_STORE("dwordx2"), run_store,      8);
 STORE("b96",        "dwordx3",      "b96",        "",                      run_store,      12);
 STORE("b128",       "dwordx4",      "b128",       SCALAR_STORE("dwordx4"), run_store,      16);
-// clang-format on
-
-// A prefetch never faults, and no counter tracks it.
-static bool prepare_prefetch(struct insn *insn, struct syntax *syntax) {
-  mark_operands(insn, 0);
-  take_all_modifiers(syntax);
-  insn->operand[0].field = FIELD_SRC0;
-  insn->unit = insn->mnemonic[0] == 's' ? UNIT_SMEM : UNIT_VMEM;
-  return true;
-}
-
-OP(.names = "s_prefetch_{data,inst}{,_pc_rel} s_buffer_prefetch_data s_atc_probe{,_buffer} {global,flat}_prefetch_b8",
-   .prepare = prepare_prefetch);
-
-struct cache_row {
-  u8 queues;
-  bool writes_back, invalidates_by_scope;
-  u8 invalidates;
-};
-
-static enum step run_cache_operation(struct wave *wave, const struct insn *insn) {
-  wave_issued(wave, insn);
-  return insn->memory.writes_back || insn->memory.invalidates ? STEP_CACHE : STEP_NEXT;
-}
-
-static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
-  const struct cache_row *row = insn->op->data;
-  struct memory_use *memory = &insn->memory;
-  insn->unit = row->queues == 1 << QUEUE_SCALAR ? UNIT_SMEM : UNIT_VMEM;
-  mark_operands(insn, 0);
-  take_modifier(syntax, "offset");
-  take_cache_policy(insn, syntax, ACCESS_STORE);
-  memory->queues = row->queues;
-  memory->writes_back = row->writes_back;
-  memory->invalidates = row->invalidates;
-  if (row->invalidates) memory->scope = row->invalidates == 1 << CACHE_NEAR ? SCOPE_GROUP : SCOPE_DEVICE;
-  if (row->invalidates_by_scope && memory->scope >= SCOPE_GROUP) memory->invalidates |= 1 << CACHE_NEAR;
-  if (row->invalidates_by_scope && memory->scope >= SCOPE_DEVICE) memory->invalidates |= 1 << CACHE_FAR;
-  return true;
-}
-
-#define CACHE(spellings, ...)                                                                                          \
-  OP(.names = (spellings), .run = run_cache_operation, .prepare = prepare_cache_operation,                             \
-     .data = &(const struct cache_row){.queues = __VA_ARGS__})
-// clang-format off
-CACHE("{buffer,global}_inv", 1 << QUEUE_LOAD,   .invalidates_by_scope = true);
-CACHE("buffer_wbl2",         1 << QUEUE_LOAD,   .writes_back = true);
-CACHE("global_wb",           1 << QUEUE_STORE,  .writes_back = true);
-CACHE("global_wbinv",        1 << QUEUE_STORE,  .writes_back = true, .invalidates_by_scope = true);
-CACHE("buffer_gl0_inv",      0,                 .invalidates = 1 << CACHE_NEAR);
-CACHE("buffer_gl1_inv",      0,                 .invalidates = 1 << CACHE_FAR);
-CACHE("s_gl1_inv",           1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_FAR);
-CACHE("s_dcache_inv{,_vol}", 1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_SCALAR);
-CACHE("s_dcache_{wb,wb_vol,discard,discard_x2}", 1 << QUEUE_SCALAR); // scalar stores are not held in a cache here
 // clang-format on

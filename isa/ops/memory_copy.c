@@ -1,5 +1,5 @@
 // Copies between global memory and LDS that pass through no register: GFX9's loads into LDS, and GFX12.5's
-// asynchronous loads and stores. Both of a copy's accesses complete in the same queue.
+// asynchronous loads and stores (CDNA3 9.1.9, CDNA5 10.8). Both of a copy's accesses complete in the same queue.
 #include "isa/ops/memory.h"
 
 ALWAYS_INLINE void start_lds_side(struct access *access, const struct wave *wave, const struct insn *insn) {
@@ -29,8 +29,11 @@ static enum step run_copy_to_lds(struct wave *wave, const struct insn *insn) {
   access.result = values.words;
   enum step step = transfer->reach(wave, &access);
   if (step != STEP_NEXT) return step;
-  if (transfer->payload.is_signed) EACH_LANE_CHUNK(lane, wave)
-  LANES_AT(values.words, lane) = extended(LANES_AT(values.words, lane), &transfer->payload);
+  if (transfer->payload.is_signed) {
+    EACH_LANE_CHUNK(lane, wave) {
+      LANES_AT(values.words, lane) = extended(LANES_AT(values.words, lane), &transfer->payload);
+    }
+  }
   start_lds_side(&access, wave, insn);
   access.data = values.words;
   return issued_if_done(wave, insn, access_submit(wave, &access));

@@ -1,5 +1,6 @@
 // Buffer loads and stores that convert: memory holds up to four packed components, and registers 32 or 16 bits of each.
-// The manuals do not say how a store rounds or saturates, so stores are approximate: they follow Direct3D's rules.
+// See "Buffer Data" in the manuals. They do not say how a store rounds or saturates, so stores are approximate: they
+// follow Direct3D's rules.
 #include "isa/ops/floats.h"
 #include "isa/ops/memory.h"
 

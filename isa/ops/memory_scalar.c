@@ -1,7 +1,7 @@
 // The scalar address forms. Values go to and from scalar registers, so these have their own `run`.
 #include "isa/ops/memory.h"
 
-// Each part of an address loses its low bits by itself.
+// Each part of an address loses its low bits by itself (RDNA4 8.1.1).
 static u64 aligned(u64 part, u32 bytes) { return part & ~(u64)(MIN(bytes, 4) - 1); }
 
 static u64 offset_of(const struct wave *wave, const struct access *access) {
@@ -16,7 +16,7 @@ static enum step reach_scalar_pointer(struct wave *wave, struct access *access) 
   return access_submit(wave, access);
 }
 
-// The range is checked for each dword, but for an atomic as a whole.
+// The range is checked for each dword, but for an atomic as a whole (RDNA4 8.4.1).
 static enum step reach_scalar_buffer(struct wave *wave, struct access *access) {
   const struct transfer *transfer = transfer_of(access->insn);
   struct buffer_descriptor buffer = descriptor_of(wave, access->insn);

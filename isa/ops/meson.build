@@ -7,6 +7,7 @@ core_sources += files(
   'memory.c',
   'memory_atomic.c',
   'memory_buffer.c',
+  'memory_cache.c',
   'memory_copy.c',
   'memory_flat.c',
   'memory_format.c',

@@ -1,4 +1,5 @@
-// The scalar ALU's float instructions. Values pass through doubles, which hold every product of two of them exactly.
+// The scalar ALU's float instructions (RDNA4 6.8). Values pass through doubles, which hold every product of two of
+// them exactly.
 #include "isa/ops/floats.h"
 #include "isa/ops/scalar.h"
 

@@ -1,4 +1,5 @@
-// The scalar ALU's integer instructions, and those that change EXEC or index the scalar registers.
+// The scalar ALU's integer instructions, and those that change EXEC or index the scalar registers. Each
+// row is the pseudocode in the manuals' chapter "Instructions".
 #include "isa/ops/scalar.h"
 
 static bool is_sopk(u32 word) { return word >> 28 == 0xb && word >> 23 < 0x17d; }
@@ -78,13 +79,11 @@ SOP2("s_abs_i32",     u32, TESTS_RESULT, magnitude(a));
 SOP2("s_absdiff_i32", u32, TESTS_RESULT, magnitude(a - b));
 SOP2("s_min_i32",     i32, WRITES_SCC, (scc = a < b) ? a : b);
 SOP2("s_min_u32",     u32, WRITES_SCC, (scc = a < b) ? a : b);
-// The manuals differ on SCC for equal inputs.
-SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a >= b) ? a : b, .until = GFX9);
-SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a >= b) ? a : b, .until = GFX9);
-SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a > b) ? a : b,  .since = GFX11, .until = GFX11);
-SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a > b) ? a : b,  .since = GFX11, .until = GFX11);
-SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a >= b) ? a : b, .since = GFX12);
-SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a >= b) ? a : b, .since = GFX12);
+SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a >= b) ? a : b);
+SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a >= b) ? a : b);
+// RDNA3's pseudocode alone clears SCC for equal inputs.
+SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a > b) ? a : b, .since = GFX11, .until = GFX11);
+SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a > b) ? a : b, .since = GFX11, .until = GFX11);
 
 #define BITWISE(stem, expression)                                                                                      \
   SOP2("s_" stem "_b32", u32, TESTS_RESULT, expression);                                                               \

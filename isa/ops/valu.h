@@ -176,6 +176,4 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
 #define RARE1(names, T, ...) RARE(names, (T, T), __VA_ARGS__)
 #define RARE2(names, T, ...) RARE(names, (T, T, T), __VA_ARGS__)
 #define RARE3(names, T, ...) RARE(names, (T, T, T, T), __VA_ARGS__)
-#define LANE1(names, T, ...) LANE(names, (T, T), __VA_ARGS__)
-#define LANE2(names, T, ...) LANE(names, (T, T, T), __VA_ARGS__)
 #define LANE3(names, T, ...) LANE(names, (T, T, T, T), __VA_ARGS__)

@@ -37,14 +37,14 @@ static void widen_keeping_nans(u32x8 *word) {
 }
 
 ALWAYS_INLINE void load(struct words *to, const struct wave *wave, const struct insn *insn,
-                        const struct source_plan *source, const u32 *moved, u32 first) {
+                        const struct source_plan *source, const u32 *moved, u32 first, u32 mode) {
   bool wide = is_64_bit(source->type);
   fetch_word(to->low, wave, &insn->operand[source->operand], source->word, first, moved);
   if (wide) fetch_word(to->high, wave, &insn->operand[source->operand], 1, first, moved);
   modify_word(wide ? to->high : to->low, source);
   if (!is_float(source->type)) return;
   const struct valu_plan *plan = insn->detail;
-  if (!(denormals_of(wave->mode, source->type) & KEEPS_INPUT_DENORMALS || plan->row->traits & SEES_DENORMALS))
+  if (!(denormals_of(mode, source->type) & KEEPS_INPUT_DENORMALS || plan->row->traits & SEES_DENORMALS))
     flush_denormals(to, source->type, true);
   if (source->type == F16) widen_keeping_nans(to->low);
   else widen_floats(to->low, source->type);
@@ -83,7 +83,7 @@ static void choose_nans(struct alu *alu, const struct source_plan *source, enum 
   }
 }
 
-// Before GFX12, omod works only outside IEEE mode and where results are flushed.
+// Before GFX12, omod works only outside IEEE mode and where results are flushed (CDNA3 6.2.2, RDNA4 7.2.3.1).
 static bool applies_omod(const struct valu_plan *plan, u32 mode) {
   if (plan->omod == 0) return false;
   return plan->is_gfx12 || !(mode >> MODE_IEEE & 1 || denormals_of(mode, plan->row->result) & KEEPS_OUTPUT_DENORMALS);
@@ -112,7 +112,7 @@ static void clamp_to_unit(struct words *value, enum valu_type type, bool keeps_n
   }
 }
 
-// With MODE.FP16_OVFL a finite value becomes the greatest 16-bit one rather than infinity.
+// With MODE.FP16_OVFL a finite value becomes the greatest 16-bit one rather than infinity (RDNA4 3.4.3).
 static void saturate_16(u32x8 *word, enum valu_type type) {
   f32x8 greatest = splat_f32(type == F16 ? 0x1.ffcp15F : 0x1.fep127F);
   EACH_CHUNK(i) {
@@ -176,13 +176,13 @@ u32 general_group(struct wave *wave, const struct insn *insn, u32 first, u32 exe
   const struct valu_plan *plan = insn->detail;
   struct alu alu;
   start_group(&alu, wave, insn, plan->row, first, plan->clamp);
+  if (UNLIKELY(plan->flushes_f32)) alu.mode &= ~(3U << MODE_DENORM_F32);
   u32x8 first_part[GROUP_CHUNKS] = {0};
   for (u32 part = 0; part < plan->parts; part++) {
     if (part) EACH_CHUNK(i) first_part[i] = alu.result.low[i];
-
     for (u32 i = 0; i < MAX_SOURCES && plan->source[part][i].type != NONE; i++)
-      load(&alu.source[i], wave, insn, &plan->source[part][i], moves_with_dpp(plan->row, part, i) ? moved : NULL,
-           first);
+      load(&alu.source[i], wave, insn, &plan->source[part][i], moves_with_dpp(plan->row, part, i) ? moved : NULL, first,
+           alu.mode);
     compute_part(&alu, plan, part);
   }
   if (plan->row->result != MASK) store(wave, insn, &alu, first_part, exec);

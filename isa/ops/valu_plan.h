@@ -45,6 +45,7 @@ enum valu_trait {
   TRANSCENDENTAL = 1 << 7,
   SELECTS = 1 << 8,        // the result is one of the sources, and is not flushed again
   SEES_DENORMALS = 1 << 9, // sources are never flushed
+  RDNA4_FLUSHES = 1 << 10, // f32 denormals, whatever MODE says (RDNA4 7.2.4); only for a row without a plain path
 };
 
 // One operand of 32 lanes. Only a 64-bit type has a high word.
@@ -110,6 +111,7 @@ struct valu_plan {
   u32 kept;
   bool clamp;
   bool is_gfx12; // omod and clamp no longer depend on MODE
+  bool flushes_f32;
   bool is_scalar;
   bool writes_mask_operand, writes_exec;
   f32 omod; // 0 if there is none

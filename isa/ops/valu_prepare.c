@@ -47,7 +47,8 @@ static enum constant_type constant_type_of(enum valu_type type) {
 
 static void type_constant(const struct planner *p, struct operand *operand, enum valu_type type, bool reads_only_high) {
   bool is_inline = operand->kind == OPERAND_CONSTANT && !operand->is_literal;
-  // Packed integers are given an f32. So is bf16, for op_sel to take its top; but LLVM 22 expects bf16 in the low half.
+  // Packed integers are given an f32. So is bf16, for op_sel to take its top (RDNA4 7.7.2); but LLVM 22 expects bf16 in
+  // the low half.
   bool gets_f32 = (is_packed(p) && !is_float(type)) || (type == BF16 && reads_only_high);
   constant_as(operand, is_16_bit(type) && gets_f32 ? CONSTANT_B32 : constant_type_of(type));
   if (is_inline && named(p, "pk_fmac") && p->generation >= GFX11) operand->value = (operand->value & 0xffff) * 0x10001;
@@ -193,6 +194,8 @@ bool prepare_valu(struct insn *insn, struct syntax *syntax) {
   plan->truth_table = (u8)take_number(syntax, "bitop3", 0);
   plan->clamp = take_flag(syntax, "clamp");
   plan->omod = take_flag(syntax, "div") ? 0.5F : (f32)take_number(syntax, "mul", 0);
+  if (pairs_up && p.generation >= GFX11) plan->omod = 0; // a packed result ignores it (RDNA4 7.2.3.1)
+  plan->flushes_f32 = row->traits & RDNA4_FLUSHES && p.generation == GFX12;
   if (plan->is_scalar) insn->flags |= INSN_ALL_LANES;
   if (plan->writes_exec) insn->implicit_writes |= IMPLICIT_EXEC;
 

@@ -1,4 +1,4 @@
-// Handlers that wrap another: VOPD pairs, and registers that M0 chooses.
+// Handlers that wrap another: VOPD pairs (RDNA4 7.8), and registers that M0 chooses (RDNA4 7.11, CDNA3 6.6).
 #include "isa/ops/valu_plan.h"
 
 static enum step run_pair(struct wave *wave, const struct insn *insn) {
@@ -35,7 +35,7 @@ static bool may_feed(const struct insn *writer, const struct insn *reader) {
   return false;
 }
 
-// Past the wave's registers a source reads v0, and a destination cancels the instruction.
+// Past the wave's registers a source reads v0, and a destination cancels the instruction (RDNA4 3.3.2.2).
 static enum step run_moved(struct wave *wave, const struct insn *insn, u32 fields, u32 source_offset,
                            u32 result_offset) {
   struct insn moved = *insn;

@@ -15,9 +15,6 @@ static inline u32x8 to_u32(f32x8 a) {
   f32x8 rest = (f32x8)((i32x8)choose(large, a - 0x1p31F, a) & (a > 0));
   return (u32x8)(to_i32(rest) | (large & INT32_MIN));
 }
-static inline i32x8 to_range(f32x8 a, i32 least, i32 most) {
-  return min_i32x8(max_i32x8(to_i32(a), (i32x8)splat((u32)least)), (i32x8)splat((u32)most));
-}
 
 // Adding 2^52 + 2^51 to a small whole number leaves it in the low bits.
 #define WHOLE_BIAS 0x1.8p52
@@ -63,10 +60,10 @@ RARE("v_cvt_{floor,flr}_i32_f32", (I32, F32), to_i32(floor_f32x8(a)));
 LANE("v_cvt_{nearest,rpi}_i32_f32", (I32, F32), float_to_integer(floor(a + 0.5), INT32_MIN, INT32_MAX));
 WIDE("v_cvt_i32_f64", (I32, F64), to_whole(a, INT32_MIN, INT32_MAX));
 WIDE("v_cvt_u32_f64", (U32, F64), to_whole(a, 0, UINT32_MAX));
-RARE("v_cvt_i16_f16", (I16, F16), to_range(a, INT16_MIN, INT16_MAX));
-RARE("v_cvt_u16_f16", (U16, F16), to_range(a, 0, UINT16_MAX));
-RARE("v_cvt_pk_i16_f32", (I16, F32), to_range(a, INT16_MIN, INT16_MAX), PAIRS_UP);
-RARE("v_cvt_pk_u16_f32", (U16, F32), to_range(a, 0, UINT16_MAX), PAIRS_UP);
+RARE("v_cvt_i16_f16", (I16, F16), between(to_i32(a), INT16_MIN, INT16_MAX));
+RARE("v_cvt_u16_f16", (U16, F16), between(to_i32(a), 0, UINT16_MAX));
+RARE("v_cvt_pk_i16_f32", (I16, F32), between(to_i32(a), INT16_MIN, INT16_MAX), PAIRS_UP);
+RARE("v_cvt_pk_u16_f32", (U16, F32), between(to_i32(a), 0, UINT16_MAX), PAIRS_UP);
 LANE("v_cvt_pk{,accum}_u8_f32", (U32, F32, U32, U32), with_byte(c, b, a));
 
 LANE("v_cvt_norm_i16_f16", (I16, F16), to_snorm(a));

@@ -61,7 +61,7 @@ VOP("v_fma_mix{lo,hi}_bf16", (BF16, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
 
 // Direct3D 9's rule: zero times anything is zero.
 VOP2("v_mul_{legacy,dx9_zero}_f32", F32, (i32x8)(a * b) & (a != 0) & (b != 0));
-RARE3("v_fma{,c}_dx9_zero_f32", F32, choose((a == 0) | (b == 0), c, fma_f32x8(a, b, c)));
+RARE3("v_fma{,c}_dx9_zero_f32", F32, choose((a == 0) | (b == 0), c, fma_f32x8(a, b, c)), RDNA4_FLUSHES);
 LANE3("v_mullit_f32", F32, !(b > -FLT_MAX && c > 0) ? -FLT_MAX : a == 0 || b == 0 ? 0 : a * b);
 
 // Parts of a number
@@ -173,7 +173,7 @@ RARE2("v_pk_max_num_bf16", BF16, CHOSEN(NAN_LOSES, greatest(a, b)));
 // Cube maps: the face that (a, b, c) points at, the coordinates on it, and twice the major axis.
 
 #define BY_MAJOR_AXIS(x, y, z) (fabsf(c) >= fabsf(a) && fabsf(c) >= fabsf(b) ? (z) : fabsf(b) >= fabsf(a) ? (y) : (x))
-LANE3("v_cubeid_f32", F32, BY_MAJOR_AXIS(a < 0, 2 + (b < 0), 4 + (c < 0)));
-LANE3("v_cubesc_f32", F32, BY_MAJOR_AXIS(a < 0 ? c : -c, a, c < 0 ? -a : a));
-LANE3("v_cubetc_f32", F32, BY_MAJOR_AXIS(-b, b < 0 ? -c : c, -b));
-LANE3("v_cubema_f32", F32, 2 * BY_MAJOR_AXIS(a, b, c));
+LANE3("v_cubeid_f32", F32, BY_MAJOR_AXIS(a < 0, 2 + (b < 0), 4 + (c < 0)), RDNA4_FLUSHES);
+LANE3("v_cubesc_f32", F32, BY_MAJOR_AXIS(a < 0 ? c : -c, a, c < 0 ? -a : a), RDNA4_FLUSHES);
+LANE3("v_cubetc_f32", F32, BY_MAJOR_AXIS(-b, b < 0 ? -c : c, -b), RDNA4_FLUSHES);
+LANE3("v_cubema_f32", F32, 2 * BY_MAJOR_AXIS(a, b, c), RDNA4_FLUSHES);

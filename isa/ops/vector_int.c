@@ -1,13 +1,10 @@
 // Vector moves, integer arithmetic and bit operations.
 #include "isa/ops/valu.h"
 
-// `clamp` makes integer arithmetic saturate.
+// `clamp` makes integer arithmetic saturate (RDNA4 7.2.3.1).
 ALWAYS_INLINE u32x8 add_u32(u32x8 a, u32x8 b, bool clamp) { return clamp ? chunk_min(a, ~b) + b : a + b; }
 ALWAYS_INLINE u32x8 sub_u32(u32x8 a, u32x8 b, bool clamp) { return clamp ? chunk_max(a, b) - b : a - b; }
 ALWAYS_INLINE u32x8 fit_u16(u32x8 x, bool clamp) { return clamp ? chunk_min(x, splat(0xffff)) : x; }
-static inline i32x8 between(i32x8 x, i32 least, i32 most) {
-  return min_i32x8(max_i32x8(x, (i32x8)splat((u32)least)), (i32x8)splat((u32)most));
-}
 ALWAYS_INLINE i32x8 fit_i16(i32x8 x, bool clamp) { return clamp ? between(x, INT16_MIN, INT16_MAX) : x; }
 static inline u32 fit_u32(u64 x, bool clamp) { return clamp && x > UINT32_MAX ? UINT32_MAX : (u32)x; }
 static inline i32 fit_i32(i64 x, bool clamp) { return (i32)(clamp ? MIN(MAX(x, INT32_MIN), INT32_MAX) : x); }

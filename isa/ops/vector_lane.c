@@ -1,4 +1,4 @@
-// Vector operations that move values between lanes, or between two registers at once.
+// Vector operations that move values between lanes, or between two registers at once (RDNA4 7.9).
 #include "isa/ops/valu.h"
 
 static u32 chosen_lane(const struct wave *wave, const struct insn *insn) {

@@ -75,7 +75,7 @@ static f32x8 tanh_of(f32x8 a) { return in_f64(tanh_wide, a); }
 #define HALVES(name, function)                                                                                         \
   RARE1(name "_f16", F16, function(a), TRANSCENDENTAL);                                                                \
   RARE1(name "_bf16", BF16, function(a), TRANSCENDENTAL)
-// In f32 these flush denormals whatever MODE says.
+// In f32 these flush denormals whatever MODE says (RDNA4 7.2.4).
 #define FLUSHING(name, function)                                                                                       \
   VOP1(name "_f32", F32, flushed_f32x8(function(flushed_f32x8(a))), TRANSCENDENTAL);                                   \
   HALVES(name, function)

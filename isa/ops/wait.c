@@ -1,4 +1,4 @@
-// The waits: what each proves about the wave's queues of memory operations.
+// The waits: what each proves about the wave's queues of memory operations (CDNA3 4.4, RDNA4 5.7.1).
 #include "isa/op.h"
 #include "isa/wave.h"
 

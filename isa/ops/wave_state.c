@@ -79,7 +79,7 @@ static const struct hwreg {
     {30, GFX12, GFX12_5, INSN_CLOCK, read_clock_high},
 };
 
-// MODE keeps the destination's two bits first, and s_set_vgpr_msb last.
+// MODE keeps the destination's two bits first, and s_set_vgpr_msb last (CDNA5 3.4.3).
 static u32 msb_as_in_mode(u8 msb) { return (u32)(u8)(msb << 2 | msb >> 6) << MODE_VGPR_MSB; }
 static u8 msb_from_mode(u32 mode) {
   u8 bits = (u8)(mode >> MODE_VGPR_MSB);
@@ -165,7 +165,7 @@ OP(.names = "s_setreg{,_imm32}_b32", .run = run_set_mode, .prepare = prepare_set
 OP(.names = "s_round_mode", .run = run_set_mode, .prepare = prepare_float_mode, .data = &(const u32){MODE_ROUND_F32});
 OP(.names = "s_denorm_mode", .run = run_set_mode, .prepare = prepare_float_mode, .data = &(const u32){MODE_DENORM_F32});
 
-// The high byte of the immediate repeats the previous setting, for debuggers.
+// The high byte of the immediate repeats the previous setting, for debuggers. CDNA5 3.3.2.3 has the low one.
 static bool prepare_vgpr_msb(struct insn *insn, struct syntax *syntax) {
   syntax->mode.vgpr_msb = (u8)insn->word;
   insn->unit = UNIT_CONTROL;
@@ -175,7 +175,7 @@ static bool prepare_vgpr_msb(struct insn *insn, struct syntax *syntax) {
 
 OP(.names = "s_set_vgpr_msb", .prepare = prepare_vgpr_msb);
 
-// M0 holds the index in its low byte, and in bits 12 to 15 the fields that it applies to.
+// M0 holds the index in its low byte, and in bits 12 to 15 the fields that it applies to (CDNA3 6.6.1).
 struct index_row {
   bool sets_index, sets_fields;
 };

@@ -155,6 +155,8 @@ HAZARDS = {
     "scalar state settles": [
         (CDNA, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0; <s_nop 1>; s_getreg_b32 s9, hwreg(HW_REG_MODE)"),
         (CDNA, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0; s_getreg_b32 s9, hwreg(HW_REG_HW_ID)"),
+        (CDNA, "s_setvskip 0, 0; <s_nop 1>; s_getreg_b32 s9, hwreg(HW_REG_MODE)"),
+        (CDNA, "s_setvskip 0, 0; s_getreg_b32 s9, hwreg(HW_REG_HW_ID)"),
         (CDNA, "s_mov_b32 m0, 0; <s_nop 0>; s_movrels_b32 s9, s2"),
         (CDNA, "s_mov_b32 m0, 0; <s_nop 0>; global_load_lds_dword v0, s[2:3]"),
         (CDNA, "s_mov_b32 m0, 0; <s_nop 0>; ds_read_addtid_b32 v9"),

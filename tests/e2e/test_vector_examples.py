@@ -151,6 +151,7 @@ GFX12 = """
     v_fmaak_f16 v6.l, v0.l, v1.l, 0xf2: 0 0 f2
     v_dual_mov_b32 v7, 0 :: v_dual_fmamk_f32 v6, v0, 0xf2, v1: 3f800000 0 f2
     s_mov_b32 s20, 0\\ns_fmaak_f32 s20, s20, s20, 0xbd\\nv_mov_b32 v6, s20: bd
+    v_cvt_pk_rtz_f16_f32_e64 v6, v0, v1 mul:2: 3f800000 40000000 40003c00
     v_max_num_f32: 7f800001 3f800000 3f800000, 7f800001 7f800002 7fc00001
     v_maximum_f32: 7fc00001 7f800002 7fc00002, 3f800000 ffc00001 ffc00001
     v_pk_add_u16 v6, v0, 0x20001: 50005 70006
@@ -194,6 +195,12 @@ class CornerCases(StepTest):
                 steps.append((Step(f"{text} {name}:{pattern}", before), after))
         for target in ("gfx1100", "gfx1201", "gfx1250"):
             self.assert_steps(target, 32, steps)
+
+    def test_only_rdna4_flushes_denormals_in_cube_maps_and_the_direct3d_fma(self):
+        kept = "v_fma_dx9_zero_f32: 1 40000000 0 2, 800000 3f000000 0 400000\nv_cubema_f32: 0 0 1 2"
+        flushed = "v_fma_dx9_zero_f32: 1 40000000 0 0, 800000 3f000000 0 0\nv_cubema_f32: 0 0 1 0"
+        for target, table in (("gfx1100", kept), ("gfx1201", flushed), ("gfx1250", kept)):
+            self.assert_steps(target, 32, list(examples(table, 32)))
 
     def test_nans_infinities_and_packed_constants_are_as_the_manuals_say(self):
         self.assert_steps("gfx950", 64, [*examples(ANY_TARGET, 64), *examples(GFX9, 64)])
