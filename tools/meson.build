@@ -2,6 +2,7 @@
 tools_sources = files(
   'common/files.c',
   'common/json.c',
+  'common/members.c',
   'common/text.c',
   'launch/arguments.c',
   'launch/array.c',

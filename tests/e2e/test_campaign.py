@@ -146,6 +146,21 @@ class Campaign(CampaignTest):
             problems = [entry["problem"].split(", but ")[-1] for entry in ledger_of(self.folder / "out")["unmet"]]
             self.assertEqual((result.status, problems), (int(bool(unmet)), unmet))
 
+    def test_an_expectation_that_matches_no_fault_draws_a_warning(self):
+        spec = {"faults": ["drop-barrier"], "expectations": [REDUNDANT, {"source": "kernal.c:5", "expect": "race"}]}
+        warnings = [line for line in self.campaign(spec).stderr.splitlines() if "warning" in line]
+        self.assertEqual(warnings, ['consan-emu: warning: entry 2 of "expectations" matches no fault'])
+
+    def test_a_spec_whose_workloads_are_misspelt_is_not_taken_for_a_launch(self):
+        spec = self.write("spec.json", {"workload": ["a.json"]})
+        self.assert_refused(run_tool("campaign", spec, "-o", self.folder / "out"), 'unknown member "workload"')
+
+    def test_the_ledgers_columns_line_up_after_a_name_with_accents(self):
+        workload = {"name": "déjà-vu-réduit", "launch": str(self.shared / "reverse-gfx942.json")}
+        lines = self.campaign({"workloads": [workload], "faults": ["drop-barrier"]}).stdout.splitlines()
+        at = next(number for number, line in enumerate(lines) if "déjà" in line)
+        self.assertEqual(lines[at - 1].index("faults"), lines[at].index("3"))
+
     def test_nothing_counts_beside_a_control_that_is_not_clean(self):
         result = run_tool("campaign", *flags("racy", "gfx942"), "--fault", "drop-barrier", "-o", self.folder / "out")
         ledger = ledger_of(self.folder / "out")
@@ -177,6 +192,9 @@ class Campaign(CampaignTest):
             ({"faults": [{"fault": "weaken-order", "value": 3}]}, [], "release or acquire"),
             ({"engines": ["exact"]}, [], "not one of"),
             ({"faults": ["barrier-participants"]}, [], "no chosen fault fits"),
+            ({"faults": ["drop-wait", {"fault": "weaken-order", "value": 3}]}, [], 'entry 2 of "faults"'),
+            ({"expectations": [{"expect": "race"}, {"expect": "Race"}]}, [], 'entry 2 of "expectations"'),
+            ({"workloads": [{"name": ["a", "b"], "launch": "x.json"}]}, [], '"name" must be a text'),
             ({"seeds": 0}, [], "above 0"),
             ({"workloads": ["absent-*.json"]}, [], "no launch file matches"),
             ({"expectations": [{"expect": "equivalent"}]}, [], "why"),

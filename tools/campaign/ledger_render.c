@@ -12,9 +12,17 @@ static json_t *safe_sections(const json_t *ledger, size_t most_listed, text_writ
   return safe;
 }
 
+// In characters, not bytes.
+static int width_of(const json_t *cell) {
+  int width = 0;
+  for (const char *c = json_string_value(cell); c && *c; c++) width += ((u8)*c & 0xc0) != 0x80;
+  return width;
+}
+
 static void print_aligned(FILE *out, const json_t *row, const int *widths) {
   JSON_EACH (cell, row)
-    fprintf(out, "  %-*s", cell_index + 1 < json_array_size(row) ? widths[cell_index] : 0, json_string_value(cell));
+    fprintf(out, "  %s%*s", json_string_value(cell),
+            cell_index + 1 < json_array_size(row) ? widths[cell_index] - width_of(cell) : 0, "");
   fputc('\n', out);
 }
 
@@ -26,9 +34,9 @@ void render_ledger_text(FILE *out, const json_t *ledger) {
     fprintf(out, "%s\n", text_at(section, "text"));
     int *widths = allocate((json_array_size(header) + 1) * sizeof *widths);
     JSON_EACH (heading, header) {
-      widths[heading_index] = (int)json_string_length(heading);
+      widths[heading_index] = width_of(heading);
       JSON_EACH (row, rows)
-        widths[heading_index] = MAX(widths[heading_index], (int)json_string_length(json_array_get(row, heading_index)));
+        widths[heading_index] = MAX(widths[heading_index], width_of(json_array_get(row, heading_index)));
     }
     if (json_array_size(rows)) fputc('\n', out), print_aligned(out, header, widths);
     JSON_EACH (row, rows) print_aligned(out, row, widths);

@@ -152,7 +152,7 @@ static bool check_used(const struct planner *planner, struct error *error) {
   JSON_EACH (rule, json_object_get(planner->campaign->spec, "faults")) {
     if (planner->is_used[rule_index] || !(json_object_get(rule, "site") || json_object_get(rule, "value"))) continue;
     const char *why = planner->misfits[rule_index].message;
-    return fail(error, "entry %zu of \"faults\" gives no fault: %s", rule_index,
+    return fail(error, "entry %zu of \"faults\" gives no fault: %s", rule_index + 1,
                 *why ? why : "no workload has such a site");
   }
   return true;

@@ -206,6 +206,16 @@ static bool run_workers(struct runner *runner, struct error *error) {
   return ok;
 }
 
+// A misspelt pattern would leave an expectation unchecked, and the campaign would pass.
+static void warn_of_idle_expectations(const struct campaign *campaign) {
+  JSON_EACH (rule, json_object_get(campaign->spec, "expectations")) {
+    bool is_used = false;
+    JSON_EACH (subject, json_object_get(campaign->plan, "subjects"))
+      is_used = is_used || (!is_control(subject) && rule_matches(rule, subject));
+    if (!is_used) tell("warning", "entry %zu of \"expectations\" matches no fault", rule_index + 1);
+  }
+}
+
 bool campaign_run(struct campaign *campaign, const struct options *options, struct error *error) {
   struct runner runner = {
       .campaign = campaign, .options = options, .venue = options->on_hardware ? VENUE_HARDWARE : VENUE_EMULATED};
@@ -213,6 +223,7 @@ bool campaign_run(struct campaign *campaign, const struct options *options, stru
   if (!parse_shard(options->shard, &shard, &shards, error) || !campaign_plan(campaign, error) ||
       !prepare_folder(&runner, error))
     return false;
+  if (!options->target && !options->kernel && !options->faults.count) warn_of_idle_expectations(campaign);
   build_identity(); // once, for all processes
   find_missing_rows(&runner, shard, shards);
   size_t controls = campaign->workloads.count;

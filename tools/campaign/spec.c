@@ -1,5 +1,6 @@
 // Reads what a campaign is to cover: a spec file, or one launch with every fault that fits it.
 #include "tools/campaign/campaign.h"
+#include "tools/common/members.h"
 #include "tools/launch/code_file.h"
 #include "tools/launch/launch_file.h"
 #include "tools/launch/signature.h"
@@ -9,7 +10,40 @@
 #include <glob.h>
 #include <string.h>
 
-static const char *const matched_members[] = {"workload", "target", "fault", "site", "source", "instruction", "change"};
+// clang-format off
+#define MATCHED_MEMBERS                                                                                  \
+  {"workload", MEMBER_TEXTS}, {"target", MEMBER_TEXTS}, {"fault", MEMBER_TEXTS}, {"site", MEMBER_TEXTS}, \
+  {"source", MEMBER_TEXTS}, {"instruction", MEMBER_TEXTS}, {"change", MEMBER_TEXTS}
+// clang-format on
+static const struct member matched_members[] = {MATCHED_MEMBERS};
+static const struct member fault_members[] = {
+    MATCHED_MEMBERS,
+    {"value", MEMBER_ANY},
+    {0},
+};
+static const struct member expectation_members[] = {
+    MATCHED_MEMBERS,
+    {"expect", MEMBER_TEXT | MEMBER_NEEDED},
+    {"why", MEMBER_TEXT},
+    {0},
+};
+static const struct member workload_members[] = {
+    {"name", MEMBER_TEXT},
+    {"launch", MEMBER_TEXTS | MEMBER_NEEDED},
+    {0},
+};
+static const struct member spec_members[] = {
+    {"workloads", MEMBER_LIST | MEMBER_NEEDED},
+    {"faults", MEMBER_LIST},
+    {"engines", MEMBER_TEXTS},
+    {"seeds", MEMBER_COUNT},
+    {"trials", MEMBER_COUNT},
+    {"options", MEMBER_TEXTS},
+    {"expectations", MEMBER_LIST},
+    {"format", MEMBER_ANY},
+    {"version", MEMBER_ANY},
+    {0},
+};
 
 // A member that is a text or a list of texts is read the same either way.
 static const char *text_or_item(const json_t *value, size_t index) {
@@ -18,31 +52,12 @@ static const char *text_or_item(const json_t *value, size_t index) {
 
 bool rule_matches(const json_t *rule, const json_t *subject) {
   for (size_t member = 0; member < COUNT_OF(matched_members); member++) {
-    const json_t *patterns = json_object_get(rule, matched_members[member]);
-    const char *text = text_at(subject, matched_members[member]), *pattern;
+    const json_t *patterns = json_object_get(rule, matched_members[member].name);
+    const char *text = text_at(subject, matched_members[member].name), *pattern;
     bool matches = !patterns;
     for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++)
       matches |= !strcmp(pattern, text) || !fnmatch(pattern, text, 0);
     if (!matches) return false;
-  }
-  return true;
-}
-
-static bool is_texts(const json_t *value) {
-  bool ok = json_is_string(value) || json_is_array(value);
-  JSON_EACH (item, value) ok &= json_is_string(item);
-  return ok;
-}
-
-// Those named in `members` must be texts. Those in `others` are checked by the caller.
-static bool check_members(const json_t *object, const char *members, const char *others, struct error *error) {
-  if (!json_is_object(object)) return fail(error, "each entry must be a text or an object");
-  const char *key;
-  json_t *value;
-  json_object_foreach ((json_t *)object, key, value) {
-    if (is_among(key, others)) continue;
-    if (!is_among(key, members)) return fail(error, "unknown member \"%.80s\"; there are: %s %s", key, members, others);
-    if (!is_texts(value)) return fail(error, "\"%s\" must be a text or a list of texts", key);
   }
   return true;
 }
@@ -54,44 +69,45 @@ static bool check_fault_names(const json_t *rule, struct error *error) {
   return true;
 }
 
-#define MATCHED "workload target fault site source instruction change"
-
-static bool check_faults(json_t *faults, struct error *error) {
-  for (size_t i = 0; i < json_array_size(faults); i++) {
-    json_t *rule = json_array_get(faults, i);
-    if (json_is_string(rule)) json_array_set_new(faults, i, rule = json_pack("{sO}", "fault", rule));
-    if (!check_members(rule, MATCHED, "value", error) || !check_fault_names(rule, error)) return false;
-    json_t *value = json_object_get(rule, "value");
-    if (json_is_integer(value)) set_text(rule, "value", short_format("%lld", json_integer_value(value)).text);
-    else if (value && !json_is_string(value)) return fail(error, "\"value\" must be a whole number or a text");
-  }
+static bool check_fault(json_t *rule, struct error *error) {
+  if (!check_members(rule, fault_members, error) || !check_fault_names(rule, error)) return false;
+  json_t *value = json_object_get(rule, "value");
+  if (!json_is_integer(value))
+    return !value || json_is_string(value) || fail(error, "\"value\" must be a whole number or a text");
+  set_text(rule, "value", short_format("%lld", json_integer_value(value)).text);
   return true;
 }
 
-static bool check_expectations(const json_t *rules, struct error *error) {
-  JSON_EACH (rule, rules) {
-    if (!check_members(rule, MATCHED, "expect why", error) || !check_fault_names(rule, error)) return false;
-    if (text_is(rule, "expect", "equivalent") && text_is(rule, "why", ""))
-      return fail(error, "an equivalent fault needs a \"why\"");
-    if (!is_among(text_at(rule, "expect"), "race hang equivalent nothing"))
-      return fail(error, "\"expect\" must be race, hang, equivalent or nothing");
-  }
-  return true;
+static bool check_expectation(json_t *rule, struct error *error) {
+  if (!check_members(rule, expectation_members, error) || !check_fault_names(rule, error)) return false;
+  if (text_is(rule, "expect", "equivalent") && text_is(rule, "why", ""))
+    return fail(error, "an equivalent fault needs a \"why\"");
+  return is_among(text_at(rule, "expect"), "race hang equivalent nothing") ||
+         fail(error, "\"expect\" must be race, hang, equivalent or nothing, not '%.80s'", text_at(rule, "expect"));
 }
+
+static bool check_workload(json_t *entry, struct error *error) { return check_members(entry, workload_members, error); }
+
+// In a list that has a `short_form`, a text stands for an object with that one member.
+static const struct list {
+  const char *name, *short_form;
+  bool (*check)(json_t *entry, struct error *error);
+} lists[] = {{"workloads", "launch", check_workload},
+             {"faults", "fault", check_fault},
+             {"expectations", NULL, check_expectation}};
 
 static bool check_spec(json_t *spec, struct error *error) {
-  static const char *const lists[] = {"workloads", "faults", "expectations"}, *const counts[] = {"seeds", "trials"};
   if (json_object_get(spec, "format") && !check_document(spec, SPEC_FORMAT, SPEC_VERSION, error)) return false;
-  if (!check_members(spec, "engines options", "workloads faults expectations seeds trials format version", error))
-    return false;
-  for (size_t i = 0; i < COUNT_OF(lists); i++)
-    if (json_object_get(spec, lists[i]) && !json_is_array(json_object_get(spec, lists[i])))
-      return fail(error, "\"%s\" must be a list", lists[i]);
-  for (size_t i = 0; i < COUNT_OF(counts); i++)
-    if (json_object_get(spec, counts[i]) && number_at(spec, counts[i]) < 1)
-      return fail(error, "\"%s\" must be a whole number above 0", counts[i]);
-  return (check_faults(json_object_get(spec, "faults"), error) || fail_within(error, "\"faults\"")) &&
-         (check_expectations(json_object_get(spec, "expectations"), error) || fail_within(error, "\"expectations\""));
+  if (!check_members(spec, spec_members, error)) return false;
+  for (const struct list *list = lists; list < lists + COUNT_OF(lists); list++) {
+    json_t *entries = json_object_get(spec, list->name);
+    JSON_EACH (entry, entries) {
+      if (list->short_form && json_is_string(entry))
+        json_array_set_new(entries, entry_index, entry = json_pack("{sO}", list->short_form, entry));
+      if (!list->check(entry, error)) return fail_within(error, "entry %zu of \"%s\"", entry_index + 1, list->name);
+    }
+  }
+  return true;
 }
 
 static void add_option(struct campaign *campaign, const char *name, const char *value) {
@@ -173,12 +189,8 @@ static bool add_matches(struct campaign *campaign, const char *name, const char 
 
 static bool read_workloads(struct campaign *campaign, const struct options *options, struct error *error) {
   JSON_EACH (entry, json_object_get(campaign->spec, "workloads")) {
-    if (!json_is_string(entry) && !check_members(entry, "name launch", "", error))
-      return fail_within(error, "\"workloads\"");
-    const json_t *patterns = json_is_string(entry) ? entry : json_object_get(entry, "launch");
-    if (!patterns) return fail(error, "a workload needs a \"launch\"");
     const char *pattern;
-    for (size_t i = 0; (pattern = text_or_item(patterns, i)); i++)
+    for (size_t i = 0; (pattern = text_or_item(json_object_get(entry, "launch"), i)); i++)
       if (!add_matches(campaign, text_at(entry, "name"), pattern, options, error)) return false;
   }
   return campaign->workloads.count ||
@@ -191,7 +203,8 @@ static bool read_if_spec(const char *path, json_t **spec, struct error *error) {
   if (!read_file(path, &blob, error)) return false;
   bool ok = !looks_like_json(&blob) || (*spec = parse_json(&blob, error)) || fail_within(error, "%s", path);
   blob_free(&blob);
-  if (!json_object_get(*spec, "workloads") && !text_is(*spec, "format", SPEC_FORMAT)) json_decref(*spec), *spec = NULL;
+  // Only a spec may leave its format out.
+  if (!text_is(*spec, "format", "") && !text_is(*spec, "format", SPEC_FORMAT)) json_decref(*spec), *spec = NULL;
   return ok;
 }
 
@@ -223,7 +236,8 @@ bool campaign_read(struct campaign *campaign, const struct options *options, str
   if (!options->faults.count) json_array_append_new(faults, json_object());
   if (options->faults.count || !json_object_get(campaign->spec, "faults"))
     json_object_set(campaign->spec, "faults", faults);
-  bool ok = check_faults(faults, error);
+  bool ok = true;
+  JSON_EACH (rule, faults) ok = ok && check_fault(rule, error);
   json_decref(faults);
   return ok;
 }

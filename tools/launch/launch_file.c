@@ -1,6 +1,7 @@
 // Launch files: a launch as one JSON document that runs on another machine.
 #include "tools/launch/launch_file.h"
 
+#include "tools/common/members.h"
 #include "tools/launch/code_file.h"
 
 #include <inttypes.h>
@@ -99,20 +100,57 @@ bool launch_save(const struct launch *launch, const char *path, struct error *er
   return ok;
 }
 
-// Reading. A key that we do not know is refused, since a misspelt one would silently change the launch.
+// Reading
 
-static bool unpack(const json_t *object, struct error *error, const char *format, ...) {
-  json_error_t problem;
-  va_list values;
-  va_start(values, format);
-  bool ok = !json_vunpack_ex((json_t *)object, &problem, JSON_STRICT, format, values);
-  va_end(values);
-  return ok || fail(error, "%s", problem.text);
-}
-
-static bool check_list(const json_t *list, const char *key, struct error *error) {
-  return !list || json_is_array(list) || fail(error, "\"%s\" must be a list", key);
-}
+static const struct member launch_members[] = {
+    {"format", MEMBER_ANY},
+    {"version", MEMBER_ANY},
+    {"comment", MEMBER_ANY},
+    {"kernel", MEMBER_TEXT | MEMBER_NEEDED},
+    {"target", MEMBER_TEXT},
+    {"code", MEMBER_TEXT | MEMBER_NEEDED},
+    {"grid", MEMBER_ANY},
+    {"block", MEMBER_ANY},
+    {"cluster", MEMBER_ANY},
+    {"last_block", MEMBER_ANY},
+    {"lds", MEMBER_ANY},
+    {"stack", MEMBER_ANY},
+    {"global_offset", MEMBER_ANY},
+    {"dimensions", MEMBER_ANY},
+    {"arguments", MEMBER_ANY | MEMBER_NEEDED},
+    {"buffers", MEMBER_LIST},
+    {"expect", MEMBER_LIST},
+    {0},
+};
+static const struct member argument_members[] = {
+    {"bytes", MEMBER_TEXT | MEMBER_NEEDED},
+    {"pointers", MEMBER_LIST},
+    {0},
+};
+static const struct member pointer_members[] = {
+    {"at", MEMBER_WHOLE | MEMBER_NEEDED},
+    {"buffer", MEMBER_WHOLE | MEMBER_NEEDED},
+    {"offset", MEMBER_WHOLE},
+    {0},
+};
+static const struct member buffer_members[] = {
+    {"name", MEMBER_TEXT | MEMBER_NEEDED},
+    {"type", MEMBER_TEXT | MEMBER_NEEDED},
+    {"variable", MEMBER_FLAG},
+    {"fill", MEMBER_ANY},
+    {"data", MEMBER_TEXT},
+    {"pointers", MEMBER_LIST},
+    {0},
+};
+static const struct member expectation_members[] = {
+    {"buffer", MEMBER_WHOLE | MEMBER_NEEDED},
+    {"offset", MEMBER_WHOLE},
+    {"rtol", MEMBER_NUMBER},
+    {"atol", MEMBER_NUMBER},
+    {"fill", MEMBER_ANY},
+    {"data", MEMBER_TEXT},
+    {0},
+};
 
 static bool get_field(struct launch *launch, const struct field *field, const json_t *value, struct error *error) {
   u32 *values = (u32 *)((char *)launch + field->offset);
@@ -127,22 +165,21 @@ static bool get_field(struct launch *launch, const struct field *field, const js
                     field->count == 1 ? "a whole number" : "one to three whole numbers", UINT32_MAX);
 }
 
-static bool get_pointers(const json_t *list, u64 bytes, size_t buffer_count, pointer_list *pointers,
+static bool get_pointers(const json_t *object, u64 bytes, size_t buffer_count, pointer_list *pointers,
                          struct error *error) {
-  JSON_EACH (item, list) {
-    json_int_t at, buffer, offset = 0;
-    if (!unpack(item, error, "{sI sI s?I}", "at", &at, "buffer", &buffer, "offset", &offset))
-      return fail_within(error, "pointer %zu", item_index);
+  JSON_EACH (item, json_object_get(object, "pointers")) {
+    if (!check_members(item, pointer_members, error)) return fail_within(error, "pointer %zu", item_index);
+    i64 at = number_at(item, "at"), buffer = number_at(item, "buffer"), offset = number_at(item, "offset");
     if (bytes < sizeof(u64) || (u64)at > bytes - sizeof(u64))
       return fail(error, "pointer %zu lies outside the %s", item_index, counted(bytes, "byte").text);
     if ((u64)buffer >= buffer_count) return fail(error, "pointer %zu names a buffer that is not there", item_index);
     VEC_PUSH(pointers, (struct pointer){(u64)at, (u32)buffer, offset});
   }
-  return check_list(list, "pointers", error);
+  return true;
 }
 
-static bool get_fill(const json_t *word, const json_t *data, const struct shape *shape, struct fill *fill,
-                     struct error *error) {
+static bool get_fill(const json_t *object, const struct shape *shape, struct fill *fill, struct error *error) {
+  const json_t *word = json_object_get(object, "fill"), *data = json_object_get(object, "data");
   if (word && data) return fail(error, "it has both \"fill\" and \"data\"");
   if (json_is_string(word)) return fill_parse_word(json_string_value(word), shape->type, fill, error);
   if (json_is_integer(word))
@@ -157,43 +194,37 @@ static bool get_fill(const json_t *word, const json_t *data, const struct shape 
 }
 
 static bool get_buffer(struct launch *launch, const json_t *object, size_t buffer_count, struct error *error) {
-  const char *name, *type;
-  int is_variable = false;
-  json_t *word = NULL, *data = NULL, *pointers = NULL;
-  if (!unpack(object, error, "{ss ss s?b s?o s?o s?o}", "name", &name, "type", &type, "variable", &is_variable, "fill",
-              &word, "data", &data, "pointers", &pointers))
-    return false;
-  u32 index = launch_add_buffer(launch, (struct buffer){.name = copy_text(name), .is_variable = is_variable});
+  if (!check_members(object, buffer_members, error)) return false;
+  struct buffer named = {.name = copy_text(text_at(object, "name")), .is_variable = flag_at(object, "variable")};
+  u32 index = launch_add_buffer(launch, named);
   struct buffer *buffer = &launch->buffers.items[index];
-  return shape_parse(type, &buffer->shape, error) && get_fill(word, data, &buffer->shape, &buffer->fill, error) &&
-         get_pointers(pointers, shape_bytes(&buffer->shape), buffer_count, &buffer->pointers, error);
+  return shape_parse(text_at(object, "type"), &buffer->shape, error) &&
+         get_fill(object, &buffer->shape, &buffer->fill, error) &&
+         get_pointers(object, shape_bytes(&buffer->shape), buffer_count, &buffer->pointers, error);
 }
 
 static bool get_expectation(struct launch *launch, const json_t *object, struct error *error) {
-  json_int_t buffer, offset = 0;
-  json_t *word = NULL, *data = NULL;
-  struct expectation expectation = {0};
-  if (!unpack(object, error, "{sI s?I s?F s?F s?o s?o}", "buffer", &buffer, "offset", &offset, "rtol",
-              &expectation.rtol, "atol", &expectation.atol, "fill", &word, "data", &data))
-    return false;
+  if (!check_members(object, expectation_members, error)) return false;
+  i64 buffer = number_at(object, "buffer"), offset = number_at(object, "offset");
+  struct expectation expectation = {.rtol = json_number_value(json_object_get(object, "rtol")),
+                                    .atol = json_number_value(json_object_get(object, "atol"))};
+  if (expectation.rtol < 0 || expectation.atol < 0) return fail(error, "\"rtol\" and \"atol\" must be 0 or more");
   if ((u64)buffer >= launch->buffers.count || (u64)offset > shape_bytes(&launch->buffers.items[buffer].shape))
     return fail(error, "it lies outside the buffers");
   expectation.view = (struct buffer_view){(u32)buffer, (u64)offset};
   struct shape shape = view_shape(launch, expectation.view);
-  bool ok = get_fill(word, data, &shape, &expectation.fill, error);
+  bool ok = get_fill(object, &shape, &expectation.fill, error);
   VEC_PUSH(&launch->expectations, expectation);
   return ok && (fill_has_values(&expectation.fill) || fail(error, "it gives no values"));
 }
 
 static bool get_arguments(struct launch *launch, const json_t *object, struct error *error) {
-  const char *hex;
-  json_t *pointers = NULL;
-  if (!unpack(object, error, "{ss s?o}", "bytes", &hex, "pointers", &pointers)) return false;
-  if (!blob_from_hex(hex, &launch->arguments, error)) return false;
+  if (!check_members(object, argument_members, error)) return false;
+  if (!blob_from_hex(text_at(object, "bytes"), &launch->arguments, error)) return false;
   u64 needed = explicit_argument_bytes(launch->kernel);
   if (launch->arguments.size < needed || launch->arguments.size > launch->kernel->kernarg_size)
     return fail(error, "there are %zu bytes, and the kernel takes %" PRIu64, launch->arguments.size, needed);
-  return get_pointers(pointers, launch->arguments.size, launch->buffers.count, &launch->pointers, error);
+  return get_pointers(object, launch->arguments.size, launch->buffers.count, &launch->pointers, error);
 }
 
 static bool get_code(struct launch *launch, const json_t *document, struct error *error) {
@@ -209,26 +240,19 @@ static bool get_code(struct launch *launch, const json_t *document, struct error
 }
 
 static bool get_numbers(struct launch *launch, const json_t *document, struct error *error) {
-  const char *key;
-  json_t *value;
-  json_object_foreach ((json_t *)document, key, value) {
-    const struct field *field = fields;
-    while (field < fields + COUNT_OF(fields) && strcmp(field->key, key) != 0) field++;
-    if (field < fields + COUNT_OF(fields)) {
-      if (!get_field(launch, field, value, error)) return false;
-    } else if (!strstr("|format|version|comment|kernel|target|code|arguments|buffers|expect|",
-                       short_format("|%s|", key).text)) {
-      return fail(error, "unknown key \"%s\"", key);
-    }
+  for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++) {
+    const json_t *value = json_object_get(document, field->key);
+    if (value && !get_field(launch, field, value, error)) return false;
   }
   return (launch->grid[0] && launch->block[0]) || fail(error, "it needs a \"grid\" and a \"block\"");
 }
 
 static bool get_launch(struct launch *launch, const json_t *document, struct error *error) {
-  if (!check_document(document, FORMAT, VERSION, error) || !get_numbers(launch, document, error)) return false;
+  if (!check_document(document, FORMAT, VERSION, error) || !check_members(document, launch_members, error) ||
+      !get_numbers(launch, document, error))
+    return false;
   if (!get_code(launch, document, error)) return fail_within(error, "\"code\"");
   const json_t *buffers = json_object_get(document, "buffers"), *expectations = json_object_get(document, "expect");
-  if (!check_list(buffers, "buffers", error) || !check_list(expectations, "expect", error)) return false;
   if (json_array_size(buffers) > MAX_LAUNCH_BUFFERS)
     return fail(error, "it has more than %u buffers", MAX_LAUNCH_BUFFERS);
   JSON_EACH (item, buffers) {

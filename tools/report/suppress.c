@@ -2,6 +2,7 @@
 #include "tools/report/suppress.h"
 
 #include "support/alloc.h"
+#include "tools/common/members.h"
 #include "tools/launch/code_file.h"
 #include "tools/report/finding_id.h"
 #include "tools/report/phrases.h"
@@ -15,24 +16,30 @@
 #define FORMAT "consan-emu-suppressions"
 enum { VERSION = 1 };
 
-#define CONDITIONS "id kind cause kernel function file line"
-#define OTHER_KEYS "text_id reason comment"
+// The conditions come first.
+enum { CONDITION_COUNT = 7 };
+static const struct member entry_members[] = {
+    {"id", MEMBER_TEXT},
+    {"kind", MEMBER_TEXT},
+    {"cause", MEMBER_TEXT},
+    {"kernel", MEMBER_TEXT},
+    {"function", MEMBER_TEXT},
+    {"file", MEMBER_TEXT},
+    {"line", MEMBER_COUNT},
+    {"text_id", MEMBER_TEXT},
+    {"reason", MEMBER_TEXT},
+    {"comment", MEMBER_TEXT},
+    {0},
+};
 
-// A misspelt key is refused, since leaving it out would silently match more.
+// An entry with no condition, or an empty one, would hide everything.
 static bool check_entry(const json_t *entry, struct error *error) {
+  if (!check_members(entry, entry_members, error)) return false;
   bool has_condition = false;
-  const char *key;
-  json_t *value;
-  json_object_foreach ((json_t *)entry, key, value) {
-    bool is_condition = is_among(key, CONDITIONS);
-    has_condition |= is_condition;
-    if (!is_condition && !is_among(key, OTHER_KEYS))
-      return fail(error, "unknown key \"%s\"; there are: " CONDITIONS " " OTHER_KEYS, key);
-    if (!strcmp(key, "line")) {
-      if (json_integer_value(value) < 1) return fail(error, "\"line\" must be a whole number from 1, without quotes");
-    } else if (!json_is_string(value) || (is_condition && !json_string_length(value))) {
-      return fail(error, "\"%s\" must be a text", key);
-    }
+  for (const struct member *member = entry_members; member < entry_members + CONDITION_COUNT; member++) {
+    const json_t *value = json_object_get(entry, member->name);
+    if (json_is_string(value) && !json_string_length(value)) return fail(error, "\"%s\" is empty", member->name);
+    has_condition |= value != NULL;
   }
   return has_condition || fail(error, "it names no id, kind, cause, kernel, function, file or line");
 }
@@ -80,8 +87,7 @@ static bool file_matches(const char *pattern, const json_t *frame) {
 
 static bool name_matches(const json_t *entry, const char *key, const json_t *place) {
   return !json_object_get(entry, key) ||
-         (*text_at(place, key) &&
-          kernel_name_matches(text_at(entry, key), text_at(place, "symbol"), text_at(place, key)));
+         (*text_at(place, key) && kernel_name_matches(text_at(entry, key), "", text_at(place, key)));
 }
 
 static bool frame_matches(const json_t *entry, const json_t *frame) {
