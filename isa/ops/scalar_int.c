@@ -4,8 +4,9 @@
 
 static bool is_sopk(u32 word) { return word >> 28 == 0xb && word >> 23 < 0x17d; }
 
-bool prepare_scalar(struct insn *insn, UNUSED struct syntax *syntax) {
+bool prepare_scalar(struct insn *insn, struct syntax *syntax) {
   const struct scalar_row *row = insn->op->data;
+  insn->detail = syntax->config->target;
   u32 first = row->uses & NO_RESULT ? 0 : 1;
   mark_operands(insn, first);
   if (row->uses & READS_RESULT) insn->operand[0].read = true;
@@ -24,6 +25,11 @@ static u64 with_carry(u64 sum, bool *scc) {
 static i64 with_overflow(i64 sum, bool *scc) {
   *scc = sum != (i32)sum;
   return sum;
+}
+
+// The pseudocode of s_max has > in the RDNA3 manual, and >= in all the others.
+static bool first_wins_tie(const struct insn *insn) {
+  return ((const struct target *)insn->detail)->pipeline != PIPELINE_RDNA3;
 }
 
 static u32 magnitude(u32 value) { return value >> 31 ? -value : value; }
@@ -79,11 +85,8 @@ SOP2("s_abs_i32",     u32, TESTS_RESULT, magnitude(a));
 SOP2("s_absdiff_i32", u32, TESTS_RESULT, magnitude(a - b));
 SOP2("s_min_i32",     i32, WRITES_SCC, (scc = a < b) ? a : b);
 SOP2("s_min_u32",     u32, WRITES_SCC, (scc = a < b) ? a : b);
-SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a >= b) ? a : b);
-SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a >= b) ? a : b);
-// RDNA3's pseudocode alone clears SCC for equal inputs.
-SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a > b) ? a : b, .since = GFX11, .until = GFX11);
-SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a > b) ? a : b, .since = GFX11, .until = GFX11);
+SOP2("s_max_i32",     i32, WRITES_SCC, (scc = a > b || (a == b && first_wins_tie(insn))) ? a : b);
+SOP2("s_max_u32",     u32, WRITES_SCC, (scc = a > b || (a == b && first_wins_tie(insn))) ? a : b);
 
 #define BITWISE(stem, expression)                                                                                      \
   SOP2("s_" stem "_b32", u32, TESTS_RESULT, expression);                                                               \

@@ -165,6 +165,13 @@ class ScalarArithmetic(BenchTest):
                         add_integer_step(bench, match[0], shape, rule, a, b)
         self.assert_bench(*chosen)
 
+    def test_a_maximum_of_equal_numbers_sets_scc_except_on_rdna3(self):
+        for target, scc in (("gfx942", 1), ("gfx1100", 0), ("gfx1151", 1), ("gfx1201", 1)):
+            bench = Bench(target)
+            for mnemonic in ("s_max_i32", "s_max_u32"):
+                add_scalar(bench, f"{mnemonic} s0, s2, s3", {2: 7, 3: 7, SCC: 1 - scc}, {0: 7, SCC: scc})
+            self.assert_bench(bench)
+
     def test_exec_instructions_save_the_old_mask_or_the_new(self):
         chosen = benches(0, 0)
         for bench in chosen:
