@@ -253,6 +253,18 @@ class Merging(CampaignTest):
         shutil.copy(row, copy / "emulated/009999-0.json")
         self.assert_refused(run_tool("ledger", copy), "009999-0.json", "stale")
 
+    def test_a_fault_that_could_not_be_applied_is_unmet_and_no_mixed_row(self):
+        self.campaign({"faults": ["drop-barrier"]})
+        path = self.folder / "out/emulated/000002-0.json"
+        kept = ("format", "version", "plan", "build", "venue", "subject", "trial")
+        row = {key: json.loads(path.read_text())[key] for key in kept} | {"applied": False}
+        checksum = 0xCBF29CE484222325  # FNV-1a
+        for byte in json.dumps(row, sort_keys=True, separators=(",", ":")).encode():
+            checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+        path.write_text(json.dumps(row | {"checksum": f"{checksum:016x}"}))
+        unmet = ledger_of(self.folder / "out")["unmet"]
+        self.assertEqual([entry["problem"] for entry in unmet], ["it could not be applied"])
+
     def test_rows_of_two_builds_are_mixed(self):
         tool = Path(shutil.copy(EMU, self.folder))
         with tool.open("ab") as file:

@@ -104,6 +104,14 @@ class Hardware(CommandTest):
             self.on_stand_in(*launch("add"), log=log_of(VERDICT.replace("true", "false"))), "unsupported"
         )
 
+    def test_an_incomplete_analysis_is_not_clean_once_its_conflicts_are_suppressed(self):
+        emulated = run(*launch("reverse"))
+        known = {"format": "consan-emu-suppressions", "version": 1, "suppress": [{"kind": "race"}]}
+        flags = [*launch("reverse"), "--suppress", self.write("known.json", known)]
+        for verdict, outcome in ((VERDICT, "clean"), (VERDICT.replace("true", "false"), "unsupported")):
+            log = log_of(*conflict_records(emulated)["current"], verdict)
+            self.assert_outcome(self.on_stand_in(*flags, log=log), outcome)
+
 
 class OwnLibrary(CommandTest):
     def through_hip(self, *arguments):

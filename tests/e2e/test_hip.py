@@ -89,6 +89,8 @@ class DeviceLibrary(TestCase):
         result = run("--", program)
         self.assertEqual(result.stdout, "word 1 2.5\n-1 from memory\nword 2 2.5\n-2 from memory\n")
         self.assert_outcome(result, "clean")
+        by_name = run("--", program.name, env={"PATH": f"/nowhere:{program.parent}"})
+        self.assertEqual((by_name.status, by_name.stdout), (0, result.stdout), by_name.stderr)
         moved = self.folder / "a folder with spaces"
         (moved / "tools/hip").mkdir(parents=True)
         for library in LIBRARY.parent.glob("libamdhip64.so*"):

@@ -172,6 +172,12 @@ class KnownFindings(CommandTest):
     def test_what_stopped_a_run_is_never_hidden(self):
         self.assert_outcome(self.suppressed({"kind": "hang"}, kernel="spin"), "hang", "hang/spin")
 
+    def test_the_misaligned_atomic_that_stopped_a_run_is_not_hidden(self):
+        source = '#include "gpu.h"\nKERNEL k(GLOBAL char *p) { fetch_add((GLOBAL int *)(p + 2), 1, RELAXED, DEVICE); }'
+        known = self.write("known.json", suppressions({"kernel": "k"}))
+        result = run(compile_kernel(source, "gfx942"), "--grid", 1, "--suppress", known)
+        self.assert_outcome(result, "fault", "misaligned")
+
     def test_an_entry_that_could_hide_too_much_is_refused(self):
         self.assert_refused(self.suppressed({"kind": "race", "kernal": "add"}), "entry 1", "kernal")
         self.assert_refused(self.suppressed({"kind": "race"}, {"reason": "all"}), "entry 2", "names no")

@@ -20,6 +20,16 @@ static bool check_alike(const json_t *row, const json_t *other, const char *memb
               text_at(row, "path"), member, text_at(other, member), text_at(row, member));
 }
 
+// A fault that could not be applied has run nowhere, so its row has no source.
+static const json_t *first_that_ran(json_t *rows) {
+  const char *name;
+  json_t *row;
+  json_object_foreach (rows, name, row) {
+    if (json_object_get(row, "source")) return row;
+  }
+  return NULL;
+}
+
 static bool add_row(struct gathering *gathering, const char *path, enum venue venue, struct error *error) {
   json_t *rows = gathering->rows[venue];
   const char *name = last_path_part(path);
@@ -29,7 +39,8 @@ static bool add_row(struct gathering *gathering, const char *path, enum venue ve
   if (!row) return false;
   set_text(row, "path", path);
   const json_t *first = json_object_iter_value(json_object_iter(rows));
-  bool ok = check_alike(row, first, "build", error) && check_alike(row, first, "source", error) &&
+  bool ok = check_alike(row, first, "build", error) &&
+            (!json_object_get(row, "source") || check_alike(row, first_that_ran(rows), "source", error)) &&
             check_alike(row, json_object_get(rows, name), "checksum", error);
   if (ok && !json_object_get(rows, name)) json_object_set(rows, name, row);
   json_decref(row);

@@ -40,6 +40,19 @@ static void put_first(const char *variable, const char *path) {
   free(value);
 }
 
+// The file that posix_spawnp will start, for the caller to free.
+static char *find_program(const char *name) {
+  char *folders = copy_text(getenv("PATH") ?: "/bin:/usr/bin"), *found = strchr(name, '/') ? copy_text(name) : NULL;
+  for (char *rest = folders; rest && !found;) {
+    const char *folder = strsep(&rest, ":");
+    char *path = format_text("%s/%s", *folder ? folder : ".", name);
+    if (is_regular_file(path) && !access(path, X_OK)) found = path;
+    else free(path);
+  }
+  free(folders);
+  return found;
+}
+
 // DT_RPATH, unlike DT_RUNPATH, is searched before LD_LIBRARY_PATH.
 static bool has_rpath(const char *program) {
   struct blob blob;
@@ -83,8 +96,10 @@ bool set_program_environment(const char *program, struct error *error) {
   put_first("LD_LIBRARY_PATH", folder);
   put_first("PYTHONPATH", python);
   setenv("TRITON_LIBHIP_PATH", library, true);
+  char *file = find_program(program);
   // Only then, since it would load our C++ runtime into programs that need a newer one.
-  if (ok && has_rpath(program)) ok = preload(library, error);
+  if (ok && file && has_rpath(file)) ok = preload(library, error);
+  free(file);
   free(library);
   free(python);
   free(folder);

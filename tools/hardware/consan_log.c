@@ -244,5 +244,4 @@ void consan_log_apply(const json_t *log, json_t *report) {
   json_object_set_new(report, "consan", consan);
   report_decide(report);
   if (*problem) report_note(report, "ConSan's analysis is incomplete: %s", problem);
-  if (*problem && !report_exit_status(report)) report_raise_outcome(report, "unsupported");
 }

@@ -48,13 +48,16 @@ void report_decide(json_t *report) {
   JSON_EACH (finding, json_object_get(report, "findings")) {
     if (finding_is_error(finding)) report_raise_outcome(report, "diagnosed");
   }
+  const json_t *consan = json_object_get(report, "consan");
+  if (consan && !flag_at(consan, "complete") && !report_exit_status(report)) set_text(report, "outcome", "unsupported");
 }
 
 bool finding_is_error(const json_t *finding) { return text_is(finding, "severity", "error"); }
 
 bool finding_may_have_stopped(const json_t *report, const json_t *finding) {
   if (is_among(text_at(finding, "kind"), "hang timeout unsupported trap illegal-instruction")) return true;
-  return text_is(report, "outcome", "fault") && text_is(finding, "kind", "out-of-bounds");
+  return text_is(report, "outcome", "fault") &&
+         is_among(text_at(finding, "kind"), "out-of-bounds use-after-free misaligned");
 }
 
 struct short_text finding_rule(const json_t *finding) {

@@ -18,6 +18,7 @@ json_t *report_from_device(const struct consan_report *results, const struct con
 void report_note(json_t *report, const char *format, ...) PRINTF_LIKE(2, 3);
 
 // Sets "outcome" again after "findings", "output" or "exit_status" (a program's) have changed.
+// An incomplete analysis by ConSan is never clean.
 void report_decide(json_t *report);
 // Raises "outcome" to `outcome`, unless what it has takes precedence.
 void report_raise_outcome(json_t *report, const char *outcome);
