@@ -1,4 +1,5 @@
-// The library is found from the command's own place, so an installed tree can be moved.
+// The environment that puts our HIP library before AMD's. The library is found from the command's own place, so an
+// installed tree can be moved.
 #include "tools/cli/program_environment.h"
 
 #include "loader/elf_file.h"

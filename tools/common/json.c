@@ -18,6 +18,11 @@ bool flag_at(const json_t *object, const char *key) { return json_is_true(json_o
 size_t length_at(const json_t *object, const char *key) { return json_array_size(json_object_get(object, key)); }
 bool text_is(const json_t *object, const char *key, const char *text) { return !strcmp(text_at(object, key), text); }
 
+bool same_at(const json_t *a, const json_t *b, const char *key) {
+  const json_t *value = json_object_get(a, key);
+  return value ? json_equal(value, json_object_get(b, key)) : !json_object_get(b, key);
+}
+
 static json_t *rewritten_string(text_writer *writer, const char *text) {
   char *safe = rewritten(writer, text);
   json_t *string = json_string(safe);

@@ -12,6 +12,7 @@ i64 number_at(const json_t *object, const char *key);
 bool flag_at(const json_t *object, const char *key);
 size_t length_at(const json_t *object, const char *key); // of an array
 bool text_is(const json_t *object, const char *key, const char *text);
+bool same_at(const json_t *a, const json_t *b, const char *key); // equal, or missing in both
 
 json_t *json_text(const char *text); // any bytes; NULL gives NULL
 json_t *json_triple(const u32 values[3]);

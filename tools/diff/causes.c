@@ -47,9 +47,7 @@ static bool both_emulated(const struct comparison *comparison) {
 }
 
 static bool settings_differ(const struct comparison *comparison, const char *key) {
-  const json_t *a = json_object_get(comparison->sides[0].settings, key),
-               *b = json_object_get(comparison->sides[1].settings, key);
-  return (a || b) && !json_equal(a, b);
+  return !same_at(comparison->sides[0].settings, comparison->sides[1].settings, key);
 }
 
 // Between two emulated runs a bad register or a hazard does the same in both, unless --registers differs.
@@ -181,7 +179,7 @@ static bool are_two_writes(const json_t *finding) {
   return text_is(json_array_get(sites, 0), "role", "write") && text_is(json_array_get(sites, 1), "role", "write");
 }
 
-// A report has "coverage" unless its one engine is the default, which is exact.
+// A report without "coverage" is of the default engine, which is exact.
 static bool blame_engines(json_t *difference, const struct side *side, const json_t *finding) {
   const json_t *coverage = json_object_get(side->report, "coverage");
   bool has_exact = !coverage, has_supercollider = false;

@@ -24,11 +24,6 @@ static struct short_text value_text(const json_t *value) {
   return short_format("%s", json_is_string(value) ? json_string_value(value) : "none");
 }
 
-static bool agree(const json_t *a, const json_t *b, const char *key) {
-  const json_t *value = json_object_get(a, key);
-  return value ? json_equal(value, json_object_get(b, key)) : !json_object_get(b, key);
-}
-
 static bool check_same_launch(const struct side sides[2], struct error *reason) {
   static const struct {
     const char *key, *what;
@@ -45,7 +40,7 @@ static bool check_same_launch(const struct side sides[2], struct error *reason) 
   const json_t *a = json_object_get(sides[0].report, "launch"), *b = json_object_get(sides[1].report, "launch");
   for (size_t i = 0; a && b && i < COUNT_OF(parts); i++) {
     const char *key = parts[i].key;
-    if (!agree(a, b, key))
+    if (!same_at(a, b, key))
       return fail(reason, "they are not of the same %s: %s has %s, and %s has %s", parts[i].what, sides[0].name,
                   value_text(json_object_get(a, key)).text, sides[1].name, value_text(json_object_get(b, key)).text);
   }
@@ -57,10 +52,10 @@ static bool check_dispatches_within(const struct side *side, const struct side *
   JSON_EACH (dispatch, json_object_get(side->report, "dispatches")) {
     bool has_code = false, has_launch = dispatch_index && !report_finished(other->report);
     JSON_EACH (candidate, json_object_get(other->report, "dispatches")) {
-      if (!agree(dispatch, candidate, "code_object")) continue;
+      if (!same_at(dispatch, candidate, "code_object")) continue;
       has_code = true;
-      has_launch |= agree(dispatch, candidate, "kernel") && agree(dispatch, candidate, "grid") &&
-                    agree(dispatch, candidate, "block");
+      has_launch |= same_at(dispatch, candidate, "kernel") && same_at(dispatch, candidate, "grid") &&
+                    same_at(dispatch, candidate, "block");
     }
     if (!has_launch)
       return fail(reason, "they are not of the same %s: only %s ran %s of %s with grid %s and block %s",
@@ -147,8 +142,8 @@ static void compare_outcomes(struct comparison *comparison) {
   bool both_checked = !text_is(a->report, "output", "unchecked") && !text_is(b->report, "output", "unchecked");
   bool same_ending = !strcmp(ending_of(a), ending_of(b));
   if (a->is_emulated && b->is_emulated && !report_finished(a->report))
-    same_ending = agree(a->report, b->report, "outcome");
-  bool same_result = (!both_checked || agree(a->report, b->report, "output")) &&
+    same_ending = same_at(a->report, b->report, "outcome");
+  bool same_result = (!both_checked || same_at(a->report, b->report, "output")) &&
                      number_at(a->report, "exit_status") == number_at(b->report, "exit_status");
   if (same_ending && (same_result || strcmp(ending_of(a), "finished") != 0)) return;
   json_t *difference = add_difference(comparison, "outcome", "%s in %s, but %s in %s", outcome_text(a).text, a->name,

@@ -77,7 +77,7 @@ char *argument_text(const struct kernel *kernel, u32 index) {
   return text_end(&stream);
 }
 
-char *kernel_signature(const struct kernel *kernel) {
+static char *kernel_signature(const struct kernel *kernel) {
   struct text_stream stream;
   FILE *out = text_begin(&stream);
   char *name = short_kernel_name(kernel->plain_name, true);

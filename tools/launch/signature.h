@@ -10,9 +10,8 @@ enum argument_class argument_class_of(const struct kernel_argument *argument);
 // The type of a value, or of what a pointer points at; NULL if it is unknown or none of ours.
 const struct element_type *argument_element_type(const struct kernel *kernel, u32 index);
 
-// The caller frees these three.
-char *argument_text(const struct kernel *kernel, u32 index); // "float* y", "buffer", "4-byte value n"
-char *kernel_signature(const struct kernel *kernel);
+// The caller frees these two.
+char *argument_text(const struct kernel *kernel, u32 index);          // "float* y", "buffer", "4-byte value n"
 char *short_kernel_name(const char *plain_name, bool with_templates); // "void a::b<int>(int*)" is "a::b<int>" or "a::b"
 
 // Adds the signature to the message that a callee left.

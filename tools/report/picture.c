@@ -82,17 +82,12 @@ static void finish(FILE *out, struct picture *picture, const char *style, const 
   VEC_FREE(&picture->arrows);
 }
 
-static bool share(const json_t *site, const json_t *other, const char *key) {
-  const json_t *value = json_object_get(site, key);
-  return value ? json_equal(value, json_object_get(other, key)) : !json_object_get(other, key);
-}
-
 static bool in_one_workgroup(const json_t *site, const json_t *other) {
-  return share(site, other, "dispatch") && share(site, other, "workgroup");
+  return same_at(site, other, "dispatch") && same_at(site, other, "workgroup");
 }
 
 static bool in_one_wave(const json_t *site, const json_t *other) {
-  return in_one_workgroup(site, other) && share(site, other, "wave");
+  return in_one_workgroup(site, other) && same_at(site, other, "wave");
 }
 
 // Timelines
@@ -131,7 +126,7 @@ static void place_waves(struct picture *picture, const json_t *first, const json
   for (u32 i = 0; i < picture->columns; i++) {
     const json_t *site = picture->waves[i];
     struct short_text group = short_format("workgroup (%s)", triple_text(json_object_get(site, "workgroup")).text);
-    if (!share(first, second, "dispatch"))
+    if (!same_at(first, second, "dispatch"))
       group = short_format("%s, dispatch %" PRId64, group.text, number_at(site, "dispatch"));
     if (!json_object_get(site, "wave")) draw_text(picture, (struct cell){i, 0}, "head", text_at(site, "kernel"), "");
     else
