@@ -59,7 +59,8 @@ static bool check_shape(const struct consan_launch *launch, struct error *error)
   if (volume(launch->grid) > MOST_GROUPS) return fail(error, "the grid is too large: the limit is 2^40 workgroups");
   for (u32 axis = 0; axis < 3; axis++) {
     char letter = "xyz"[axis];
-    if ((u64)launch->grid[axis] * launch->block[axis] > UINT32_MAX)
+    u32 last = launch->last_block[axis] ? launch->last_block[axis] : launch->block[axis];
+    if ((u64)(launch->grid[axis] - 1) * launch->block[axis] + last > UINT32_MAX)
       return fail(error, "the grid is too large: it has 2^32 work-items or more in %c", letter);
     if (axis && kernel->hardware.target->generation >= GFX12 && launch->grid[axis] / launch->cluster[axis] > 1 << 16)
       return fail(error, "the grid is too large: %s allows 65536 workgroups in %c", target, letter);

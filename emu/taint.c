@@ -1,6 +1,7 @@
 // How each instruction passes on what may differ between turns of a loop.
 #include "emu/taint.h"
 
+#include "isa/inspect.h"
 #include "isa/ops/memory.h"
 
 #define ALL_LANES (~0ULL)
@@ -32,13 +33,12 @@ static u64 source_taint(const struct taint *taint, const struct wave *wave, cons
   return lanes;
 }
 
-static bool is_named(const struct insn *insn, const char *part) { return strstr(insn->mnemonic, part) != NULL; }
 static bool touches_memory(const struct insn *insn) { return insn->memory.reads || insn->memory.writes; }
 
 static bool crosses_lanes(const struct insn *insn) {
-  if (insn->flags & (INSN_DPP | INSN_MATRIX | INSN_ALL_LANES) || is_named(insn, "permlane")) return true;
-  if (touches_memory(insn)) return insn->unit == UNIT_SMEM || is_named(insn, "_tr");
-  return insn->unit != UNIT_VALU || is_named(insn, "scale");
+  if (insn->flags & (INSN_DPP | INSN_MATRIX | INSN_ALL_LANES) || mnemonic_has(insn, "permlane")) return true;
+  if (touches_memory(insn)) return insn->unit == UNIT_SMEM || mnemonic_has(insn, "_tr");
+  return insn->unit != UNIT_VALU || mnemonic_has(insn, "scale");
 }
 
 static bool is_clean(const struct taint *taint) {
@@ -50,7 +50,7 @@ static bool is_clean(const struct taint *taint) {
 // The lane that v_readlane or v_writelane names by a constant, as spills do; else no lane.
 static u64 spill_lane(const struct wave *wave, const struct insn *insn) {
   bool is_spill = insn->flags & INSN_ALL_LANES && insn->operand[2].kind == OPERAND_CONSTANT &&
-                  (is_named(insn, "v_readlane") || is_named(insn, "v_writelane"));
+                  (mnemonic_has(insn, "v_readlane") || mnemonic_has(insn, "v_writelane"));
   return is_spill ? 1ULL << insn->operand[2].value % wave->lanes : 0;
 }
 
@@ -71,7 +71,7 @@ bool taint_before(struct taint *taint, const struct wave *wave, const struct ins
     taint->sources = ALL_LANES;
     return is_steady;
   }
-  if (!taint->sources || is_named(insn, "s_sleep")) return true;
+  if (!taint->sources || mnemonic_has(insn, "s_sleep")) return true;
   // What has no result of its own steers the wave or sets its mode.
   return insn->flow == FLOW_NEXT && (insn->operand[0].written || insn->implicit_writes);
 }
@@ -84,15 +84,14 @@ static void taint_results(struct taint *taint, const struct wave *wave, const st
       if (loads)
         given = taint->loaded[dword % MOST_RESULT_DWORDS] | (operand->low_half || operand->high_half ? *lanes : 0);
       if (operand->kind == OPERAND_SCALAR) *lanes = given ? ALL_LANES : 0;
-      else if (crosses && (given || insn->flags & INSN_MATRIX || is_named(insn, "swap")))
+      else if (crosses && (given || insn->flags & INSN_MATRIX || mnemonic_has(insn, "swap")))
         *lanes |= given ? wave->all_lanes : 0;
       else *lanes = (*lanes & ~taint->exec) | (given & taint->exec);
     }
   }
-  static const u32 implicit[] = {SGPR_SCC, SGPR_VCC, SGPR_EXEC, SGPR_M0};
   EACH_BIT (bit, insn->implicit_writes) {
-    taint->lanes[implicit[bit]] = sources ? ALL_LANES : 0;
-    if (implicit[bit] == SGPR_VCC && wave->lanes > 32) taint->lanes[SGPR_VCC + 1] = taint->lanes[SGPR_VCC];
+    taint->lanes[implicit_register(bit)] = sources ? ALL_LANES : 0;
+    if (implicit_register(bit) == SGPR_VCC && wave->lanes > 32) taint->lanes[SGPR_VCC + 1] = taint->lanes[SGPR_VCC];
   }
 }
 

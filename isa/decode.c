@@ -1,3 +1,4 @@
+// Turns LLVM's text into an instruction: finds its row, lets the row prepare it, and places its registers.
 #include "isa/decode.h"
 
 #include "isa/constant.h"
@@ -43,11 +44,14 @@ static bool place_vector(const struct isa_config *config, u32 vgpr_msb, struct i
   return allocated || !operand->written;
 }
 
-static void place_scalar(const struct isa_config *config, struct insn *insn, struct operand *operand) {
+// Likewise. A vector instruction with several destinations writes none if one is missing (CDNA3 3.6.1).
+static bool place_scalar(const struct isa_config *config, struct insn *insn, struct operand *operand) {
   if (operand->reg == SGPR_ZERO && operand->written) operand->reg = SGPR_SINK;
-  if (operand->reg >= SGPR_FLAT_SCRATCH) return;
+  if (operand->reg >= SGPR_FLAT_SCRATCH) return true;
   if (operand->reg + operand->count > config->declared_sgprs) note_overflow(insn, operand);
-  if (operand->reg + operand->count > config->allocated_sgprs) operand->reg = operand->written ? SGPR_SINK : 0;
+  if (operand->reg + operand->count <= config->allocated_sgprs) return true;
+  operand->reg = operand->written ? SGPR_SINK : 0;
+  return !operand->written || insn->unit != UNIT_VALU;
 }
 
 static void place_registers(const struct decoder *decoder, u32 vgpr_msb, struct insn *insn) {
@@ -56,7 +60,7 @@ static void place_registers(const struct decoder *decoder, u32 vgpr_msb, struct 
     if (operand->kind == OPERAND_CONSTANT) constant_as(operand, CONSTANT_B32);
     if (operand->kind == OPERAND_VECTOR) runs &= place_vector(decoder->config, vgpr_msb, insn, operand);
     if (operand->kind != OPERAND_SCALAR) continue;
-    place_scalar(decoder->config, insn, operand);
+    runs &= place_scalar(decoder->config, insn, operand);
     reads_zero_flag |= operand->reg == SGPR_VCCZ || operand->reg == SGPR_EXECZ;
     // The constants must stay what they are, whatever a strange encoding names as its destination.
     if (operand->written && operand->reg >= SGPR_SCC) operand->reg = SGPR_SINK;
@@ -73,17 +77,6 @@ static void start_insn(struct insn *insn, const char *text, const u32 *words, u3
   for (u32 i = 0; i < MAX_OPERANDS; i++) insn->operand[i] = (struct operand){.reg = SGPR_ZERO, .field = FIELD_NONE};
 }
 
-// LLVM 22 prints a small K of fmaak, fmamk and their like as the inline constant with that operand number.
-static void mend_constant_factor(struct insn *insn, const u32 *words) {
-  const char *suffix = strstr(insn->mnemonic, "k_f");
-  if (!suffix || !strstr(insn->mnemonic, "ma") || !strcmp(suffix, "k_f64")) return;
-  bool is_added = suffix[-1] == 'a';
-  u32 literal = words[insn->size / 4 - 1];
-  if ((is_added || suffix[-1] == 'm') && literal >= 128 && literal <= 255)
-    insn->operand[is_added ? 3 : 2] =
-        (struct operand){.kind = OPERAND_CONSTANT, .reg = SGPR_ZERO, .is_literal = true, .value = literal};
-}
-
 static bool prepare_half(const struct decoder *decoder, const char *text, size_t length, struct syntax *syntax,
                          struct insn *insn) {
   if (!parse_insn(text, length, insn, syntax)) return unsupported(insn, "its text has too many parts");
@@ -92,7 +85,6 @@ static bool prepare_half(const struct decoder *decoder, const char *text, size_t
   insn->unit = units[unit].unit;
   insn->op = op_table_find(decoder->ops, insn->mnemonic);
   if (!insn->op) return unsupported(insn, "it is not modelled");
-  mend_constant_factor(insn, syntax->words);
   insn->run = insn->op->run;
   insn->flags = insn->op->flags;
   u32 vgpr_msb = syntax->mode.vgpr_msb;

@@ -1,3 +1,4 @@
+// Gathers the rows that OP has registered, and finds the one for a mnemonic on a target.
 #include "isa/op.h"
 
 #include "support/alloc.h"

@@ -3,6 +3,7 @@
 
 #include "isa/decode.h"
 #include "isa/disassembler.h"
+#include "isa/inspect.h"
 #include "isa/purpose.h"
 
 #include <string.h>
@@ -184,10 +185,9 @@ static void explore_callee(struct program *program, const struct block *block, u
 static void summarise_insn(struct program *program, const struct insn *insn) {
   program->has_unknown_jumps |= insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
   if (insn->flags & INSN_RELATIVE) program->used_vgprs = program->config.allocated_vgprs;
-  for (const struct insn *half = insn; half; half = half->second)
-    for (const struct operand *operand = half->operand; operand < half->operand + half->operand_count; operand++)
-      if (operand->kind == OPERAND_VECTOR)
-        program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
+  EACH_OPERAND (operand, insn)
+    if (operand->kind == OPERAND_VECTOR)
+      program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
   program->polls_lds |= (insn->flags & INSN_POLL || (insn->memory.atomic && insn->memory.returns)) &&
                         insn->memory.queues >> QUEUE_LDS & 1;
   program->acquires_lds |= (insn->unit == UNIT_LDS || insn->unit == UNIT_FLAT) && insn_can_acquire(insn, true);

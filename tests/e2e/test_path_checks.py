@@ -36,6 +36,7 @@ class RegisterLimits(TestCase):
         code = "s_mov_b64 vcc, 3; v_add_co_u32 v8, vcc, v0, v0; s_nop 7; v_mov_b32 v1, vcc_lo"
         self.check("gfx942", code, 3, "v8 is past the 8 VGPRs", "skips the instruction")
         self.check("gfx1100", "v_mov_b32 v23, 3; v_lshlrev_b64 v[23:24], 0, 9; v_mov_b32 v1, v23", 3, "v[23:24]")
+        self.check("gfx942", "v_mov_b32 v1, 3; v_add_co_u32 v1, s[40:41], v1, v1", 3, "s[40:41] is past the")
 
     def test_a_cancelled_load_still_counts(self):
         code = (
