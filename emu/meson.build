@@ -2,6 +2,7 @@ core_sources += files(
   'abi.c',
   'barrier.c',
   'copy.c',
+  'dealing.c',
   'device.c',
   'dispatch.c',
   'engines.c',

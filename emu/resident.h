@@ -2,6 +2,7 @@
 // a cluster of its own.
 #pragma once
 
+#include "emu/dealing.h"
 #include "emu/dispatch.h"
 #include "memmodel/scratch.h"
 
@@ -65,7 +66,7 @@ enum { ALLOCATION_CACHE = 16, JUMP_CACHE = 16 };
 struct worker {
   _Alignas(64) struct allocation *allocations[ALLOCATION_CACHE];
   VEC(struct cluster *) used;
-  u64 entries, further_shards; // of the logs that it filled
+  struct hand hand;
 };
 
 // The registers and LDS of one resident cluster after another.
@@ -91,7 +92,6 @@ struct cluster {
 
 // A cluster's place in the window. Its log outlives it until the commit.
 struct slot {
-  struct log log;
   struct dispatch *dispatch;
   struct cluster *cluster; // NULL before it first runs, and once it is done
   u64 serial;              // of its first workgroup
@@ -99,6 +99,7 @@ struct slot {
   bool done;
   bool waiting; // every wave is asleep, at a barrier, or yields without end
   bool can_run; // some wave is ready
+  struct log log;
 };
 
 #define EACH_GROUP(group, cluster)                                                                                     \

@@ -25,8 +25,7 @@ enum {
 struct round {
   struct consan_device *device;
   i32 quantum;
-  u32 oldest;      // the place in `runnable` of the first slot of the device
-  u32 parts, laps; // of the commit: the shards are dealt to the parts in so many turns
+  u32 oldest; // the place in `runnable` of the first slot of the device
 };
 
 static void admit(struct consan_device *device, struct dispatch *dispatch) {
@@ -57,45 +56,37 @@ static void use_cluster(struct consan_device *device, struct cluster *cluster, u
 }
 
 // In the order of admission, which keeps a slot on one worker.
+static struct slot *nth_to_run(const struct round *round, size_t item) {
+  size_t count = round->device->runnable.count, at = round->oldest + item;
+  return round->device->runnable.items[at < count ? at : at - count];
+}
+
 static void run_slot(void *context, u32 item, u32 worker) {
-  struct round *round = context;
+  enum { HOST_LINE = 64 };
+  const struct round *round = context;
   struct consan_device *device = round->device;
-  size_t count = device->runnable.count, at = round->oldest + item;
-  struct slot *slot = device->runnable.items[at < count ? at : at - count];
+  struct slot *slot = nth_to_run(round, item);
+  // The caller's thread has had every slot since the last round.
+  const u8 *next = (const u8 *)nth_to_run(round, MIN(item + 1, device->runnable.count - 1));
+  for (size_t at = 0; at < offsetof(struct slot, log.dirty); at += HOST_LINE) __builtin_prefetch(next + at, 1);
   log_clear(&slot->log);
   if (!slot->cluster) cluster_begin(slot, worker);
   use_cluster(device, slot->cluster, worker);
   cluster_run(slot->cluster, round->quantum);
   if (!slot->cluster->live_groups) cluster_end(slot, worker);
-  device->workers[worker].entries += slot->log.entries.count;
-  device->workers[worker].further_shards += slot->log.further_shards;
+  if (device->pool) hand_add_log(&device->workers[worker].hand, &slot->log);
 }
 
 static void commit_logs(const struct round *round, u64 shards, bool host_visible) {
   VEC_EACH (slot, &round->device->runnable) log_commit(&(*slot)->log, shards, host_visible);
 }
 
-static void commit_part(void *context, u32 part, UNUSED u32 worker) {
+static void commit_all(void *context, UNUSED u32 item, UNUSED u32 worker) { commit_logs(context, ~0ULL, false); }
+
+static void commit_hand(void *context, u32 hand, UNUSED u32 worker) {
   const struct round *round = context;
-  u64 shards = round->parts == 1 ? ~0ULL : 0;
-  for (u32 shard = 0; shard < SHARDS && round->parts > 1; shard++)
-    shards |= (u64)(shard * round->laps * round->parts / SHARDS % round->parts == part) << shard;
-  commit_logs(round, shards, false);
-}
-
-static u32 busy_workers(const struct consan_device *device) { return device->pool ? device->options.threads : 1; }
-
-// Every part walks through each entry that reaches it, so where entries are wide, as a tile's are, so are the stripes.
-static void plan_commit(struct round *round, bool is_large) {
-  const struct consan_device *device = round->device;
-  u64 entries = 1, further_shards = 0;
-  for (struct worker *worker = device->workers; worker < device->workers + busy_workers(device); worker++) {
-    entries += worker->entries;
-    further_shards += worker->further_shards;
-    worker->entries = worker->further_shards = 0;
-  }
-  round->parts = is_large ? MIN(device->options.threads, SHARDS) : 1;
-  round->laps = (u32)MAX(SHARDS / round->parts / (1 + 4 * further_shards / entries), 1);
+  u64 shards = round->device->workers[hand].hand.shards;
+  if (shards) commit_logs(round, shards, false);
 }
 
 static u64 nanoseconds(void) {
@@ -106,13 +97,26 @@ static u64 nanoseconds(void) {
 
 static void run_step(struct round *round, pool_item *each, u32 count, bool is_large) {
   struct consan_device *device = round->device;
-  bool in_parallel = is_large && device->options.threads > 1;
+  bool in_parallel = is_large && count > 1 && device->options.threads > 1;
   u64 start = is_large ? nanoseconds() : 0;
   if (in_parallel && !device->pool) device->pool = pool_create(device->options.threads);
   if (in_parallel) pool_share(device->pool, count, each, round);
   else
     for (u32 item = 0; item < count; item++) each(round, item, 0);
   if (is_large) device->progress.parallel_nanoseconds += nanoseconds() - start;
+}
+
+static void commit(struct round *round, bool is_large) {
+  struct consan_device *device = round->device;
+  if (!is_large || !device->pool) {
+    run_step(round, commit_all, 1, is_large);
+    memset(device->workers->hand.weights, 0, sizeof device->workers->hand.weights);
+    return;
+  }
+  struct hand *hands[MOST_THREADS];
+  for (u32 i = 0; i < device->options.threads; i++) hands[i] = &device->workers[i].hand;
+  deal_shards(hands, device->options.threads);
+  run_step(round, commit_hand, device->options.threads, true);
 }
 
 // In an order that turns with the seed and the round, since a fixed one starves those who wait for a lock.
@@ -157,7 +161,8 @@ static void serve(struct round *round) {
     cluster->worker = device->workers;
     cluster_serve_parked(cluster);
   }
-  for (struct worker *worker = device->workers; worker < device->workers + busy_workers(device); worker++) {
+  for (struct worker *worker = device->workers; worker < device->workers + (device->pool ? device->options.threads : 1);
+       worker++) {
     VEC_EACH (cluster, &worker->used)
       EACH_GROUP (group, *cluster) WATCH_GROUP(group, on_committed);
     worker->used.count = 0;
@@ -176,9 +181,7 @@ static void play_round(struct consan_device *device) {
   run_step(&round, run_slot, (u32)device->runnable.count,
            are_many && (starts_many || device->last_round_instructions >= SMALL_ROUND));
   count_instructions(device);
-  bool is_large = are_many && device->last_round_instructions >= SMALL_ROUND;
-  plan_commit(&round, is_large);
-  run_step(&round, commit_part, round.parts, is_large);
+  commit(&round, are_many && device->last_round_instructions >= SMALL_ROUND);
   serve(&round);
   WATCH_DEVICE(&device->watch, on_round);
 }

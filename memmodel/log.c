@@ -77,7 +77,6 @@ void log_append(struct log *log, const struct access *access, struct allocation 
   if (access->kind != ACCESS_LOAD) add_values(log, entry, access);
   VEC_PUSH(&log->entries, entry);
   log->shards |= entry->shards;
-  log->further_shards += (u32)__builtin_popcountll(entry->shards) - 1;
   log->touches_host |= allocation->host_visible;
 }
 
@@ -190,7 +189,7 @@ void log_commit(const struct log *log, u64 shards, bool host_visible) {
 
 void log_clear(struct log *log) {
   if (log->writes.count) memset(log->dirty, 0, sizeof log->dirty);
-  log->entries.count = log->writes.count = log->size = log->shards = log->further_shards = 0;
+  log->entries.count = log->writes.count = log->size = log->shards = 0;
   log->touches_host = false;
   arena_reset(&log->arena);
 }

@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { OPEN = 1 << 30, SPINS = 4000, MOST_THREADS = 256 };
+enum { OPEN = 1 << 30, SPINS = 4000 };
 
 struct member {
   _Alignas(64) atomic_uint next_item;

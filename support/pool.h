@@ -3,6 +3,8 @@
 
 #include "support/base.h"
 
+enum { MOST_THREADS = 256 };
+
 typedef void pool_task(void *context, u32 worker);
 
 // How many threads to use where `wanted` were asked for; 0 asks for one per core.
