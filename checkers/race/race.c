@@ -82,6 +82,8 @@ ALWAYS_INLINE void visit_piece(struct race *race, const struct visit *visit, con
   if (UNLIKELY(!*touched)) {
     *touched = true;
     scribe->touched_bytes += SHARD_BYTES;
+    // It is 0 already. Were it read first, Linux would map its page of zeros, and stop every thread to replace that.
+    *(volatile cell *)shadow_page(shadow, page_of(shadow, piece->address)) = 0;
   }
   shadow_visit(shadow, scribe, visit,
                &(struct span){piece->address, piece->address + piece->bytes,
