@@ -7,7 +7,7 @@
 #include "isa/purpose.h"
 #include "memmodel/transfer.h"
 
-enum { CELL = 4 };
+enum { CELL = 4, LINE_CELLS = 8 };
 
 // One access. Those to global memory are notes, and live until the commit.
 struct watch {
@@ -48,7 +48,7 @@ struct collider {
   const struct check_context *context;
   struct shard {
     _Alignas(64) u64 round;
-    struct map cells;
+    struct map lines; // of LINE_CELLS cells
     struct arena arena;
   } shards[SHARDS];
 };
@@ -128,17 +128,24 @@ static bool collides(const struct watch *watch, const struct watch *write) {
   return watch->wave != write->wave && write->start <= watch->end;
 }
 
+static struct global_cell *cells_of_line(struct shard *shard, u64 line) {
+  struct global_cell *cells = map_get(&shard->lines, line);
+  if (!cells) map_put(&shard->lines, line, cells = ARENA_ARRAY(&shard->arena, struct global_cell, LINE_CELLS));
+  return cells;
+}
+
 static void visit_piece(struct note *note, const struct piece *piece) {
   const struct global_watch *own = CONTAINER_OF(note, struct global_watch, note);
   struct shard *shard = &own->collider->shards[shard_of(piece->address)];
   if (shard->round != own->moment.round) {
     shard->round = own->moment.round;
-    map_free(&shard->cells);
+    map_free(&shard->lines);
     arena_reset(&shard->arena);
   }
+  struct global_cell *line = NULL;
   for (u64 index = piece->address / CELL; index <= (piece->address + piece->bytes - 1) / CELL; index++) {
-    struct global_cell *cell = map_get(&shard->cells, index);
-    if (!cell) map_put(&shard->cells, index, cell = ARENA_NEW(&shard->arena, struct global_cell));
+    if (!line || index % LINE_CELLS == 0) line = cells_of_line(shard, index / LINE_CELLS);
+    struct global_cell *cell = &line[index % LINE_CELLS];
     u8 bytes = bytes_in_cell(index, piece->address, piece->bytes);
     u8 changed =
         own->watch.kind == ACCESS_STORE ? bytes_changed(index, bytes, piece->address, piece->before, piece->after) : 0;
@@ -255,7 +262,7 @@ static void *create(const struct check_context *context) {
 static void destroy(void *self) {
   struct collider *collider = self;
   for (struct shard *shard = collider->shards; shard < collider->shards + SHARDS; shard++) {
-    map_free(&shard->cells);
+    map_free(&shard->lines);
     arena_free(&shard->arena);
   }
   free(collider);
