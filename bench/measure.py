@@ -11,7 +11,8 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from launches import Launch
 from subjects import PROGRAMS, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
 from triton_launches import CACHE
 
-PASSES, SECONDS_EACH, MOST_SECONDS = 12, 2, 60
+PASSES, SECONDS_EACH, MOST_SECONDS = 40, 2, 60
 OCLGRIND_TIMES = CACHE / "oclgrind-times.json"
 
 
@@ -37,6 +38,7 @@ class Measurement:
     buffer_bytes: int = 0
     instructions: int = 0
     output_hash: str = ""
+    copies: int = 1  # that run side by side
 
 
 @dataclass(eq=False)
@@ -98,12 +100,24 @@ class Stopwatch:
             self.measured[key] = result
         return self.measured[key]
 
+    def side_by_side(self, command: Sequence[object], copies: int) -> float:
+        with ThreadPoolExecutor(copies) as threads:
+            return max(seconds for seconds, _ in threads.map(self.once, [command] * copies))
+
+    def pair(self, name: str, target: str) -> Measurement:
+        """Two one-thread runs at once. They share nothing, so they show what the machine's second core is worth."""
+        key = ("pair", name, target)
+        if key not in self.measured:
+            one = self.run(name, target)
+            self.measured[key] = replace(one, seconds=self.side_by_side(one.command, 2), copies=2)
+        return self.measured[key]
+
     def repeat_all(self) -> None:
         """In turns, since a shared machine is slow for seconds on end, which would spoil all runs of one command."""
         for done in range(PASSES):
             for result in self.measured.values():
                 if done * result.seconds < SECONDS_EACH:
-                    result.seconds = min(result.seconds, self.once(result.command)[0])
+                    result.seconds = min(result.seconds, self.side_by_side(result.command, result.copies))
 
     def show(self, names: Sequence[str]) -> None:
         for name, target in itertools.product(names, (WAVE32, WAVE64)):

@@ -120,7 +120,8 @@ def engines(watch: Stopwatch, names: list[str]) -> Table:
 
 
 def threads(watch: Stopwatch, names: list[str]) -> Table:
-    table = Table("Two threads, wave64", "kernel|one, ms|two, ms|times as fast|serial share, %|16 cores, at best|64")
+    heads = "kernel|one, ms|two, ms|times as fast|at tenfold work|two processes|serial share, %|16 cores, at best|64"
+    table = Table("Two threads, wave64", heads)
 
     def measure(name: str, target: str) -> None:
         one, two = watch.run(name, target), watch.run(name, target, threads=2)
@@ -130,7 +131,9 @@ def threads(watch: Stopwatch, names: list[str]) -> Table:
         bounds: Sequence[str | float] = (
             ["", "", ""] if share is None else [100 * share, *(1 / (share + (1 - share) / n) for n in (16, 64))]
         )
-        table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds, *bounds)
+        large = [watch.run(name, target, threads=count, scale=10).seconds for count in (1, 2)]
+        ratios = [one.seconds / two.seconds, large[0] / large[1], 2 * one.seconds / watch.pair(name, target).seconds]
+        table.add(name, one.seconds * 1e3, two.seconds * 1e3, *ratios, *bounds)
         if name in ("sgemm", "matmul") and share is not None:
             table.at_most(f"the serial share on {name}, %", {"": 100 * share}, 2)
         if name in THREAD_GOALS:
