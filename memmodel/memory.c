@@ -66,7 +66,7 @@ static u64 find_room(struct memory *memory, u64 bytes) {
 
 struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, struct error *error) {
   u64 address = bytes <= LARGEST_ALLOCATION ? find_room(memory, bytes) : 0;
-  void *host = address ? pages_allocate(round_up(bytes, 4), true) : NULL;
+  void *host = address ? pages_allocate(round_up(bytes, 4)) : NULL;
   if (!host) {
     fail(error, "out of memory: cannot allocate %" PRIu64 " bytes for %s", bytes, name ? name : "a buffer");
     return NULL;

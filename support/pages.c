@@ -6,11 +6,10 @@
 
 enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096 };
 
-void *pages_allocate(size_t bytes, bool dense) {
+void *pages_allocate(size_t bytes) {
   if (bytes < SMALLEST_MAPPING) return calloc(1, MAX(bytes, 1));
-  size_t size = round_up(bytes, PAGE), slack = dense && size >= HUGE_PAGE ? HUGE_PAGE : 0;
-  int flags = MAP_PRIVATE | MAP_ANONYMOUS | (dense ? 0 : MAP_NORESERVE);
-  u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, flags, -1, 0);
+  size_t size = round_up(bytes, PAGE), slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+  u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) return NULL;
   size_t before = slack ? -(uintptr_t)mapping % HUGE_PAGE : 0;
   if (before) munmap(mapping, before);

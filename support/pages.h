@@ -5,6 +5,6 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-// NULL if there is not that much. `dense` says that most of it will be used, which makes huge pages worth having.
-void *pages_allocate(size_t bytes, bool dense);
+// NULL if there is not that much. It is on huge pages where it is large enough.
+void *pages_allocate(size_t bytes);
 void pages_free(void *pages, size_t bytes);

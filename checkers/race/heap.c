@@ -8,7 +8,7 @@ static size_t slab_bytes(size_t index) { return index < 4 ? 256 << 10 : 2 << 20;
 
 static void add_slab(struct heap *heap) {
   size_t bytes = slab_bytes(heap->slabs.count);
-  u8 *slab = pages_allocate(bytes, true);
+  u8 *slab = pages_allocate(bytes);
   if (!slab) out_of_memory();
   VEC_PUSH(&heap->slabs, slab);
   for (; bytes; bytes -= HEAP_CHUNK) VEC_PUSH(&heap->spare, slab + bytes - HEAP_CHUNK);

@@ -52,7 +52,7 @@ static void on_allocate(void *self, struct allocation *allocation) {
   struct shadow *shadow = allocation->shadow[race->context->slot] = NEW(struct shadow);
   shadow->first_line = allocation->address / LINE_BYTES;
   shadow->line_count = divide_up(round_up(allocation->address + allocation->bytes, 4), LINE_BYTES) - shadow->first_line;
-  shadow->lines = pages_allocate(shadow->line_count * sizeof(cell), true);
+  shadow->lines = pages_allocate(shadow->line_count * sizeof(cell));
   if (!shadow->lines) out_of_memory();
   shadow->touched_pages = allocate(page_count(shadow));
   map_put(&race->shadows, allocation->address, shadow);
