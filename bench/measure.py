@@ -21,7 +21,7 @@ from launches import Launch
 from subjects import PROGRAMS, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
 from triton_launches import CACHE
 
-PASSES, SECONDS_EACH, MOST_SECONDS = 40, 2, 60
+PASSES, SECONDS_EACH, MOST_SECONDS = 20, 2.5, 60
 OCLGRIND_TIMES = CACHE / "oclgrind-times.json"
 
 
@@ -113,11 +113,15 @@ class Stopwatch:
         return self.measured[key]
 
     def repeat_all(self) -> None:
-        """In turns, since a shared machine is slow for seconds on end, which would spoil all runs of one command."""
+        """In turns, since a shared machine is slow for seconds on end, which would spoil all runs of one command.
+
+        Twice in a row, since a hypervisor takes back memory that has lain free, and the next run to need it pays.
+        """
         for done in range(PASSES):
             for result in self.measured.values():
-                if done * result.seconds < SECONDS_EACH:
-                    result.seconds = min(result.seconds, self.side_by_side(result.command, result.copies))
+                if 2 * done * result.seconds < SECONDS_EACH:
+                    times = [self.side_by_side(result.command, result.copies) for _ in range(2)]
+                    result.seconds = min(result.seconds, *times)
 
     def show(self, names: Sequence[str]) -> None:
         for name, target in itertools.product(names, (WAVE32, WAVE64)):

@@ -131,9 +131,11 @@ def threads(watch: Stopwatch, names: list[str]) -> Table:
         bounds: Sequence[str | float] = (
             ["", "", ""] if share is None else [100 * share, *(1 / (share + (1 - share) / n) for n in (16, 64))]
         )
-        large = [watch.run(name, target, threads=count, scale=10).seconds for count in (1, 2)]
-        ratios = [one.seconds / two.seconds, large[0] / large[1], 2 * one.seconds / watch.pair(name, target).seconds]
-        table.add(name, one.seconds * 1e3, two.seconds * 1e3, *ratios, *bounds)
+        beside: Sequence[str | float] = ["", ""]
+        if name in THREAD_GOALS:
+            large = [watch.run(name, target, threads=count, scale=10).seconds for count in (1, 2)]
+            beside = [large[0] / large[1], 2 * one.seconds / watch.pair(name, target).seconds]
+        table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds, *beside, *bounds)
         if name in ("sgemm", "matmul") and share is not None:
             table.at_most(f"the serial share on {name}, %", {"": 100 * share}, 2)
         if name in THREAD_GOALS:
