@@ -2,11 +2,8 @@
 #include "checkers/trace/replaying.h"
 #include "memmodel/transfer.h"
 
-enum {
-  MOST_BYTES = 64,
-  MOST_STORED_BYTES = 16,
-  SCALAR_SLACK = 3
-}; // a scalar load may pass the end of a buffer within its last dword
+enum { MOST_BYTES = 64, MOST_STORED_BYTES = 16 };
+enum { SCALAR_SLACK = 3 }; // a scalar load may pass the end of a buffer within its last dword
 
 void replay_create_place(struct replayer *replayer) {
   u64 number = take(replayer);

@@ -1,3 +1,4 @@
+// The slow, plain race checker that the fast one is held against.
 #include "tests/checkers/slow_race.h"
 
 #define EACH_ACCESS(id, slow) for (u32 id = 0; id < (slow)->count; id++)

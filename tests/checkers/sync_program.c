@@ -1,3 +1,4 @@
+// Makes seeded programs of accesses and synchronisation for the two race checkers.
 #include "tests/checkers/sync_program.h"
 
 #include "support/hash.h"

@@ -1,3 +1,4 @@
+// Decodes and runs arbitrary instruction words.
 #include "tests/fuzz/words.h"
 
 #include "isa/access.h"

@@ -1,3 +1,4 @@
+// What the analysis takes each load of purpose_kernels.c to be for.
 #include "isa/program.h"
 #include "tests/loader/samples.h"
 

@@ -1,3 +1,4 @@
+// Seeded random instruction words, through the checks of the fuzz target.
 #include "tests/fuzz/words.h"
 
 #include "support/hash.h"

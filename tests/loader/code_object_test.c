@@ -1,3 +1,4 @@
+// Opening code objects, whole and damaged.
 #include "loader/code_object.h"
 #include "loader/demangle.h"
 #include "support/hash.h"

@@ -1,3 +1,4 @@
+// Finding code objects in the files that hold them.
 #include "loader/code_object.h"
 #include "loader/container.h"
 #include "support/hash.h"

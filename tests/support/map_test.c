@@ -1,3 +1,4 @@
+// The hash map, against a plain array.
 #include "support/hash.h"
 #include "support/map.h"
 
