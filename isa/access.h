@@ -62,5 +62,5 @@ static inline bool next_run(u64 continues, struct run *run) {
 static inline u64 run_starts(const struct access *access, u64 skipped) {
   return access->lanes & ~access->continues & ~(skipped & ~(access->continues >> 1));
 }
-#define EACH_RUN(run, access, skipped)                                                                                 \
-  for (struct run run = {.later_starts = run_starts(access, skipped)}; next_run((access)->continues, &run);)
+#define EACH_RUN(each, access, skipped)                                                                                \
+  for (struct run each = {.later_starts = run_starts(access, skipped)}; next_run((access)->continues, &each);)
