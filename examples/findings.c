@@ -116,6 +116,19 @@ KERNEL not_joined(void) {
   __builtin_amdgcn_s_barrier_signal_var((void *)&named, 4);
   __builtin_amdgcn_s_barrier_wait(1);
 }
+
+KERNEL not_initialized(void) {
+  if (MENDED && TID < 32) __builtin_amdgcn_s_barrier_init((void *)&named, 4);
+  __builtin_amdgcn_s_barrier_join((void *)&named);
+  sync();
+  __builtin_amdgcn_s_barrier_signal_var((void *)&named, 0);
+  __builtin_amdgcn_s_barrier_wait(1);
+}
+
+KERNEL not_allocated(void) {
+  if (MENDED) __builtin_amdgcn_s_barrier_signal_var((void *)&named, 4);
+  else __asm__ volatile("s_barrier_signal 1");
+}
 #endif
 #else
 KERNEL missing_wait(GLOBAL int *data) {

@@ -48,7 +48,7 @@ class Guides(TestCase):
     def test_the_guide_runs_an_example_of_each_finding_that_it_names(self):
         page = ROOT / "docs/findings.md"
         shown = {label for step in steps_of(page) for label in re.findall(r"\[(.*)\]", "\n".join(step.shown))}
-        named = set(re.findall(r"^### ([^,\n]*)", page.read_text(), re.M))
+        named = set(re.findall(r"^### (.*)", page.read_text(), re.M))
         self.assertEqual(named, shown)
 
     def test_the_mend_of_the_worked_example_leaves_no_difference(self):
