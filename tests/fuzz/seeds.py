@@ -1,6 +1,7 @@
 """Well-formed inputs for the fuzzers to start from, made by the toolchain and by the tool itself."""
 
 import io
+import json
 import random
 import subprocess
 import sys
@@ -112,6 +113,22 @@ def logs() -> list[bytes]:
     return [b"".join(lines), *lines]
 
 
+def specs() -> list[bytes]:
+    rule = {"workload": "lock*", "target": ["gfx942", "gfx1[12]*"], "fault": "move-barrier", "source": "*.c:1?"}
+    spec = {
+        "format": "consan-emu-campaign",
+        "version": 1,
+        "workloads": ["*.json", {"name": "lock", "launch": ["a.json", "b.json"]}],
+        "faults": ["*-barrier", {**rule, "value": 4}],
+        "engines": ["inline-shadow", "sampled"],
+        "seeds": 2,
+        "trials": 3,
+        "options": ["--memory-model", "weak", "--max-instructions=1000"],
+        "expectations": [{**rule, "expect": "equivalent", "why": "one wave"}],
+    }
+    return [json.dumps(spec).encode(), b'{"workloads": ["a.json"]}']
+
+
 SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "container": bundles,
     "metadata": code_objects,
@@ -121,6 +138,7 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "arguments": lambda: [line.replace(" ", "\n").encode() for line in COMMAND_LINES],
     "npy": arrays,
     "launch": lambda: outputs_of("--save-launch", "--expect", "0=iota"),
+    "spec": specs,
     "log": logs,
     "trace": traces,
     "report": lambda: outputs_of("--json", "--keep-buffers"),

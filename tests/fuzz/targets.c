@@ -4,6 +4,7 @@
 #include "isa/parse.h"
 #include "support/alloc.h"
 #include "tests/fuzz/words.h"
+#include "tools/campaign/campaign.h"
 #include "tools/diff/diff.h"
 #include "tools/launch/arguments.h"
 #include "tools/launch/code_file.h"
@@ -149,6 +150,16 @@ static void fuzz_launch(const struct blob *input, struct error *error) {
   json_decref(document);
 }
 
+// Each rule is also matched, against itself.
+static void fuzz_spec(const struct blob *input, struct error *error) {
+  struct campaign campaign = {.spec = parse_json(input, error)};
+  if (campaign.spec && campaign_take_spec(&campaign, &(struct options){0}, error)) {
+    JSON_EACH (rule, json_object_get(campaign.spec, "faults")) rule_matches(rule, rule);
+    JSON_EACH (rule, json_object_get(campaign.spec, "expectations")) rule_matches(rule, rule);
+  }
+  campaign_free(&campaign);
+}
+
 // A ConSan log or a report: diff takes either, and a report is also a list of suppressions.
 static void fuzz_result(const struct blob *input, struct error *error) {
   static json_t *first;
@@ -192,7 +203,7 @@ static const struct {
 } targets[] = {
     {"container", fuzz_container}, {"metadata", fuzz_metadata},   {"text", fuzz_text},   {"words", fuzz_words},
     {"kernel", fuzz_kernel},       {"arguments", fuzz_arguments}, {"npy", fuzz_npy},     {"launch", fuzz_launch},
-    {"log", fuzz_result},          {"report", fuzz_result},       {"trace", fuzz_trace},
+    {"log", fuzz_result},          {"report", fuzz_result},       {"trace", fuzz_trace}, {"spec", fuzz_spec},
 };
 
 static void run_or_abandon(void (*run)(const struct blob *input, struct error *error), const struct blob *input) {

@@ -34,6 +34,8 @@ struct campaign {
 
 // From a spec file, a launch file or a file of code. Call campaign_free either way.
 bool campaign_read(struct campaign *campaign, const struct options *options, struct error *error);
+// The step of campaign_read that checks `spec` and reads its settings, before any launch file is opened.
+bool campaign_take_spec(struct campaign *campaign, const struct options *options, struct error *error);
 bool campaign_plan(struct campaign *campaign, struct error *error);
 void campaign_free(struct campaign *campaign);
 

@@ -146,6 +146,10 @@ static bool read_settings(struct campaign *campaign, const struct options *optio
   return settings->seeds <= MOST_SEEDS || fail(error, "a campaign takes at most %s", counted(MOST_SEEDS, "seed").text);
 }
 
+bool campaign_take_spec(struct campaign *campaign, const struct options *options, struct error *error) {
+  return check_spec(campaign->spec, error) && read_settings(campaign, options, error);
+}
+
 // gemm-gfx942.json is the workload "gemm".
 static char *name_of_file(const char *path, const char *target) {
   const char *file = last_path_part(path), *end = strrchr(file, '.'), *suffix = strstr(file, target);
@@ -227,8 +231,7 @@ bool campaign_read(struct campaign *campaign, const struct options *options, str
                             OPTIONS_SELECT | OPTIONS_CHECK | OPTIONS_FAULT | OPTIONS_CAMPAIGN | OPTIONS_HARDWARE |
                                 OPTIONS_JSON | OPTIONS_LEDGER,
                             "a spec", error) ||
-             !check_spec(campaign->spec, error) || !read_settings(campaign, options, error) ||
-             !read_workloads(campaign, options, error)) {
+             !campaign_take_spec(campaign, options, error) || !read_workloads(campaign, options, error)) {
     return fail_within(error, "%s", path);
   }
   json_t *faults = json_array();
