@@ -130,7 +130,11 @@ static const json_t *use_entries(json_t *entries, const json_t *ids_by_text, con
   return first;
 }
 
-static json_t *find_ids_by_text(const json_t *findings) {
+// This reads source files, so it is NULL unless an entry has a use for it.
+static json_t *find_ids_by_text(const json_t *entries, const json_t *findings) {
+  bool is_wanted = false;
+  JSON_EACH (item, entries) is_wanted |= !text_is(json_object_get(item, "entry"), "text_id", "");
+  if (!is_wanted) return NULL;
   json_t *text_ids = text_ids_of(findings), *ids = json_object(), *text_id;
   const char *id;
   json_object_foreach (text_ids, id, text_id) set_text(ids, json_string_value(text_id), id);
@@ -141,7 +145,7 @@ static json_t *find_ids_by_text(const json_t *findings) {
 void suppressions_apply(json_t *entries, json_t *report) {
   if (!json_array_size(entries)) return;
   json_t *kept = json_array(), *suppressed = json_array();
-  json_t *ids_by_text = find_ids_by_text(json_object_get(report, "findings"));
+  json_t *ids_by_text = find_ids_by_text(entries, json_object_get(report, "findings"));
   JSON_EACH (finding, json_object_get(report, "findings")) {
     const json_t *entry = use_entries(entries, ids_by_text, finding);
     // What ended a run cannot be set aside, since nothing after it was checked.
