@@ -41,7 +41,7 @@ static u64 hidden_value(const struct dispatch *dispatch, const char *kind) {
       {"hidden_shared_base", SHARED_APERTURE},
   };
   for (size_t i = 0; i < COUNT_OF(values); i++)
-    if (!strncmp(kind, values[i].prefix, strlen(values[i].prefix))) return values[i].value;
+    if (starts_with(kind, values[i].prefix)) return values[i].value;
   return 0;
 }
 

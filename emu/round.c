@@ -62,7 +62,6 @@ static struct slot *nth_to_run(const struct round *round, size_t item) {
 }
 
 static void run_slot(void *context, u32 item, u32 worker) {
-  enum { HOST_LINE = 64 };
   const struct round *round = context;
   struct consan_device *device = round->device;
   struct slot *slot = nth_to_run(round, item);

@@ -39,7 +39,7 @@ static bool place_vector(const struct isa_config *config, u32 vgpr_msb, struct i
   bool among_agprs = config->target->has_agprs && !operand->agpr && end > config->agpr_base;
   if (end > config->declared_vgprs || among_agprs) note_overflow(insn, operand);
   bool allocated = end <= config->allocated_vgprs;
-  bool keeps_bank = !strncmp(insn->mnemonic, "v_dual_", 7); // so a VOPD source reads one of v0 to v3
+  bool keeps_bank = starts_with(insn->mnemonic, "v_dual_"); // so a VOPD source reads one of v0 to v3
   operand->reg = (u16)(allocated ? first : keeps_bank ? first % 4 : 0);
   return allocated || !operand->written;
 }
@@ -81,7 +81,7 @@ static bool prepare_half(const struct decoder *decoder, const char *text, size_t
                          struct insn *insn) {
   if (!parse_insn(text, length, insn, syntax)) return unsupported(insn, "its text has too many parts");
   size_t unit = 0;
-  while (strncmp(insn->mnemonic, units[unit].prefix, strlen(units[unit].prefix)) != 0) unit++;
+  while (!starts_with(insn->mnemonic, units[unit].prefix)) unit++;
   insn->unit = units[unit].unit;
   insn->op = op_table_find(decoder->ops, insn->mnemonic);
   if (!insn->op) return unsupported(insn, "it is not modelled");

@@ -9,7 +9,7 @@ static inline bool mnemonic_has(const struct insn *insn, const char *part) {
   return strstr(insn->mnemonic, part) != NULL;
 }
 static inline bool mnemonic_starts(const struct insn *insn, const char *start) {
-  return !strncmp(insn->mnemonic, start, strlen(start));
+  return starts_with(insn->mnemonic, start);
 }
 
 // For the index of an enum implicit bit: the register, or the first of the pair.

@@ -63,7 +63,7 @@ static const struct {
 };
 
 static bool skip_prefix(char **text, const char *prefix) {
-  if (strncmp(*text, prefix, strlen(prefix)) != 0) return false;
+  if (!starts_with(*text, prefix)) return false;
   *text += strlen(prefix);
   return true;
 }

@@ -33,7 +33,7 @@ static NOINLINE bool demangle_into(struct output *output, const char *symbol) {
 static const char *with_float16_as_half(const char *symbol, char *out) {
   char *end = out;
   while (*symbol) {
-    if (strncmp(symbol, "DF16_", strlen("DF16_")) != 0) *end++ = *symbol++;
+    if (!starts_with(symbol, "DF16_")) *end++ = *symbol++;
     else end = stpcpy(end, "Dh"), symbol += strlen("DF16_");
   }
   *end = 0;

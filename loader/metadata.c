@@ -54,7 +54,7 @@ static bool read_argument(struct reading *reading, const msgpack_object *map, co
   argument->name = as_text(reading, member(map, ".name"));
   argument->type_name = as_text(reading, member(map, ".type_name"));
   argument->kind = as_text(reading, member(map, ".value_kind"));
-  argument->hidden = strncmp(argument->kind, "hidden_", strlen("hidden_")) == 0;
+  argument->hidden = starts_with(argument->kind, "hidden_");
   if (!*argument->kind || !member(map, ".offset") || !member(map, ".size"))
     return fail(reading->error, "it lacks .value_kind, .offset or .size");
   if (!read_number(reading, map, ".offset", &argument->offset) ||

@@ -31,7 +31,7 @@ static enum verdict consider(const struct requester *requester, const struct acc
 
 // Waves take their turns in a seeded order, so the host cannot see that workgroups stream through a buffer.
 static void load_global(const struct access *access, const u8 *lowest) {
-  enum { AHEAD = 2048, HOST_LINE = 64, WIDEST = 1024 };
+  enum { AHEAD = 2048, WIDEST = 1024 };
   u32 bytes = access->highest - access->lowest;
   for (u32 at = 0; at < bytes && bytes < WIDEST; at += HOST_LINE)
     __builtin_prefetch(

@@ -176,7 +176,7 @@ static void commit_entry(const struct log_entry *entry, u64 shards) {
 
 void log_commit(const struct log *log, u64 shards, bool host_visible) {
   if (!(log->shards & shards) || (host_visible && !log->touches_host)) return;
-  enum { AHEAD = 6, HOST_LINE = 64 };
+  enum { AHEAD = 6 };
   for (size_t i = 0; i < log->entries.count; i++) {
     // A round's logs outgrow the host's nearer caches. An entry's notes lie just before it.
     uintptr_t later = (uintptr_t)log->entries.items[MIN(i + AHEAD, log->entries.count - 1)];

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 typedef uint8_t u8;
 typedef uint16_t u16;
@@ -15,6 +16,8 @@ typedef int32_t i32;
 typedef int64_t i64;
 typedef float f32;
 typedef double f64;
+
+enum { HOST_LINE = 64 }; // bytes in a line of the host's cache
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -36,3 +39,4 @@ static inline u64 low_bits(unsigned count) { return count >= 64 ? ~0ULL : (1ULL 
 static inline u64 bit_field(u64 word, unsigned first, unsigned count) { return word >> first & low_bits(count); }
 static inline u64 divide_up(u64 value, u64 unit) { return (value + unit - 1) / unit; }
 static inline u64 round_up(u64 value, u64 unit) { return divide_up(value, unit) * unit; }
+static inline bool starts_with(const char *text, const char *prefix) { return !strncmp(text, prefix, strlen(prefix)); }

@@ -68,7 +68,6 @@ static inline void low_sources(const struct def_use *chains, struct inputs input
 static inline const char *operation_of(const struct insn *insn) {
   return insn->mnemonic + (mnemonic_starts(insn, "v_dual_") ? 7 : *insn->mnemonic ? 2 : 0);
 }
-static inline bool starts_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
 // ssa.c
 void ssa_start(struct builder *b);

@@ -82,7 +82,7 @@ static void mark_half(struct operand *operand, enum half half) {
 
 struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const struct payload *payload) {
   const struct form *form = forms;
-  while (strncmp(insn->mnemonic, form->prefix, strlen(form->prefix)) != 0) form++;
+  while (!starts_with(insn->mnemonic, form->prefix)) form++;
   struct transfer *transfer = ARENA_NEW(syntax->arena, struct transfer);
   *transfer = (struct transfer){.payload = *payload,
                                 .generation = syntax->config->target->generation,

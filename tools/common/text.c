@@ -44,8 +44,6 @@ char *format_values(const char *format, va_list values) {
   return text;
 }
 
-bool starts_with(const char *text, const char *prefix) { return !strncmp(text, prefix, strlen(prefix)); }
-
 bool ends_with(const char *text, const char *suffix) {
   size_t length = strlen(text), tail = strlen(suffix);
   return length >= tail && !strcmp(text + length - tail, suffix);

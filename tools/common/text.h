@@ -19,7 +19,6 @@ struct short_text counted(u64 count, const char *noun); // 1 error, 1,024 errors
 
 char *format_values(const char *format, va_list values) PRINTF_LIKE(1, 0); // for the caller to free
 
-bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool is_among(const char *word, const char *words); // which have spaces between them
 int compare_texts(const void *a, const void *b);    // for qsort, on pointers to texts
