@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
+COUNTS = r"(\d+) passed, (\d+) failed\n$"
 
 
 @dataclass
@@ -46,10 +47,23 @@ def run_unit(build: Path, pattern: str) -> Tally:
     return run_counting(command, r"Passing: (\d+) \| Failing: (\d+)")
 
 
+def run_cases_of(suffixes: tuple[str, ...], pattern: str) -> Tally:
+    files = [file for file in sorted(TESTS.glob("cases/*/*")) if file.suffix in suffixes]
+    cases = [str(file) for file in files if pattern in str(file.relative_to(TESTS))]
+    return run_counting([sys.executable, str(TESTS / "cases/run"), *cases], COUNTS) if cases else Tally()
+
+
 def run_cases(_build: Path, pattern: str) -> Tally:
-    cases = [str(case) for case in sorted(TESTS.glob("cases/*/*.c")) if pattern in str(case.relative_to(TESTS))]
-    command = [sys.executable, str(TESTS / "cases/run"), *cases]
-    return run_counting(command, r"(\d+) passed, (\d+) failed\n$") if cases else Tally()
+    return run_cases_of((".c", ".s", ".hip"), pattern)
+
+
+def run_scripts(_build: Path, pattern: str) -> Tally:
+    """The cases in Python. They install Triton from conda-forge, and so run only when they are asked for."""
+    return run_cases_of((".py",), pattern)
+
+
+def run_released(_build: Path, pattern: str) -> Tally:
+    return run_counting([sys.executable, str(TESTS / "released/check")], COUNTS) if pattern in "released" else Tally()
 
 
 def each_test(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
@@ -99,12 +113,13 @@ def run_e2e(build: Path, pattern: str) -> Tally:
         return tally if pattern else tally + check_every_mnemonic_ran(build, set(executed.read().split()))
 
 
-SUITES = {"unit": run_unit, "e2e": run_e2e, "cases": run_cases}
+SUITES = {"unit": run_unit, "e2e": run_e2e, "cases": run_cases, "released": run_released, "scripts": run_scripts}
+USUAL_SUITES = [name for name in SUITES if name != "scripts"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; default: all")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; default: all but scripts")
     parser.add_argument("-k", dest="pattern", default="", help="only the tests whose names hold this text")
     parser.add_argument("--build", type=Path, default=TESTS.parent / "build", help="the build folder")
     options = parser.parse_args()
@@ -113,7 +128,7 @@ def main() -> int:
     build = options.build.resolve()
     os.environ["CONSAN_EMU"] = str(build / "consan-emu")
     total = Tally()
-    for name in options.suites or SUITES:
+    for name in options.suites or USUAL_SUITES:
         start = time.monotonic()
         tally = SUITES[name](build, options.pattern)
         notes = f"{tally.failed} failures, {tally.skipped} skipped, {time.monotonic() - start:.0f} s"

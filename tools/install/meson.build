@@ -5,7 +5,8 @@ api_library = shared_library(
   dependencies: core_deps,
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map', '-Wl,--gc-sections'],
   link_depends: 'exports.map',
-  version: meson.project_version(),
+  # Raised by each release in which a struct of consan_emu.h grows.
+  soversion: 1,
   install: true,
 )
 install_headers('../../emu/consan_emu.h')
