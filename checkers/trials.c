@@ -134,7 +134,7 @@ void trials_run(struct trials *trials, const struct insn *insn, struct wave *und
     memset(trials->accesses[i].undefined_stored, 0, sizeof trials->accesses[i].undefined_stored);
   enum step step = run_trial(trials, insn, undefined, AS_IT_IS);
   copy_operands(&trials->plain, &trials->copy, insn);
-  bool compares = insn->unit <= UNIT_VALU && starts_with(insn->mnemonic + 1, "_cmp");
+  bool compares = insn_is(insn, CLASS_COMPARE);
   for (u32 trial = FLIPPED; trial <= (compares ? MATCHED : SET); trial++) {
     trials->steers |=
         run_trial(trials, insn, undefined, trial) != step || trials->copy.jump_address != trials->plain.jump_address;

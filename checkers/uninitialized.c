@@ -277,12 +277,7 @@ static void store_undefined(struct group_state *state, const struct event *event
 
 // What compilers use to take a structure apart and put it together.
 static bool only_moves_bits(const struct insn *insn) {
-  static const char *const parts[] = {"mov",  "accvgpr", "lane", "cndmask", "cselect", "_and", "_or",  "perm",
-                                      "lshl", "lshr",    "_bf",  "align",   "pack",    "swap", "bitop"};
-  if (insn->unit > UNIT_VALU) return true;
-  for (size_t i = 0; i < COUNT_OF(parts); i++)
-    if (mnemonic_has(insn, parts[i])) return !mnemonic_has(insn, "add");
-  return false;
+  return insn->unit > UNIT_VALU || insn_is(insn, CLASS_MOVES_BITS);
 }
 
 static void note_register(struct wave_state *wave, u32 index, const struct origin *origin, bool keeps_lanes) {

@@ -90,8 +90,8 @@ static void set_user_sgprs(struct dispatch *dispatch) {
   u32 *sgpr = dispatch->first_state.sgpr, next = 0;
   EACH_BIT (i, descriptor->kernel_code_properties & low_bits(COUNT_OF(offered)))
     for (u32 word = 0; word < offered[i].count; word++) sgpr[next++] = (u32)(offered[i].value >> 32 * (word % 2));
-  u32 count = (u32)bit_field(descriptor->compute_pgm_rsrc2, 1,
-                             dispatch->kernel->hardware.target->generation == GFX12_5 ? 6 : 5);
+  u32 count =
+      (u32)bit_field(descriptor->compute_pgm_rsrc2, 1, dispatch->kernel->hardware.target->abi.user_sgpr_count_bits);
   u64 from = ARGUMENTS_AT + 4 * bit_field(descriptor->kernarg_preload, 7, 9);
   for (u64 left = bit_field(descriptor->kernarg_preload, 0, 7);
        left && next < count && from + 4 <= dispatch->packet->bytes; left--, from += 4)
@@ -116,7 +116,7 @@ static void set_first_state(struct dispatch *dispatch) {
   wave->vgprs = program->used_vgprs;
   wave->code_base = dispatch->kernel->module->base;
   wave->mode = (u32)(bit_field(rsrc1, 12, 8) | bit_field(rsrc1, 26, 1) << MODE_FP16_OVERFLOW);
-  if (target->generation < GFX12)
+  if (target->abi.has_ieee_mode)
     wave->mode |= (u32)(bit_field(rsrc1, 21, 1) << MODE_DX10_CLAMP | bit_field(rsrc1, 23, 1) << MODE_IEEE);
   wave->identity.lds_bytes = dispatch->lds_allocated;
   wave->access = dispatch->watch->on_accessed ? watched_access : port_access;
@@ -169,9 +169,8 @@ static void set_trap_sgprs(const struct dispatch *dispatch, struct wave *wave, c
 
 static void set_system_sgprs(const struct dispatch *dispatch, struct wave *wave, const u32 id[3]) {
   u32 number = wave->identity.wave_in_group, next = dispatch->first_system_sgpr;
-  bool is_gfx9 = dispatch->kernel->hardware.target->generation == GFX9;
-  const u32 offered[] = {id[0], id[1], id[2],
-                         (u32)!number << 31 | number << (is_gfx9 ? 6 : 20) | wave->identity.group_waves};
+  u32 number_bit = dispatch->kernel->hardware.target->abi.wave_number_bit;
+  const u32 offered[] = {id[0], id[1], id[2], (u32)!number << 31 | number << number_bit | wave->identity.group_waves};
   EACH_BIT (i, bit_field(dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2, 7, 4)) wave->sgpr[next++] = offered[i];
 }
 
@@ -201,7 +200,7 @@ void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
                                             dispatch->lds_allocated,
                                             group->info.serial - work->first_group};
     set_sgpr_pair(wave, SGPR_EXEC, low_bits(MIN(items, lanes)));
-    if (dispatch->kernel->hardware.target->generation >= GFX12) set_trap_sgprs(dispatch, wave, id);
+    if (dispatch->kernel->hardware.target->abi.has_ids_in_ttmp) set_trap_sgprs(dispatch, wave, id);
     else set_system_sgprs(dispatch, wave, id);
     for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) *(u32x8 *)&vgpr[lane] = *(const u32x8_unaligned *)&ids[lane];
     garbage_fill(&dispatch->device->garbage, vgpr + lanes, (size_t)(wave->vgprs - 1) * lanes * sizeof(u32),

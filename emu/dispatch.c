@@ -62,7 +62,7 @@ static bool check_shape(const struct consan_launch *launch, struct error *error)
     u32 last = launch->last_block[axis] ? launch->last_block[axis] : launch->block[axis];
     if ((u64)(launch->grid[axis] - 1) * launch->block[axis] + last > UINT32_MAX)
       return fail(error, "the grid is too large: it has 2^32 work-items or more in %c", letter);
-    if (axis && kernel->hardware.target->generation >= GFX12 && launch->grid[axis] / launch->cluster[axis] > 1 << 16)
+    if (axis && kernel->hardware.target->abi.has_ids_in_ttmp && launch->grid[axis] / launch->cluster[axis] > 1 << 16)
       return fail(error, "the grid is too large: %s allows 65536 workgroups in %c", target, letter);
     if (launch->grid[axis] % launch->cluster[axis])
       return fail(error, "the grid is no multiple of the cluster in %c", letter);

@@ -2,8 +2,6 @@
 // computes with the old contents, as it may on a GPU.
 #include "emu/resident.h"
 
-enum { MOST_OUTSTANDING = 63 }; // a full counter stalls the next issue
-
 struct late_load {
   u32x8_unaligned issued; // it lands once all of this is done; 0 in the queues that it did not join
   struct operand operand;
@@ -33,8 +31,7 @@ static bool overlap(const struct operand *a, const struct operand *b) {
 
 // Loads into one register stay in order, so those before one into `reused` land too.
 static void land_due(struct live_wave *live, const struct operand *reused) {
-  const struct progress *progress = &live->wave.progress;
-  u32x8 done = chunk_max(progress->done, progress->issued - chunk_min(progress->issued, splat(MOST_OUTSTANDING)));
+  u32x8 done = live->wave.progress.done;
   size_t kept = 0;
   VEC_EACH (load, &live->late_loads) {
     if (bits_from_chunk((u32x8)((*load)->issued > done)) && !(reused && overlap(reused, &(*load)->operand))) {

@@ -5,8 +5,6 @@
 
 enum {
   SIMD_SGPRS = 800,        // on GFX9; later targets have enough for every wave
-  CU_BARRIERS = 16,        // a workgroup of one wave needs none
-  WGP_BARRIERS = 32,       // RDNA3 ISA 2.3, CDNA5 ISA 2.2
   NAMED_BARRIER_POOL = 64, // CDNA5 ISA 5.6.2
   RSRC3_NAMED_BARRIERS = 14,
 };
@@ -34,7 +32,7 @@ struct occupancy occupancy_of(const struct consan_kernel *kernel, u32 block, u32
   if (lds) limit_to(&occupancy, target->unit_lds / parts / lds, "LDS");
   limit_to(&occupancy, simd_vgprs / config->allocated_vgprs * simds / waves, "VGPRs");
   if (target->sgpr_granule) limit_to(&occupancy, (u32)SIMD_SGPRS / config->allocated_sgprs * simds / waves, "SGPRs");
-  if (waves > 1) limit_to(&occupancy, target->generation == GFX9 ? CU_BARRIERS : WGP_BARRIERS / parts, "barriers");
+  if (waves > 1) limit_to(&occupancy, target->unit_barriers / parts, "barriers");
   if (waves > 1 && named_barriers_of(kernel))
     limit_to(&occupancy, NAMED_BARRIER_POOL / named_barriers_of(kernel), "named barriers");
   occupancy.groups *= parts;

@@ -163,7 +163,7 @@ static void explain_occupancy(struct picture *picture, const struct dispatch *di
   if (cap && cap < (u64)each.groups * target->units) SAY(picture, "This run allows %u at once.", cap);
   else
     SAY(picture, "%s holds %" PRIu64 " at once: %u on each of its %u %s, limited by %s.", target->name, fitting,
-        each.groups, target->units, target->generation == GFX9 ? "compute units" : "WGPs", each.limit);
+        each.groups, target->units, target->units_name, each.limit);
   picture->finding.fix = arena_format(&picture->arena,
                                       "launch at most %s and loop over the work, or split the kernel at the wait; a "
                                       "workgroup may only wait for one that it knows to have started",

@@ -36,9 +36,8 @@ static u64 source_taint(const struct taint *taint, const struct wave *wave, cons
 static bool touches_memory(const struct insn *insn) { return insn->memory.reads || insn->memory.writes; }
 
 static bool crosses_lanes(const struct insn *insn) {
-  if (insn->flags & (INSN_DPP | INSN_MATRIX | INSN_ALL_LANES) || mnemonic_has(insn, "permlane")) return true;
-  if (touches_memory(insn)) return insn->unit == UNIT_SMEM || mnemonic_has(insn, "_tr");
-  return insn->unit != UNIT_VALU || mnemonic_has(insn, "scale");
+  if (insn_is(insn, CLASS_CROSSES_LANES)) return true;
+  return touches_memory(insn) ? insn->unit == UNIT_SMEM : insn->unit != UNIT_VALU;
 }
 
 static bool is_clean(const struct taint *taint) {
@@ -49,8 +48,7 @@ static bool is_clean(const struct taint *taint) {
 
 // The lane that v_readlane or v_writelane names by a constant, as spills do; else no lane.
 static u64 spill_lane(const struct wave *wave, const struct insn *insn) {
-  bool is_spill = insn->flags & INSN_ALL_LANES && insn->operand[2].kind == OPERAND_CONSTANT &&
-                  (mnemonic_has(insn, "v_readlane") || mnemonic_has(insn, "v_writelane"));
+  bool is_spill = insn_is(insn, CLASS_READ_LANE | CLASS_WRITE_LANE) && insn->operand[2].kind == OPERAND_CONSTANT;
   return is_spill ? 1ULL << insn->operand[2].value % wave->lanes : 0;
 }
 
@@ -71,7 +69,7 @@ bool taint_before(struct taint *taint, const struct wave *wave, const struct ins
     taint->sources = ALL_LANES;
     return is_steady;
   }
-  if (!taint->sources || mnemonic_has(insn, "s_sleep")) return true;
+  if (!taint->sources || insn_is(insn, CLASS_SLEEP)) return true;
   // What has no result of its own steers the wave or sets its mode.
   return insn->flow == FLOW_NEXT && (insn->operand[0].written || insn->implicit_writes);
 }
@@ -84,7 +82,7 @@ static void taint_results(struct taint *taint, const struct wave *wave, const st
       if (loads)
         given = taint->loaded[dword % MOST_RESULT_DWORDS] | (operand->low_half || operand->high_half ? *lanes : 0);
       if (operand->kind == OPERAND_SCALAR) *lanes = given ? ALL_LANES : 0;
-      else if (crosses && (given || insn->flags & INSN_MATRIX || mnemonic_has(insn, "swap")))
+      else if (crosses && (given || insn->flags & INSN_MATRIX || insn_is(insn, CLASS_SWAPS_REGISTERS)))
         *lanes |= given ? wave->all_lanes : 0;
       else *lanes = (*lanes & ~taint->exec) | (given & taint->exec);
     }

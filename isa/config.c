@@ -27,8 +27,8 @@ bool isa_config_of(const struct kernel *kernel, bool unlimited_registers, struct
     return fail(error, "unknown target %s: this emulator models the gfx942, gfx950, gfx11, gfx12 and gfx1250 families",
                 kernel->object->target);
   const struct kernel_descriptor *descriptor = &kernel->descriptor;
-  bool other_mode = target->generation == GFX9 ? bit_field(descriptor->compute_pgm_rsrc3, RSRC3_TG_SPLIT, 1)
-                                               : !bit_field(descriptor->compute_pgm_rsrc1, RSRC1_WGP_MODE, 1);
+  bool other_mode = target->abi.has_tg_split ? bit_field(descriptor->compute_pgm_rsrc3, RSRC3_TG_SPLIT, 1)
+                                             : !bit_field(descriptor->compute_pgm_rsrc1, RSRC1_WGP_MODE, 1);
   bool wave64 = target->has_both_wave_sizes && !bit_field(descriptor->kernel_code_properties, PROPERTY_WAVE32, 1);
   *config = (struct isa_config){
       .target = target,

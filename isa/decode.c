@@ -1,6 +1,7 @@
 // Turns LLVM's text into an instruction: finds its row, lets the row prepare it, and places its registers.
 #include "isa/decode.h"
 
+#include "isa/classes.h"
 #include "isa/constant.h"
 #include "isa/parse.h"
 #include "isa/wave.h"
@@ -93,6 +94,8 @@ static bool prepare_half(const struct decoder *decoder, const char *text, size_t
   for (u32 i = 0; i < syntax->modifier_count; i++)
     if (!syntax->modifiers[i].taken)
       return unsupported(insn, arena_format(decoder->arena, "\"%s\" is not modelled here", syntax->modifiers[i].name));
+  classify_insn(insn, decoder->config->target);
+  insn->memory.capacity = decoder->config->target->waits->capacity;
   place_registers(decoder, vgpr_msb, insn);
   return true;
 }

@@ -102,21 +102,6 @@ enum flow {
   FLOW_STOP,
 };
 
-// Memory operations that complete in order with each other, scalar ones excepted. GFX9 counts stores in QUEUE_LOAD.
-enum queue { QUEUE_LOAD, QUEUE_STORE, QUEUE_LDS, QUEUE_SCALAR, QUEUE_ASYNC, QUEUE_TENSOR, QUEUE_COUNT };
-
-// The hardware's wait counters. Before GFX12, COUNTER_LDS is lgkmcnt and also counts scalar loads and messages.
-enum counter {
-  COUNTER_LOAD,
-  COUNTER_STORE,
-  COUNTER_LDS,
-  COUNTER_SCALAR,
-  COUNTER_ASYNC,
-  COUNTER_TENSOR,
-  COUNTER_EXPORT,
-  COUNTER_ADDRESS, // xcnt
-  COUNTER_COUNT
-};
 enum { NO_WAIT = 0xff };
 
 enum access_kind { ACCESS_LOAD, ACCESS_STORE, ACCESS_ATOMIC };
@@ -135,6 +120,7 @@ struct memory_use {
   u8 invalidates;     // a cache operation: a bit per enum cache
   u16 dead_dwords;    // of a scalar load: those that nothing reads
   atomic_fn *atomic;
+  const u32 *capacity; // the target's, for each queue
 };
 
 enum { MAX_OPERANDS = 8 };
@@ -148,7 +134,9 @@ struct insn {
   u8 flow;                            // enum flow
   u8 size;                            // bytes
   u8 implicit_reads, implicit_writes; // enum implicit bits
+  u8 passes;                          // of a matrix instruction
   u32 flags;                          // enum insn_flag bits
+  u64 classes;                        // see classes.h
   struct memory_use memory;
   u8 wait[COUNTER_COUNT]; // how many operations may stay outstanding, or NO_WAIT
   u32 word;               // the first of the encoding

@@ -1,7 +1,7 @@
 // What the analyses and the checkers ask of a decoded instruction, beyond its fields.
 #pragma once
 
-#include "isa/insn.h"
+#include "isa/classes.h"
 
 #include <string.h>
 

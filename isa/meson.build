@@ -1,5 +1,6 @@
 core_sources += files(
   'access.c',
+  'classes.c',
   'config.c',
   'constant.c',
   'decode.c',

@@ -172,7 +172,7 @@ static void add_callee(struct program *program, const struct insn *naming, u64 p
 static void explore_callee(struct program *program, const struct block *block, u32 at) {
   const struct insn *insn = &block->insns[at];
   if (insn->flow == FLOW_CALL && insn->target) add_callee(program, insn, place_of(insn->target, block->mode_after));
-  if (strcmp(insn->mnemonic, "s_getpc_b64") != 0 && strcmp(insn->mnemonic, "s_get_pc_i64") != 0) return;
+  if (!insn_is(insn, CLASS_GET_PC)) return;
   for (const struct insn *add = insn + 1; add <= block_last(block) && add < insn + 5; add++) {
     if (add->operand[0].reg != insn->operand[0].reg || add->operand[2].kind != OPERAND_CONSTANT) continue;
     u64 address = insn->address + insn->size + (u64)(i64)(i32)add->operand[2].value;
@@ -207,7 +207,8 @@ struct program *program_create(struct code_object *object, const struct kernel *
   program->disassembler = disassembler_create(object, config.target->name, config.lanes);
   program->ops = op_table_create(config.target);
   // Hardware that preloads arguments skips the 256 bytes of code that would load them.
-  bool skips_prologue = config.target->generation == GFX9 && bit_field(kernel->descriptor.kernarg_preload, 0, 7);
+  bool skips_prologue =
+      config.target->abi.skips_preload_prologue && bit_field(kernel->descriptor.kernarg_preload, 0, 7);
   program->entry = explore(program, (kernel->entry + (skips_prologue ? 256 : 0)) & low_bits(48));
   for (size_t i = 0; i < program->blocks.count; i++) {
     const struct block *block = program->blocks.items[i];

@@ -4,33 +4,61 @@
 #include <string.h>
 
 // clang-format off
+#define CAPACITIES(lds) {[QUEUE_LOAD] = 63, [QUEUE_STORE] = 63, [QUEUE_LDS] = (lds), [QUEUE_SCALAR] = UINT32_MAX,      \
+                         [QUEUE_ASYNC] = 63, [QUEUE_TENSOR] = 63}
+#define JOINT_WAITS                                                                                                    \
+  .counter = {COUNTER_LOAD, COUNTER_STORE, COUNTER_LDS, COUNTER_LDS, COUNTER_ASYNC, COUNTER_TENSOR},                   \
+  .loads_land_in_order = true, .joint_wait = "s_waitcnt", .name = {[COUNTER_LOAD] = "vmcnt", [COUNTER_LDS] = "lgkmcnt"},\
+  .drain = {"s_waitcnt vmcnt(0)", "s_waitcnt_vscnt null, 0", "s_waitcnt lgkmcnt(0)", "s_waitcnt lgkmcnt(0)", "", ""},  \
+  .alu_wait = "s_waitcnt_depctr"
+#define SPLIT_WAITS                                                                                                    \
+  .counter = {COUNTER_LOAD, COUNTER_STORE, COUNTER_LDS, COUNTER_SCALAR, COUNTER_ASYNC, COUNTER_TENSOR},                \
+  .capacity = CAPACITIES(63), .store_queue = QUEUE_STORE, .alu_wait = "s_wait_alu",                                    \
+  .name = {[COUNTER_LOAD] = "s_wait_loadcnt", [COUNTER_LDS] = "s_wait_dscnt", [COUNTER_SCALAR] = "s_wait_kmcnt",       \
+           [COUNTER_ADDRESS] = "s_wait_xcnt"},                                                                         \
+  .drain = {"s_wait_loadcnt 0", "s_wait_storecnt 0", "s_wait_dscnt 0", "s_wait_kmcnt 0", "s_wait_asynccnt 0",          \
+            "s_wait_tensorcnt 0"}
+static const struct wait_rules
+  cdna3_waits = {JOINT_WAITS, .capacity = CAPACITIES(15), .store_queue = QUEUE_LOAD, .flat_leaves_early = true},
+  rdna3_waits = {JOINT_WAITS, .capacity = CAPACITIES(63), .store_queue = QUEUE_STORE, .half_loads_write_both = true},
+  rdna4_waits = {SPLIT_WAITS},
+  cdna5_waits = {SPLIT_WAITS, .has_replay_mode = true};
+
 #define CDNA(version)                                                                                                  \
-  .pipeline = PIPELINE_CDNA##version,                                                                                  \
+  .pipeline = PIPELINE_CDNA##version, .generic = "gfx9-4-generic", .major = 9, .waits = &cdna3_waits,                  \
   .generation = GFX9, .wave_size = 64, .has_agprs = true, .max_vgprs = 512, .simd_vgprs = 512, .has_ecc = true,        \
   .vgpr_descriptor_granule = 8, .vgpr_granule = 8, .sgpr_granule = 16, .simd_waves = 8, .unit_simds = 4,               \
+  .unit_barriers = 16, .units_name = "compute units",                                                                  \
+  .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 6, .skips_preload_prologue = true,      \
+          .has_tg_split = true},                                                                                       \
   .memory = {.group_shares_cache = true, .group_keeps_order = true, CDNA3_FENCES},                                     \
-  .other_mode_memory = {CDNA3_FENCES}
+  .other_mode_memory = {.has_no_lds = true, CDNA3_FENCES}
 #define CDNA3_FENCES                                                                                                   \
+  .marks_group_stores = true, .device_scope_bits = "sc1",                                                              \
   .write_back = "buffer_wbl2 sc1", .invalidate_group = "buffer_inv sc0", .invalidate_device = "buffer_inv sc1"
 
-#define RDNA(...)                                                                                                      \
-  .wave_size = 32, .has_both_wave_sizes = true, .max_vgprs = 256, .vgpr_descriptor_granule = 8, .simd_waves = 16,      \
-  .unit_simds = 4, .lds_granule = 1024, .max_lds = 64 << 10, .unit_lds = 128 << 10,                                    \
-  .memory = {.writes_through = true, __VA_ARGS__},                                                                     \
+// RDNA3 2.3, CDNA5 2.2.
+#define WGPS .unit_simds = 4, .simd_waves = 16, .unit_barriers = 32, .units_name = "WGPs"
+#define RDNA(marks_group_stores_in_wgp_mode, ...)                                                                      \
+  .wave_size = 32, .has_both_wave_sizes = true, .max_vgprs = 256, .vgpr_descriptor_granule = 8, WGPS,                  \
+  .lds_granule = 1024, .max_lds = 64 << 10, .unit_lds = 128 << 10,                                                     \
+  .memory = {.writes_through = true, .marks_group_stores = (marks_group_stores_in_wgp_mode), __VA_ARGS__},             \
   .other_mode_memory = {.group_shares_cache = true, .group_keeps_order = true, .writes_through = true, __VA_ARGS__}
 #define RDNA3 .pipeline = PIPELINE_RDNA3, GFX11_FAMILY
-#define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, GFX11_FAMILY
+#define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, .minor = 5, GFX11_FAMILY
 #define GFX11_FAMILY                                                                                                   \
-  .generation = GFX11, .isa_like = "gfx1100",                                                                          \
-  RDNA(.stores_have_no_scope = true, .invalidate_group = "buffer_gl0_inv",                                             \
+  .generation = GFX11, .isa_like = "gfx1100", .generic = "gfx11-generic", .major = 11, .waits = &rdna3_waits,          \
+  .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 20},                                    \
+  RDNA(false, .stores_have_no_scope = true, .device_scope_bits = "glc", .invalidate_group = "buffer_gl0_inv",          \
        .invalidate_device = "buffer_gl1_inv; buffer_gl0_inv")
+#define GFX12_FENCES                                                                                                   \
+  .device_scope_bits = "scope:SCOPE_DEV", .invalidate_group = "global_inv scope:SCOPE_SE",                             \
+  .invalidate_device = "global_inv scope:SCOPE_DEV"
 #define RDNA4                                                                                                          \
-  .generation = GFX12, .isa_like = "gfx1201", .pipeline = PIPELINE_RDNA4,                                              \
-  RDNA(.invalidate_group = "global_inv scope:SCOPE_SE", .invalidate_device = "global_inv scope:SCOPE_DEV")
+  .generation = GFX12, .isa_like = "gfx1201", .pipeline = PIPELINE_RDNA4, .generic = "gfx12-generic", .major = 12,     \
+  .waits = &rdna4_waits, .abi = {.user_sgpr_count_bits = 5, .has_ids_in_ttmp = true}, RDNA(true, GFX12_FENCES)
 
-#define CDNA5_MEMORY                                                                                                   \
-  {.group_shares_cache = true, .write_back = "global_wb scope:SCOPE_DEV",                                              \
-   .invalidate_group = "global_inv scope:SCOPE_SE", .invalidate_device = "global_inv scope:SCOPE_DEV"}
+#define CDNA5_MEMORY {.group_shares_cache = true, .write_back = "global_wb scope:SCOPE_DEV", GFX12_FENCES}
 
 #define LDS(granule, bytes) .lds_granule = (granule), .max_lds = (bytes), .unit_lds = (bytes)
 #define LARGE_FILE .simd_vgprs = 1536, .vgpr_granule = 24
@@ -38,9 +66,9 @@
 
 // `units` is that of the largest product with the chip; a generic target takes its smallest member's figures.
 static const struct target targets[] = {
-  {"gfx942",         CDNA(3), .isa_like = "gfx942", .units = 304, .has_fnuz_fp8 = true, LDS(512, 64 << 10)},
-  {"gfx950",         CDNA(4), .isa_like = "gfx950", .units = 256, LDS(1280, 160 << 10)},
-  {"gfx9-4-generic", CDNA(3), .isa_like = "gfx942", .units = 256, LDS(512, 64 << 10)},
+  {"gfx942",         CDNA(3), .minor = 4, .isa_like = "gfx942", .units = 304, .has_fnuz_fp8 = true, LDS(512, 64 << 10)},
+  {"gfx950",         CDNA(4), .minor = 5, .isa_like = "gfx950", .units = 256, LDS(1280, 160 << 10)},
+  {"gfx9-4-generic", CDNA(3), .minor = 4, .isa_like = "gfx942", .units = 256, LDS(512, 64 << 10)},
   {"gfx1100",        RDNA3, LARGE_FILE, .units = 48},
   {"gfx1101",        RDNA3, LARGE_FILE, .units = 30},
   {"gfx1102",        RDNA3, SMALL_FILE, .units = 16},
@@ -51,10 +79,11 @@ static const struct target targets[] = {
   {"gfx1200",        RDNA4, LARGE_FILE, .units = 16},
   {"gfx1201",        RDNA4, LARGE_FILE, .units = 32},
   {"gfx12-generic",  RDNA4, LARGE_FILE, .units = 16},
-  {"gfx1250",        .isa_like = "gfx1250", .generation = GFX12_5, .wave_size = 32, .has_ecc = true,
-   .has_clusters = true, .named_barriers = 16, .max_vgprs = 1024, .simd_vgprs = 1024, .vgpr_descriptor_granule = 16,
-   .vgpr_granule = 16, .simd_waves = 16, .unit_simds = 4, .units = 256, LDS(2048, 320 << 10),
-   .pipeline = PIPELINE_CDNA5, .memory = CDNA5_MEMORY, .other_mode_memory = CDNA5_MEMORY},
+  {"gfx1250",        .isa_like = "gfx1250", .major = 12, .minor = 5, .generation = GFX12_5, .wave_size = 32,
+   .has_ecc = true, .has_clusters = true, .named_barriers = 16, .max_vgprs = 1024, .simd_vgprs = 1024,
+   .vgpr_descriptor_granule = 16, .vgpr_granule = 16, WGPS, .units = 256, LDS(2048, 320 << 10),
+   .pipeline = PIPELINE_CDNA5, .memory = CDNA5_MEMORY, .other_mode_memory = CDNA5_MEMORY, .waits = &cdna5_waits,
+   .abi = {.user_sgpr_count_bits = 6, .has_ids_in_ttmp = true}},
 };
 // clang-format on
 

@@ -3,7 +3,7 @@
 
 #include "support/base.h"
 
-// The instruction set, for facts that follow the encoding.
+// The instruction set. Only decoding asks for it; `.ci/lint data` sees to that.
 enum generation { GFX9 = 90, GFX11 = 110, GFX12 = 120, GFX12_5 = 125 };
 
 // How far an access is coherent, or a cache operation reaches.
@@ -12,13 +12,60 @@ enum scope { SCOPE_WAVE, SCOPE_GROUP, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM 
 // The caches that can hold a stale line. NEAR belongs to a compute unit; FAR is shared, but not by the whole device.
 enum cache { CACHE_NEAR, CACHE_FAR, CACHE_SCALAR, CACHE_COUNT };
 
+// Memory operations that complete in order with each other, scalar ones excepted. GFX9 counts stores in QUEUE_LOAD.
+enum queue { QUEUE_LOAD, QUEUE_STORE, QUEUE_LDS, QUEUE_SCALAR, QUEUE_ASYNC, QUEUE_TENSOR, QUEUE_COUNT };
+
+// The hardware's wait counters. Before GFX12, COUNTER_LDS is lgkmcnt and also counts scalar loads and messages.
+enum counter {
+  COUNTER_LOAD,
+  COUNTER_STORE,
+  COUNTER_LDS,
+  COUNTER_SCALAR,
+  COUNTER_ASYNC,
+  COUNTER_TENSOR,
+  COUNTER_EXPORT,
+  COUNTER_ADDRESS, // xcnt
+  COUNTER_COUNT
+};
+
+// How a target counts the memory operations that are in flight, and how its code waits for them.
+struct wait_rules {
+  u8 counter[QUEUE_COUNT]; // the enum counter that counts each queue
+  // How many operations of each queue can be in flight. A full counter stalls the next issue, which acts as a wait.
+  // Scalar operations complete in any order, so that proves nothing about them, and theirs is UINT32_MAX.
+  u32 capacity[8];
+  enum queue store_queue;         // which a store joins, and a write-back
+  bool loads_land_in_order;       // two vector loads write their registers in the order of issue
+  bool flat_leaves_early;         // a flat access leaves the counter that it does not need at once (CDNA3 10.2.2)
+  bool half_loads_write_both;     // a load into half a register may write the other half back (LLVM's d16-write-vgpr32)
+  bool has_replay_mode;           // MODE.REPLAY_MODE, under which xcnt protects an access's registers
+  const char *drain[QUEUE_COUNT]; // as assembly, for messages: the wait for all of a queue
+  const char *joint_wait;         // "s_waitcnt", where one instruction waits for several counters; else NULL
+  const char *name[COUNTER_COUNT]; // each counter's field in the joint wait, or else its own instruction
+  const char *alu_wait;            // "s_wait_alu" or "s_waitcnt_depctr"
+};
+
 // What the memory system does with no help from the code (AMDGPUUsage, "Memory Model").
 struct memory_rules {
   bool group_shares_cache;   // a workgroup has one NEAR cache, so plain accesses are coherent within it
   bool group_keeps_order;    // its vector accesses stay in the order of issue, so a barrier needs no wait for them
   bool writes_through;       // a completed store is visible to the device
   bool stores_have_no_scope; // an atomic store is encoded like a plain one
-  const char *write_back, *invalidate_group, *invalidate_device; // as assembly, for messages
+  bool marks_group_stores;   // a workgroup-scope atomic store is encoded unlike a plain one
+  bool has_no_lds;           // tgsplit, so a flat access is a global one
+  // As assembly, for messages.
+  const char *write_back, *invalidate_group, *invalidate_device;
+  const char *device_scope_bits; // that make a load coherent across the device
+};
+
+// What a wave finds when it starts, and where the descriptor says so (AMDGPUUsage, "Initial Kernel Execution State").
+struct abi_rules {
+  u8 user_sgpr_count_bits;     // the width of that field in compute_pgm_rsrc2
+  bool has_ieee_mode;          // and DX10_CLAMP, in the descriptor and in MODE
+  bool has_ids_in_ttmp;        // the workgroup's and the wave's, with 16 bits each for y and z; else in system SGPRs
+  u8 wave_number_bit;          // where the wave's number lies in the workgroup's info SGPR
+  bool skips_preload_prologue; // with preloaded arguments a kernel starts 256 bytes in
+  bool has_tg_split;           // the other mode is tgsplit, not CU mode
 };
 
 // Which dependencies the hardware leaves to the code; checkers/hazard_rules.c lists them for each.
@@ -27,6 +74,8 @@ enum pipeline { PIPELINE_CDNA3, PIPELINE_CDNA4, PIPELINE_RDNA3, PIPELINE_RDNA3_5
 struct target {
   const char *name;
   const char *isa_like; // the target among the five main ones whose instructions this one shares
+  const char *generic;  // the generic target whose code it runs, or NULL
+  u8 major, minor;      // its version, as HIP reports it
   enum generation generation;
   enum pipeline pipeline;
   u8 wave_size; // the default
@@ -39,10 +88,14 @@ struct target {
   u8 vgpr_descriptor_granule, vgpr_granule; // likewise
   u8 sgpr_granule;                          // 0 where every wave gets all of them
   u8 simd_waves, unit_simds;                // a unit is what a workgroup must fit in: a CU, or a WGP
+  u8 unit_barriers;                         // for workgroups of more than one wave
+  const char *units_name;                   // "compute units" or "WGPs"
   u16 units, lds_granule;
   u32 max_lds, unit_lds; // per workgroup, and per unit
   // As compiled by default, and in the other mode that a descriptor can ask for: tgsplit, or CU mode.
   struct memory_rules memory, other_mode_memory;
+  const struct wait_rules *waits;
+  struct abi_rules abi;
 };
 
 const struct target *target_named(const char *name); // NULL if unknown

@@ -29,7 +29,8 @@ enum {
   MODE_FP16_OVERFLOW = 23,
 };
 
-// How many operations a wave has issued on each enum queue, and how many of them its waits have proved complete.
+// How many operations a wave has issued on each enum queue, and how many of them its waits, or a full
+// counter, have proved complete.
 struct progress {
   u32x8 issued, done;
 };
@@ -147,7 +148,15 @@ LANEWISE(chunk_min, MIN)
 LANEWISE(chunk_max, MAX)
 #undef LANEWISE
 
-// Called once by every instruction that joins a queue, after its accesses, even with no lane active.
+// At most `outstanding` operations of each queue are still in flight.
+static inline void wave_waited(struct wave *wave, u32x8 outstanding) {
+  u32x8 issued = wave->progress.issued;
+  wave->progress.done = chunk_max(wave->progress.done, issued - chunk_min(issued, outstanding));
+}
+
+// Called once by every instruction that joins a queue, after its accesses, even with no lane active. A full counter
+// has stalled it until the oldest operation was complete.
 static inline void wave_issued(struct wave *wave, const struct insn *insn) {
   wave->progress.issued -= chunk_from_bits(insn->memory.queues);
+  wave_waited(wave, *(const u32x8_unaligned *)insn->memory.capacity);
 }

@@ -64,11 +64,6 @@ static inline void low_sources(const struct def_use *chains, struct inputs input
   while (count < 3) sources[count++] = 0;
 }
 
-// The mnemonic without "s_", "v_" or "v_dual_".
-static inline const char *operation_of(const struct insn *insn) {
-  return insn->mnemonic + (mnemonic_starts(insn, "v_dual_") ? 7 : *insn->mnemonic ? 2 : 0);
-}
-
 // ssa.c
 void ssa_start(struct builder *b);
 void ssa_free(struct builder *b);

@@ -51,33 +51,28 @@ static u32 write_results(struct builder *b, struct insn *insn, struct value mode
 
 static enum value_kind kind_of(const struct insn *insn) {
   static const struct {
-    const char *start;
+    u64 classes;
     enum value_kind kind;
-  } kinds[] = {
-      {"cmp", VALUE_COMPARE}, {"bitcmp", VALUE_COMPARE}, {"cselect", VALUE_SELECT}, {"cndmask", VALUE_SELECT},
-      {"add_u", VALUE_ADD},   {"add_i", VALUE_ADD},      {"add_co_", VALUE_ADD},    {"add_nc_", VALUE_ADD},
-      {"addc_", VALUE_ADD},   {"addk_", VALUE_ADD},      {"lshlrev_", VALUE_SHIFT}, {"lshl_add_", VALUE_SHIFT_ADD},
-      {"and", VALUE_LOGIC},   {"or", VALUE_LOGIC},       {"xor", VALUE_LOGIC},      {"not", VALUE_LOGIC},
-      {"nor", VALUE_LOGIC},   {"nand", VALUE_LOGIC},     {"xnor", VALUE_LOGIC}};
+  } kinds[] = {{CLASS_COMPARE | CLASS_BIT_TEST, VALUE_COMPARE},
+               {CLASS_SELECT, VALUE_SELECT},
+               {CLASS_INTEGER_ADD, VALUE_ADD},
+               {CLASS_SHIFT_LEFT, VALUE_SHIFT},
+               {CLASS_SHIFT_ADD, VALUE_SHIFT_ADD}};
   if (insn->flags & INSN_CLOCK) return VALUE_OPAQUE;
-  const char *operation = operation_of(insn);
   for (size_t i = 0; i < COUNT_OF(kinds); i++)
-    if (*operation == *kinds[i].start && starts_with(operation, kinds[i].start))
-      return kinds[i].kind == VALUE_LOGIC && insn->unit != UNIT_SALU ? VALUE_OTHER : kinds[i].kind;
-  return VALUE_OTHER;
+    if (insn_is(insn, kinds[i].classes)) return kinds[i].kind;
+  return insn_is(insn, CLASS_LOGIC) && insn->unit == UNIT_SALU ? VALUE_LOGIC : VALUE_OTHER;
 }
 
 static bool is_move(const struct insn *insn) {
-  const char *operation = operation_of(insn);
   if (insn->flags & (INSN_DPP | INSN_SDWA | INSN_RELATIVE) || insn->operand[1].neg || insn->operand[1].abs)
     return false;
-  return starts_with(operation, "mov_b") || starts_with(operation, "movk_") || starts_with(operation, "accvgpr_") ||
-         starts_with(operation, "readfirstlane");
+  return insn_is(insn, CLASS_MOVE);
 }
 
 static bool move_lane(struct builder *b, struct insn *insn) {
-  bool reads = mnemonic_starts(insn, "v_readlane");
-  if (insn->operand[2].kind != OPERAND_CONSTANT || !(reads || mnemonic_starts(insn, "v_writelane"))) return false;
+  bool reads = insn_is(insn, CLASS_READ_LANE);
+  if (insn->operand[2].kind != OPERAND_CONSTANT || !(reads || insn_is(insn, CLASS_WRITE_LANE))) return false;
   u32 lane = insn->operand[2].value % MAX_LANES, id;
   if (reads) id = ssa_lane_of(b, read_dword(b, &insn->operand[1], 0), lane);
   else
@@ -90,7 +85,8 @@ static bool move_lane(struct builder *b, struct insn *insn) {
 
 // Lanes that come together again are those that set out, whatever parted them.
 static bool reconverges(const struct insn *insn) {
-  return mnemonic_starts(insn, "s_or_") && (insn->operand[0].reg == SGPR_EXEC || insn->implicit_writes & IMPLICIT_EXEC);
+  return insn_is(insn, CLASS_OR) && insn->unit == UNIT_SALU &&
+         (insn->operand[0].reg == SGPR_EXEC || insn->implicit_writes & IMPLICIT_EXEC);
 }
 
 static void compute(struct builder *b, struct insn *insn) {
@@ -107,7 +103,7 @@ static void compute(struct builder *b, struct insn *insn) {
   if (b->uses_stack && first < b->drafts.count && model.kind >= VALUE_LOGIC && model.kind != VALUE_COMPARE &&
       model.kind != VALUE_OTHER)
     guess_result(b, first);
-  if (mnemonic_has(insn, "saveexec"))
+  if (insn_is(insn, CLASS_SAVES_EXEC))
     for (u32 dword = 0; dword < result->count; dword++)
       write_later(b, location_of(result, dword), ssa_held_in(b, b->node, SGPR_EXEC + dword));
 }

@@ -6,14 +6,14 @@ enum { WIDEST_FLAG = 8 }; // bytes
 // A load, or the swap or exchange that tries a lock.
 static bool can_be_flag(const struct study *s, const struct effect *effect) {
   const struct insn *insn = effect->insn;
-  bool replaces = insn->memory.is_swap || mnemonic_has(insn, "xchg") || mnemonic_has(insn, "swap");
+  bool replaces = insn->memory.is_swap || insn_is(insn, CLASS_EXCHANGE);
   return insn->memory.reads && (!insn->memory.writes || (replaces && has_one_address(s, effect))) &&
          effect->result_count * 4 <= WIDEST_FLAG;
 }
 
 // A flag is tested against what is the same for all lanes and at all times, and not as a float.
 static bool tests_one_operand(const struct study *s, const struct value *value) {
-  if (value->kind == VALUE_COMPARE && strstr(value->insn->mnemonic + strlen("v_cmp_f"), "_f")) return false;
+  if (value->kind == VALUE_COMPARE && insn_is(value->insn, CLASS_FLOAT_COMPARE)) return false;
   u32 open = 0;
   EACH_INPUT (input, &s->chains, value->inputs) {
     const struct value *source = &s->values[input->value];

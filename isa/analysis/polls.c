@@ -17,7 +17,7 @@ static void see_join(struct study *s, const struct value *value, bool every_path
 // An LDS atomic that adds hands out tickets. Taken for a poll, it would not race with a store that resets it.
 static bool draws_ticket(const struct study *s, const struct effect *effect) {
   const struct insn *insn = effect->insn;
-  if (insn->unit != UNIT_LDS || !(mnemonic_has(insn, "_add_") || mnemonic_has(insn, "_sub_"))) return false;
+  if (insn->unit != UNIT_LDS || !insn_is(insn, CLASS_ATOMIC_ADD)) return false;
   EACH_INPUT (input, &s->chains, effect->data)
     if (s->values[input->value].kind != VALUE_CONSTANT || s->values[input->value].number) return true;
   return false;

@@ -8,7 +8,7 @@ bool may_use_stack(const struct flow_graph *graph) {
   for (u32 node = 1; node < graph->count; node++) {
     const struct block *block = graph->nodes[node].block;
     for (const struct insn *insn = block->insns; insn <= block_last(block); insn++)
-      if (insn->unit == UNIT_FLAT || (insn->unit == UNIT_VMEM && mnemonic_starts(insn, "scratch_"))) return true;
+      if (insn->unit == UNIT_FLAT || insn_is(insn, CLASS_SCRATCH)) return true;
   }
   return false;
 }
@@ -28,13 +28,12 @@ void guess_result(struct builder *b, u32 first) {
   low_sources(b->chains, value.inputs, sources);
   struct guess x = guess_of(b, sources[0]), y = guess_of(b, sources[1]), z = guess_of(b, sources[2]), low = {0};
   bool known = x.kind == GUESS_NUMBER && y.kind == GUESS_NUMBER;
-  const char *operation = operation_of(value.insn);
   if (value.kind == VALUE_SELECT) {
     struct guess other = value.insn->unit == UNIT_SALU ? y : x;
     if (other.kind == GUESS_NUMBER && !other.number) low = value.insn->unit == UNIT_SALU ? x : y;
-  } else if (known && (value.kind == VALUE_ADD || starts_with(operation, "or_b"))) {
+  } else if (known && (value.kind == VALUE_ADD || insn_is(value.insn, CLASS_OR))) {
     low = (struct guess){GUESS_NUMBER, value.kind == VALUE_ADD ? x.number + y.number : x.number | y.number};
-  } else if (known && starts_with(operation, "and_b")) {
+  } else if (known && insn_is(value.insn, CLASS_AND)) {
     low = (struct guess){GUESS_NUMBER, x.number & y.number};
   } else if (known && value.kind == VALUE_SHIFT_ADD) {
     low = (struct guess){z.kind, (x.number << (y.number & 31)) + z.number};
@@ -47,7 +46,7 @@ void guess_result(struct builder *b, u32 first) {
 
 bool find_slot(struct builder *b, const struct insn *insn, struct inputs address, u32 *slot) {
   const struct transfer *transfer = transfer_of(insn);
-  bool on_stack = mnemonic_starts(insn, "scratch_"), known = !map_get(b->bad_guesses, (uintptr_t)insn);
+  bool on_stack = insn_is(insn, CLASS_SCRATCH), known = !map_get(b->bad_guesses, (uintptr_t)insn);
   if (!on_stack && insn->unit != UNIT_FLAT) return false;
   u32 offset = (u32)transfer->offset;
   for (u32 i = address.first; i < address.first + address.count; i++) {

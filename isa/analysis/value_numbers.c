@@ -6,7 +6,7 @@
 static void describe_value(const struct def_use *chains, struct value *value) {
   if (value->kind <= VALUE_OPAQUE) return;
   const struct value *values = chains->values.items;
-  bool is_lane_number = mnemonic_starts(value->insn, "v_mbcnt");
+  bool is_lane_number = insn_is(value->insn, CLASS_LANE_NUMBER);
   value->is_steady = true;
   value->is_uniform = value->kind == VALUE_LOAD ? value->insn->unit == UNIT_SMEM : !is_lane_number;
   u64 hash = hash_pair((uintptr_t)value->insn->op, value->dword);

@@ -68,11 +68,11 @@ static const struct form {
     {"tensor_", UNIT_VMEM, take_tensor_form},   {"", UNIT_VMEM, take_buffer_form},
 };
 
-static enum queue queue_of(const struct insn *insn, const struct transfer *transfer) {
+static enum queue queue_of(const struct insn *insn, const struct transfer *transfer, const struct target *target) {
   if (insn->unit == UNIT_LDS) return QUEUE_LDS;
   if (insn->unit == UNIT_SMEM) return QUEUE_SCALAR;
   bool gives_value = transfer->payload.kind == ACCESS_LOAD || insn->memory.returns;
-  return gives_value || transfer->generation == GFX9 ? QUEUE_LOAD : QUEUE_STORE;
+  return gives_value ? QUEUE_LOAD : target->waits->store_queue;
 }
 
 static void mark_half(struct operand *operand, enum half half) {
@@ -101,7 +101,7 @@ struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const s
   insn->memory.atomic = payload->atomic;
   if (form->unit == UNIT_LDS) insn->memory.returns = payload->atomic && strstr(insn->mnemonic, "_rtn_");
   else take_cache_policy(insn, syntax, payload->kind);
-  join_queue(insn, transfer, queue_of(insn, transfer));
+  join_queue(insn, transfer, queue_of(insn, transfer, syntax->config->target));
   form->take(insn, syntax, transfer);
 
   if (payload->half && payload->kind == ACCESS_STORE) mark_half(&insn->operand[transfer->data], payload->half);

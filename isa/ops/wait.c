@@ -19,15 +19,11 @@ static u32 gathered(u32 word, u32 mask) {
 
 // insn->detail holds, for each queue, how many operations may still be outstanding.
 static enum step run_wait(struct wave *wave, const struct insn *insn) {
-  u32x8 issued = wave->progress.issued, outstanding = chunk_min(issued, *(const u32x8_unaligned *)insn->detail);
-  wave->progress.done = chunk_max(wave->progress.done, issued - outstanding);
+  wave_waited(wave, *(const u32x8_unaligned *)insn->detail);
   return STEP_NEXT;
 }
 
 static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
-  static const u8 queue_of[] = {[COUNTER_LOAD] = QUEUE_LOAD,   [COUNTER_STORE] = QUEUE_STORE,
-                                [COUNTER_LDS] = QUEUE_LDS,     [COUNTER_SCALAR] = QUEUE_SCALAR,
-                                [COUNTER_ASYNC] = QUEUE_ASYNC, [COUNTER_TENSOR] = QUEUE_TENSOR};
   const struct wait_row *row = insn->op->data;
   u32x8 outstanding = splat(~0U);
   for (u32 counter = 0; counter < COUNTER_COUNT; counter++) {
@@ -35,12 +31,13 @@ static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
     if (!field->present) continue;
     u32 limit = gathered(insn->word, field->bits);
     if (!field->bits || limit != gathered(~0U, field->bits)) insn->wait[counter] = (u8)limit;
-    if (counter >= COUNT_OF(queue_of)) continue;
-    // The largest limit holds too, since a full counter stalls the next issue.
-    outstanding[queue_of[counter]] = limit;
+  }
+  for (u32 queue = 0; queue < QUEUE_COUNT; queue++) {
+    u8 limit = insn->wait[syntax->config->target->waits->counter[queue]];
+    if (limit == NO_WAIT) continue;
+    outstanding[queue] = limit;
     insn->run = run_wait;
   }
-  if (syntax->config->target->generation < GFX12) outstanding[QUEUE_SCALAR] = outstanding[QUEUE_LDS];
   if (outstanding[QUEUE_SCALAR]) outstanding[QUEUE_SCALAR] = ~0U; // scalar loads return in any order
   insn->detail = arena_copy(syntax->arena, &outstanding, sizeof outstanding);
   insn->unit = UNIT_CONTROL;

@@ -45,8 +45,7 @@ struct property {
 // Whatever has no row is 0: textures, surfaces, IPC, peers and access to pageable memory, which we lack.
 static struct property property_at(size_t index) {
   const struct target *target = runtime_target();
-  u64 unit_waves = (u64)target->simd_waves * target->unit_simds, major = target->generation / 10;
-  const char *minor = target->name + strlen("gfx") + (major < 10 ? 1 : 2);
+  u64 unit_waves = (u64)target->simd_waves * target->unit_simds, major = target->major;
   // clang-format off
   const struct property properties[] = {
     {84,    {256, 288},  8, DEVICE_MEMORY_BYTES},            // totalGlobalMem
@@ -73,7 +72,7 @@ static struct property property_at(size_t index) {
     {57,    {344, 624},  4, unit_waves * target->wave_size}, // maxThreadsPerMultiProcessor
     {25,    {0,   712},  4, unit_waves},                     // maxBlocksPerMultiProcessor
     {23,    {328, 360},  4, major},
-    {61,    {332, 364},  4, *minor == '-' ? 0 : *minor - '0'},
+    {61,    {332, 364},  4, target->minor},
     {5,     {308, 348},  4, CLOCK_KHZ},                      // clockRate
     {10000, {352, 1424}, 4, CLOCK_KHZ},                      // clockInstructionRate
     {10017, {0,   0},    4, CLOCK_KHZ / 10},                 // WallClockRate

@@ -23,7 +23,7 @@ struct function_attributes {
 static hip_status get_attributes(struct function_attributes *attributes, const struct function *function) {
   if (!function) return hipErrorInvalidDeviceFunction;
   const struct consan_kernel_info *info = consan_kernel_describe(function->loaded);
-  struct function_attributes found = {.binary_version = (int)runtime_target()->generation,
+  struct function_attributes found = {.binary_version = 10 * runtime_target()->major + runtime_target()->minor,
                                       .scratch_bytes = info->scratch_bytes,
                                       .most_dynamic_lds = (int)dynamic_lds_room(function),
                                       .most_block = (int)(info->max_block ?: MAX_BLOCK),

@@ -50,8 +50,8 @@ bool fail_unknown_target(const char *name, struct error *error) {
 }
 
 static bool is_generic_for(const char *name, const char *wanted) {
-  const struct target *generic = target_named(name), *member = target_named(wanted);
-  return generic && member && ends_with(name, "-generic") && generic->generation == member->generation;
+  const struct target *member = target_named(wanted);
+  return member && member->generic && !strcmp(member->generic, name);
 }
 
 static bool is_first_of_its_target(const struct code_file *file, size_t entry) {
