@@ -18,6 +18,8 @@ void findings_free(struct findings *findings) {
     free(kept);
   }
   map_free(&findings->by_identity);
+  VEC_EACH (gap, &findings->gaps) free(gap->message);
+  VEC_FREE(&findings->gaps);
   pthread_mutex_destroy(&findings->lock);
 }
 
@@ -78,6 +80,21 @@ void findings_add(struct findings *findings, const struct finding *finding) {
   kept->count += MAX(finding->count, 1);
   uintptr_t groups = (uintptr_t)map_get(&kept->groups, group / 32) | (uintptr_t)1 << group % 32;
   map_put(&kept->groups, group / 32, (void *)groups); // NOLINT(performance-no-int-to-ptr): the value is a bit set
+  pthread_mutex_unlock(&findings->lock);
+}
+
+// Of several messages the first in the alphabet stays, so that the order of threads does not matter.
+void findings_add_gap(struct findings *findings, const char *check, const char *name, const char *message) {
+  pthread_mutex_lock(&findings->lock);
+  struct coverage_gap *known = NULL;
+  VEC_EACH (gap, &findings->gaps)
+    if (!strcmp(gap->check, check) && !strcmp(gap->name, name)) known = gap;
+  if (!known) {
+    VEC_PUSH(&findings->gaps, (struct coverage_gap){check, name, copy_text(message)});
+  } else if (strcmp(message, known->message) < 0) {
+    free(known->message);
+    known->message = copy_text(message);
+  }
   pthread_mutex_unlock(&findings->lock);
 }
 

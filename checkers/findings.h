@@ -18,7 +18,7 @@ struct site {
 };
 
 struct finding {
-  const char *kind, *cause; // string constants; `cause` may be NULL
+  const char *kind, *cause; // string constants that have a row in kinds.c; `cause` may be NULL
   bool is_warning;
   struct moment moment;
   u64 count; // 0 is taken as 1
@@ -49,10 +49,17 @@ struct kept_finding {
   struct arena arena;
 };
 
+// Something that a check left out, such as what lay past one of its caps.
+struct coverage_gap {
+  const char *check, *name;
+  char *message;
+};
+
 struct findings {
   pthread_mutex_t lock;
   const struct work_list *works;
   struct map by_identity;
+  VEC(struct coverage_gap) gaps;
   bool (*admits)(const struct findings *findings, const struct finding *finding); // NULL admits all
 };
 
@@ -60,6 +67,9 @@ void findings_init(struct findings *findings, const struct work_list *works);
 void findings_free(struct findings *findings);
 // Copies what it keeps.
 void findings_add(struct findings *findings, const struct finding *finding);
+// Names a cap that fired, or a mode that is not checked, in the report's `coverage`. Such a run is never clean.
+// `check` is a word of --check and `name` a short one with hyphens, both constants. `message` says what was left out.
+void findings_add_gap(struct findings *findings, const char *check, const char *name, const char *message);
 // All by_identity.count of them, in the order of their witnesses.
 struct kept_finding **findings_sorted(const struct findings *findings, struct arena *arena);
 u64 kept_finding_groups(const struct kept_finding *kept);

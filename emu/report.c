@@ -1,4 +1,5 @@
 // Turns what the checkers have kept into the public report.
+#include "checkers/kinds.h"
 #include "emu/device.h"
 
 enum { MOST_FRAMES = 32 };
@@ -41,7 +42,8 @@ static struct consan_finding public_finding(struct consan_device *device, const 
   return (struct consan_finding){
       .kind = finding->kind,
       .cause = finding->cause,
-      .is_error = !finding->is_warning || (device->options.strict && strcmp(finding->kind, "timeout") != 0),
+      .is_error = !finding->is_warning ||
+                  (device->options.strict && !finding_kind_has(finding->kind, NULL, FINDING_NO_VERDICT)),
       .message = finding->message,
       .detail = finding->detail,
       .fix = finding->fix,
@@ -111,10 +113,32 @@ static void list_dispatches(struct consan_device *device) {
   }
 }
 
+static int compare_gaps(const void *left, const void *right) {
+  const struct consan_gap *a = left, *b = right;
+  return strcmp(a->check, b->check) ?: strcmp(a->name, b->name) ?: strcmp(a->message, b->message);
+}
+
+static void list_gaps(struct consan_device *device) {
+  const struct findings *sources[1 + CONSAN_ENGINE_COUNT] = {&device->findings};
+  size_t source_count = 1, count = device->findings.gaps.count;
+  EACH_BIT (index, device->engines.set) {
+    sources[source_count] = &device->engines.each[index].findings;
+    count += sources[source_count++]->gaps.count;
+  }
+  struct arena *arena = &device->report_arena;
+  struct consan_gap *gaps = ARENA_ARRAY(arena, struct consan_gap, count);
+  device->report.gaps = gaps;
+  for (size_t i = 0; i < source_count; i++)
+    VEC_EACH (gap, &sources[i]->gaps)
+      gaps[device->report.gap_count++] =
+          (struct consan_gap){gap->check, gap->name, arena_text(arena, gap->message, strlen(gap->message))};
+  qsort(gaps, count, sizeof *gaps, compare_gaps);
+}
+
 const struct consan_report *consan_report(struct consan_device *device) {
   struct consan_report *report = &device->report;
   arena_reset(&device->report_arena);
-  *report = (struct consan_report){.outcome = device->stop};
+  *report = (struct consan_report){.outcome = device->stop, .stop = device->stop};
   struct kept_finding **kept = engines_gather(device, &report->finding_count);
   struct consan_finding *findings = ARENA_ARRAY(&device->report_arena, struct consan_finding, report->finding_count);
   for (size_t i = 0; i < report->finding_count; i++) {
@@ -124,5 +148,7 @@ const struct consan_report *consan_report(struct consan_device *device) {
   report->findings = findings;
   list_dispatches(device);
   engines_report_coverage(device);
+  list_gaps(device);
+  if (report->gap_count && report->outcome == CONSAN_CLEAN) report->outcome = CONSAN_UNSUPPORTED;
   return report;
 }
