@@ -31,6 +31,10 @@ struct access {
   u32 lowest, highest; // offsets
 };
 
+static inline struct scopes access_scopes(const struct access *access) {
+  return access->space == SPACE_LDS ? access->insn->memory.lds_scopes : access->insn->memory.global_scopes;
+}
+
 // By far the commonest atomic, which has a name so that its users can spare a call for each lane.
 atomic_fn add_words;
 

@@ -104,21 +104,28 @@ enum flow {
 
 enum { NO_WAIT = 0xff };
 
-enum access_kind { ACCESS_LOAD, ACCESS_STORE, ACCESS_ATOMIC };
-
 // The value that an atomic leaves in memory.
 typedef u64 atomic_fn(u64 old, u64 data, u64 second);
 
+// Several sources compile to one encoding, so an access has two scopes. Two unordered accesses are coherent if both are
+// `guaranteed` as far as their waves lie apart, and race if the `widest` of either falls short. Otherwise machine code
+// cannot tell.
+struct scopes {
+  u8 guaranteed; // enum scope: every source with this encoding is an atomic that is coherent so far
+  u8 widest;     // enum scope: that of the widest source atomic with this encoding
+};
+
 struct memory_use {
-  u8 queues;          // a bit per enum queue that it joins; flat joins two
-  u8 scope;           // enum scope. The effective one: what the encoding means on this target, not how it is spelled
-  bool reads, writes; // memory, in any space; an atomic does both, and a permute neither
-  bool returns;       // an atomic that gives the old value
-  bool is_swap;       // a compare-and-swap
-  bool is_copy;       // between LDS and global memory, behind the wave's back
-  bool writes_back;   // a cache operation that publishes earlier stores at `scope`
-  u8 invalidates;     // a cache operation: a bit per enum cache
-  u16 dead_dwords;    // of a scalar load: those that nothing reads
+  u8 queues;                               // a bit per enum queue that it joins; flat joins two
+  u8 scope;                                // enum scope: what its scope bits mean on this target
+  struct scopes global_scopes, lds_scopes; // of its accesses to each space. A cache operation has the first
+  bool reads, writes;                      // memory, in any space; an atomic does both, and a permute neither
+  bool returns;                            // an atomic that gives the old value
+  bool is_swap;                            // a compare-and-swap
+  bool is_copy;                            // between LDS and global memory, through no register
+  bool writes_back;                        // a cache operation that publishes earlier stores at `scope`
+  u8 invalidates;                          // a cache operation: a bit per enum cache
+  u16 dead_dwords;                         // of a scalar load: those that nothing reads
   atomic_fn *atomic;
   const u32 *capacity; // the target's, for each queue
 };

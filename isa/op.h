@@ -100,6 +100,13 @@ struct op {
   static const struct op *const OP_JOIN(op_entry_, number)                                                             \
       __attribute__((used, retain, section("consan_ops"), aligned(sizeof(void *)))) = &OP_JOIN(op_, number)
 
+// Ends the declaration of a function that a macro makes for a row, so that a profile shows the row's spellings. The
+// function's own symbol stays inside the assembler, and an alias takes its place.
+#define OP_TEXT(token) #token
+#define SHOWN_AS(function, name)                                                                                       \
+  __asm__(".L" OP_TEXT(function)) __attribute__((used));                                                               \
+  __asm__(".set \"" name " #" OP_TEXT(function) "\", .L" OP_TEXT(function))
+
 // The rows that serve one target, by spelling.
 struct op_table;
 struct op_table *op_table_create(const struct target *target);

@@ -13,7 +13,7 @@
   .alu_wait = "s_waitcnt_depctr"
 #define SPLIT_WAITS                                                                                                    \
   .counter = {COUNTER_LOAD, COUNTER_STORE, COUNTER_LDS, COUNTER_SCALAR, COUNTER_ASYNC, COUNTER_TENSOR},                \
-  .capacity = CAPACITIES(63), .store_queue = QUEUE_STORE, .alu_wait = "s_wait_alu",                                    \
+  .capacity = CAPACITIES(63), .store_queue = QUEUE_STORE, .alu_wait = "s_wait_alu", .has_expert_mode = true,           \
   .name = {[COUNTER_LOAD] = "s_wait_loadcnt", [COUNTER_LDS] = "s_wait_dscnt", [COUNTER_SCALAR] = "s_wait_kmcnt",       \
            [COUNTER_ADDRESS] = "s_wait_xcnt"},                                                                         \
   .drain = {"s_wait_loadcnt 0", "s_wait_storecnt 0", "s_wait_dscnt 0", "s_wait_kmcnt 0", "s_wait_asynccnt 0",          \
@@ -23,6 +23,8 @@ static const struct wait_rules
   rdna3_waits = {JOINT_WAITS, .capacity = CAPACITIES(63), .store_queue = QUEUE_STORE, .half_loads_write_both = true},
   rdna4_waits = {SPLIT_WAITS},
   cdna5_waits = {SPLIT_WAITS, .has_replay_mode = true};
+
+#define UNMARKED(load, store, atomic) .unmarked_scope = {SCOPE_##load, SCOPE_##store, SCOPE_##atomic}
 
 #define CDNA(version)                                                                                                  \
   .pipeline = PIPELINE_CDNA##version, .generic = "gfx9-4-generic", .major = 9, .waits = &cdna3_waits,                  \
@@ -34,31 +36,37 @@ static const struct wait_rules
   .memory = {.group_shares_cache = true, .group_keeps_order = true, CDNA3_FENCES},                                     \
   .other_mode_memory = {.has_no_lds = true, CDNA3_FENCES}
 #define CDNA3_FENCES                                                                                                   \
-  .marks_group_stores = true, .device_scope_bits = "sc1",                                                              \
+  UNMARKED(WAVE, WAVE, DEVICE), .device_scope_bits = "sc1", .system_scope_bits = "sc0 sc1",                            \
+  .write_back_system = "buffer_wbl2 sc0 sc1", .invalidate_system = "buffer_inv sc0 sc1",                               \
   .write_back = "buffer_wbl2 sc1", .invalidate_group = "buffer_inv sc0", .invalidate_device = "buffer_inv sc1"
 
 // RDNA3 2.3, CDNA5 2.2.
 #define WGPS .unit_simds = 4, .simd_waves = 16, .unit_barriers = 32, .units_name = "WGPs"
-#define RDNA(marks_group_stores_in_wgp_mode, ...)                                                                      \
+#define RDNA(in_wgp_mode, in_cu_mode, ...)                                                                             \
   .wave_size = 32, .has_both_wave_sizes = true, .max_vgprs = 256, .vgpr_descriptor_granule = 8, WGPS,                  \
   .lds_granule = 1024, .max_lds = 64 << 10, .unit_lds = 128 << 10,                                                     \
-  .memory = {.writes_through = true, .marks_group_stores = (marks_group_stores_in_wgp_mode), __VA_ARGS__},             \
-  .other_mode_memory = {.group_shares_cache = true, .group_keeps_order = true, .writes_through = true, __VA_ARGS__}
+  .memory = {.writes_through = true, in_wgp_mode, __VA_ARGS__},                                                        \
+  .other_mode_memory = {.group_shares_cache = true, .group_keeps_order = true, .writes_through = true, in_cu_mode,     \
+                        __VA_ARGS__}
 #define RDNA3 .pipeline = PIPELINE_RDNA3, GFX11_FAMILY
 #define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, .minor = 5, GFX11_FAMILY
 #define GFX11_FAMILY                                                                                                   \
   .generation = GFX11, .isa_like = "gfx1100", .generic = "gfx11-generic", .major = 11, .waits = &rdna3_waits,          \
   .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 20},                                    \
-  RDNA(false, .stores_have_no_scope = true, .device_scope_bits = "glc", .invalidate_group = "buffer_gl0_inv",          \
-       .invalidate_device = "buffer_gl1_inv; buffer_gl0_inv")
+  RDNA(UNMARKED(WAVE, SYSTEM, SYSTEM), UNMARKED(GROUP, SYSTEM, SYSTEM), .stores_have_no_scope = true,                  \
+       .device_scope_bits = "glc", .system_scope_bits = "glc", .invalidate_group = "buffer_gl0_inv",                   \
+       .invalidate_device = "buffer_gl1_inv; buffer_gl0_inv", .invalidate_system = "buffer_gl1_inv; buffer_gl0_inv")
 #define GFX12_FENCES                                                                                                   \
   .device_scope_bits = "scope:SCOPE_DEV", .invalidate_group = "global_inv scope:SCOPE_SE",                             \
-  .invalidate_device = "global_inv scope:SCOPE_DEV"
+  .invalidate_device = "global_inv scope:SCOPE_DEV", .system_scope_bits = "scope:SCOPE_SYS",                           \
+  .write_back_system = "global_wb scope:SCOPE_SYS", .invalidate_system = "global_inv scope:SCOPE_SYS"
 #define RDNA4                                                                                                          \
   .generation = GFX12, .isa_like = "gfx1201", .pipeline = PIPELINE_RDNA4, .generic = "gfx12-generic", .major = 12,     \
-  .waits = &rdna4_waits, .abi = {.user_sgpr_count_bits = 5, .has_ids_in_ttmp = true}, RDNA(true, GFX12_FENCES)
+  .waits = &rdna4_waits, .abi = {.user_sgpr_count_bits = 5, .has_ids_in_ttmp = true},                                  \
+  RDNA(UNMARKED(WAVE, WAVE, WAVE), UNMARKED(GROUP, GROUP, GROUP), GFX12_FENCES)
 
-#define CDNA5_MEMORY {.group_shares_cache = true, .write_back = "global_wb scope:SCOPE_DEV", GFX12_FENCES}
+#define CDNA5_MEMORY                                                                                                   \
+  {.group_shares_cache = true, UNMARKED(GROUP, GROUP, GROUP), .write_back = "global_wb scope:SCOPE_DEV", GFX12_FENCES}
 
 #define LDS(granule, bytes) .lds_granule = (granule), .max_lds = (bytes), .unit_lds = (bytes)
 #define LARGE_FILE .simd_vgprs = 1536, .vgpr_granule = 24

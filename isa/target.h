@@ -9,6 +9,8 @@ enum generation { GFX9 = 90, GFX11 = 110, GFX12 = 120, GFX12_5 = 125 };
 // How far an access is coherent, or a cache operation reaches.
 enum scope { SCOPE_WAVE, SCOPE_GROUP, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM };
 
+enum access_kind { ACCESS_LOAD, ACCESS_STORE, ACCESS_ATOMIC };
+
 // The caches that can hold a stale line. NEAR belongs to a compute unit; FAR is shared, but not by the whole device.
 enum cache { CACHE_NEAR, CACHE_FAR, CACHE_SCALAR, CACHE_COUNT };
 
@@ -38,6 +40,7 @@ struct wait_rules {
   bool loads_land_in_order;       // two vector loads write their registers in the order of issue
   bool flat_leaves_early;         // a flat access leaves the counter that it does not need at once (CDNA3 10.2.2)
   bool half_loads_write_both;     // a load into half a register may write the other half back (LLVM's d16-write-vgpr32)
+  bool has_expert_mode;           // SCHED_MODE 2, in which the code must order VALU and memory instructions itself
   bool has_replay_mode;           // MODE.REPLAY_MODE, under which xcnt protects an access's registers
   const char *drain[QUEUE_COUNT]; // as assembly, for messages: the wait for all of a queue
   const char *joint_wait;         // "s_waitcnt", where one instruction waits for several counters; else NULL
@@ -51,11 +54,13 @@ struct memory_rules {
   bool group_keeps_order;    // its vector accesses stay in the order of issue, so a barrier needs no wait for them
   bool writes_through;       // a completed store is visible to the device
   bool stores_have_no_scope; // an atomic store is encoded like a plain one
-  bool marks_group_stores;   // a workgroup-scope atomic store is encoded unlike a plain one
   bool has_no_lds;           // tgsplit, so a flat access is a global one
-  // As assembly, for messages.
-  const char *write_back, *invalidate_group, *invalidate_device;
-  const char *device_scope_bits; // that make a load coherent across the device
+  // For each enum access_kind: the widest enum scope of a source atomic that LLVM encodes with no scope bits.
+  u8 unmarked_scope[3];
+  // As assembly, for messages. A write-back is NULL where none is needed.
+  const char *write_back, *write_back_system;
+  const char *invalidate_group, *invalidate_device, *invalidate_system;
+  const char *device_scope_bits, *system_scope_bits; // that make a load coherent so far
 };
 
 // What a wave finds when it starts, and where the descriptor says so (AMDGPUUsage, "Initial Kernel Execution State").

@@ -46,7 +46,9 @@ void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kin
     bool glc = take_flag(syntax, "glc");
     take_flag(syntax, "slc");
     take_flag(syntax, "dlc");
-    memory->scope = is_atomic || (glc && kind == ACCESS_LOAD) ? SCOPE_SYSTEM : SCOPE_WAVE;
+    // On a vector store glc is a hint. A scalar store that has it writes through (CDNA3 8.1).
+    bool is_coherent = is_atomic || (glc && (kind == ACCESS_LOAD || insn->unit == UNIT_SMEM));
+    memory->scope = is_coherent ? SCOPE_SYSTEM : SCOPE_WAVE;
     memory->returns = is_atomic && glc;
   } else {
     static const u8 scopes[2][2] = {{SCOPE_WAVE, SCOPE_GROUP}, {SCOPE_DEVICE, SCOPE_SYSTEM}};
@@ -55,6 +57,19 @@ void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kin
     memory->scope = is_atomic ? scopes[1][sc1] : scopes[sc1][sc0];
     memory->returns = is_atomic && sc0;
   }
+}
+
+// LDS has no caches and its instructions no scope bits, so any of them may be an atomic. No source atomic becomes a
+// copy, or a scalar access.
+static void set_scopes(struct insn *insn, const struct payload *payload, const struct memory_rules *rules) {
+  struct memory_use *memory = &insn->memory;
+  bool is_atomic = payload->kind == ACCESS_ATOMIC;
+  u8 widest = memory->scope;
+  if (!payload->to_lds && insn->unit != UNIT_SMEM) widest = MAX(widest, rules->unmarked_scope[payload->kind]);
+  memory->global_scopes = (struct scopes){is_atomic ? widest : memory->scope, widest};
+  if (is_atomic) memory->lds_scopes = (struct scopes){SCOPE_SYSTEM, SCOPE_SYSTEM};
+  else if (insn->unit == UNIT_LDS) memory->lds_scopes = (struct scopes){SCOPE_WAVE, SCOPE_SYSTEM};
+  else if (insn->unit == UNIT_FLAT) memory->lds_scopes = memory->global_scopes;
 }
 
 static const struct form {
@@ -101,6 +116,7 @@ struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const s
   insn->memory.atomic = payload->atomic;
   if (form->unit == UNIT_LDS) insn->memory.returns = payload->atomic && strstr(insn->mnemonic, "_rtn_");
   else take_cache_policy(insn, syntax, payload->kind);
+  set_scopes(insn, payload, syntax->config->memory);
   join_queue(insn, transfer, queue_of(insn, transfer, syntax->config->target));
   form->take(insn, syntax, transfer);
 

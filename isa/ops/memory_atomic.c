@@ -19,6 +19,7 @@ enum step run_atomic(struct wave *wave, const struct insn *insn) {
 
 // `expression` gives the new T from `old`, `data` and `second`.
 #define ATOMIC_NAMED(function, spellings, handler, T, expression, ...)                                                 \
+  static atomic_fn function SHOWN_AS(function, spellings);                                                             \
   static u64 function(u64 old_bits, u64 data_bits, u64 second_bits) {                                                  \
     UNUSED T old = (T)old_bits, data = (T)data_bits, second = (T)second_bits;                                          \
     return (u64)(T)(expression) & low_bits(8 * sizeof(T));                                                             \

@@ -38,6 +38,9 @@ static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
   if (row->invalidates) memory->scope = row->invalidates == 1 << CACHE_NEAR ? SCOPE_GROUP : SCOPE_DEVICE;
   if (row->invalidates_by_scope && memory->scope >= SCOPE_GROUP) memory->invalidates |= 1 << CACHE_NEAR;
   if (row->invalidates_by_scope && memory->scope >= SCOPE_DEVICE) memory->invalidates |= 1 << CACHE_FAR;
+  // An invalidation that has no scope bits serves a system-scope acquire too.
+  u8 reach = row->invalidates && memory->scope == SCOPE_DEVICE ? SCOPE_SYSTEM : memory->scope;
+  memory->global_scopes = (struct scopes){reach, reach};
   return true;
 }
 

@@ -78,6 +78,7 @@ ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *in
 }
 
 #define TRANSPOSING_NAMED(handler, spellings, op_flags, size, ...)                                                     \
+  static insn_fn handler SHOWN_AS(handler, spellings);                                                                 \
   static enum step handler(struct wave *wave, const struct insn *insn) {                                               \
     return run_transposing(wave, insn, (struct transposition){size, __VA_ARGS__});                                     \
   }                                                                                                                    \

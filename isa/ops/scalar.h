@@ -33,6 +33,7 @@ bool prepare_scalar(struct insn *insn, struct syntax *syntax);
 #define SCALAR(spellings, D, A, B, uses, expression, ...)                                                              \
   SCALAR_NAMED(OP_JOIN(scalar_, __COUNTER__), spellings, D, A, B, uses, expression, __VA_ARGS__)
 #define SCALAR_NAMED(handler, spellings, D, A, B, uses, expression, ...)                                               \
+  static insn_fn handler SHOWN_AS(handler, spellings);                                                                 \
   static enum step handler(struct wave *wave, const struct insn *insn) {                                               \
     enum { FIRST = (uses) & NO_RESULT ? 0 : 1 };                                                                       \
     UNUSED A a = SCALAR_SOURCE(A, FIRST);                                                                              \

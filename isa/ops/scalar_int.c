@@ -170,6 +170,7 @@ static bool prepare_exec_change(struct insn *insn, UNUSED struct syntax *syntax)
 
 // `expression` gives EXEC from the source `a` and the old `exec`; the destination gets `kept`, one of the two masks.
 #define EXEC_CHANGE_NAMED(handler, spellings, T, expression, kept)                                                     \
+  static insn_fn handler SHOWN_AS(handler, spellings);                                                                 \
   static enum step handler(struct wave *wave, const struct insn *insn) {                                               \
     T a = SCALAR_SOURCE(T, 1), exec;                                                                                   \
     memcpy(&exec, &wave->sgpr[SGPR_EXEC], sizeof exec);                                                                \

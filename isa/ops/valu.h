@@ -127,19 +127,21 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
   D, { A, B, C }
 #define VALU_PADDED(...) __VA_ARGS__, NONE, NONE, NONE
 #define VALU_APPLY(macro, ...) macro(__VA_ARGS__)
-#define VALU_ROW(id, body, types, expression, traits, plain)                                                           \
+#define VALU_ROW(id, spellings, body, types, expression, traits, plain)                                                \
   ALWAYS_INLINE void OP_JOIN(compute_, id)(struct alu * alu, u32 chunk, UNUSED bool is_plain) {                        \
     VALU_CONTEXT VALU_APPLY(body, expression, VALU_PADDED types)                                                       \
   }                                                                                                                    \
+  static void OP_JOIN(general_, id)(struct alu * alu) SHOWN_AS(OP_JOIN(general_, id), spellings);                      \
   static void OP_JOIN(general_, id)(struct alu * alu) {                                                                \
     _Pragma("GCC unroll 1") for (u32 i = 0; i < GROUP_CHUNKS; i++) OP_JOIN(compute_, id)(alu, i, false);               \
   }                                                                                                                    \
   static const struct valu_row OP_JOIN(row_, id) = {VALU_APPLY(VALU_TYPES, VALU_PADDED types), traits,                 \
                                                     OP_JOIN(general_, id), plain};
 // Defines row_ID and its handler run_ID.
-#define VALU_ROW_WITH_PLAIN(id, body, types, expression, traits)                                                       \
-  static NOINLINE group_fn OP_JOIN(plain_, id);                                                                        \
-  VALU_ROW(id, body, types, expression, traits, OP_JOIN(plain_, id))                                                   \
+#define VALU_ROW_WITH_PLAIN(id, spellings, body, types, expression, traits)                                            \
+  static NOINLINE group_fn OP_JOIN(plain_, id) SHOWN_AS(OP_JOIN(plain_, id), spellings);                               \
+  static insn_fn OP_JOIN(run_, id) SHOWN_AS(OP_JOIN(run_, id), spellings);                                             \
+  VALU_ROW(id, spellings, body, types, expression, traits, OP_JOIN(plain_, id))                                        \
   static u32 OP_JOIN(plain_, id)(struct wave * wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved) { \
     return plain_group(wave, insn, first, exec, moved, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                     \
   }                                                                                                                    \
@@ -151,11 +153,11 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
      .flags = (traits) & TRANSCENDENTAL ? INSN_TRANSCENDENTAL | INSN_APPROXIMATE : 0)
 
 #define VALU_PLAIN_ROW(id, body, spellings, types, expression, traits)                                                 \
-  VALU_ROW_WITH_PLAIN(id, body, types, expression, traits) VALU_REGISTER(id, spellings, OP_JOIN(run_, id), traits)
+  VALU_ROW_WITH_PLAIN(id, spellings, body, types, expression, traits)                                                  \
+  VALU_REGISTER(id, spellings, OP_JOIN(run_, id), traits)
 #define VALU_GENERAL_ROW(id, body, spellings, types, expression, traits)                                               \
-  VALU_ROW(id, body, types, expression, traits, NULL) VALU_REGISTER(id, spellings, run_general, traits)
-// Holds the row's line, for whoever reads a profile.
-#define VALU_ID OP_JOIN(OP_JOIN(line, __LINE__), OP_JOIN(_, __COUNTER__))
+  VALU_ROW(id, spellings, body, types, expression, traits, NULL) VALU_REGISTER(id, spellings, run_general, traits)
+#define VALU_ID __COUNTER__
 
 #define VOP(names, types, expression, ...)                                                                             \
   VALU_PLAIN_ROW(VALU_ID, VOP_BODY, names, types, expression, 0 __VA_OPT__(|) __VA_ARGS__)

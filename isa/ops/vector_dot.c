@@ -116,7 +116,7 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
 }
 
 #define DOT_NUMBERED(id, spellings, T, expression)                                                                     \
-  VALU_ROW_WITH_PLAIN(id, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST)                                          \
+  VALU_ROW_WITH_PLAIN(id, spellings, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST)                               \
   OP(.names = (spellings), .run = OP_JOIN(run_, id), .prepare = prepare_dot, .data = &OP_JOIN(row_, id),               \
      .flags = (T) == U32 ? 0 : INSN_APPROXIMATE)
 #define DOT(spellings, T, expression) DOT_NUMBERED(VALU_ID, spellings, T, expression)
