@@ -27,6 +27,7 @@ struct check_context {
   u32 slot; // the index in allocation->shadow that is this checker's
   u64 seed;
   bool same_value_races;
+  bool loads_may_be_stale;              // see access_event
   u32 path_checks;                      // enum path_check bits
   const struct engine_settings *engine; // for the race check only, like the next
   struct coverage *coverage;            // added to in on_committed, which runs alone
@@ -65,7 +66,8 @@ struct access_event {
   struct allocation *allocation; // global memory only, like the rest
   struct arena *arena;
   struct note *notes;
-  bool is_muted; // the race detector takes note of it, but reports nothing about it
+  u64 stale_lanes; // reads-from: these lanes get the value that their bytes had before the newest write to them
+  bool is_muted;   // the race detector takes note of it, but reports nothing about it
 };
 
 static inline void pin_note(struct access_event *event, struct note *note) {
@@ -122,7 +124,8 @@ struct checker {
   void (*on_free)(void *self, struct allocation *allocation);
   // A copy or a fill reads or writes these bytes, in this round; piece->after is NULL for a read.
   void (*on_copy)(void *self, const struct work *work, u64 round, const struct piece *piece);
-  void (*on_round)(void *self); // it is over, and every workgroup has had its on_committed
+  void (*before_commit)(void *self); // notes are about to be shown pieces of the accesses so far
+  void (*on_round)(void *self);      // it is over, and every workgroup has had its on_committed
 
   void *(*create_group)(void *self, struct group_info *group); // NULL: the state is `self`
   void (*destroy_group)(void *state);

@@ -1,6 +1,7 @@
 // Checks a launch against its kernel and target, and settles how much of it is resident.
 #include "emu/dispatch.h"
 
+#include "checkers/guesses/guesses.h"
 #include "emu/resident.h"
 
 #include <inttypes.h>
@@ -133,8 +134,8 @@ bool consan_queue_launch(struct consan_device *device, uint32_t stream, const st
   fill_defaults(&launch);
   if (!check_shape(&launch, &device->error) || !check_resources(&launch, &device->error)) return false;
   if (!kernel->program)
-    kernel->program =
-        program_create(kernel->module->object, kernel->kernel, device->options.unlimited_registers, &device->error);
+    kernel->program = program_create_with_guesses(kernel->module->object, kernel->kernel,
+                                                  device->options.unlimited_registers, &device->error);
   if (!kernel->program) return false;
 
   struct dispatch *dispatch = allocate_aligned(sizeof *dispatch);

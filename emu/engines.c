@@ -47,6 +47,7 @@ void engines_start(struct consan_device *device) {
                                                   .works = &device->works,
                                                   .seed = options->seed,
                                                   .same_value_races = options->same_value_races,
+                                                  .loads_may_be_stale = device->model->stale_lanes,
                                                   .engine = &engine->settings,
                                                   .coverage = &engine->coverage});
     if (index == CONSAN_RECORD_REPLAY) engines->recorder = self;

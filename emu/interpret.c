@@ -139,7 +139,7 @@ static void take_turn(struct live_wave *live) {
       take_step(live);
   } else {
     // A wave that ran far ahead would seem to order, by its last flag, all that it had overwritten on the way.
-    live->fuel = live->group->info.work->program->polls_lds ? 1 + (i32)draw(cluster, SHORT_TURN) : TURN;
+    live->fuel = live->group->info.work->program->uses.polls_lds ? 1 + (i32)draw(cluster, SHORT_TURN) : TURN;
     bool is_watched = live->group->watch->after_step;
     for (enum step step;
          (step = UNLIKELY(is_watched) ? run_blocks(live, true) : run_blocks(live, false)) != STEP_NEXT;) {

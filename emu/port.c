@@ -50,7 +50,7 @@ ALWAYS_INLINE void touch_lds(struct live_wave *live, const struct access *access
     if (access->kind == ACCESS_STORE) store_lanes(access, lowest);
     else apply_atomic_lanes(access, lowest);
   }
-  if (UNLIKELY(access->insn->flags & INSN_POLL) && access->result) note_poll(live, access, NULL);
+  if (UNLIKELY(access->insn->memory.may_spin) && access->result) note_poll(live, access, NULL);
 }
 
 static NOINLINE void touch_lds_at_edge(struct live_wave *live, const struct access *access) {
@@ -80,8 +80,10 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                 enum verdict verdict) {
   struct cluster *cluster = live->group->cluster;
   struct log *log = cluster->requester.log;
-  struct access_event event = {event_of(live, access->insn), access, allocation, &log->arena, NULL, false};
+  struct access_event event = {event_of(live, access->insn), access, allocation, &log->arena, NULL, 0, false};
+  if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);
   WATCH_GROUP(live->group, on_access, &event);
+  if (UNLIKELY(cluster->model->serial)) WATCH_DEVICE(live->group->watch, before_commit);
   cluster->model->access(&cluster->requester, access, allocation, event.notes, verdict);
   if (UNLIKELY(could_be_poll(access))) note_poll(live, access, allocation);
 }

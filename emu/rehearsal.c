@@ -49,8 +49,8 @@ static void note_read(struct rehearsal *r, const struct access *access, u32 lane
   struct spin *spin = r->spin;
   u64 address = access->base + access->offset[lane];
   bool is_marked = insn->memory.writes || (allocation && insn->memory.scope > SCOPE_WAVE);
-  u8 rank = (u8)(1 + (insn->flags & INSN_POLL ? 2 : 0) + (is_marked ? 4 : 0) + (insn->unit != UNIT_SMEM));
-  if (allocation && !is_marked && !(insn->flags & INSN_POLL)) return;
+  u8 rank = (u8)(1 + (insn->memory.may_spin ? 2 : 0) + (is_marked ? 4 : 0) + (insn->unit != UNIT_SMEM));
+  if (allocation && !is_marked && !(insn->memory.may_spin)) return;
   if (spin->insn == insn && spin->address == address && access->lanes & low_bits(lane))
     spin->lanes_contend = spin->tries_lock;
   if (rank < spin->rank || (rank == spin->rank && insn->address <= spin->insn->address)) return;

@@ -180,6 +180,7 @@ static void play_round(struct consan_device *device) {
   run_step(&round, run_slot, (u32)device->runnable.count,
            are_many && (starts_many || device->last_round_instructions >= SMALL_ROUND));
   count_instructions(device);
+  WATCH_DEVICE(&device->watch, before_commit);
   commit(&round, are_many && device->last_round_instructions >= SMALL_ROUND);
   serve(&round);
   WATCH_DEVICE(&device->watch, on_round);

@@ -7,8 +7,7 @@
 
 static inline bool could_be_poll(const struct access *access) {
   const struct insn *insn = access->insn;
-  return access->result &&
-         (insn->flags & INSN_POLL || insn->memory.scope > SCOPE_WAVE || access->kind == ACCESS_ATOMIC);
+  return access->result && (insn->memory.may_spin || insn->memory.scope > SCOPE_WAVE || access->kind == ACCESS_ATOMIC);
 }
 
 static inline void yield_turn(struct live_wave *live) {

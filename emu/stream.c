@@ -65,8 +65,13 @@ static bool precedes_all(const struct consan_device *device, const struct work *
   return true;
 }
 
+// A stream that nobody waits for keeps its works, so a long list is swept only when that could halve it.
 static void forget_settled_works(struct consan_device *device) {
-  size_t kept = 0;
+  enum { SHORT_LIST = 256 };
+  size_t kept = 0, unawaited = 0;
+  for (u32 i = 0; i < device->streams.count; i++)
+    unawaited += device->streams.items[i].queued - stream_clock_at(&device->host_clock, i);
+  if (device->works.works.count > SHORT_LIST && device->works.works.count < 2 * unawaited) return;
   VEC_EACH (work, &device->works.works) {
     if (precedes_all(device, *work)) job_destroy(CONTAINER_OF(*work, struct job, work));
     else device->works.works.items[kept++] = *work;

@@ -6,9 +6,9 @@
 
 // clang-format off
 #define WATCH_HOOKS(X)                                                                                                 \
-  X(on_allocate) X(on_free) X(on_copy) X(on_round) X(destroy_group) X(begin_group) X(on_committed) X(on_block)         \
-  X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier) X(on_named_barrier) X(before_step) X(on_accessed)   \
-  X(after_step) X(on_wave_end)
+  X(on_allocate) X(on_free) X(on_copy) X(before_commit) X(on_round) X(destroy_group) X(begin_group) X(on_committed)    \
+  X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier) X(on_named_barrier) X(before_step)      \
+  X(on_accessed) X(after_step) X(on_wave_end)
 // clang-format on
 
 struct watch {

@@ -27,6 +27,7 @@
 #define CLASS_DIV_FMAS (1ULL << 20)
 #define CLASS_CMPX (1ULL << 21)           // a compare that writes EXEC
 #define CLASS_SHIFTED_RESULT (1ULL << 22) // GFX9: SDWA or op_sel puts its result in a part of a register
+#define CLASS_MIN_MAX (1ULL << 23)
 
 // Lanes.
 #define CLASS_CROSSES_LANES (1ULL << 24) // a lane's result may come from another lane's operands

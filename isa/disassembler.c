@@ -1,19 +1,16 @@
-// LLVM's disassembler, in a child process, since some damaged instructions make it crash.
+// LLVM's disassembler, behind a guard, since some damaged instructions make it crash.
 #include "isa/disassembler.h"
 
+#include "isa/crash_guard.h"
 #include "isa/llvm_faults.h"
 #include "support/alloc.h"
 #include "support/map.h"
+#include "support/vec.h"
 
-#include <errno.h>
 #include <llvm-c/Disassembler.h>
+#include <llvm-c/ErrorHandling.h>
 #include <llvm-c/Target.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <pthread.h>
 
 enum { SHORTEST_LATER_SWEEP = 4 << 10, LONGEST_SWEEP = 256 << 10, LONGEST_TEXT = 320 };
 
@@ -25,11 +22,19 @@ struct disassembler {
   struct arena arena;
 };
 
-// What the child leaves: for each instruction a byte with its size (0 if illegal), then its text.
+// A context takes longer to make than most kernels take to decode, and serves one thread at a time.
+struct idle_context {
+  const struct target *target;
+  u32 lanes;
+  LLVMDisasmContextRef llvm;
+};
+static VEC(struct idle_context) idle_contexts;
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+
 struct sweep {
-  volatile size_t used;
-  volatile bool started;
-  char records[];
+  struct disassembler *disassembler;
+  LLVMDisasmContextRef llvm;
+  u64 address, end;
 };
 
 struct disassembler *disassembler_create(const struct code_object *object, const char *target, u32 lanes) {
@@ -55,10 +60,28 @@ static void fetch_words(const struct code_object *object, u64 address, u32 *word
   memcpy(words, object->text + (address - object->text_address), MIN(size, bytes_left(object, address)));
 }
 
-static LLVMDisasmContextRef start_llvm(const struct disassembler *disassembler) {
+static void on_fatal_error(UNUSED const char *reason) { abandon_guarded_run(); }
+
+static void start_llvm(void) {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUDisassembler();
+  LLVMInstallFatalErrorHandler(on_fatal_error);
+}
+
+static LLVMDisasmContextRef take_context(const struct disassembler *disassembler) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, start_llvm);
+  LLVMDisasmContextRef llvm = NULL;
+  pthread_mutex_lock(&idle_lock);
+  VEC_EACH (idle, &idle_contexts) {
+    if (idle->target != disassembler->target || idle->lanes != disassembler->lanes) continue;
+    llvm = idle->llvm;
+    *idle = idle_contexts.items[--idle_contexts.count];
+    break;
+  }
+  pthread_mutex_unlock(&idle_lock);
+  if (llvm) return llvm;
   // Without real-true16, LLVM drops the choice of a register's half.
   const char *features = disassembler->target->generation == GFX9 ? ""
                          : disassembler->lanes == 64              ? "+real-true16,+wavefrontsize64"
@@ -77,27 +100,6 @@ static size_t ask_llvm(const struct disassembler *disassembler, LLVMDisasmContex
   if (!size || size > bytes_left(disassembler->object, address) || strstr(text, "/*") || strchr(text, ';')) return 0;
   mend_text(disassembler->target, words, text);
   return size;
-}
-
-static _Noreturn void sweep_in_child(const struct disassembler *disassembler, u64 address, u64 end,
-                                     struct sweep *sweep) {
-  // A crash here is an answer: no handler, core file or message should follow it.
-  static const int crashes[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP};
-  for (size_t i = 0; i < COUNT_OF(crashes); i++) signal(crashes[i], SIG_DFL);
-  signal(SIGINT, SIG_IGN);
-  prctl(PR_SET_DUMPABLE, 0);
-  close(STDERR_FILENO);
-  LLVMDisasmContextRef llvm = start_llvm(disassembler);
-  sweep->started = llvm != NULL;
-  while (llvm && address < end) {
-    char *record = sweep->records + sweep->used, *text = record + 1;
-    size_t size = ask_llvm(disassembler, llvm, address, text);
-    if (!size) text[0] = 0;
-    record[0] = (char)size;
-    sweep->used += 2 + strlen(text);
-    address += size ? size : 4;
-  }
-  _exit(0);
 }
 
 static void remember(struct disassembler *disassembler, u64 address, const char *text, u32 size) {
@@ -120,20 +122,28 @@ static u64 sweep_length(const struct disassembler *disassembler, u64 address) {
   return MIN(MIN(length, LONGEST_SWEEP), bytes_left(disassembler->object, address));
 }
 
-static void sweep_from(struct disassembler *disassembler, u64 address) {
-  u64 end = address + sweep_length(disassembler, address);
-  size_t capacity = sizeof(struct sweep) + ((end - address) / 4 + 1) * (LONGEST_TEXT + 2);
-  struct sweep *sweep = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (sweep == MAP_FAILED) return;
-  pid_t child = fork();
-  if (child == 0) sweep_in_child(disassembler, address, end, sweep);
-  while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
-  for (const char *record = sweep->records; record < sweep->records + sweep->used; record += 2 + strlen(record + 1)) {
-    remember(disassembler, address, record + 1, (u8)record[0]);
-    address += record[0] ? (u8)record[0] : 4;
+static void run_sweep(void *context) {
+  struct sweep *sweep = context;
+  while (sweep->address < sweep->end) {
+    char text[LONGEST_TEXT] = "";
+    size_t size = ask_llvm(sweep->disassembler, sweep->llvm, sweep->address, text);
+    remember(sweep->disassembler, sweep->address, text, (u32)size);
+    sweep->address += size ? size : 4;
   }
-  if (sweep->started && address < end) remember(disassembler, address, "", 0); // LLVM died of this one
-  munmap(sweep, capacity);
+}
+
+static void sweep_from(struct disassembler *disassembler, u64 address) {
+  struct sweep sweep = {disassembler, take_context(disassembler), address,
+                        address + sweep_length(disassembler, address)};
+  if (!sweep.llvm) return;
+  if (run_guarded(run_sweep, &sweep) == GUARDED_CRASHED) {
+    remember(disassembler, sweep.address, "", 0);
+    LLVMDisasmDispose(sweep.llvm);
+    return;
+  }
+  pthread_mutex_lock(&idle_lock);
+  VEC_PUSH(&idle_contexts, (struct idle_context){disassembler->target, disassembler->lanes, sweep.llvm});
+  pthread_mutex_unlock(&idle_lock);
 }
 
 const struct disassembly *disassemble(struct disassembler *disassembler, u64 address) {

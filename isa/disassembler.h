@@ -1,5 +1,5 @@
-// LLVM MC's text for the instructions of a code object. LLVM crashes on some bad encodings, so it only ever runs in
-// a short-lived child process, which decodes a stretch of code at a time.
+// LLVM MC's text for the instructions of a code object. LLVM crashes on some bad encodings, so it runs behind
+// crash_guard.h, a stretch of code at a time.
 #pragma once
 
 #include "loader/code_object.h"
@@ -14,5 +14,5 @@ struct disassembler;
 struct disassembler *disassembler_create(const struct code_object *object, const char *target, u32 lanes);
 void disassembler_destroy(struct disassembler *disassembler);
 
-// The result lives as long as the disassembler. NULL if no child process could be started.
+// The result lives as long as the disassembler. NULL if the system has refused the guard a task.
 const struct disassembly *disassemble(struct disassembler *disassembler, u64 address);

@@ -84,10 +84,6 @@ enum insn_flag {
   INSN_WAIT = 1 << 7,     // insn->wait is set
   INSN_BARRIER = 1 << 8,
   INSN_ALL_LANES = 1 << 9, // ignores EXEC, or writes a single lane: v_readlane, v_writelane
-  // Found by looking at the code around a load or a returning atomic:
-  INSN_POLL = 1 << 10,         // it is repeated until its value changes
-  INSN_FEEDS_BRANCH = 1 << 11, // its value only decides branches
-  INSN_SEEDS_SWAP = 1 << 12,   // its value is only the first guess of a compare-and-swap on the same address
 };
 
 // Registers that are used but are no operand. Every vector instruction reads EXEC, and need not say so.
@@ -123,9 +119,11 @@ struct memory_use {
   bool returns;                            // an atomic that gives the old value
   bool is_swap;                            // a compare-and-swap
   bool is_copy;                            // between LDS and global memory, through no register
-  bool writes_back;                        // a cache operation that publishes earlier stores at `scope`
-  u8 invalidates;                          // a cache operation: a bit per enum cache
-  u16 dead_dwords;                         // of a scalar load: those that nothing reads
+  bool is_volatile;                        // it has a bit that LLVM sets only for `volatile`
+  bool may_spin;    // a hint for the scheduler: the wave may be waiting for what it reads to change
+  bool writes_back; // a cache operation that publishes earlier stores at `scope`
+  u8 invalidates;   // a cache operation: a bit per enum cache
+  u16 dead_dwords;  // of a scalar load: those that nothing reads
   atomic_fn *atomic;
   const u32 *capacity; // the target's, for each queue
 };
@@ -142,6 +140,7 @@ struct insn {
   u8 size;                            // bytes
   u8 implicit_reads, implicit_writes; // enum implicit bits
   u8 passes;                          // of a matrix instruction
+  u8 guesses;                         // about its source; they belong to whoever studies the program
   u32 flags;                          // enum insn_flag bits
   u64 classes;                        // see classes.h
   struct memory_use memory;

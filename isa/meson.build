@@ -3,13 +3,13 @@ core_sources += files(
   'classes.c',
   'config.c',
   'constant.c',
+  'crash_guard.c',
   'decode.c',
   'disassembler.c',
   'llvm_faults.c',
   'op.c',
   'parse.c',
   'program.c',
-  'purpose.c',
   'target.c',
 )
 subdir('analysis')

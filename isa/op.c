@@ -5,7 +5,7 @@
 #include "support/hash.h"
 #include "support/map.h"
 
-#include <string.h>
+#include <pthread.h>
 
 // The linker gathers what OP registers.
 extern const struct op *const first_op[] __asm__("__start_consan_ops") __attribute__((weak, visibility("hidden")));
@@ -33,23 +33,28 @@ static void add_spellings(struct op_table *table, const struct op *op, const cha
   }
 }
 
-struct op_table *op_table_create(const struct target *target) {
-  struct op_table *table = NEW(struct op_table);
+static void fill_table(struct op_table *table, enum generation generation) {
   for (const struct op *const *entry = first_op; entry != last_op; entry++) {
     const struct op *op = *entry;
-    if (target->generation < op->since || (op->until && target->generation > op->until)) continue;
+    if (generation < op->since || (op->until && generation > op->until)) continue;
     for (const char *pattern = op->names; *pattern; pattern += strspn(pattern, " ")) {
       add_spellings(table, op, pattern, FNV1A_START);
       pattern += strcspn(pattern, " ");
     }
   }
-  return table;
 }
 
-void op_table_destroy(struct op_table *table) {
-  if (!table) return;
-  map_free(&table->by_hash);
-  free(table);
+const struct op_table *op_table_of(const struct target *target) {
+  static struct map tables; // by generation
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&lock);
+  struct op_table *table = map_get(&tables, target->generation);
+  if (!table) {
+    map_put(&tables, target->generation, table = NEW(struct op_table));
+    fill_table(table, target->generation);
+  }
+  pthread_mutex_unlock(&lock);
+  return table;
 }
 
 const struct op *op_table_find(const struct op_table *table, const char *mnemonic) {

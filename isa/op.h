@@ -109,6 +109,5 @@ struct op {
 
 // The rows that serve one target, by spelling.
 struct op_table;
-struct op_table *op_table_create(const struct target *target);
-void op_table_destroy(struct op_table *table);
+const struct op_table *op_table_of(const struct target *target); // it lasts as long as the process
 const struct op *op_table_find(const struct op_table *table, const char *mnemonic);

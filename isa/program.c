@@ -1,10 +1,10 @@
 // Finds the blocks and functions of a kernel by following its branches, and sums up what they may do.
 #include "isa/program.h"
 
+#include "isa/analysis/liveness.h"
 #include "isa/decode.h"
 #include "isa/disassembler.h"
 #include "isa/inspect.h"
-#include "isa/purpose.h"
 
 #include <string.h>
 
@@ -60,7 +60,7 @@ static struct found_insn *decode_at(struct search *search, u64 place) {
   struct decoder decoder = {&program->config, program->ops, &program->arena};
   decode_insn(&decoder, code->text, code->words, code->size, address, &found->mode_after, &found->insn);
   if (code == &undecoded) {
-    found->insn.problem = "no child process could be started to decode it";
+    found->insn.problem = "the system has refused a task to decode it";
     found->insn.flow = FLOW_STOP;
   }
   found->insn.program = program;
@@ -151,7 +151,13 @@ static void study_functions(struct program *program, size_t first) {
     EACH_FUNCTION_FROM (function, program, first)
       if (!function->has_barrier) again |= function->has_barrier = reaches_barrier(program, function);
   }
-  EACH_FUNCTION_FROM (function, program, first) find_purposes(program, function);
+  EACH_FUNCTION_FROM (function, program, first) {
+    struct flow_graph graph;
+    flow_graph_build(&graph, program->blocks.items + function->first_block, function->block_count);
+    find_dead_dwords(&graph);
+    if (program->study) program->study(&graph, function);
+    flow_graph_free(&graph);
+  }
 }
 
 struct block *program_block(struct program *program, u64 address, struct static_mode mode) {
@@ -188,24 +194,18 @@ static void summarise_insn(struct program *program, const struct insn *insn) {
   EACH_OPERAND (operand, insn)
     if (operand->kind == OPERAND_VECTOR)
       program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
-  program->polls_lds |= (insn->flags & INSN_POLL || (insn->memory.atomic && insn->memory.returns)) &&
-                        insn->memory.queues >> QUEUE_LDS & 1;
-  program->acquires_lds |= (insn->unit == UNIT_LDS || insn->unit == UNIT_FLAT) && insn_can_acquire(insn, true);
-  program->has_global_atomics |= insn->unit != UNIT_LDS && insn->memory.atomic;
   program->has_copies |= insn->memory.is_copy;
-  program->invalidates |= insn->memory.invalidates;
-  program->acquires_global |= insn->unit != UNIT_LDS && insn_can_acquire(insn, false);
 }
 
 struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,
-                               struct error *error) {
+                               function_study *study, struct error *error) {
   struct isa_config config;
   if (!isa_config_of(kernel, unlimited_registers, &config, error)) return NULL;
   struct program *program = NEW(struct program);
-  *program = (struct program){.config = config, .object = object, .kernel = kernel, .used_vgprs = 3};
+  *program = (struct program){.config = config, .object = object, .kernel = kernel, .used_vgprs = 3, .study = study};
   pthread_mutex_init(&program->lock, NULL);
   program->disassembler = disassembler_create(object, config.target->name, config.lanes);
-  program->ops = op_table_create(config.target);
+  program->ops = op_table_of(config.target);
   // Hardware that preloads arguments skips the 256 bytes of code that would load them.
   bool skips_prologue =
       config.target->abi.skips_preload_prologue && bit_field(kernel->descriptor.kernarg_preload, 0, 7);
@@ -219,7 +219,7 @@ struct program *program_create(struct code_object *object, const struct kernel *
     for (u32 at = 0; at < (*block)->insn_count; at++) summarise_insn(program, &(*block)->insns[at]);
   if (program->has_unknown_jumps) {
     program->used_vgprs = MAX(program->used_vgprs, config.allocated_vgprs);
-    program->acquires_global = program->acquires_lds = program->has_global_atomics = program->has_copies = true;
+    program->has_copies = true;
   }
   return program;
 }
@@ -228,7 +228,6 @@ void program_destroy(struct program *program) {
   if (!program) return;
   pthread_mutex_destroy(&program->lock);
   disassembler_destroy(program->disassembler);
-  op_table_destroy(program->ops);
   map_free(&program->block_at);
   map_free(&program->function_at);
   map_free(&program->callees);

@@ -29,6 +29,16 @@ struct routine {
   bool is_polled;   // a loop waits for its result to change
 };
 
+// Is shown each function as it is found, before any wave runs it.
+struct flow_graph;
+typedef void function_study(const struct flow_graph *graph, const struct routine *function);
+
+// How a kernel's waves could synchronise through memory.
+struct synchronisation {
+  bool acquires_global, releases_global, has_global_atomics;
+  bool acquires_lds, polls_lds;
+};
+
 struct program {
   struct isa_config config;
   struct code_object *object;
@@ -37,18 +47,17 @@ struct program {
   VEC(struct block *) blocks; // grows while waves run: hold `lock`, or be the only thread
   // Known once the program is created. Code with an indirect jump or call is taken to do anything at all.
   bool has_unknown_jumps;
-  u32 used_vgprs;       // registers from this one up are never touched
-  bool acquires_global; // some load or atomic could synchronise through global memory
-  bool acquires_lds, polls_lds;
-  bool has_global_atomics, has_copies;
-  u8 invalidates; // a bit per enum cache, in the code that is known
+  u32 used_vgprs; // registers from this one up are never touched
+  bool has_copies;
+  struct synchronisation uses; // left to whoever studies the program
+  function_study *study;
 
   pthread_mutex_t lock;
   struct map block_at;
   struct map function_at; // by its first block
   struct map callees;     // functions, by the instruction that forms their address
   struct disassembler *disassembler;
-  struct op_table *ops;
+  const struct op_table *ops;
   struct arena arena;
 };
 
@@ -57,8 +66,9 @@ bool isa_config_of(const struct kernel *kernel, bool unlimited_registers, struct
                    struct error *error);
 
 // Decodes all that the kernel is known to reach, the functions that it calls by a constant address included.
+// `study` may be NULL.
 struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,
-                               struct error *error);
+                               function_study *study, struct error *error);
 void program_destroy(struct program *program);
 
 // The block that starts at an ELF address, decoded if need be. An address that holds no code gives a block of one

@@ -46,8 +46,8 @@ static const struct wait_rules
   .wave_size = 32, .has_both_wave_sizes = true, .max_vgprs = 256, .vgpr_descriptor_granule = 8, WGPS,                  \
   .lds_granule = 1024, .max_lds = 64 << 10, .unit_lds = 128 << 10,                                                     \
   .memory = {.writes_through = true, in_wgp_mode, __VA_ARGS__},                                                        \
-  .other_mode_memory = {.group_shares_cache = true, .group_keeps_order = true, .writes_through = true, in_cu_mode,     \
-                        __VA_ARGS__}
+  .other_mode_memory = {.group_shares_cache = true, .group_keeps_order = true, .barrier_overtakes = true,             \
+                        .writes_through = true, in_cu_mode, __VA_ARGS__}
 #define RDNA3 .pipeline = PIPELINE_RDNA3, GFX11_FAMILY
 #define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, .minor = 5, GFX11_FAMILY
 #define GFX11_FAMILY                                                                                                   \

@@ -50,8 +50,12 @@ struct wait_rules {
 
 // What the memory system does with no help from the code (AMDGPUUsage, "Memory Model").
 struct memory_rules {
-  bool group_shares_cache;   // a workgroup has one NEAR cache, so plain accesses are coherent within it
-  bool group_keeps_order;    // its vector accesses stay in the order of issue, so a barrier needs no wait for them
+  bool group_shares_cache; // a workgroup has one NEAR cache, so plain accesses are coherent within it
+  bool group_keeps_order;  // its vector accesses stay in the order of issue, so a barrier needs no wait for them
+  // But a barrier can overtake them until they have left the wave, which a wait for vm_vsrc(0) proves. LLVM has always
+  // put at least that before a barrier in CU mode (llvm-project 155370; 160501 and 161638 want more only for
+  // transitivity).
+  bool barrier_overtakes;
   bool writes_through;       // a completed store is visible to the device
   bool stores_have_no_scope; // an atomic store is encoded like a plain one
   bool has_no_lds;           // tgsplit, so a flat access is a global one

@@ -30,7 +30,8 @@ enum {
 };
 
 // How many operations a wave has issued on each enum queue, and how many of them its waits, or a full
-// counter, have proved complete.
+// counter, have proved complete. Where a barrier can overtake, the last two lanes of `issued` count the operations of
+// QUEUE_LOAD and QUEUE_STORE that have left the wave.
 struct progress {
   u32x8 issued, done;
 };

@@ -144,18 +144,42 @@ static bool read_descriptor(struct reading *reading, struct kernel *kernel, cons
   return true;
 }
 
+static const u8 *section_named(const struct elf_file *file, const char *name, size_t *size) {
+  *size = 0;
+  for (struct elf_section section = {0}; elf_next_section(file, &section);) {
+    if (section.header.sh_type != SHT_PROGBITS || strcmp(section.name, name) != 0) continue;
+    *size = section.header.sh_size;
+    return file->bytes + section.header.sh_offset;
+  }
+  return file->bytes;
+}
+
 // Each compiler that had a part in the file signs .comment. ROCm's device libraries come with AMD's own clang, or were
 // built by another clang than the kernel.
 static bool is_from_one_plain_clang(const struct elf_file *file) {
+  size_t size;
+  const u8 *at = section_named(file, ".comment", &size), *end = at + size;
+  if (memmem(at, size, "AMD", 3) || memmem(at, size, "roc-", 4)) return false;
   u32 compilers = 0;
-  for (struct elf_section section = {0}; elf_next_section(file, &section);) {
-    if (section.header.sh_type != SHT_PROGBITS || strcmp(section.name, ".comment") != 0) continue;
-    const u8 *at = file->bytes + section.header.sh_offset, *end = at + section.header.sh_size;
-    if (memmem(at, (size_t)(end - at), "AMD", 3) || memmem(at, (size_t)(end - at), "roc-", 4)) return false;
-    for (; (at = memmem(at, (size_t)(end - at), "clang version", 13)); at++) compilers++;
-    break;
-  }
+  for (; (at = memmem(at, (size_t)(end - at), "clang version", 13)); at++) compilers++;
   return compilers == 1;
+}
+
+// Triton signs only its line tables.
+static void find_producer(struct reading *reading) {
+  static const char signature[] = "clang version ";
+  struct code_object *object = reading->object;
+  size_t size;
+  const u8 *comment = section_named(&reading->file, ".comment", &size);
+  const u8 *clang = memmem(comment, size, signature, strlen(signature));
+  if (clang) {
+    const u8 *digits = clang + strlen(signature);
+    object->clang_version = (u32)strtoul(
+        arena_text(&object->arena, (const char *)digits, MIN(4, (size_t)(comment + size - digits))), NULL, 10);
+  }
+  const u8 *names = section_named(&reading->file, ".debug_str", &size);
+  bool is_triton = size >= sizeof "triton" && !memcmp(names, "triton", sizeof "triton");
+  object->language = is_triton ? LANGUAGE_TRITON : clang ? LANGUAGE_C : LANGUAGE_ASSEMBLY;
 }
 
 // Nothing in a file names libclc. But from version 5 on, only its work-item functions need the dispatch packet.
@@ -169,6 +193,7 @@ static bool could_use_libclc(const struct kernel *kernel) {
 static bool read_kernels(struct reading *reading) {
   struct code_object *object = reading->object;
   bool *described = ARENA_ARRAY(&object->arena, bool, object->symbol_count);
+  find_producer(reading);
   bool is_plain = is_from_one_plain_clang(&reading->file);
   VEC_EACH (kernel, &reading->kernels) {
     const struct symbol *symbol = code_object_symbol_named(object, kernel->name);

@@ -49,6 +49,8 @@ struct symbol {
   bool is_function, is_local;
 };
 
+enum language { LANGUAGE_C, LANGUAGE_TRITON, LANGUAGE_ASSEMBLY }; // the first takes in HIP and OpenCL
+
 struct code_object {
   const u8 *bytes; // our own copy of the file
   size_t size;
@@ -56,6 +58,8 @@ struct code_object {
   u32 version;
   const char *target; // "gfx942", "gfx11-generic", ...
   bool needs_xnack;   // built for xnack+, so that a page fault replays the access
+  enum language language;
+  u32 clang_version; // the major one of the first clang that has signed the file, or 0
   const u8 *text;
   u64 text_address, text_size;
   u64 image_size;

@@ -1,6 +1,6 @@
 // The default model: workgroups run side by side on memory that stands still, and their logs are committed between
 // rounds. The hardware allows that, since a plain store need not reach another workgroup promptly.
-#include "isa/purpose.h"
+#include "isa/program.h"
 #include "memmodel/model.h"
 #include "memmodel/transfer.h"
 
@@ -9,7 +9,7 @@
 static bool sets_flag_again(const struct requester *requester, const struct access *access) {
   const struct program *program = access->insn->program;
   const struct progress *progress = &requester->wave->progress;
-  if (!program->acquires_global || access->lowest != access->highest || access->kind != ACCESS_STORE ||
+  if (!program->uses.acquires_global || access->lowest != access->highest || access->kind != ACCESS_STORE ||
       access->insn->memory.is_copy)
     return false;
   return (access->insn->memory.scope >= SCOPE_DEVICE || program->config.memory->stores_have_no_scope) &&
@@ -26,7 +26,8 @@ static enum verdict consider(const struct requester *requester, const struct acc
   enum overlap overlap = log_overlap(requester->log, access);
   if (overlap == OVERLAP_NONE) return VERDICT_GO;
   // A read that synchronises must find the write that it sees in the checkers' shadow.
-  return overlap == OVERLAP_TANGLED || insn_can_acquire(access->insn, false) ? VERDICT_PARK : VERDICT_FORWARD;
+  bool synchronises = access->insn->memory.scope > SCOPE_WAVE || access->insn->memory.may_spin;
+  return overlap == OVERLAP_TANGLED || synchronises ? VERDICT_PARK : VERDICT_FORWARD;
 }
 
 // Waves take their turns in a seeded order, so the host cannot see that workgroups stream through a buffer.

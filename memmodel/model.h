@@ -26,6 +26,8 @@ struct memory_model {
   void (*access)(const struct requester *requester, const struct access *access, struct allocation *allocation,
                  struct note *notes, enum verdict verdict);
   // The rest may be NULL.
+  // Reads-from, for VERDICT_STALE: the lanes that get what their bytes held before the newest write.
+  u64 (*stale_lanes)(const struct requester *requester, const struct access *access);
   void *(*create)(u64 seed);
   void (*destroy)(void *state);
   // The wave has reached a cache operation, a barrier, an LDS write or its end.

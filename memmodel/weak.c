@@ -133,7 +133,8 @@ static void hide(const struct requester *requester, const struct access *access,
     map_put(&weak->lines, part->line, hidden = NEW(struct hidden_line));
     *hidden = (struct hidden_line){.cluster = requester->cluster, .since = weak->stores};
   }
-  EACH_BIT (byte, part->mask & ~hidden->mask) hidden->old[byte] = *allocation_at(allocation, part->line * LINE + byte);
+  // Only the newest store to a byte is hidden, so that a stale load reads from the one before.
+  EACH_BIT (byte, part->mask) hidden->old[byte] = *allocation_at(allocation, part->line * LINE + byte);
   hidden->mask |= part->mask;
   struct cluster_stores *stores = map_get(&weak->clusters, requester->cluster);
   if (!stores) map_put(&weak->clusters, requester->cluster, stores = NEW(struct cluster_stores));
@@ -166,17 +167,28 @@ static const struct hidden_line *hidden_from(const struct requester *requester, 
   return hidden && hidden->cluster != requester->cluster && hidden->mask & part->mask ? hidden : NULL;
 }
 
-static enum verdict consider(const struct requester *requester, const struct access *access) {
-  // The checkers take a synchronising read to have seen the newest write.
-  if (access->kind != ACCESS_LOAD || access->insn->flags & INSN_POLL) return VERDICT_GO;
-  EACH_BIT (lane, access->lanes)
-    for (struct part part = {0}; next_part(access, lane, &part);)
-      if (hidden_from(requester, &part)) return VERDICT_STALE;
-  return VERDICT_GO;
+// A load that could be atomic gets all of a store or none.
+static u64 stale_lanes(const struct requester *requester, const struct access *access) {
+  bool is_indivisible = access->bytes <= 8 || access->insn->memory.scope > SCOPE_WAVE;
+  u64 lanes = 0;
+  EACH_BIT (lane, access->lanes) {
+    bool any = false, all = true;
+    for (struct part part = {0}; next_part(access, lane, &part);) {
+      const struct hidden_line *hidden = hidden_from(requester, &part);
+      any |= hidden != NULL;
+      all &= hidden && !(part.mask & ~hidden->mask);
+    }
+    lanes |= (u64)(is_indivisible ? all : any) << lane;
+  }
+  return lanes;
 }
 
-static void load_old_values(const struct requester *requester, const struct access *access) {
-  EACH_BIT (lane, access->lanes) {
+static enum verdict consider(const struct requester *requester, const struct access *access) {
+  return access->kind == ACCESS_LOAD && stale_lanes(requester, access) ? VERDICT_STALE : VERDICT_GO;
+}
+
+static void load_old_values(const struct requester *requester, const struct access *access, u64 lanes) {
+  EACH_BIT (lane, lanes) {
     u8 bytes[64];
     lane_to_bytes(access, access->result, (u32)lane, bytes);
     for (struct part part = {0}; next_part(access, lane, &part);) {
@@ -188,9 +200,9 @@ static void load_old_values(const struct requester *requester, const struct acce
   }
 }
 
-// A marked load is likely to be waiting for the store. One that sees its own workgroup's store has seen it for the
-// whole device.
-static void count_looks(const struct requester *requester, const struct access *access) {
+// A load that has seen a store shows it to all. A marked load is likely to be waiting for the store. One that sees its
+// own workgroup's store has seen it for the whole device.
+static void count_looks(const struct requester *requester, const struct access *access, u64 stale) {
   struct weak *weak = requester->state;
   bool marked = access->insn->memory.scope >= SCOPE_DEVICE;
   u64 last_line = 0;
@@ -199,6 +211,7 @@ static void count_looks(const struct requester *requester, const struct access *
       struct hidden_line *hidden = map_get(&weak->lines, part.line);
       if (!hidden || !(hidden->mask & part.mask)) continue;
       if (hidden->cluster == requester->cluster) reveal(weak, part.line, marked ? part.mask : 0);
+      else if (!(stale >> lane & 1)) reveal(weak, part.line, part.mask);
       else if (part.line != last_line && ++hidden->looks >= (marked ? MARKED_PATIENCE : PATIENCE))
         reveal(weak, part.line, ~0ULL);
     }
@@ -206,16 +219,18 @@ static void count_looks(const struct requester *requester, const struct access *
 
 static void access_weakly(const struct requester *requester, const struct access *access, struct allocation *allocation,
                           struct note *notes, enum verdict verdict) {
+  u64 stale = verdict == VERDICT_STALE ? stale_lanes(requester, access) : 0;
   keep_promises(requester, false);
   if (access->kind != ACCESS_LOAD) prepare_write(requester, access, allocation);
   sc_model.access(requester, access, allocation, notes, verdict);
-  if (verdict == VERDICT_STALE) load_old_values(requester, access);
-  if (access->kind == ACCESS_LOAD) count_looks(requester, access);
+  load_old_values(requester, access, stale);
+  if (access->kind == ACCESS_LOAD) count_looks(requester, access, stale);
 }
 
 const struct memory_model weak_model = {.serial = true,
                                         .late_loads = true,
                                         .consider = consider,
+                                        .stale_lanes = stale_lanes,
                                         .access = access_weakly,
                                         .create = create,
                                         .destroy = destroy,

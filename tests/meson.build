@@ -7,15 +7,12 @@ unit_sources = files(
   'fuzz/words.c',
   'isa/decode_test.c',
   'isa/disassembler_test.c',
-  'isa/purpose_test.c',
+  'checkers/guesses_test.c',
   'isa/words_test.c',
   'loader/code_object_test.c',
   'loader/container_test.c',
   'support/map_test.c',
   'support/pool_test.c',
-  'checkers/race_agreement_test.c',
-  'checkers/slow_race.c',
-  'checkers/sync_program.c',
 )
 tests_folder = '-DTESTS_FOLDER="@0@"'.format(meson.current_source_dir())
 unit = executable('unit', unit_sources, c_args: tests_folder, dependencies: [core, criterion, jansson])

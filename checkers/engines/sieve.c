@@ -7,8 +7,9 @@
 //
 // With ConSan's limits it also sees no global data and no wait counters, and takes rows of a block for one wave.
 #include "checkers/engines/engines.h"
+#include "checkers/guesses/guesses.h"
 #include "checkers/race/race.h"
-#include "isa/purpose.h"
+#include "checkers/race/rule.h"
 
 enum { CELL = 4 };
 
@@ -45,9 +46,9 @@ struct sieve_group {
 bool access_may_release(const struct work *work, const struct access *access) {
   const struct program *program = access->insn->program;
   if (access->kind != ACCESS_STORE) return access->kind == ACCESS_ATOMIC;
-  if (access->space == SPACE_LDS) return program->acquires_lds;
-  return traits_of(access, program->config.memory) & (TRAIT_SCOPE | TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) &&
-         (program->acquires_global || work->has_company);
+  if (access->space == SPACE_LDS) return program->uses.acquires_lds;
+  return may_release(traits_of(access, program->config.memory)) &&
+         (program->uses.acquires_global || work->has_company || access->lowest == access->highest);
 }
 
 // Returns whether this run of the instruction is retained.
@@ -197,6 +198,7 @@ static void on_free(void *self, struct allocation *allocation) {
   race_checker.on_free(((struct sieve *)self)->inner, allocation);
 }
 
+static void before_commit(void *self) { race_checker.before_commit(((struct sieve *)self)->inner); }
 static void on_round(void *self) { race_checker.on_round(((struct sieve *)self)->inner); }
 
 static void on_copy(void *self, const struct work *work, u64 round, const struct piece *piece) {
@@ -215,7 +217,7 @@ static bool consan_would_see(const struct findings *findings, const struct findi
       strcmp(finding->space, space_name(SPACE_LDS)) != 0)
     return false;
   const struct work *work = work_of(findings->works, finding->sites[0].group);
-  return work && !strcmp(finding->cause, "no-sync") &&
+  return work && (!strcmp(finding->cause, "no-sync") || !strcmp(finding->cause, "lost-update")) &&
          consan_owner(work, finding->sites[0].wave) != consan_owner(work, finding->sites[1].wave);
 }
 
@@ -240,6 +242,7 @@ const struct checker sieve_checker = {.name = "sieve",
                                       .on_allocate = on_allocate,
                                       .on_free = on_free,
                                       .on_copy = on_copy,
+                                      .before_commit = before_commit,
                                       .on_round = on_round,
                                       .create_group = create_group,
                                       .destroy_group = destroy_group,

@@ -4,7 +4,7 @@
 //
 // Time is counted in a workgroup's accesses. Workgroups share no clock, so between them a watch lasts for the round.
 #include "checkers/engines/engines.h"
-#include "isa/purpose.h"
+#include "checkers/guesses/guesses.h"
 #include "memmodel/transfer.h"
 
 enum { CELL = 4, LINE_CELLS = 8 };
@@ -211,7 +211,7 @@ static void on_access(void *state, struct access_event *event) {
   group->coverage.accesses++;
   if (!in_lds && (context->engine->consan_limits || event->allocation->unchecked)) return;
   bool is_plain = access->kind != ACCESS_ATOMIC && !acquires && (in_lds || insn->memory.scope == SCOPE_WAVE);
-  bool is_watched = is_plain && !(insn->flags & INSN_SEEDS_SWAP) && !insn->memory.is_copy;
+  bool is_watched = is_plain && !(insn->guesses & GUESS_SEEDS_SWAP) && !insn->memory.is_copy;
   group->coverage.checked += is_watched;
   if (!in_lds) watch_global(group, event, acquires, is_watched);
   else

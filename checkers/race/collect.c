@@ -1,13 +1,12 @@
-// Copies what shadows and waves still point to into new chunks, and hands back the old ones. An object that has been
-// copied has the new address in its first word, with TAG_MOVED. It runs once about as much has been allocated as it
-// would have to look at, so its cost is a fixed share of the work.
-#include "checkers/race/race.h"
+// A copying collector. An object that has been copied has the new address in its first word, with TAG_MOVED.
+#include "checkers/race/collect.h"
 
 enum { LEAST_BYTES = 2 << 20 };
 
 struct collector {
-  struct cursor cursor;
-  u64 first_live_group; // entries of earlier workgroups are ordered before all future work
+  struct heap_cursor cursor;
+  VEC(struct clock *) unscanned; // copies whose parts are still the old ones
+  u64 first_live_group;          // entries of earlier workgroups are ordered before all future work
 };
 
 // Points `*object` at its copy. Returns the copy if it is new, so that what it points to must be moved too.
@@ -25,45 +24,58 @@ static void *move(struct collector *collector, const void **object, size_t bytes
 }
 #define MOVE(collector, pointer, bytes) move(collector, (const void **)(pointer), bytes)
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as a serial number has digits
+// For a release or a sequence whose own fields a later reader may need.
+static void move_whole(struct collector *collector, const struct clock **clock) {
+  struct clock *copy = *clock ? MOVE(collector, clock, clock_bytes(*clock)) : NULL;
+  if (copy) VEC_PUSH(&collector->unscanned, copy);
+}
+
 static void move_clock(struct collector *collector, const struct clock **clock) {
   if (!*clock || (*clock)->is_local) return;
-  struct clock_node *node = MOVE(collector, clock, clock_bytes(*clock));
-  if (node) node->clock.holds = NULL;
-  for (u32 digit = 0; node && node->clock.shift && digit < CLOCK_FAN; digit++)
-    move_clock(collector, &node->children[digit]);
+  const struct clock *memo = (*clock)->memo;
+  if (!is_flat(*clock) && memo && tag_of((uintptr_t)memo) != TAG_MOVED) *clock = memo;
+  move_whole(collector, clock);
 }
 
-static void move_knowledge(struct collector *collector, struct knowledge *known) {
-  move_clock(collector, &known->peers);
-  move_clock(collector, &known->others);
-  for (u32 cache = 0; cache < CACHE_COUNT; cache++) {
-    move_clock(collector, &known->fresh_peers[cache]);
-    move_clock(collector, &known->fresh_others[cache]);
+static void move_clocks(struct collector *collector, const struct clock **clocks, u32 count) {
+  for (u32 i = 0; i < count; i++) move_clock(collector, &clocks[i]);
+}
+
+static void move_carried(struct collector *collector, struct carried_clocks *carried) {
+  move_clock(collector, &carried->peers);
+  move_clock(collector, &carried->others);
+  move_clocks(collector, carried->fresh, CACHE_COUNT);
+}
+
+static void scan_sequence(struct collector *collector, struct release_sequence *sequence) {
+  const struct carried_clocks *to_peers = sequence->to_peers;
+  if (to_peers) {
+    // It has all that the sequence stands for.
+    struct carried_clocks *copy = heap_copy(&collector->cursor, to_peers, sizeof *to_peers);
+    move_carried(collector, copy);
+    sequence->to_peers = copy;
+    sequence->last = copy->peers;
+    sequence->earlier = copy->others;
+    return;
   }
+  move_whole(collector, &sequence->last);
+  if (sequence->earlier && sequence->earlier->group == sequence->clock.group) move_whole(collector, &sequence->earlier);
+  else move_clock(collector, &sequence->earlier);
 }
 
-static void move_message(struct collector *collector, struct message *message) {
-  move_clock(collector, &message->seen);
-  for (u32 cache = 0; cache < CACHE_COUNT; cache++) move_clock(collector, &message->fresh[cache]);
-}
-
-static const struct release *moved_release(void *collector, const struct release *release) {
-  struct release *copy = MOVE(collector, &release, sizeof *release);
-  if (!copy) return release;
-  move_knowledge(collector, &copy->known);
-  copy->begun = NULL;
-  return release;
-}
-
-static void move_sequence(struct collector *collector, const struct sequence **link) {
-  for (struct sequence *copy; (copy = MOVE(collector, link, sizeof **link)); link = &copy->earlier) {
-    const struct message *joined = copy->joined;
-    struct message *message = MOVE(collector, &joined, sizeof *joined);
-    if (message) move_message(collector, message);
-    copy->joined = joined;
-    if (joined) copy->earlier = NULL;
-    copy->last = joined ? NULL : moved_release(collector, copy->last);
+static void scan_clocks(struct collector *collector) {
+  while (collector->unscanned.count) {
+    struct clock *clock = collector->unscanned.items[--collector->unscanned.count];
+    const struct clock *flat = is_flat(clock) ? NULL : clock->memo;
+    move_whole(collector, &flat);
+    clock->memo = flat;
+    if (clock->kind == CLOCK_NODE) move_clocks(collector, ((struct clock_node *)clock)->children, CLOCK_FAN);
+    if (clock->kind == CLOCK_RELEASE) move_clocks(collector, ((struct release *)clock)->fresh, CACHE_COUNT);
+    if (clock->kind == CLOCK_SEQUENCE) scan_sequence(collector, (struct release_sequence *)clock);
+    if (is_flat(clock) || clock->kind == CLOCK_SEQUENCE) continue;
+    u32 count;
+    const struct clock **parts = parts_of(clock, &count);
+    move_clocks(collector, parts, count);
   }
 }
 
@@ -71,24 +83,23 @@ static void retarget(cell *at, const void *target) { *at = origin_of(*at) | (uin
 
 // A write that is not the first of its list can never be read again, so its copy goes without what it sent, unless
 // it turns out to be the first of another list.
-static void move_sent(struct collector *collector, struct entry *copy, const struct entry *old) {
+static void move_sent(struct collector *collector, struct history_entry *copy, const struct history_entry *old) {
   if (!(old->record.traits & TRAIT_WRITES) || copy->sent[0]) return;
   copy->sent[0] = old->sent[0];
-  if (is_atomic(&old->record)) move_sequence(collector, (const struct sequence **)&copy->sent[0]);
-  else copy->sent[0] = moved_release(collector, copy->sent[0]);
+  move_whole(collector, &copy->sent[0]);
 }
 
 static void move_list(struct collector *collector, cell *at) {
   for (bool is_first = true; *at; is_first = false) {
-    const struct entry *old = target_of(*at), *entry = old;
+    const struct history_entry *old = target_of(*at), *entry = old;
     if (old->record.group < collector->first_live_group && !old->next) {
       *at = 0;
       return;
     }
-    struct entry *copy = MOVE(collector, &entry, entry_bytes(&old->record));
+    struct history_entry *copy = MOVE(collector, &entry, entry_bytes(&old->record));
     retarget(at, entry);
     if (copy && copy->record.traits & TRAIT_WRITES) copy->sent[0] = NULL;
-    if (is_first) move_sent(collector, (struct entry *)entry, old);
+    if (is_first) move_sent(collector, (struct history_entry *)entry, old);
     if (!copy) return;
     at = &copy->next;
   }
@@ -99,8 +110,8 @@ static void move_history(struct collector *collector, cell *at) {
     move_list(collector, at);
     return;
   }
-  const struct history *history = target_of(*at);
-  struct history *copy = MOVE(collector, &history, sizeof *history);
+  const struct access_history *history = target_of(*at);
+  struct access_history *copy = MOVE(collector, &history, sizeof *history);
   retarget(at, history);
   for (u32 list = 0; copy && list < LIST_COUNT; list++) move_list(collector, &copy->lists[list]);
 }
@@ -123,39 +134,65 @@ static void move_shadow(struct collector *collector, const struct shadow *shadow
       move_lines(collector, shadow_page(shadow, page), shadow_page(shadow, page + 1));
 }
 
-static void reset_scribe(struct scribe *scribe) {
-  scribe->cursor.next = scribe->cursor.end = NULL;
-  scribe->memo.group = scribe->alone.group = 0;
+static void reset_writer(struct shadow_writer *writer) {
+  writer->history.cursor.next = writer->history.cursor.end = NULL;
+  writer->memo.key.group = writer->history.sole_key.group = 0;
+}
+
+static void move_sync(struct collector *collector, struct sync_group *group) {
+  group->kept_from = NULL;
+  move_clock(collector, &group->before);
+  move_clock(collector, &group->acquired);
+  move_clock(collector, &group->completed);
+  move_clock(collector, &group->completed_before);
+  for (u32 barrier = 0; group->uses_barriers && barrier < BARRIER_COUNT; barrier++) {
+    move_carried(collector, &group->barriers[barrier].arriving);
+    move_carried(collector, &group->barriers[barrier].completed);
+  }
+  for (struct sync_wave *wave = group->waves; wave < group->waves + group->info->work->group_waves; wave++) {
+    move_clock(collector, &wave->clocks.peers);
+    move_clock(collector, &wave->clocks.others);
+    move_clock(collector, &wave->clocks.fresh_peers);
+    move_clocks(collector, wave->clocks.fresh, CACHE_COUNT);
+    move_whole(collector, (const struct clock **)&wave->release);
+    VEC_EACH (pending, &wave->pending) move_carried(collector, &pending->clocks);
+  }
 }
 
 static void move_group(struct collector *collector, struct race_group *group) {
-  reset_scribe(&group->scribe);
-  group->kept_from = NULL;
+  reset_writer(&group->writer);
+  move_sync(collector, &group->sync);
+  move_clock(collector, &group->global.rules.inherited);
   move_shadow(collector, &group->lds.shadow);
-  lds_move_releases(group, moved_release, collector);
-  move_clock(collector, &group->completed);
-  move_clock(collector, &group->completed_before);
-  for (u32 barrier = 0; group->has_messages && barrier < BARRIER_COUNT; barrier++) {
-    move_message(collector, &group->barriers[barrier].arriving);
-    move_message(collector, &group->barriers[barrier].completed);
-  }
-  for (struct race_wave *wave = group->waves; wave < group->waves + group->info->work->group_waves; wave++) {
-    move_knowledge(collector, &wave->known);
-    wave->release = moved_release(collector, wave->release);
-    VEC_EACH (pending, &wave->pending) move_message(collector, &pending->message);
-  }
+  EACH_BIT (wave, group->lds.logging_waves)
+    for (u32 kind = ACCESS_STORE; kind < LOGS; kind++)
+      VEC_EACH (logged, &group->lds.waves[wave].logs[kind].accesses)
+        move_whole(collector, (const struct clock **)&(*logged)->release);
 }
 
-void collect(struct race *race) {
+static void move_global(struct collector *collector, struct global_checker *global) {
+  MAP_EACH (buffer, &global->buffers) move_shadow(collector, &((struct buffer_shadow *)buffer->value)->shadow);
+  MAP_EACH (sent, &global->overwritten) move_whole(collector, (const struct clock **)&sent->value);
+  stream_order_forget_settled(&global->order);
+  VEC_EACH (stream, &global->order.streams)
+    VEC_EACH (exported, &stream->exports) move_clock(collector, &exported->clock);
+  move_whole(collector, (const struct clock **)&global->copy.release);
+  move_clock(collector, &global->copy.inherited);
+  for (u32 shard = 0; shard < SHARDS; shard++) reset_writer(&global->writers[shard]);
+}
+
+static void collect(struct race *race) {
   struct heap *heap = &race->heap;
-  const struct work_list *works = race->context->works;
-  struct collector collector = {{.heap = heap}, works->works.count ? works->works.items[0]->first_group : 0};
+  const struct work_list *works = race->global.order.list;
+  struct collector collector = {{.heap = heap},
+                                .first_live_group = works->works.count ? works->works.items[0]->first_group : 0};
   __auto_type old = heap->used;
   size_t collected = old.count;
   heap->used = (__typeof__(old)){0};
-  MAP_EACH (shadow, &race->shadows) move_shadow(&collector, shadow->value);
+  move_global(&collector, &race->global);
   VEC_EACH (group, &race->groups) move_group(&collector, *group);
-  for (u32 shard = 0; shard < SHARDS; shard++) reset_scribe(&race->scribes[shard]);
+  scan_clocks(&collector);
+  VEC_FREE(&collector.unscanned);
   VEC_EACH (chunk, &old) VEC_PUSH(&heap->spare, *chunk);
   VEC_FREE(&old);
   // While it runs, both copies take room. Where much has survived, that costs more than it wins back, so wait longer.
@@ -167,6 +204,6 @@ void collect_if_due(struct race *race) {
   size_t new_chunks = race->heap.used.count - race->live_chunks;
   if (new_chunks < MAX(LEAST_BYTES / HEAP_CHUNK + 2 * race->groups.count, race->patience)) return;
   u64 touched_bytes = 0;
-  for (u32 shard = 0; shard < SHARDS; shard++) touched_bytes += race->scribes[shard].touched_bytes;
+  for (u32 shard = 0; shard < SHARDS; shard++) touched_bytes += race->global.writers[shard].touched_bytes;
   if (new_chunks * HEAP_CHUNK >= touched_bytes * 3 / 4) collect(race);
 }

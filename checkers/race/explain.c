@@ -1,56 +1,48 @@
-// Races as findings: both accesses, the chain that was found, the leg that is missing, and its mend.
-#include "checkers/race/race.h"
+// Words a race: both accesses, the chain that was found, the leg that is missing, and its mend.
+#include "checkers/race/explain.h"
+
+#include "checkers/advice.h"
+#include "checkers/guesses/guesses.h"
 
 struct explanation {
-  const struct visit *visit;
-  const struct tally *tally;
+  struct access_pair pair;
+  enum cause cause;
+  const struct program *program; // of either access, or NULL
 };
 
-static const char *role_of(const struct record *record) {
-  return access_role(is_atomic(record) ? ACCESS_ATOMIC : record->traits & TRAIT_WRITES ? ACCESS_STORE : ACCESS_LOAD);
+static const char *role_of(const struct access_record *record) {
+  bool is_rmw = is_atomic(record) || record->traits & TRAIT_FAILED_SWAP;
+  return access_role(is_rmw ? ACCESS_ATOMIC : record->traits & TRAIT_WRITES ? ACCESS_STORE : ACCESS_LOAD);
 }
 
-static const char *wait_for(enum generation generation, enum queue queue) {
-  static const char *const waits[][QUEUE_COUNT] = {
-      {"s_waitcnt vmcnt(0)", "s_waitcnt_vscnt null, 0", "s_waitcnt lgkmcnt(0)", "s_waitcnt lgkmcnt(0)", "", ""},
-      {"s_wait_loadcnt 0", "s_wait_storecnt 0", "s_wait_dscnt 0", "s_wait_kmcnt 0", "s_wait_asynccnt 0",
-       "s_wait_tensorcnt 0"},
-  };
-  return waits[generation >= GFX12][queue];
-}
-
-static const char *hip_fence(struct arena *arena, const char *order, enum scope scope) {
-  static const char *const names[] = {
-      [SCOPE_GROUP] = "workgroup", [SCOPE_CLUSTER] = "cluster", [SCOPE_DEVICE] = "agent"};
-  return arena_format(arena, "__builtin_amdgcn_fence(__ATOMIC_%s, \"%s\") or %s", order, names[scope],
-                      scope == SCOPE_GROUP ? "__syncthreads()" : "__threadfence()");
-}
-
-static const char *device_scope_bits(enum generation generation) {
-  return generation == GFX9 ? "sc1" : generation == GFX11 ? "glc" : "scope:SCOPE_DEV";
-}
-
-static void explain_no_sync(struct finding *finding, struct arena *arena, const struct visit *visit,
-                            const struct record *earlier) {
-  bool is_lds = visit->setting->space == SPACE_LDS;
+static void explain_no_sync(struct finding *finding, struct arena *arena, const struct explanation *explanation) {
+  const struct access_pair *pair = &explanation->pair;
+  const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
+  bool is_lds = pair->later->rules->space == SPACE_LDS;
   finding->message = arena_format(arena, "nothing orders these two %s accesses", is_lds ? "LDS" : "global");
-  if (!work_has(visit->setting->work, earlier->group)) {
+  if (pair->other_work) {
     finding->detail = "They are in different streams, and no event or host synchronisation lies between them.";
-    finding->fix = "use one stream, or record an event after the first and wait for it with hipStreamWaitEvent";
-  } else if (earlier->group == visit->record.group) {
-    finding->fix = "put a workgroup barrier between them";
+    finding->fix = advice(explanation->program, ADVISE_STREAM_ORDER);
+  } else if (earlier->group == later->group) {
+    finding->fix = advice(explanation->program, ADVISE_BARRIER);
   } else {
     finding->detail = "They are in different workgroups, which a workgroup barrier does not order.";
-    finding->fix = "make both atomic, split the kernel in two, or hand over through a flag: __threadfence() and an "
-                   "atomic store after the first, an atomic load and __threadfence() before the second";
+    finding->fix = advice(explanation->program, ADVISE_HAND_OVER);
   }
+  if ((earlier->traits | later->traits) & TRAIT_MAY_BE_ATOMIC && (only_accumulates(earlier) || only_accumulates(later)))
+    finding->detail =
+        "This target encodes atomic and plain stores alike. Even if the store is atomic, the total depends "
+        "on whether it comes before the atomic that adds to it.";
 }
 
-static void explain_in_flight(struct finding *finding, struct arena *arena, const struct visit *visit,
-                              const struct record *earlier) {
-  const char *wait = wait_for(earlier->insn->program->config.target->generation, earlier->queue);
-  if (same_wave(earlier, &visit->record)) {
-    finding->message = "a copy is still in flight when its own wave touches the same bytes";
+static void explain_in_flight(struct finding *finding, struct arena *arena, const struct access_pair *pair) {
+  const struct access_record *earlier = pair->earlier;
+  const struct program *program = earlier->insn->program;
+  const char *wait = program->config.target->waits->drain[earlier->queue];
+  if (same_wave(earlier, &pair->later->record)) {
+    finding->message = earlier->traits & TRAIT_ASYNC
+                           ? "a copy is still in flight when its own wave touches the same bytes"
+                           : "a copy can overtake its own wave's access to the same bytes";
     finding->fix = arena_format(arena, "put %s between them", wait);
     return;
   }
@@ -59,137 +51,144 @@ static void explain_in_flight(struct finding *finding, struct arena *arena, cons
   finding->detail = finding->is_warning
                         ? "It is a scalar load, which LLVM leaves in flight across a barrier even in correct source."
                         : "The waves are synchronised, but no wait for the first access comes before that.";
-  finding->fix = arena_format(arena, "put %s before the barrier or the releasing write", wait);
-  if (!(earlier->traits & TRAIT_ASYNC))
-    finding->fix =
-        arena_format(arena, "%s; in HIP, %s", finding->fix, hip_fence(arena, "RELEASE", scope_between(visit, earlier)));
+  finding->fix =
+      arena_format(arena, "put %s before the barrier or the releasing write%s", wait,
+                   earlier->traits & TRAIT_ASYNC ? "" : fence_advice(program, arena, true, scope_between(pair)));
 }
 
-static void explain_not_invalidated(struct finding *finding, struct arena *arena, const struct visit *visit,
-                                    const struct record *earlier) {
-  const struct memory_rules *rules = visit->setting->rules;
-  enum scope scope = scope_between(visit, earlier);
-  bool is_scalar = stale_cache(visit, earlier) == CACHE_SCALAR;
-  finding->message = arena_format(arena, "the %s may get a stale line from %s", role_of(&visit->record),
+static void explain_not_invalidated(struct finding *finding, struct arena *arena, const struct access_pair *pair) {
+  const struct memory_rules *rules = pair->later->rules->memory;
+  enum scope scope = scope_between(pair);
+  bool is_scalar = stale_cache(pair) == CACHE_SCALAR;
+  finding->message = arena_format(arena, "the %s may get a stale line from %s", role_of(&pair->later->record),
                                   is_scalar ? "the scalar cache" : "a cache");
   finding->detail = "The write has been released, but the reader's caches were not invalidated after it synchronised.";
-  finding->fix = is_scalar ? "put s_dcache_inv after the synchronising read; in HIP, do not read this through a const "
-                             "__restrict__ pointer"
-                           : arena_format(arena, "wait for the synchronising read, then %s; in HIP, %s",
+  const struct program *program = pair->later->record.insn->program;
+  finding->fix = is_scalar ? advice(program, ADVISE_SCALAR_INVALIDATE)
+                           : arena_format(arena, "wait for the synchronising read, then %s%s",
                                           scope == SCOPE_DEVICE ? rules->invalidate_device : rules->invalidate_group,
-                                          hip_fence(arena, "ACQUIRE", scope));
+                                          fence_advice(program, arena, false, scope));
+}
+
+static void explain_not_written_back(struct finding *finding, struct arena *arena, const struct program *program) {
+  const struct wait_rules *waits = program->config.target->waits;
+  finding->message = "the write may still be in a cache that the other workgroup cannot see";
+  finding->detail =
+      "The waves are synchronised, but no write-back followed the write and completed before the release.";
+  finding->fix = arena_format(arena, "put %s and %s before the releasing write%s", program->config.memory->write_back,
+                              waits->drain[waits->store_queue], fence_advice(program, arena, true, SCOPE_DEVICE));
 }
 
 static void describe(struct finding *finding, struct arena *arena, const void *context) {
   const struct explanation *explanation = context;
-  const struct visit *visit = explanation->visit;
-  const struct record *earlier = &explanation->tally->earlier;
-  const struct insn *insn = earlier->insn ? earlier->insn : visit->record.insn;
-  enum generation generation = insn ? insn->program->config.target->generation : GFX9;
-  switch (explanation->tally->cause) {
-  case IN_FLIGHT: explain_in_flight(finding, arena, visit, earlier); return;
-  case NOT_INVALIDATED: explain_not_invalidated(finding, arena, visit, earlier); return;
-  case NOT_WRITTEN_BACK:
-    finding->message = "the write may still be in a cache that the other workgroup cannot see";
-    finding->detail =
-        "The waves are synchronised, but no write-back followed the write and completed before the release.";
-    finding->fix = arena_format(
-        arena, "put %s and %s before the releasing write; in HIP, %s", visit->setting->rules->write_back,
-        wait_for(generation, generation == GFX9 ? QUEUE_LOAD : QUEUE_STORE), hip_fence(arena, "RELEASE", SCOPE_DEVICE));
-    return;
+  const struct program *program = explanation->program;
+  switch (explanation->cause) {
+  case IN_FLIGHT: explain_in_flight(finding, arena, &explanation->pair); return;
+  case NOT_INVALIDATED: explain_not_invalidated(finding, arena, &explanation->pair); return;
+  case NOT_WRITTEN_BACK: explain_not_written_back(finding, arena, program); return;
   case NARROW_SCOPE:
     finding->message = "these two atomic accesses are not coherent as far apart as their waves are";
-    finding->fix =
-        arena_format(arena, "mark both with %s; in HIP, use __HIP_MEMORY_SCOPE_AGENT", device_scope_bits(generation));
+    finding->fix = arena_format(arena, "mark both with %s%s", program->config.memory->device_scope_bits,
+                                advice(program, ADVISE_DEVICE_SCOPE));
     return;
   case STALE_POLL:
     finding->message = "this loop polls with a load that may hit a stale line for ever";
-    finding->fix =
-        arena_format(arena, "mark the load with %s; in HIP, use __hip_atomic_load with __HIP_MEMORY_SCOPE_AGENT",
-                     device_scope_bits(generation));
+    finding->fix = arena_format(arena, "mark the load with %s%s", program->config.memory->device_scope_bits,
+                                advice(program, ADVISE_ATOMIC_POLL));
     return;
   case UNMARKED_FLAG:
     finding->message = "a branch depends on an LDS value that another wave writes meanwhile";
-    finding->detail = "Atomic and plain LDS accesses are the same instruction, so this is taken for a flag. If they "
-                      "are plain in the source, it is a race.";
-    finding->fix = "put a workgroup barrier between them, unless both are atomic";
+    finding->detail =
+        finding->is_warning
+            ? "Atomic and plain LDS accesses are the same instruction, so this is taken for a flag. If they "
+              "are plain in the source, it is a race."
+            : "Atomic and plain LDS accesses are the same instruction. No loop repeats this load, so they are "
+              "taken for plain; even if both are atomic, the branch depends on timing.";
+    finding->fix = arena_format(arena, "%s, unless both are atomic", advice(program, ADVISE_BARRIER));
     return;
-  default: explain_no_sync(finding, arena, visit, earlier);
+  case LOST_UPDATE:
+    finding->message = "two waves load this word and store what they made of it, so one update can be lost";
+    finding->detail = "A load and a store are two steps, even if they are volatile or atomic.";
+    finding->fix = advice(program, ADVISE_ATOMIC_UPDATE);
+    return;
+  case ONLY_VOLATILE:
+    finding->message = "nothing orders these two volatile accesses";
+    finding->detail =
+        "`volatile` goes past the caches, but orders nothing, so the result depends on timing. Atomic accesses "
+        "of system scope can look the same, and those would be no race.";
+    finding->fix =
+        advice(program, scope_between(&explanation->pair) == SCOPE_GROUP ? ADVISE_BARRIER : ADVISE_HAND_OVER);
+    return;
+  default: explain_no_sync(finding, arena, explanation);
   }
 }
 
-static struct site site_of(const struct record *record, const char *role, const struct insn *insn, i32 lane) {
+static struct site site_of(const struct access_record *record, const char *role, const struct insn *insn, i32 lane) {
   return (struct site){role, insn, record->group, insn ? (i32)record->wave : -1, insn ? lane : -1, 0};
 }
 
 // Its two ends: clocks do not keep the hops in between.
-static u32 find_chain(const struct visit *visit, const struct tally *tally, struct site chain[2]) {
-  const struct record *earlier = &tally->earlier;
-  if (tally->cause < IN_FLIGHT || tally->cause > NOT_INVALIDATED || same_wave(earlier, &visit->record)) return 0;
-  const struct insn *left_at = frontier_of(visit, earlier)->left_at;
-  const struct insn *met_at =
-      earlier->group == visit->record.group ? visit->known->met_peers_at : visit->known->met_others_at;
+static u32 find_chain(const struct access_pair *pair, enum cause cause, struct site chain[2]) {
+  const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
+  if (cause < IN_FLIGHT || cause > NOT_INVALIDATED || same_wave(earlier, later)) return 0;
+  const struct wave_clocks *clocks = pair->later->clocks;
+  const struct clock *peers = earlier->group == later->group ? clocks->peers : NULL;
+  bool is_direct = peers && epochs_of(peers)[earlier->wave].issued[earlier->queue] >= earlier->number;
+  const struct clock *leaf =
+      is_direct ? peers : clock_leaf_of(clock_flatten(pair->cursor, clocks->others), earlier->group);
+  const struct insn *left_at = leaf ? epochs_of(leaf)[earlier->wave].left_at : NULL;
+  const struct insn *met_at = is_direct ? clocks->met_peers_at : clocks->met_others_at;
   u32 count = 0;
   if (left_at) chain[count++] = site_of(earlier, left_at->flags & INSN_BARRIER ? "signal" : "release", left_at, -1);
-  if (met_at) chain[count++] = site_of(&visit->record, met_at->flags & INSN_BARRIER ? "wait" : "acquire", met_at, -1);
+  if (met_at) chain[count++] = site_of(later, met_at->flags & INSN_BARRIER ? "wait" : "acquire", met_at, -1);
   return count;
 }
 
-void report_tallies(struct scribe *scribe, const struct visit *visit, const struct allocation *allocation) {
+static bool is_only_a_warning(const struct access_pair *pair, enum cause cause) {
+  const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
+  if (cause == UNMARKED_FLAG) return !((earlier->insn->guesses | later->insn->guesses) & GUESS_TESTED_ONCE);
+  return cause == ONLY_VOLATILE ||
+         (cause == IN_FLIGHT && (earlier->traits & (TRAIT_SCALAR | TRAIT_WRITES)) == TRAIT_SCALAR);
+}
+
+void report_race(struct findings *findings, struct heap_cursor *cursor, const struct current_access *current,
+                 const struct race_tally *tally, const struct allocation *allocation) {
   static const char *const names[] = {[NO_SYNC] = "no-sync",
                                       [IN_FLIGHT] = "in-flight",
                                       [NOT_WRITTEN_BACK] = "not-written-back",
                                       [NOT_INVALIDATED] = "not-invalidated",
                                       [NARROW_SCOPE] = "narrow-scope",
                                       [STALE_POLL] = "stale-poll",
-                                      [UNMARKED_FLAG] = "unmarked-flag"};
-  if (visit->is_muted) scribe->tally_count = 0;
-  for (const struct tally *tally = scribe->tallies; tally < scribe->tallies + scribe->tally_count; tally++) {
-    const struct record *earlier = &tally->earlier, *later = &visit->record;
-    struct site chain[2], sites[] = {site_of(earlier, role_of(earlier), earlier->insn, (i32)tally->earlier_lane),
-                                     site_of(later, role_of(later), later->insn, __builtin_ctzll(tally->lanes))};
-    findings_add(scribe->race->context->findings,
-                 &(struct finding){.kind = "race",
-                                   .cause = names[tally->cause],
-                                   .is_warning = tally->cause == UNMARKED_FLAG ||
-                                                 (tally->cause == IN_FLIGHT &&
-                                                  (earlier->traits & (TRAIT_SCALAR | TRAIT_WRITES)) == TRAIT_SCALAR),
-                                   .moment = {visit->round, later->group, visit->sequence, tally->address},
-                                   .count = (u64)__builtin_popcountll(tally->lanes),
-                                   .sites = sites,
-                                   .site_count = 2,
-                                   .chain = chain,
-                                   .chain_count = find_chain(visit, tally, chain),
-                                   .space = space_name(visit->setting->space),
-                                   .buffer = allocation ? allocation->name : NULL,
-                                   .offset = (i64)(tally->address - (allocation ? allocation->address : 0)),
-                                   .describe = describe,
-                                   .context = &(struct explanation){visit, tally}});
-  }
-  scribe->tally_count = 0;
+                                      [UNMARKED_FLAG] = "unmarked-flag",
+                                      [LOST_UPDATE] = "lost-update",
+                                      [ONLY_VOLATILE] = "no-sync"};
+  const struct access_record *earlier = &tally->earlier, *later = &current->record;
+  const struct insn *insn = earlier->insn ?: later->insn;
+  struct explanation explanation = {
+      {current, earlier, tally->other_work, cursor, false}, tally->cause, insn ? insn->program : NULL};
+  struct site chain[2], sites[] = {site_of(earlier, role_of(earlier), earlier->insn, (i32)tally->earlier_lane),
+                                   site_of(later, role_of(later), later->insn, __builtin_ctzll(tally->lanes))};
+  findings_add(findings, &(struct finding){.kind = "race",
+                                           .cause = names[tally->cause],
+                                           .is_warning = is_only_a_warning(&explanation.pair, tally->cause),
+                                           .moment = {current->round, later->group, current->sequence, tally->address},
+                                           .count = (u64)__builtin_popcountll(tally->lanes),
+                                           .sites = sites,
+                                           .site_count = 2,
+                                           .chain = chain,
+                                           .chain_count = find_chain(&explanation.pair, tally->cause, chain),
+                                           .space = space_name(current->rules->space),
+                                           .buffer = allocation ? allocation->name : NULL,
+                                           .offset = (i64)(tally->address - (allocation ? allocation->address : 0)),
+                                           .describe = describe,
+                                           .context = &explanation});
 }
 
-static u32 lane_at(u64 address, u64 origin, const struct record *record) {
-  return (u32)(((address - origin) & low_bits(64 - ORIGIN_SHIFT)) / record->bytes % MAX_LANES);
-}
-
-void tally_race(const struct change *change, cell list, enum cause cause) {
-  struct scribe *scribe = change->scribe;
-  const struct record *earlier = &((const struct entry *)target_of(list))->record, *later = &change->visit->record;
-  u32 first = lane_at(change->address, change->span->origin, later),
-      last = lane_at(change->end - 1, change->span->origin, later);
-  struct tally *tally = scribe->tallies;
-  while (tally < scribe->tallies + scribe->tally_count &&
-         (tally->earlier.insn != earlier->insn || tally->cause != cause))
-    tally++;
-  if (tally == scribe->tallies + TALLIES) {
-    report_tallies(scribe, change->visit, change->span->allocation);
-    tally = scribe->tallies;
-  }
-  if (tally == scribe->tallies + scribe->tally_count) {
-    *tally =
-        (struct tally){*earlier, cause, 0, change->address, lane_at(change->address, list >> ORIGIN_SHIFT, earlier)};
-    scribe->tally_count++;
-  }
-  tally->lanes |= low_bits(last + 1) & ~low_bits(first);
+void report_late_company(struct findings *findings, const struct work *isolated) {
+  char *message =
+      format_text("%s ran before any other stream had work, so only a summary of it was kept, which cannot tell "
+                  "whether its flags order a later access of another stream; queue both before running either",
+                  isolated->name);
+  findings_add_gap(findings, "race", "late-stream", message);
+  free(message);
 }

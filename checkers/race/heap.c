@@ -14,7 +14,7 @@ static void add_slab(struct heap *heap) {
   for (; bytes; bytes -= HEAP_CHUNK) VEC_PUSH(&heap->spare, slab + bytes - HEAP_CHUNK);
 }
 
-void cursor_refill(struct cursor *cursor) {
+void cursor_refill(struct heap_cursor *cursor) {
   struct heap *heap = cursor->heap;
   pthread_mutex_lock(&heap->lock);
   if (!heap->spare.count) add_slab(heap);

@@ -15,21 +15,21 @@ struct heap {
 };
 
 // Where one thread allocates. A zeroed one, with its heap set, is ready.
-struct cursor {
+struct heap_cursor {
   struct heap *heap;
   u8 *next, *end;
 };
 
-void cursor_refill(struct cursor *cursor);
+void cursor_refill(struct heap_cursor *cursor);
 void heap_free(struct heap *heap);
 
 // `bytes` is a multiple of 8 and fits a chunk. The memory is not zeroed.
-static inline void *heap_take(struct cursor *cursor, size_t bytes) {
+static inline void *heap_take(struct heap_cursor *cursor, size_t bytes) {
   if (UNLIKELY(bytes > (uintptr_t)cursor->end - (uintptr_t)cursor->next)) cursor_refill(cursor);
   cursor->next += bytes;
   return cursor->next - bytes;
 }
 
-static inline void *heap_copy(struct cursor *cursor, const void *from, size_t bytes) {
+static inline void *heap_copy(struct heap_cursor *cursor, const void *from, size_t bytes) {
   return __builtin_memcpy(heap_take(cursor, bytes), from, bytes);
 }

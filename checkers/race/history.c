@@ -1,22 +1,24 @@
 // What one access does to the history of a byte: it is judged against the entries that it could race with, takes the
-// place of those that it stands for, and is added. Histories are shared, so a change makes a new one.
-#include "checkers/race/race.h"
+// place of those that it stands for, and is added.
+#include "checkers/race/history.h"
 
-// With so many entries of one kind from two workgroups that nothing can order, a further site adds little.
+// Where nothing can order workgroups, a later access races with one of any two. So a list needs only two of them for
+// each instruction, and only so many entries in all for a race on the byte to be found.
 enum { MOST_SITES = 6 };
-// An access that has raced with so many of other workgroups looks no further, or a racy kernel takes quadratic time.
+// A list keeps only so many entries of other workgroups that have raced, or a racy kernel would take quadratic time.
 enum { MOST_RIVALS = 32 };
 
 // With absolute origins, and no tags.
 struct lists {
   cell of[LIST_COUNT];
-  enum list newest; // of the two lists of writes
+  enum history_list newest; // of the two lists of writes
 };
 
-static struct entry *head_of(cell list) { return target_of(list); }
+static struct history_entry *head_of(cell list) { return target_of(list); }
+static cell next_in_list(cell list) { return shifted(head_of(list)->next, origin_of(list)); }
 
 ALWAYS_INLINE void unpack(cell value, struct lists *lists) {
-  const struct history *history = tag_of(value) == TAG_HISTORY ? target_of(value) : NULL;
+  const struct access_history *history = tag_of(value) == TAG_HISTORY ? target_of(value) : NULL;
 #pragma GCC unroll 4
   for (u32 list = 0; list < LIST_COUNT; list++)
     lists->of[list] = history                 ? shifted(history->lists[list] & ~(u64)TAG_BITS, origin_of(value))
@@ -26,273 +28,373 @@ ALWAYS_INLINE void unpack(cell value, struct lists *lists) {
   lists->newest = is_plain ? PLAIN_WRITES : COHERENT_WRITES;
 }
 
-static cell pack(const struct change *change, const struct lists *lists) {
+static cell pack(const struct cell_update *update, const struct lists *lists) {
   u32 present = 0;
 #pragma GCC unroll 4
   for (u32 list = 0; list < LIST_COUNT; list++) present |= (u32)(lists->of[list] != 0) << list;
   if (!(present & (present - 1))) return present ? lists->of[__builtin_ctz(present)] | (u32)__builtin_ctz(present) : 0;
-  cell origin = change->span->origin << ORIGIN_SHIFT;
-  struct history *history = heap_take(&change->scribe->cursor, sizeof *history);
+  cell origin = update->bytes->origin << ORIGIN_SHIFT;
+  struct access_history *history = heap_take(&update->writer->cursor, sizeof *history);
   for (u32 list = 0; list < LIST_COUNT; list++) history->lists[list] = shifted(lists->of[list], -origin);
   if (lists->newest == PLAIN_WRITES && lists->of[PLAIN_WRITES]) history->lists[PLAIN_WRITES] |= TAG_NEWEST;
   return (uintptr_t)history | TAG_HISTORY | origin;
 }
 
-struct entry *history_newest_write(cell value) {
+struct history_entry *history_newest_write(cell value) {
   struct lists lists;
   unpack(value, &lists);
   return head_of(lists.of[lists.newest]);
 }
 
-static enum list list_of(const struct record *record) {
-  return (record->traits & TRAIT_WRITES ? PLAIN_WRITES : PLAIN_READS) +
-         (scope_of(record) >= SCOPE_DEVICE ? COHERENT_READS : 0);
+static enum history_list list_of(const struct access_record *record) {
+  bool is_coherent = scope_of(record) >= SCOPE_DEVICE;
+  if (!(record->traits & TRAIT_WRITES)) return is_coherent ? COHERENT_READS : PLAIN_READS;
+  return is_coherent && !(record->traits & (TRAIT_UPDATE | TRAIT_VOLATILE)) ? COHERENT_WRITES : PLAIN_WRITES;
 }
 
-ALWAYS_INLINE enum relation relation_of(const struct change *change, const struct record *earlier) {
-  const struct work *work = change->visit->setting->work;
-  return work_has(work, earlier->group) ? SAME_WORK : relation_to(change->scribe, work, earlier->group);
+ALWAYS_INLINE enum relation relation_of(const struct cell_update *update, const struct access_record *earlier) {
+  const struct work *work = update->current->rules->work;
+  struct history_writer *writer = update->writer;
+  return work_has(work, earlier->group) ? SAME_WORK
+                                        : relation_to(&writer->relations, writer->order->list, work, earlier->group);
 }
 
-// With one stream, what comes after an earlier work's entry in a list is from earlier works too.
-static bool ends_own_work(const struct change *change) { return !change->scribe->race->context->works->many_streams; }
+// Then all that follows an earlier work's entry in a list is from earlier works too.
+static bool has_one_stream(const struct cell_update *update) { return !update->writer->order->list->many_streams; }
 
-// A list from which entries are being dropped. The scribe holds those that are kept ahead of `tail`.
-struct sieve {
+// Just after relation_of.
+static struct access_pair pair_with(const struct cell_update *update, const struct lists *lists,
+                                    const struct access_record *earlier, enum relation relation) {
+  const struct history_entry *load = head_of(lists->of[COHERENT_READS]);
+  bool has_atomic_load = load && !(load->record.traits & (TRAIT_VOLATILE | TRAIT_FAILED_SWAP)) &&
+                         work_has(update->current->rules->work, load->record.group);
+  return (struct access_pair){update->current, earlier, relation == CONCURRENT ? update->writer->relations.other : NULL,
+                              &update->writer->cursor, has_atomic_load};
+}
+
+void history_report_tallies(struct history_writer *writer, const struct current_access *current,
+                            const struct allocation *allocation) {
+  for (u32 i = 0; i < writer->tally_count && !current->is_muted; i++) {
+    const struct race_tally *tally = &writer->tallies[i];
+    if (tally->other_work && stream_order_may_have_lost(writer->order, tally->other_work))
+      report_late_company(writer->findings, tally->other_work);
+    else report_race(writer->findings, &writer->cursor, current, tally, allocation);
+  }
+  writer->tally_count = 0;
+}
+
+static u32 lane_at(u64 address, u64 origin, const struct access_record *record) {
+  return (u32)(((address - origin) & low_bits(64 - ORIGIN_SHIFT)) / record->bytes % MAX_LANES);
+}
+
+static void tally_race(struct cell_update *update, const struct access_pair *pair, cell list, enum cause cause) {
+  struct history_writer *writer = update->writer;
+  const struct access_record *earlier = pair->earlier, *later = &update->current->record;
+  u32 first = lane_at(update->address, update->bytes->origin, later),
+      last = lane_at(update->end - 1, update->bytes->origin, later);
+  struct race_tally *tally = writer->tallies;
+  while (tally < writer->tallies + writer->tally_count &&
+         (tally->earlier.insn != earlier->insn || tally->cause != cause))
+    tally++;
+  if (tally == writer->tallies + TALLIES) {
+    history_report_tallies(writer, update->current, update->bytes->allocation);
+    tally = writer->tallies;
+  }
+  if (tally == writer->tallies + writer->tally_count) {
+    *tally = (struct race_tally){*earlier, pair->other_work, cause,
+                                 0,        update->address,  lane_at(update->address, list >> ORIGIN_SHIFT, earlier)};
+    writer->tally_count++;
+  }
+  tally->lanes |= low_bits(last + 1) & ~low_bits(first);
+  update->has_raced = true;
+}
+
+// A list from which entries are being dropped. The writer holds those that are kept ahead of `tail`.
+struct list_filter {
   cell tail;
   size_t ahead;
 };
 
-static void drop_up_to(struct scribe *scribe, struct sieve *sieve, cell tail) {
-  *sieve = (struct sieve){tail, scribe->kept.count};
+static void drop_up_to(struct history_writer *writer, struct list_filter *filter, cell tail) {
+  *filter = (struct list_filter){tail, writer->kept.count};
 }
 
-static cell what_is_left(struct scribe *scribe, struct sieve sieve) {
-  while (sieve.ahead--) {
-    cell kept = scribe->kept.items[sieve.ahead];
-    struct entry *copy = heap_copy(&scribe->cursor, head_of(kept), entry_bytes(&head_of(kept)->record));
-    copy->next = shifted(sieve.tail, -origin_of(kept));
-    sieve.tail = (uintptr_t)copy | origin_of(kept);
+static cell what_is_left(struct history_writer *writer, struct list_filter filter) {
+  while (filter.ahead--) {
+    cell kept = writer->kept.items[filter.ahead];
+    struct history_entry *copy = heap_copy(&writer->cursor, head_of(kept), entry_bytes(&head_of(kept)->record));
+    copy->next = shifted(filter.tail, -origin_of(kept));
+    filter.tail = (uintptr_t)copy | origin_of(kept);
   }
-  scribe->kept.count = 0;
-  return sieve.tail;
+  writer->kept.count = 0;
+  return filter.tail;
 }
 
 // What a write takes the place of, among the accesses that it is ordered after or is reported with.
 enum replaces { NOTHING, ITS_RIVALS, ITS_LIKE, EVERYTHING };
 
-static bool is_replaced(const struct record *earlier, const struct record *later, enum replaces replaces,
+static bool is_replaced(const struct access_record *earlier, const struct access_record *later, enum replaces replaces,
                         enum cause cause) {
   return replaces == EVERYTHING || (replaces == ITS_RIVALS && cause > COHERENT) ||
          (replaces == ITS_LIKE && earlier->traits == later->traits);
 }
 
-static cell judge_list(struct change *change, cell list, enum replaces replaces) {
-  struct scribe *scribe = change->scribe;
-  struct sieve sieve = {list, 0};
-  u32 rivals = 0;
-  for (cell next; list && rivals < MOST_RIVALS; list = next) {
-    const struct record *earlier = &head_of(list)->record;
-    next = next_in_list(list);
-    enum relation relation = relation_of(change, earlier);
-    if (relation >= BEFORE && ends_own_work(change)) {
-      if (relation == SETTLED || replaces == EVERYTHING) drop_up_to(scribe, &sieve, 0);
-      break;
-    }
-    enum cause cause = relation >= BEFORE ? ORDERED : judge(change->visit, earlier);
-    if (cause > COHERENT && relation == CONCURRENT &&
-        was_handed_over(scribe->race, change->visit->setting->work, earlier->group))
-      cause = ORDERED;
-    if (cause > COHERENT) {
-      tally_race(change, list, cause);
-      change->has_raced = true;
-    }
-    if (relation == SETTLED || (cause != COHERENT && is_replaced(earlier, &change->visit->record, replaces, cause)))
-      drop_up_to(scribe, &sieve, next);
-    else if (next) {
-      VEC_PUSH(&scribe->kept, list);
-      rivals += cause > COHERENT && earlier->group != change->visit->record.group;
-    }
-  }
-  return what_is_left(scribe, sieve);
+// Some stores that are coherent by their encoding still race with certain coherent accesses. Any other access there
+// shows that the word is used for synchronisation.
+static bool is_past_rivals(const struct access_record *store, enum history_list list,
+                           const struct access_record *earlier) {
+  if (list < COHERENT_READS || (scope_of(store) < SCOPE_DEVICE && !(store->traits & TRAIT_MAY_BE_ATOMIC))) return false;
+  return list == COHERENT_READS ? !(earlier->traits & TRAIT_VOLATILE) : !only_accumulates(earlier);
 }
 
-// Drops the entries of the visit's own list that it covers. Lists in global memory can be long, and then only the
+// Two workgroups of an isolated launch may stand for more, which a chain from those two says nothing about.
+static void check_summary(const struct cell_update *update, const struct access_pair *pair, u64 *other_group) {
+  const struct work *work = pair->other_work;
+  if (work->groups <= 2 || !is_isolated(work)) return;
+  if (work_has(work, *other_group) && *other_group != pair->earlier->group && !follows_whole_work(pair))
+    report_late_company(update->writer->findings, work);
+  *other_group = pair->earlier->group;
+}
+
+static cell judge_list(struct cell_update *update, const struct lists *lists, enum history_list which,
+                       enum replaces replaces) {
+  struct history_writer *writer = update->writer;
+  const struct access_record *later = &update->current->record;
+  struct list_filter filter = {lists->of[which], 0};
+  u32 rivals = 0;
+  u64 other_group = 0;
+  for (cell list = lists->of[which], next; list; list = next) {
+    const struct access_record *earlier = &head_of(list)->record;
+    next = next_in_list(list);
+    enum relation relation = relation_of(update, earlier);
+    if (relation >= BEFORE && has_one_stream(update)) {
+      if (relation == SETTLED || replaces == EVERYTHING) drop_up_to(writer, &filter, 0);
+      break;
+    }
+    if (is_past_rivals(later, which, earlier)) break;
+    struct access_pair pair = pair_with(update, lists, earlier, relation);
+    enum cause cause = relation >= BEFORE ? ORDERED : judge(&pair);
+    if (cause > COHERENT) tally_race(update, &pair, list, cause);
+    if (cause == ORDERED && pair.other_work) check_summary(update, &pair, &other_group);
+    bool is_surplus = cause > COHERENT && earlier->group != later->group && ++rivals > MOST_RIVALS;
+    if (relation == SETTLED || is_surplus || (cause != COHERENT && is_replaced(earlier, later, replaces, cause)))
+      drop_up_to(writer, &filter, next);
+    else if (next) VEC_PUSH(&writer->kept, list);
+  }
+  return what_is_left(writer, filter);
+}
+
+// Drops the entries of the access's own list that it covers. Lists in global memory can be long, and then only the
 // newest are looked at. Returns false if the list needs no more of its kind.
-static bool thin_out(const struct change *change, cell *list) {
-  struct scribe *scribe = change->scribe;
-  const struct visit *visit = change->visit;
-  const struct record *later = &visit->record;
-  struct sieve sieve = {*list, 0};
+static bool thin_out(const struct cell_update *update, cell *list) {
+  struct history_writer *writer = update->writer;
+  const struct current_access *current = update->current;
+  const struct access_record *later = &current->record;
+  struct list_filter filter = {*list, 0};
   u64 first_alike = 0, first_of_site = 0;
   u32 alike = 0;
   bool has_two_groups = false;
   for (cell at = *list, next; at; at = next) {
-    const struct record *earlier = &head_of(at)->record;
+    const struct access_record *earlier = &head_of(at)->record;
     next = next_in_list(at);
-    enum relation relation = relation_of(change, earlier);
-    if (visit->setting->is_isolated && relation == SAME_WORK && earlier->traits == later->traits) {
+    enum relation relation = relation_of(update, earlier);
+    if (current->rules->is_isolated && !current->release && relation == SAME_WORK && earlier->traits == later->traits) {
       has_two_groups |= alike++ && earlier->group != first_alike;
       first_alike = earlier->group;
       bool site_has_two = earlier->insn == later->insn && first_of_site && first_of_site != earlier->group;
       if (site_has_two || (has_two_groups && alike >= MOST_SITES)) {
-        scribe->kept.count = 0;
+        writer->kept.count = 0;
         return false;
       }
       if (earlier->insn == later->insn) first_of_site = earlier->group;
     }
     bool is_plain_read = (later->traits & ~TRAIT_SCALAR) == TRAIT_READS;
     if (relation == SETTLED || (relation == BEFORE && (is_plain_read || earlier->traits == later->traits))) {
-      if (ends_own_work(change) && (relation == SETTLED || is_plain_read)) next = 0;
-      drop_up_to(scribe, &sieve, next);
-    } else if (relation < BEFORE && covers(visit, earlier)) {
-      drop_up_to(scribe, &sieve, next);
-    } else if (!next || (earlier->group != later->group && !visit->setting->is_isolated)) {
+      if (has_one_stream(update) && (relation == SETTLED || is_plain_read)) next = 0;
+      drop_up_to(writer, &filter, next);
+    } else if (relation == SAME_WORK && covers(current, earlier)) {
+      drop_up_to(writer, &filter, next);
+    } else if (!next || (earlier->group != later->group && (!current->rules->is_isolated || current->release))) {
       break;
     } else {
-      VEC_PUSH(&scribe->kept, at);
+      VEC_PUSH(&writer->kept, at);
     }
   }
-  *list = what_is_left(scribe, sieve);
+  *list = what_is_left(writer, filter);
   return true;
 }
 
-static const void *sent_by(const struct change *change, struct entry *newest, enum manner manner) {
-  const struct visit *visit = change->visit;
-  if (!is_atomic(&visit->record) || !visit->release) return visit->release;
-  struct cursor *cursor = &change->scribe->cursor;
-  bool continues = newest && newest->sent[0] && relation_of(change, &newest->record) < BEFORE;
-  struct sequence sequence = {.earlier = continues ? sequence_of(cursor, newest) : NULL, .last = visit->release};
-  if (continues && !change->has_raced) {
-    bool is_next_in_list = is_atomic(&newest->record) && list_of(&newest->record) == list_of(&visit->record);
+void observe(struct history_entry *write) {
+  do {
+    __atomic_store_n(&write->record.fate, OBSERVED, __ATOMIC_RELAXED);
+    write = is_atomic(&write->record) ? target_of(write->next) : NULL;
+  } while (write && __atomic_load_n(&write->record.fate, __ATOMIC_RELAXED) == CONTINUED);
+}
+
+const struct clock *released_by(struct heap_cursor *cursor, const struct history_entry *write) {
+  const struct release *shared = (const struct release *)write->sent[0];
+  if (!shared || is_atomic(&write->record) || shared->own.issued[write->record.queue] == write->record.number)
+    return write->sent[0];
+  // Stores that follow each other share a release, which counts only the first of them.
+  struct release own = {.clock = {.group = shared->clock.group, .kind = CLOCK_RELEASE}};
+  memcpy((void *)&own.peers, (const void *)&shared->peers, sizeof own - offsetof(struct release, peers));
+  own.own.issued[write->record.queue] = write->record.number;
+  own.own.left_at = write->record.insn;
+  return defer(cursor, &own.clock);
+}
+
+static const struct clock *sent_by(const struct cell_update *update, struct history_entry *newest,
+                                   enum update_mode mode) {
+  const struct current_access *current = update->current;
+  const struct clock *own = current->release ? &current->release->clock : NULL;
+  if (!is_atomic(&current->record)) return own;
+  struct heap_cursor *cursor = &update->writer->cursor;
+  bool continues = newest && newest->sent[0] && relation_of(update, &newest->record) < BEFORE;
+  const struct clock *earlier = continues ? released_by(cursor, newest) : NULL;
+  if (continues && !update->has_raced) {
+    bool is_next_in_list = is_atomic(&newest->record) && list_of(&newest->record) == list_of(&current->record);
     if (!is_next_in_list) observe(newest);
     else newest->record.fate = MAX(newest->record.fate, CONTINUED);
   }
   // Nobody can tell that an atomic which changed nothing has happened, so nobody can rely on it.
-  return manner == AS_SILENT ? sequence.earlier : heap_copy(cursor, &sequence, sizeof sequence);
+  if (!own || mode == JUDGE_SILENT_WRITE) return earlier;
+  return defer(cursor,
+               &(struct release_sequence){{.group = own->group, .kind = CLOCK_SEQUENCE}, own, earlier, NULL}.clock);
 }
 
-struct entry *entry_create(struct cursor *cursor, const struct record *record, cell next, const void *sent) {
-  struct entry *entry = heap_take(cursor, entry_bytes(record));
+struct history_entry *history_entry_create(struct heap_cursor *cursor, const struct access_record *record, cell next,
+                                           const struct clock *sent) {
+  struct history_entry *entry = heap_take(cursor, entry_bytes(record));
   entry->next = next;
   entry->record = *record;
   if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
   return entry;
 }
 
-// All the lists that an instruction starts can share one entry.
-ALWAYS_INLINE cell pushed(const struct change *change, cell list, const void *sent) {
-  const struct visit *visit = change->visit;
-  struct scribe *scribe = change->scribe;
-  cell origin = change->span->origin << ORIGIN_SHIFT;
-  if (list || sent != visit->release)
-    return (uintptr_t)entry_create(&scribe->cursor, &visit->record, shifted(list, -origin), sent) | origin;
-  if (visit->alone) return (uintptr_t)visit->alone | origin;
-  if (scribe->alone.group != visit->record.group || scribe->alone.sequence != visit->sequence)
-    scribe->alone = (__typeof__(scribe->alone)){visit->record.group, visit->sequence,
-                                                entry_create(&scribe->cursor, &visit->record, 0, sent)};
-  return (uintptr_t)scribe->alone.entry | origin;
+ALWAYS_INLINE cell pushed(const struct cell_update *update, cell list, const struct clock *sent) {
+  const struct current_access *current = update->current;
+  struct history_writer *writer = update->writer;
+  cell origin = update->bytes->origin << ORIGIN_SHIFT;
+  if (list || sent != (const struct clock *)current->release)
+    return (uintptr_t)history_entry_create(&writer->cursor, &current->record, shifted(list, -origin), sent) | origin;
+  if (current->sole) return (uintptr_t)current->sole | origin;
+  if (!is_key_of(writer->sole_key, current)) {
+    writer->sole_key = key_of(current);
+    writer->sole = history_entry_create(&writer->cursor, &current->record, 0, sent);
+  }
+  return (uintptr_t)writer->sole | origin;
 }
 
 // A bit for each list that could hold an access that this one races with.
-static u32 rivals_of(const struct change *change) {
-  const struct record *record = &change->visit->record;
-  const struct setting *setting = change->visit->setting;
-  u32 lists = record->traits & TRAIT_WRITES ? (1 << LIST_COUNT) - 1 : 1 << PLAIN_WRITES | 1 << COHERENT_WRITES;
-  bool meets_coherent = scope_of(record) < SCOPE_DEVICE && !(record->traits & TRAIT_MAY_BE_ATOMIC);
-  // Where any store may be atomic, only a copy in another stream is a plain write to a coherent access.
-  if (scope_of(record) >= SCOPE_DEVICE && setting->space == SPACE_GLOBAL && setting->rules->stores_have_no_scope &&
-      ends_own_work(change))
+static u32 rivals_of(const struct cell_update *update) {
+  const struct access_record *record = &update->current->record;
+  const struct space_rules *rules = update->current->rules;
+  bool writes = record->traits & TRAIT_WRITES, may_be_atomic = record->traits & TRAIT_MAY_BE_ATOMIC;
+  u32 lists = writes ? (1 << LIST_COUNT) - 1 : 1 << PLAIN_WRITES | 1 << COHERENT_WRITES;
+  if (scope_of(record) < SCOPE_DEVICE && !may_be_atomic) return lists;
+  // Where any store may be atomic, most coherent accesses race with no write but a copy in another stream.
+  if (!may_be_atomic && rules->space == SPACE_GLOBAL && rules->memory->stores_have_no_scope && has_one_stream(update) &&
+      !(record->traits & (TRAIT_VOLATILE | TRAIT_UPDATE)) && !only_accumulates(record))
     return lists & 1 << PLAIN_READS;
-  return meets_coherent ? lists : lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES);
+  return lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES | (record->traits & TRAIT_VOLATILE && writes) << COHERENT_READS |
+                  may_be_atomic << COHERENT_WRITES);
 }
 
-static enum replaces what_it_replaces(const struct visit *visit, enum list list) {
-  const struct record *record = &visit->record;
+static enum replaces what_it_replaces(const struct current_access *current, enum history_list list) {
+  const struct access_record *record = &current->record;
   if (!(record->traits & TRAIT_WRITES)) return NOTHING;
+  if (list == COHERENT_READS && record->traits & TRAIT_VOLATILE) return EVERYTHING;
   if (scope_of(record) || is_atomic(record)) return ITS_LIKE;
   // An atomic that does not race with this store could still race with a read before it.
-  bool may_be_exempt = record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) && visit->setting->has_atomics;
+  bool may_be_exempt = record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) && current->rules->has_atomics;
   return list == PLAIN_READS && may_be_exempt ? ITS_RIVALS : EVERYTHING;
 }
 
-bool history_has_unordered_write(const struct change *change, cell value) {
+bool history_has_unordered_write(const struct cell_update *update, cell value) {
   struct lists lists;
   unpack(value, &lists);
-  EACH_BIT (list, rivals_of(change) & (1 << PLAIN_WRITES | 1 << COHERENT_WRITES))
+  EACH_BIT (list, rivals_of(update) & (1 << PLAIN_WRITES | 1 << COHERENT_WRITES))
     for (cell at = lists.of[list]; at; at = next_in_list(at)) {
-      const struct record *earlier = &head_of(at)->record;
-      bool is_before = relation_of(change, earlier) >= BEFORE;
-      if (is_before && ends_own_work(change)) break;
-      if (!is_before && judge(change->visit, earlier) > COHERENT) return true;
+      const struct access_record *earlier = &head_of(at)->record;
+      enum relation relation = relation_of(update, earlier);
+      if (relation >= BEFORE && has_one_stream(update)) break;
+      if (is_past_rivals(&update->current->record, (enum history_list)list, earlier)) break;
+      if (relation < BEFORE && judge((struct access_pair[]){pair_with(update, &lists, earlier, relation)}) > COHERENT)
+        return true;
     }
   return false;
 }
 
 // By another lane of the same instruction, and with all that this one would send.
-static bool is_same_write(const struct entry *newest, const struct visit *visit, enum manner manner) {
-  const struct record *first = &newest->record, *second = &visit->record;
+static bool is_same_write(const struct history_entry *newest, const struct current_access *current,
+                          enum update_mode mode) {
+  const struct access_record *first = &newest->record, *second = &current->record;
   if (!same_wave(first, second) || first->number != second->number || first->insn != second->insn || !first->insn)
     return false;
-  const struct sequence *sequence = newest->sent[0];
-  return !is_atomic(first) || !visit->release || manner == AS_SILENT || (sequence && sequence->last == visit->release);
+  const struct release_sequence *sequence = (const struct release_sequence *)newest->sent[0];
+  return !is_atomic(first) || !current->release || mode == JUDGE_SILENT_WRITE ||
+         (sequence && sequence->clock.kind == CLOCK_SEQUENCE && sequence->last == &current->release->clock);
 }
 
-static NOINLINE cell add_to_lists(struct change *change, cell old, enum manner manner) {
-  const struct visit *visit = change->visit;
-  const struct record *record = &visit->record;
-  enum list own = list_of(record);
+static NOINLINE cell add_to_lists(struct cell_update *update, cell old, enum update_mode mode) {
+  const struct current_access *current = update->current;
+  const struct access_record *record = &current->record;
+  enum history_list own = list_of(record);
   bool writes = record->traits & TRAIT_WRITES;
   struct lists lists;
   unpack(old, &lists);
-  struct entry *newest = head_of(lists.of[lists.newest]);
+  struct history_entry *newest = head_of(lists.of[lists.newest]);
 
-  if (writes && newest && is_same_write(newest, visit, manner)) return old;
-  u32 rivals = manner == AS_REMEMBERED ? 0 : rivals_of(change);
-  if (manner == AS_SILENT && !is_atomic(record)) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
+  if (writes && newest && is_same_write(newest, current, mode)) return old;
+  u32 rivals = mode == ONLY_REMEMBER ? 0 : rivals_of(update);
+  if (mode == JUDGE_SILENT_WRITE && !is_atomic(record)) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
   bool has_changed = false;
   EACH_BIT (list, rivals) {
     cell before = lists.of[list];
-    if (before) lists.of[list] = judge_list(change, before, what_it_replaces(visit, (enum list)list));
+    if (before)
+      lists.of[list] =
+          judge_list(update, &lists, (enum history_list)list, what_it_replaces(current, (enum history_list)list));
     has_changed |= lists.of[list] != before;
   }
-  const void *sent = writes ? sent_by(change, newest, manner) : NULL;
-  if (!lists.of[own] || thin_out(change, &lists.of[own])) {
-    lists.of[own] = pushed(change, lists.of[own], sent);
+  const struct clock *sent = writes ? sent_by(update, newest, mode) : NULL;
+  if (!lists.of[own] || thin_out(update, &lists.of[own])) {
+    lists.of[own] = pushed(update, lists.of[own], sent);
     if (writes) lists.newest = own;
     has_changed = true;
   }
-  return has_changed ? pack(change, &lists) : old;
+  return has_changed ? pack(update, &lists) : old;
 }
 
 // The usual update in place: the byte has only been read, by the wave that now stores to it.
-static bool replaces_own_read(const struct visit *visit, cell old) {
-  const struct entry *read = target_of(old);
+static bool replaces_own_read(const struct current_access *current, cell old) {
+  const struct history_entry *read = target_of(old);
   return tag_of(old) == PLAIN_READS && !read->next && read->record.traits == TRAIT_READS &&
-         same_wave(&read->record, &visit->record) && what_it_replaces(visit, PLAIN_READS) == EVERYTHING;
+         same_wave(&read->record, &current->record) && !(current->record.traits & TRAIT_ASYNC) &&
+         what_it_replaces(current, PLAIN_READS) == EVERYTHING;
 }
 
-static bool is_of_same_site(const struct visit *visit, const struct record *earlier) {
-  return earlier->insn == visit->record.insn && earlier->traits == visit->record.traits &&
-         work_has(visit->setting->work, earlier->group);
+static bool is_of_same_site(const struct current_access *current, const struct access_record *earlier) {
+  return earlier->insn == current->record.insn && earlier->traits == current->record.traits &&
+         work_has(current->rules->work, earlier->group);
 }
 
 // The usual case for a shared input or a counter, in which add_to_lists would find no rival and need no more of its
 // kind.
-static bool has_enough_of_site(const struct change *change, cell old) {
-  const struct visit *visit = change->visit;
-  const struct entry *first = target_of(old);
-  enum list own = list_of(&visit->record);
-  if (!old || tag_of(old) != own || !visit->setting->is_isolated || visit->release || !first->next) return false;
-  const struct record *second = &head_of(first->next)->record;
-  return is_of_same_site(visit, &first->record) && is_of_same_site(visit, second) &&
-         first->record.group != second->group && !(rivals_of(change) >> own & 1);
+static bool has_enough_of_site(const struct cell_update *update, cell old) {
+  const struct current_access *current = update->current;
+  const struct history_entry *first = target_of(old);
+  enum history_list own = list_of(&current->record);
+  if (!old || tag_of(old) != own || !current->rules->is_isolated || current->release || !first->next) return false;
+  const struct access_record *second = &head_of(first->next)->record;
+  return is_of_same_site(current, &first->record) && is_of_same_site(current, second) &&
+         first->record.group != second->group && !(rivals_of(update) >> own & 1);
 }
 
-cell history_add(struct change *change, cell old, enum manner manner) {
-  const struct visit *visit = change->visit;
-  if (has_enough_of_site(change, old)) return old;
-  bool starts_afresh = !is_atomic(&visit->record) && (!old || (manner == AS_NEW && replaces_own_read(visit, old)));
-  return starts_afresh ? pushed(change, 0, visit->release) | list_of(&visit->record)
-                       : add_to_lists(change, old, manner);
+cell history_add(struct cell_update *update, cell old, enum update_mode mode) {
+  const struct current_access *current = update->current;
+  if (has_enough_of_site(update, old)) return old;
+  bool starts_afresh =
+      !is_atomic(&current->record) && (!old || (mode == JUDGE_ACCESS && replaces_own_read(current, old)));
+  return starts_afresh ? pushed(update, 0, (const struct clock *)current->release) | list_of(&current->record)
+                       : add_to_lists(update, old, mode);
 }

@@ -1,6 +1,8 @@
-// Lanes of one store that put different values in one byte. The hardware does not say which wins.
-#include "checkers/race/race.h"
+// Finds the lanes of one store that overlap.
+#include "checkers/race/lane_conflict.h"
 
+#include "checkers/advice.h"
+#include "checkers/guesses/guesses.h"
 #include "memmodel/transfer.h"
 #include "support/hash.h"
 
@@ -13,10 +15,11 @@ struct harmless_pattern {
   u32 bytes;
 };
 
+// With no `values`, any two that overlap do.
 static bool differ(const struct access *access, const u8 *values, u32 first, u32 second) {
   u64 a = access->offset[first], b = access->offset[second], from = MAX(a, b), end = MIN(a, b) + access->bytes;
-  return from < end && memcmp(values + (size_t)first * access->bytes + (from - a),
-                              values + (size_t)second * access->bytes + (from - b), end - from) != 0;
+  return from < end && (!values || memcmp(values + (size_t)first * access->bytes + (from - a),
+                                          values + (size_t)second * access->bytes + (from - b), end - from) != 0);
 }
 
 // Exact where the lanes are aligned to their size, as they nearly always are, so that they overlap only if equal.
@@ -36,19 +39,19 @@ static bool may_overlap(const struct access *access, const u8 *values) {
     u32 at = access->offset[lane] * 0x9e3779b1U >> 23;
     while (lanes[at] && access->offset[lanes[at] - 1] != access->offset[lane]) at = (at + 1) % TABLE;
     if (!lanes[at]) lanes[at] = (u8)(lane + 1);
-    else if (!values || differ(access, values, lanes[at] - 1U, (u32)lane)) return true;
+    else if (differ(access, values, lanes[at] - 1U, (u32)lane)) return true;
   }
   return false;
 }
 
-static bool is_harmless(struct race_group *group, const struct access *access) {
+static bool is_harmless(struct harmless_pattern **patterns, const struct access *access) {
   if (access->repeats) return false;
-  if (!group->patterns) group->patterns = allocate(PATTERNS * sizeof *group->patterns);
+  if (!*patterns) *patterns = allocate(PATTERNS * sizeof **patterns);
   u32 first = (u32)__builtin_ctzll(access->lanes),
       chunks = (u32)divide_up(64 - (u32)__builtin_clzll(access->lanes), CHUNK_LANES);
-  struct harmless_pattern *known = &group->patterns[hash_mix((u64)(access->offset[first] - access->lowest) << 32 |
-                                                             (access->highest - access->lowest)) %
-                                                    PATTERNS];
+  struct harmless_pattern *known =
+      &(*patterns)[hash_mix((u64)(access->offset[first] - access->lowest) << 32 | (access->highest - access->lowest)) %
+                   PATTERNS];
   u32x8 offsets[MAX_LANES / CHUNK_LANES], differences = splat(0);
   for (u32 chunk = 0; chunk < chunks; chunk++) {
     offsets[chunk] = (((const u32x8 *)access->offset)[chunk] - access->lowest) &
@@ -64,12 +67,24 @@ static bool is_harmless(struct race_group *group, const struct access *access) {
   return true;
 }
 
-void check_lane_conflict(struct race_group *group, const struct access_event *event) {
+// One of the lanes wins, as the source asks.
+static bool is_atomic_store(const struct access *access) {
+  const struct insn *insn = access->insn;
+  if (insn->guesses & GUESS_VOLATILE) return false;
+  return access_scopes(access).guaranteed > SCOPE_WAVE ||
+         (insn->guesses & GUESS_ATOMIC_WORD && access->space == SPACE_GLOBAL &&
+          access_scopes(access).widest > SCOPE_WAVE);
+}
+
+void check_lane_conflict(struct harmless_pattern **patterns, struct findings *findings,
+                         const struct access_event *event) {
   const struct access *access = event->access;
-  if (is_harmless(group, access)) return;
-  _Alignas(32) u8 values[MAX_LANES * 16];
-  pack_lanes(access, values);
-  if (!may_overlap(access, values)) return;
+  bool is_update = access->insn->guesses & GUESS_UPDATE;
+  if (is_harmless(patterns, access) || (!is_update && is_atomic_store(access))) return;
+  _Alignas(32) u8 packed[MAX_LANES * 16];
+  const u8 *values = is_update ? NULL : packed;
+  if (values) pack_lanes(access, packed);
+  if (values && !may_overlap(access, values)) return;
   struct site sites[2];
   u64 count = 0, distinct = 0, offset = 0;
   EACH_BIT (second, access->lanes) {
@@ -88,16 +103,21 @@ void check_lane_conflict(struct race_group *group, const struct access_event *ev
     distinct |= (u64)!is_copy << second;
   }
   if (!count) return;
-  findings_add(group->scribe.race->context->findings,
-               &(struct finding){.kind = "race",
-                                 .cause = "lane-conflict",
-                                 .moment = group_now(event->event.group),
-                                 .count = count,
-                                 .sites = sites,
-                                 .site_count = 2,
-                                 .message = "lanes of one store put different values in one place",
-                                 .fix = "let one lane store, give each lane a place of its own, or use an atomic",
-                                 .space = space_name(access->space),
-                                 .buffer = event->allocation ? event->allocation->name : NULL,
-                                 .offset = (i64)(offset - (event->allocation ? event->allocation->address : 0))});
+  findings_add(
+      findings,
+      &(struct finding){
+          .kind = "race",
+          .cause = is_update ? "lost-update" : "lane-conflict",
+          .moment = group_now(event->event.group),
+          .count = count,
+          .sites = sites,
+          .site_count = 2,
+          .message =
+              is_update
+                  ? "lanes of one wave load this word and store what they made of it, so all updates but one are lost"
+                  : "lanes of one store put different values in one place",
+          .fix = advice(access->insn->program, is_update ? ADVISE_ATOMIC_UPDATE : ADVISE_ONE_WRITER),
+          .space = space_name(access->space),
+          .buffer = event->allocation ? event->allocation->name : NULL,
+          .offset = (i64)(offset - (event->allocation ? event->allocation->address : 0))});
 }

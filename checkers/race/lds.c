@@ -1,40 +1,56 @@
-// LDS accesses. Between two barriers most are far from anything that another wave does, so they only go into a log,
-// with the hull of their addresses. An access whose hull meets a rival's moves the rivals into the exact shadow and is
-// judged there. Once every wave has passed a barrier that completes them, log and shadow are emptied.
-#include "checkers/race/race.h"
+// Logs LDS accesses, and judges those that may have rivals.
+#include "checkers/race/lds.h"
 
-#include "isa/purpose.h"
+#include "checkers/guesses/guesses.h"
 #include "memmodel/transfer.h"
 
 enum { MOST_COST = 512 << 10 };
 
-void lds_create(struct race_group *group) {
-  const struct work *work = group->info->work;
-  struct race_lds *lds = &group->lds;
+void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer) {
+  const struct work *work = sync->info->work;
+  *lds = (struct lds_checker){sync,
+                              writer,
+                              {work, sync->global->memory, NULL, SPACE_LDS, false, work->program->uses.acquires_lds,
+                               sync->global->same_value_races},
+                              .waves = allocate(work->group_waves * sizeof *lds->waves)};
   lds->is_watched = work->group_waves > 1 || work->program->has_copies;
   lds->shadow.line_count = divide_up(round_up(work->lds_bytes, work->program->config.target->lds_granule), LINE_BYTES);
   lds->shadow.lines = allocate((lds->shadow.line_count + 1) * sizeof(cell));
   lds->logging_waves = (u32)low_bits(work->group_waves);
-  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = lds->owned[kind] = NOWHERE;
-  lds_clear(group);
+  for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = lds->owners[kind].hull = NOWHERE;
+  lds_clear(lds);
 }
 
-void lds_destroy(struct race_group *group) {
-  for (u32 wave = 0; wave < group->info->work->group_waves; wave++)
-    for (u32 kind = 0; kind < LOGS; kind++) VEC_FREE(&group->waves[wave].logs[kind].accesses);
-  arena_free(&group->lds.arenas[0]);
-  arena_free(&group->lds.arenas[1]);
-  free(group->lds.shadow.lines);
-  free(group->lds.first_writes);
-  for (u32 kind = 0; kind < LOGS; kind++) free(group->lds.owners[kind]);
+void lds_destroy(struct lds_checker *lds) {
+  for (u32 wave = 0; wave < lds->rules.work->group_waves; wave++)
+    for (u32 kind = 0; kind < LOGS; kind++) VEC_FREE(&lds->waves[wave].logs[kind].accesses);
+  arena_free(&lds->arenas[0]);
+  arena_free(&lds->arenas[1]);
+  free(lds->shadow.lines);
+  free(lds->first_values.of_dword);
+  for (u32 kind = 0; kind < LOGS; kind++) free(lds->owners[kind].of_byte);
+  free(lds->waves);
 }
 
-static void clear_logs(struct race_group *group) {
-  struct race_lds *lds = &group->lds;
-  for (u32 kind = 0; kind < LOGS; kind++)
-    if (lds->owned[kind].end) owners_clear(group, kind);
+static size_t shadowed_bytes(const struct lds_checker *lds) { return lds->shadow.line_count * LINE_BYTES; }
+
+static void forget_owners(struct lds_checker *lds, u32 kind) {
+  if (!lds->owners[kind].hull.end) return;
+  owners_clear(&lds->owners[kind]);
+  EACH_BIT (wave, lds->logging_waves) lds->waves[wave].logs[kind].marked = 0;
+}
+
+static bool meets_owner(struct lds_checker *lds, u32 kind, const struct access *access, i32 but_wave) {
+  EACH_BIT (wave, lds->logging_waves)
+    lds->cost += owners_mark(&lds->owners[kind], &lds->waves[wave].logs[kind], shadowed_bytes(lds)) *
+                 sizeof(struct logged_access);
+  return owners_meet(&lds->owners[kind], access, but_wave);
+}
+
+static void clear_logs(struct lds_checker *lds) {
+  for (u32 kind = 0; kind < LOGS; kind++) forget_owners(lds, kind);
   EACH_BIT (number, lds->logging_waves) {
-    struct race_wave *wave = &group->waves[number];
+    struct lds_wave *wave = &lds->waves[number];
     memset(wave->last_logged, 0, sizeof wave->last_logged);
     for (u32 kind = 0; kind < LOGS; kind++) {
       wave->logs[kind].accesses.count = 0;
@@ -49,86 +65,84 @@ static void clear_logs(struct race_group *group) {
   arena_reset(&lds->arenas[0]);
 }
 
-static struct hull shadow_hull(const struct race_lds *lds) {
+static struct hull shadow_hull(const struct lds_checker *lds) {
   struct hull all = NOWHERE;
   for (u32 kind = 0; kind < LOGS; kind++) hull_widen(&all, lds->in_shadow[kind]);
   return all;
 }
 
-static void clear_shadow(struct race_group *group) {
-  struct race_lds *lds = &group->lds;
+static void clear_shadow(struct lds_checker *lds) {
   struct hull all = shadow_hull(lds);
   if (!all.end) return;
   for (u64 line = all.start / LINE_BYTES; line < divide_up(all.end, LINE_BYTES); line++)
-    shadow_set_line(&group->scribe, &lds->shadow.lines[line], 0);
+    shadow_set_line(lds->writer, &lds->shadow.lines[line], 0);
   for (u32 kind = 0; kind < LOGS; kind++) lds->in_shadow[kind] = NOWHERE;
-  for (u32 wave = 0; wave < group->info->work->group_waves; wave++)
-    memset(group->waves[wave].last_in_shadow, 0, sizeof group->waves[wave].last_in_shadow);
+  for (u32 wave = 0; wave < lds->rules.work->group_waves; wave++)
+    memset(lds->waves[wave].last_in_shadow, 0, sizeof lds->waves[wave].last_in_shadow);
 }
 
-void lds_clear(struct race_group *group) {
-  clear_shadow(group);
-  clear_logs(group);
-  first_values_clear(&group->lds);
+void lds_clear(struct lds_checker *lds) {
+  clear_shadow(lds);
+  clear_logs(lds);
+  first_values_clear(&lds->first_values);
 }
 
-static size_t quiet_bytes(const struct race_group *group, u64 starts) {
-  return sizeof(struct quiet_access) +
-         (starts & (starts - 1) ? group->info->work->program->config.lanes * sizeof(u32) : 0);
+static size_t logged_bytes(const struct lds_checker *lds, u64 starts) {
+  return sizeof(struct logged_access) +
+         (starts & (starts - 1) ? lds->rules.work->program->config.lanes * sizeof(u32) : 0);
 }
 
-ALWAYS_INLINE void add_to_log(struct race_group *group, struct race_wave *wave, struct quiet_access *quiet, u32 kind,
+ALWAYS_INLINE void add_to_log(struct lds_checker *lds, struct lds_wave *wave, struct logged_access *entry, u32 kind,
                               struct hull hull) {
-  VEC_PUSH(&wave->logs[kind].accesses, quiet);
+  VEC_PUSH(&wave->logs[kind].accesses, entry);
   hull_widen(&wave->logs[kind].hull, hull);
-  hull_widen(&group->lds.logged[kind], hull);
-  wave->last_logged[quiet->record.queue] = MAX(wave->last_logged[quiet->record.queue], quiet->record.number);
-  if (kind != ACCESS_LOAD) hull_widen(&group->lds.written, hull);
-  group->lds.logging_waves |= 1U << quiet->record.wave;
+  hull_widen(&lds->logged[kind], hull);
+  wave->last_logged[entry->record.queue] = MAX(wave->last_logged[entry->record.queue], entry->record.number);
+  if (kind != ACCESS_LOAD) hull_widen(&lds->written, hull);
+  lds->logging_waves |= 1U << entry->record.wave;
 }
 
-static void note_in_shadow(struct race_group *group, const struct record *record, u32 kind, struct hull hull) {
-  hull_widen(&group->lds.in_shadow[kind], hull);
-  if (kind != ACCESS_LOAD) hull_widen(&group->lds.written, hull);
-  struct race_wave *wave = &group->waves[record->wave];
+static void note_in_shadow(struct lds_checker *lds, const struct access_record *record, u32 kind, struct hull hull) {
+  hull_widen(&lds->in_shadow[kind], hull);
+  if (kind != ACCESS_LOAD) hull_widen(&lds->written, hull);
+  struct lds_wave *wave = &lds->waves[record->wave];
   wave->last_in_shadow[record->queue] = MAX(wave->last_in_shadow[record->queue], record->number);
 }
 
-static void move_to_shadow(struct race_group *group, const struct quiet_access *quiet, u32 kind) {
-  static const struct knowledge nothing;
-  struct visit visit = {.record = quiet->record,
-                        .setting = &group->lds_setting,
-                        .known = &nothing,
-                        .release = quiet->release,
-                        .sequence = quiet->sequence};
-  EACH_QUIET_RUN (run, quiet) {
-    u64 address = quiet_offset(quiet, run.lane), bytes = quiet->record.bytes;
-    shadow_remember(
-        &group->lds.shadow, &group->scribe, &visit,
-        &(struct span){.address = address, .end = address + run.count * bytes, .origin = address - run.lane * bytes});
+static void move_to_shadow(struct lds_checker *lds, const struct logged_access *entry, u32 kind) {
+  static const struct wave_clocks nothing;
+  struct current_access current = {.record = entry->record,
+                                   .rules = &lds->rules,
+                                   .clocks = &nothing,
+                                   .release = entry->release,
+                                   .sequence = entry->sequence};
+  EACH_LOGGED_RUN (run, entry) {
+    u64 address = logged_offset(entry, run.lane), bytes = entry->record.bytes;
+    shadow_remember(&lds->shadow, lds->writer, &current,
+                    &(struct touched_bytes){
+                        .address = address, .end = address + run.count * bytes, .origin = address - run.lane * bytes});
   }
-  note_in_shadow(group, &quiet->record, kind, quiet->hull);
+  note_in_shadow(lds, &entry->record, kind, entry->hull);
 }
 
 // Writes move all together and in order, so that the shadow knows the newest. Reads move only if they meet `reads`.
-static void flush_logs(struct race_group *group, struct hull reads) {
-  struct race_lds *lds = &group->lds;
+static void flush_logs(struct lds_checker *lds, struct hull reads) {
   for (u32 kind = 0; kind < LOGS; kind++) {
     if (kind == ACCESS_LOAD ? !hulls_meet(lds->logged[kind], reads) : !lds->logged[kind].end) continue;
     lds->logged[kind] = NOWHERE;
-    owners_clear(group, kind);
+    forget_owners(lds, kind);
     EACH_BIT (wave, lds->logging_waves) {
-      struct quiet_log *log = &group->waves[wave].logs[kind];
+      struct lds_log *log = &lds->waves[wave].logs[kind];
       size_t kept = 0;
       log->hull = NOWHERE;
       lds->cost += log->accesses.count;
-      VEC_EACH (quiet, &log->accesses) {
-        if (kind != ACCESS_LOAD || hulls_meet((*quiet)->hull, reads)) {
-          move_to_shadow(group, *quiet, kind);
+      VEC_EACH (entry, &log->accesses) {
+        if (kind != ACCESS_LOAD || hulls_meet((*entry)->hull, reads)) {
+          move_to_shadow(lds, *entry, kind);
           continue;
         }
-        hull_widen(&log->hull, (*quiet)->hull);
-        log->accesses.items[kept++] = *quiet;
+        hull_widen(&log->hull, (*entry)->hull);
+        log->accesses.items[kept++] = *entry;
       }
       log->accesses.count = kept;
       hull_widen(&lds->logged[kind], log->hull);
@@ -136,64 +150,76 @@ static void flush_logs(struct race_group *group, struct hull reads) {
   }
 }
 
-static NOINLINE bool meets_logged(struct race_group *group, const struct access *access, const struct record *record,
-                                  u32 kind, struct hull hull) {
+static NOINLINE bool meets_logged(struct lds_checker *lds, const struct access *access,
+                                  const struct access_record *record, u32 kind, struct hull hull) {
   // A wave's own accesses are no rivals, but for its copies. Nor would the logs keep its stores and atomics in order.
   bool mixes_writes =
       kind != ACCESS_LOAD && record->traits & TRAIT_WRITES && is_atomic(record) != (kind == ACCESS_ATOMIC);
   i32 but_wave = mixes_writes ? -1 : record->wave;
-  if (hulls_meet(group->lds.owned[kind], hull)) return owners_meet(group, kind, access, but_wave);
-  bool own_too = mixes_writes || group->info->work->program->has_copies;
-  EACH_BIT (wave, group->lds.logging_waves & ~((u32)!own_too << record->wave)) {
-    const struct quiet_log *log = &group->waves[wave].logs[kind];
+  if (hulls_meet(lds->owners[kind].hull, hull)) return meets_owner(lds, kind, access, but_wave);
+  bool own_too = mixes_writes || lds->rules.work->program->has_copies;
+  EACH_BIT (wave, lds->logging_waves & ~((u32)!own_too << record->wave)) {
+    const struct lds_log *log = &lds->waves[wave].logs[kind];
     if (!hulls_meet(log->hull, hull)) continue;
-    group->lds.cost += log->accesses.count;
-    VEC_EACH (quiet, &log->accesses)
-      if (hulls_meet((*quiet)->hull, hull) &&
-          (wave != record->wave || mixes_writes || (*quiet)->record.traits & TRAIT_ASYNC))
-        return owners_meet(group, kind, access, but_wave);
+    lds->cost += log->accesses.count;
+    VEC_EACH (entry, &log->accesses)
+      if (hulls_meet((*entry)->hull, hull) &&
+          (wave != record->wave || mixes_writes || (*entry)->record.traits & TRAIT_ASYNC))
+        return meets_owner(lds, kind, access, but_wave);
+  }
+  return false;
+}
+
+// Whether a copy meets the hull of an LDS access that its wave has not waited for.
+static bool may_overtake(const struct lds_checker *lds, const struct event *event, u32 kind, struct hull hull) {
+  const struct lds_log *log = &lds->waves[event->wave].logs[kind];
+  if (lds->waves[event->wave].last_logged[QUEUE_LDS] <= event->progress->done[QUEUE_LDS]) return false;
+  for (size_t i = log->accesses.count; i--;) {
+    const struct logged_access *entry = log->accesses.items[i];
+    if (entry->record.queue != QUEUE_LDS) continue;
+    if (entry->record.number <= event->progress->done[QUEUE_LDS]) break;
+    if (hulls_meet(entry->hull, hull)) return true;
   }
   return false;
 }
 
 // Most accesses are loads, of a tile that nobody has written since the barrier.
-static bool may_have_rivals(const struct race_lds *lds, const struct access *access, struct hull hull) {
+static bool may_have_rivals(const struct lds_checker *lds, const struct access *access, struct hull hull) {
   return access->kind != ACCESS_LOAD || hulls_meet(lds->written, hull);
 }
 
-static NOINLINE bool has_rivals(struct race_group *group, const struct access *access, const struct record *record,
-                                struct hull hull) {
+static NOINLINE bool has_rivals(struct lds_checker *lds, const struct event *event, const struct access *access,
+                                const struct access_record *record, struct hull hull) {
   static const u8 rivals[] = {[ACCESS_LOAD] = 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
                               [ACCESS_STORE] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
                               [ACCESS_ATOMIC] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE};
-  const struct race_lds *lds = &group->lds;
   // What a swap touches depends on memory, and an atomic's result can bring what others have sent.
   if (access->kind == ACCESS_ATOMIC && access->insn->memory.is_swap) return true;
   EACH_BIT (kind, rivals[access->kind] | (access->kind == ACCESS_ATOMIC && access->result ? 1 << ACCESS_ATOMIC : 0))
     if (hulls_meet(lds->in_shadow[kind], hull) ||
-        (hulls_meet(lds->logged[kind], hull) && meets_logged(group, access, record, (u32)kind, hull)))
+        (record->traits & TRAIT_ASYNC && may_overtake(lds, event, (u32)kind, hull)) ||
+        (hulls_meet(lds->logged[kind], hull) && meets_logged(lds, access, record, (u32)kind, hull)))
       return true;
   return false;
 }
 
-static NOINLINE void judge_exactly(struct race_group *group, const struct event *event, const struct access *access,
-                                   const struct quiet_access *quiet, bool is_muted) {
-  struct race_lds *lds = &group->lds;
-  struct hull hull = quiet->hull;
-  struct visit *visit = &(struct visit){quiet->record,
-                                        &group->lds_setting,
-                                        &group->waves[event->wave].known,
-                                        quiet->release,
-                                        group->info->round,
-                                        quiet->sequence,
-                                        {0},
-                                        NULL,
-                                        is_muted};
-  memcpy(visit->done, &event->progress->done, sizeof visit->done);
-  flush_logs(group, access->kind == ACCESS_LOAD ? NOWHERE : hull);
+static NOINLINE void judge_exactly(struct lds_checker *lds, const struct event *event, const struct access *access,
+                                   const struct logged_access *entry, bool is_muted) {
+  struct hull hull = entry->hull;
+  struct current_access *current = &(struct current_access){entry->record,
+                                                            &lds->rules,
+                                                            &lds->sync->waves[event->wave].clocks,
+                                                            entry->release,
+                                                            event->group->round,
+                                                            entry->sequence,
+                                                            {0},
+                                                            NULL,
+                                                            is_muted};
+  memcpy(current->done, &event->progress->done, sizeof current->done);
+  flush_logs(lds, access->kind == ACCESS_LOAD ? NOWHERE : hull);
   if (insn_can_acquire(access->insn, true) && access->kind != ACCESS_STORE)
-    sync_acquire(group, event, access, &lds->shadow);
-  if (access->kind == ACCESS_LOAD && access->insn->flags & INSN_SEEDS_SWAP) return;
+    sync_acquire(lds->sync, event, access, &lds->shadow, 0, NULL);
+  if (access->kind == ACCESS_LOAD && access->insn->guesses & GUESS_SEEDS_SWAP) return;
   _Alignas(32) u8 values[MAX_LANES * 16];
   if (access->kind == ACCESS_STORE) pack_lanes(access, values);
   bool by_lane = access->kind == ACCESS_ATOMIC && access->insn->memory.is_swap;
@@ -202,91 +228,83 @@ static NOINLINE void judge_exactly(struct race_group *group, const struct event 
   runs.continues = by_lane ? 0 : access->continues;
   EACH_RUN (run, &runs, by_lane ? 0 : access->repeats) {
     u64 address = access->offset[run.lane], skipped = (u64)run.lane * access->bytes, swapped = 0;
-    struct span span = {
-        address, address + (u64)run.count * access->bytes, address - skipped, group->info->lds + address, NULL, NULL};
-    if (access->kind == ACCESS_STORE) span.after = values + skipped;
+    struct touched_bytes touched = {
+        address, address + (u64)run.count * access->bytes, address - skipped, event->group->lds + address, NULL, NULL};
+    if (access->kind == ACCESS_STORE) touched.after = values + skipped;
     if (by_lane) {
-      memcpy(&swapped, span.before, access->bytes);
+      memcpy(&swapped, touched.before, access->bytes);
       swapped = atomic_result(access, run.lane, swapped);
-      span.after = (const u8 *)&swapped;
+      touched.after = (const u8 *)&swapped;
     }
-    shadow_visit(&lds->shadow, &group->scribe, visit, &span);
+    shadow_access(&lds->shadow, lds->writer, current, &touched);
   }
-  note_in_shadow(group, &visit->record, access->kind, hull);
-  if (group->scribe.tally_count) report_tallies(&group->scribe, visit, NULL);
+  note_in_shadow(lds, &current->record, access->kind, hull);
+  shadow_report(lds->writer, current, NULL);
 }
 
-void lds_on_access(struct race_group *group, const struct event *event, const struct access *access, bool is_muted) {
-  struct race_lds *lds = &group->lds;
-  caught_up(group, event);
+void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted) {
+  sync_caught_up(lds->sync, event);
   u64 starts = run_starts(access, access->repeats);
-  size_t bytes = quiet_bytes(group, starts);
-  struct quiet_access *quiet = arena_raw(&lds->arenas[0], bytes);
+  size_t bytes = logged_bytes(lds, starts);
+  struct logged_access *entry = arena_raw(&lds->arenas[0], bytes);
   struct hull hull = {access->lowest, access->highest + access->bytes};
-  quiet->hull = hull;
-  fill_record(&quiet->record, group, event, access);
-  quiet->release =
-      access->kind != ACCESS_LOAD && group->lds_setting.has_atomics ? sync_release(group, event, access, false) : NULL;
-  if (UNLIKELY(group->lds_setting.has_atomics)) first_values_on_access(group, access, &quiet->record);
-  quiet->sequence = group->info->sequence++;
+  entry->hull = hull;
+  fill_record(&entry->record, event, access);
+  entry->release =
+      access->kind != ACCESS_LOAD && lds->rules.has_atomics ? sync_release(lds->sync, event, access) : NULL;
+  if (UNLIKELY(lds->rules.has_atomics))
+    first_values_on_access(&lds->first_values, shadowed_bytes(lds), access, &entry->record,
+                           &lds->sync->waves[event->wave].clocks, &lds->writer->history.cursor);
+  entry->sequence = event->group->sequence++;
   lds->cost += bytes;
-  if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(group, access, &quiet->record, hull)) {
-    judge_exactly(group, event, access, quiet, is_muted);
-  } else if (access->kind != ACCESS_LOAD || !(access->insn->flags & INSN_SEEDS_SWAP)) {
-    quiet->starts = starts;
-    quiet->continues = access->continues;
-    for (u32 lane = 0; lane < (bytes - sizeof *quiet) / sizeof(u32); lane += 32)
-      memcpy(&quiet->offsets[lane], &access->offset[lane], 32 * sizeof(u32));
-    add_to_log(group, &group->waves[event->wave], quiet, access->kind, hull);
+  if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(lds, event, access, &entry->record, hull)) {
+    judge_exactly(lds, event, access, entry, is_muted);
+  } else if (access->kind != ACCESS_LOAD || !(access->insn->guesses & GUESS_SEEDS_SWAP)) {
+    entry->starts = starts;
+    entry->continues = access->continues;
+    for (u32 lane = 0; lane < (bytes - sizeof *entry) / sizeof(u32); lane += 32)
+      memcpy(&entry->offsets[lane], &access->offset[lane], 32 * sizeof(u32));
+    add_to_log(lds, &lds->waves[event->wave], entry, access->kind, hull);
   }
   if (LIKELY(lds->cost < MOST_COST)) return;
-  flush_logs(group, (struct hull){0, UINT32_MAX});
-  clear_logs(group);
+  flush_logs(lds, (struct hull){0, UINT32_MAX});
+  clear_logs(lds);
 }
 
-static bool is_complete(const u32 *numbers, const struct frontier *frontier) {
-  return !bits_from_chunk((u32x8)(*(const u32x8_unaligned *)numbers > frontier->done));
+static bool is_complete(const u32 *numbers, const struct epoch *epoch) {
+  return !bits_from_chunk((u32x8)(*(const u32x8_unaligned *)numbers > epoch->done));
 }
 
 // Copies are meant to stay in flight across a barrier.
-static NOINLINE void keep_incomplete(struct race_group *group, const struct clock *known) {
-  struct race_lds *lds = &group->lds;
-  struct kept {
-    struct quiet_access *quiet;
+static NOINLINE void keep_incomplete(struct lds_checker *lds, const struct clock *known) {
+  struct kept_access {
+    struct logged_access *entry;
     u32 kind;
   };
-  VEC(struct kept) kept = {0};
+  VEC(struct kept_access) kept = {0};
   EACH_BIT (wave, lds->logging_waves)
     for (u32 kind = 0; kind < LOGS; kind++)
-      VEC_EACH (at, &group->waves[wave].logs[kind].accesses) {
-        const struct quiet_access *quiet = *at;
-        if (frontiers_of(known)[wave].done[quiet->record.queue] >= quiet->record.number) continue;
-        size_t bytes = quiet_bytes(group, quiet->starts);
-        VEC_PUSH(&kept, (struct kept){arena_copy(&lds->arenas[1], quiet, bytes), kind});
+      VEC_EACH (at, &lds->waves[wave].logs[kind].accesses) {
+        const struct logged_access *entry = *at;
+        if (epochs_of(known)[wave].done[entry->record.queue] >= entry->record.number) continue;
+        size_t bytes = logged_bytes(lds, entry->starts);
+        VEC_PUSH(&kept, (struct kept_access){arena_copy(&lds->arenas[1], entry, bytes), kind});
       }
-  clear_logs(group);
+  clear_logs(lds);
   struct arena emptied = lds->arenas[0];
   lds->arenas[0] = lds->arenas[1];
   lds->arenas[1] = emptied;
-  VEC_EACH (one, &kept)
-    add_to_log(group, &group->waves[one->quiet->record.wave], one->quiet, one->kind, one->quiet->hull);
+  VEC_EACH (one, &kept) add_to_log(lds, &lds->waves[one->entry->record.wave], one->entry, one->kind, one->entry->hull);
   VEC_FREE(&kept);
 }
 
-void lds_forget(struct race_group *group, const struct clock *known) {
-  bool logs_are_complete = true, shadow_is_complete = shadow_hull(&group->lds).end;
-  EACH_BIT (wave, group->lds.logging_waves)
-    logs_are_complete &= is_complete(group->waves[wave].last_logged, &frontiers_of(known)[wave]);
-  for (u32 wave = 0; wave < known->waves && shadow_is_complete; wave++)
-    shadow_is_complete = is_complete(group->waves[wave].last_in_shadow, &frontiers_of(known)[wave]);
-  if (shadow_is_complete) clear_shadow(group);
-  if (!logs_are_complete) keep_incomplete(group, known);
-  else if (group->lds.logging_waves || group->lds.cost) clear_logs(group);
-}
-
-void lds_move_releases(struct race_group *group, const struct release *(*move)(void *context, const struct release *),
-                       void *context) {
-  EACH_BIT (wave, group->lds.logging_waves)
-    for (u32 kind = ACCESS_STORE; kind < LOGS; kind++)
-      VEC_EACH (quiet, &group->waves[wave].logs[kind].accesses) (*quiet)->release = move(context, (*quiet)->release);
+void lds_forget(struct lds_checker *lds, const struct clock *known) {
+  bool logs_are_complete = true, shadow_is_complete = shadow_hull(lds).end;
+  EACH_BIT (wave, lds->logging_waves)
+    logs_are_complete &= is_complete(lds->waves[wave].last_logged, &epochs_of(known)[wave]);
+  for (u32 wave = 0; wave < known->size && shadow_is_complete; wave++)
+    shadow_is_complete = is_complete(lds->waves[wave].last_in_shadow, &epochs_of(known)[wave]);
+  if (shadow_is_complete) clear_shadow(lds);
+  if (!logs_are_complete) keep_incomplete(lds, known);
+  else if (lds->logging_waves || lds->cost) clear_logs(lds);
 }

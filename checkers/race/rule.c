@@ -1,146 +1,222 @@
 // The race rule, leg by leg, and the cause that is named when it fails.
 #include "checkers/race/rule.h"
 
-#include "isa/purpose.h"
+#include "checkers/guesses/guesses.h"
+#include "isa/classes.h"
+
+static u32 lds_traits(const struct access *access, u32 traits) {
+  const struct insn *insn = access->insn;
+  if (access->kind == ACCESS_STORE) return traits | TRAIT_MAY_SET_FLAG;
+  if (is_marked_as_atomic(insn) && access->kind == ACCESS_LOAD) return traits | TRAIT_POLL | SCOPE_SYSTEM;
+  // LDS has no caches, so a poll needs no mark.
+  if (access->kind == ACCESS_ATOMIC || traits & TRAIT_POLL) traits |= SCOPE_SYSTEM;
+  return traits | (insn->guesses & GUESS_FEEDS_BRANCH ? TRAIT_FLAG : 0);
+}
+
+static u32 global_traits(const struct access *access, const struct memory_rules *rules, u32 traits) {
+  const struct insn *insn = access->insn;
+  struct scopes scopes = insn->memory.global_scopes;
+  u32 scope = scopes.guaranteed;
+  if (insn->unit == UNIT_SMEM) traits |= TRAIT_SCALAR;
+  else if (traits & TRAIT_POLL && rules->group_shares_cache) scope = MAX(scope, SCOPE_GROUP);
+  if (insn->guesses & GUESS_VOLATILE && !(traits & TRAIT_POLL)) traits |= TRAIT_VOLATILE;
+  if (access->kind == ACCESS_STORE && !scope) {
+    if (scopes.widest >= SCOPE_DEVICE && insn->guesses & GUESS_ATOMIC_WORD) scope = scopes.widest;
+    else if (scopes.widest >= SCOPE_DEVICE) traits |= TRAIT_MAY_BE_ATOMIC;
+    if (!scope && scopes.widest >= SCOPE_GROUP && rules->group_shares_cache) traits |= TRAIT_MAY_SET_FLAG;
+  }
+  if (traits & TRAIT_WRITES && (rules->writes_through || scope >= SCOPE_DEVICE || traits & TRAIT_SCALAR))
+    traits |= TRAIT_THROUGH;
+  return traits | scope;
+}
 
 u16 traits_of(const struct access *access, const struct memory_rules *rules) {
   const struct insn *insn = access->insn;
   u32 traits = (access->kind != ACCESS_LOAD ? TRAIT_WRITES : 0) | (access->kind != ACCESS_STORE ? TRAIT_READS : 0);
-  bool is_store = access->kind == ACCESS_STORE, is_lds = access->space == SPACE_LDS;
-  if (!is_store && insn->flags & INSN_POLL) traits |= TRAIT_POLL;
+  bool is_lds = access->space == SPACE_LDS;
+  if (access->kind != ACCESS_STORE && insn->guesses & GUESS_POLL) traits |= TRAIT_POLL;
   // A load straight into LDS reads global memory in its turn, like any other.
   if (insn->memory.is_copy && access->kind != ACCESS_ATOMIC && (is_lds || access->queue != QUEUE_LOAD))
     return (u16)(traits | TRAIT_ASYNC |
                  (rules->writes_through || insn->memory.scope >= SCOPE_DEVICE ? TRAIT_THROUGH : 0));
-  // Where a workgroup has one cache, there is nothing to mark: an atomic or a poll is coherent within it.
-  bool coherent_in_group = access->kind == ACCESS_ATOMIC || traits & TRAIT_POLL;
-  if (is_lds) {
-    if (is_store) return (u16)(traits | TRAIT_MAY_SET_FLAG);
-    if (is_marked_as_atomic(insn) && access->kind == ACCESS_LOAD) return (u16)(traits | TRAIT_POLL | SCOPE_SYSTEM);
-    return (u16)(traits | (coherent_in_group ? SCOPE_SYSTEM : 0) | (insn->flags & INSN_FEEDS_BRANCH ? TRAIT_FLAG : 0));
-  }
-  u32 scope = insn->memory.scope;
-  if (insn->unit == UNIT_SMEM) traits |= TRAIT_SCALAR;
-  else if (coherent_in_group && rules->group_shares_cache) scope = MAX(scope, SCOPE_GROUP);
-  if (traits & TRAIT_WRITES && (rules->writes_through || scope >= SCOPE_DEVICE || traits & TRAIT_SCALAR))
-    traits |= TRAIT_THROUGH;
-  if (is_store && rules->stores_have_no_scope) traits |= TRAIT_MAY_BE_ATOMIC;
-  // A workgroup-scope store is marked only where that does something, but for GFX9, where it always is.
-  if (is_store && !scope && rules->group_shares_cache && insn->program->config.target->generation > GFX9)
-    traits |= TRAIT_MAY_SET_FLAG;
-  return (u16)(traits | scope);
+  if (insn->guesses & GUESS_UPDATE) traits |= TRAIT_UPDATE;
+  return (u16)(is_lds ? lds_traits(access, traits) : global_traits(access, rules, traits));
 }
 
-enum scope scope_between(const struct visit *visit, const struct record *earlier) {
-  const struct work *work = visit->setting->work;
-  if (earlier->group == visit->record.group) return SCOPE_GROUP;
-  bool in_one_cluster = work->cluster_groups > 1 && work_has(work, earlier->group) &&
-                        (earlier->group - work->first_group) / work->cluster_groups ==
-                            (visit->record.group - work->first_group) / work->cluster_groups;
+bool only_accumulates(const struct access_record *record) {
+  if (!is_atomic(record)) return false;
+  return !record->insn->memory.returns && !record->insn->memory.is_swap && !insn_is(record->insn, CLASS_EXCHANGE);
+}
+
+enum scope scope_between(const struct access_pair *pair) {
+  const struct work *work = pair->later->rules->work;
+  u64 earlier = pair->earlier->group, later = pair->later->record.group;
+  if (earlier == later) return SCOPE_GROUP;
+  bool in_one_cluster =
+      work->cluster_groups > 1 && !pair->other_work &&
+      (earlier - work->first_group) / work->cluster_groups == (later - work->first_group) / work->cluster_groups;
   return in_one_cluster ? SCOPE_CLUSTER : SCOPE_DEVICE;
 }
 
-static const struct frontier *frontier_in(const struct visit *visit, const struct clock *peers,
-                                          const struct clock *others, const struct record *earlier) {
-  const struct clock *leaf = earlier->group == visit->record.group ? peers : clock_leaf_of(others, earlier->group);
-  return leaf ? &frontiers_of(leaf)[earlier->wave] : NULL;
+// The first three legs, as the steps that the earlier access must be known to have taken.
+static struct clock_question question_for(const struct access_pair *pair, enum scope scope) {
+  const struct access_record *earlier = pair->earlier;
+  const struct space_rules *rules = pair->later->rules;
+  struct clock_question question = {.group = earlier->group,
+                                    .wave = earlier->wave,
+                                    .queue = earlier->queue,
+                                    .number = earlier->number,
+                                    .wanted = STEP_ISSUED};
+  if (pair->other_work) {
+    question.stream_leaf = stream_leaf_of(pair->other_work);
+    question.position = (u32)pair->other_work->position;
+  }
+  bool is_global = rules->space == SPACE_GLOBAL;
+  if (scope == SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES)
+    question.wanted |= STEP_PUBLISHED;
+  // In LDS, the release itself says that a write which has been read is complete.
+  if (is_global && __atomic_load_n(&earlier->fate, __ATOMIC_RELAXED) == OBSERVED) return question;
+  bool stays_in_order = scope == SCOPE_GROUP && is_global && rules->memory->group_keeps_order &&
+                        !((earlier->traits | pair->later->record.traits) & (TRAIT_SCALAR | TRAIT_ASYNC));
+  question.wanted |= !stays_in_order ? STEP_COMPLETE : rules->memory->barrier_overtakes ? STEP_PUBLISHED : 0;
+  return question;
 }
 
-const struct frontier *frontier_of(const struct visit *visit, const struct record *earlier) {
-  return frontier_in(visit, visit->known->peers, visit->known->others, earlier);
+static u32 known_steps(const struct access_pair *pair, struct clock_question question, const struct clock *peers,
+                       const struct clock *others) {
+  u32 known = 0;
+  if (peers && question.group == pair->later->record.group)
+    known = epoch_answer(&epochs_of(peers)[question.wave], &question);
+  const struct clock *more[] = {pair->other_work ? pair->later->rules->inherited : NULL, others};
+  for (size_t i = 0; i < COUNT_OF(more); i++)
+    if (more[i] && (question.wanted &= ~known)) known |= clock_answer(pair->cursor, more[i], &question);
+  return known;
 }
 
-// The first three legs.
-static enum cause reach_of(const struct visit *visit, const struct frontier *frontier, const struct record *earlier,
-                           enum scope scope) {
-  if (!frontier || frontier->issued[earlier->queue] < earlier->number) return NO_SYNC;
-  const struct setting *setting = visit->setting;
-  bool stays_in_order = scope == SCOPE_GROUP && setting->space == SPACE_GLOBAL && setting->rules->group_keeps_order &&
-                        !((earlier->traits | visit->record.traits) & (TRAIT_SCALAR | TRAIT_ASYNC));
-  bool has_landed = earlier->fate == OBSERVED && setting->space == SPACE_GLOBAL; // in LDS, the release says so
-  if (frontier->done[earlier->queue] < earlier->number && !stays_in_order && !has_landed) return IN_FLIGHT;
-  bool needs_write_back = scope == SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES;
-  return needs_write_back && published_in(frontier, earlier->queue) < earlier->number ? NOT_WRITTEN_BACK : ORDERED;
-}
-
-enum cache stale_cache(const struct visit *visit, const struct record *write) {
-  enum scope scope = scope_between(visit, write);
-  if (scope_of(&visit->record) >= scope) return CACHE_COUNT;
+static u32 caches_on_path(const struct access_pair *pair, enum scope scope) {
+  const struct current_access *later = pair->later;
+  if (later->rules->space != SPACE_GLOBAL || !(pair->earlier->traits & TRAIT_WRITES) ||
+      !(later->record.traits & TRAIT_READS) || scope_of(&later->record) >= scope)
+    return 0;
   u32 path = scope == SCOPE_DEVICE ? 1 << CACHE_FAR : 0;
-  if (visit->record.traits & TRAIT_SCALAR) path |= 1 << CACHE_SCALAR;
-  else if (scope > SCOPE_GROUP || !visit->setting->rules->group_shares_cache) path |= 1 << CACHE_NEAR;
+  if (later->record.traits & TRAIT_SCALAR) return path | 1 << CACHE_SCALAR;
+  return path | (scope > SCOPE_GROUP || !later->rules->memory->group_shares_cache ? 1 << CACHE_NEAR : 0);
+}
+
+static enum cache first_stale_cache(const struct access_pair *pair, const struct clock_question *question, u32 path) {
+  const struct wave_clocks *clocks = pair->later->clocks;
+  const struct clock *asked = NULL;
   EACH_BIT (cache, path) {
-    const struct frontier *fresh =
-        frontier_in(visit, visit->known->fresh_peers[cache], visit->known->fresh_others[cache], write);
-    if (reach_of(visit, fresh, write, scope) != ORDERED) return (enum cache)cache;
+    if (asked && clocks->fresh[cache] == asked) continue;
+    const struct clock *peers = cache == CACHE_NEAR ? clocks->fresh_peers : NULL;
+    if (question->wanted & ~known_steps(pair, *question, peers, clocks->fresh[cache])) return (enum cache)cache;
+    asked = clocks->fresh[cache];
   }
   return CACHE_COUNT;
 }
 
-static bool is_coherent_with(const struct record *access, const struct record *other, enum scope scope) {
-  if (scope_of(access) >= scope || (access->traits & TRAIT_MAY_BE_ATOMIC && scope_of(other) >= scope)) return true;
+enum cache stale_cache(const struct access_pair *pair) {
+  enum scope scope = scope_between(pair);
+  struct clock_question question = question_for(pair, scope);
+  return first_stale_cache(pair, &question, caches_on_path(pair, scope));
+}
+
+bool follows_whole_work(const struct access_pair *pair) {
+  struct clock_question question = question_for(pair, SCOPE_DEVICE);
+  question.group = 0;
+  return known_steps(pair, question, NULL, pair->later->clocks->others);
+}
+
+static enum cause missing_leg(const struct access_pair *pair, enum scope scope) {
+  const struct wave_clocks *clocks = pair->later->clocks;
+  struct clock_question question = question_for(pair, scope);
+  u32 path = caches_on_path(pair, scope);
+  if (path && first_stale_cache(pair, &question, path) == CACHE_COUNT) return ORDERED;
+  u32 missing = question.wanted & ~known_steps(pair, question, clocks->peers, clocks->others);
+  if (!missing) return path ? NOT_INVALIDATED : ORDERED;
+  return missing & STEP_ISSUED                             ? NO_SYNC
+         : missing & STEP_COMPLETE || scope < SCOPE_DEVICE ? IN_FLIGHT
+                                                           : NOT_WRITTEN_BACK;
+}
+
+// Whether one side of a pair is an atomic access that reaches the other: by its encoding, or where that is ambiguous
+// by what the other side shows of the word.
+static bool is_coherent_with(const struct access_pair *pair, const struct access_record *access,
+                             const struct access_record *other, enum scope scope) {
+  if (scope_of(access) >= scope) return true;
+  if (access->traits & TRAIT_MAY_BE_ATOMIC) {
+    if (scope_of(other) >= scope) return !only_accumulates(other);
+    return pair->has_atomic_load && other->traits & TRAIT_MAY_BE_ATOMIC;
+  }
   bool may_set_flag =
       !access->insn ? access->traits & TRAIT_WRITES : access->traits & TRAIT_MAY_SET_FLAG && scope == SCOPE_GROUP;
   return may_set_flag && other->traits & TRAIT_POLL && scope_of(other) >= scope;
 }
 
-static bool is_marked(const struct record *record) {
-  return is_atomic(record) || (record->insn && record->insn->memory.scope > SCOPE_WAVE) ||
-         record->traits & TRAIT_MAY_BE_ATOMIC;
+// Compilers build narrow atomics from a compare-and-swap, which then fails when a neighbouring byte changes.
+static bool is_beside_swap(const struct access_record *swap, const struct access_record *write) {
+  return swap->traits & TRAIT_FAILED_SWAP && write->bytes < 4;
 }
 
-static bool is_stale_poll(const struct record *record, enum scope scope) {
+static bool is_marked(const struct access_record *record) {
+  return is_atomic(record) || record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_FAILED_SWAP) ||
+         (record->insn && (record->insn->memory.scope > SCOPE_WAVE || scope_of(record) >= SCOPE_DEVICE));
+}
+
+static bool is_stale_poll(const struct access_record *record, enum scope scope) {
   return record->traits & TRAIT_POLL && !is_marked(record) && scope_of(record) < scope;
 }
 
-static bool tests_flag_of(const struct record *read, const struct record *write) {
+static bool tests_flag_of(const struct access_record *read, const struct access_record *write) {
   return read->traits & TRAIT_FLAG && (read->traits & TRAIT_SPREAD ? is_atomic(write) : write->traits & TRAIT_WRITES);
 }
 
-static enum cause why_unsynchronised(const struct record *first, const struct record *second, enum space space,
-                                     enum scope scope) {
+static enum cause why_unsynchronised(const struct access_record *first, const struct access_record *second,
+                                     enum space space, enum scope scope) {
   if (tests_flag_of(first, second) || tests_flag_of(second, first)) return UNMARKED_FLAG;
   if (space == SPACE_LDS) return NO_SYNC; // it has no caches, whatever a flat instruction is marked with
   if (is_stale_poll(first, scope) || is_stale_poll(second, scope)) return STALE_POLL;
-  bool both_plain_stores = first->traits & second->traits & TRAIT_MAY_BE_ATOMIC;
-  return is_marked(first) && is_marked(second) && !both_plain_stores ? NARROW_SCOPE : NO_SYNC;
+  bool has_plain_store = (first->traits | second->traits) & TRAIT_MAY_BE_ATOMIC;
+  return is_marked(first) && is_marked(second) && !has_plain_store ? NARROW_SCOPE : NO_SYNC;
 }
 
-// A copy is an actor of its own, which joins its wave at the covering wait, or through a barrier in LDS that it
-// arrives at. Like copies stay in order.
-static enum cause judge_within_wave(const struct visit *visit, const struct record *earlier) {
-  bool in_flight = earlier->traits & TRAIT_ASYNC && visit->done[earlier->queue] < earlier->number;
-  bool in_order =
-      earlier->queue == visit->record.queue && (earlier->traits == visit->record.traits || is_atomic(&visit->record));
-  if (!in_flight || in_order) return ORDERED;
-  const struct frontier *learnt = frontier_of(visit, earlier);
-  return learnt && learnt->done[earlier->queue] >= earlier->number ? ORDERED : IN_FLIGHT;
+// A copy runs beside its wave. It can be overtaken until the covering wait, or a barrier in LDS that it arrives at, and
+// it can overtake the wave's LDS accesses. Like copies stay in order, but for the asynchronous ones (CDNA5 10.8).
+static enum cause judge_within_wave(const struct access_pair *pair) {
+  const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
+  bool may_be_overtaken = earlier->traits & TRAIT_ASYNC || (later->traits & TRAIT_ASYNC && earlier->queue == QUEUE_LDS);
+  if (!may_be_overtaken || pair->later->done[earlier->queue] >= earlier->number) return ORDERED;
+  bool is_like_copy = earlier->traits == later->traits && earlier->queue != QUEUE_ASYNC;
+  if (earlier->queue == later->queue && (is_like_copy || earlier->number == later->number || is_atomic(later)))
+    return ORDERED;
+  const struct wave_clocks *clocks = pair->later->clocks;
+  struct clock_question question = {earlier->group,  0, earlier->wave, earlier->queue,
+                                    earlier->number, 0, STEP_COMPLETE};
+  return known_steps(pair, question, clocks->peers, clocks->others) & STEP_COMPLETE ? ORDERED : IN_FLIGHT;
 }
 
-enum cause judge(const struct visit *visit, const struct record *earlier) {
-  const struct record *later = &visit->record;
-  if (same_wave(earlier, later)) return judge_within_wave(visit, earlier);
-  enum scope scope = scope_between(visit, earlier);
-  enum cause cause = reach_of(visit, frontier_of(visit, earlier), earlier, scope);
-  bool needs_fresh =
-      visit->setting->space == SPACE_GLOBAL && earlier->traits & TRAIT_WRITES && later->traits & TRAIT_READS;
-  if (cause == ORDERED && needs_fresh && stale_cache(visit, earlier) != CACHE_COUNT) cause = NOT_INVALIDATED;
-  if (cause == ORDERED) return ORDERED;
-  if (is_coherent_with(earlier, later, scope) && is_coherent_with(later, earlier, scope)) return COHERENT;
-  return cause == NO_SYNC ? why_unsynchronised(earlier, later, visit->setting->space, scope) : cause;
+enum cause judge(const struct access_pair *pair) {
+  const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
+  if (same_wave(earlier, later)) return judge_within_wave(pair);
+  if (is_beside_swap(earlier, later) || is_beside_swap(later, earlier)) return COHERENT;
+  enum scope scope = scope_between(pair);
+  u32 shared = earlier->traits & later->traits;
+  bool are_coherent = is_coherent_with(pair, earlier, later, scope) && is_coherent_with(pair, later, earlier, scope);
+  if (are_coherent && !(shared & (TRAIT_UPDATE | TRAIT_VOLATILE))) return COHERENT;
+  enum cause cause = missing_leg(pair, scope);
+  if (cause != NO_SYNC) return are_coherent ? ORDERED : cause;
+  if (shared & TRAIT_UPDATE) return LOST_UPDATE;
+  return are_coherent ? ONLY_VOLATILE : why_unsynchronised(earlier, later, pair->later->rules->space, scope);
 }
 
-bool covers(const struct visit *visit, const struct record *earlier) {
-  const struct record *later = &visit->record;
-  if (earlier->traits != later->traits) return false;
-  if (same_wave(earlier, later))
+bool covers(const struct current_access *current, const struct access_record *earlier) {
+  const struct access_record *later = &current->record;
+  if (earlier->traits != later->traits || earlier->group != later->group) return false;
+  if (earlier->wave == later->wave)
     return earlier->queue == later->queue ? earlier->number <= later->number
-                                          : visit->done[earlier->queue] >= earlier->number;
-  if (visit->setting->space == SPACE_GLOBAL && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES)
+                                          : current->done[earlier->queue] >= earlier->number;
+  if (current->rules->space == SPACE_GLOBAL && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES)
     return false;
-  const struct frontier *frontier = frontier_of(visit, earlier);
-  // Accesses that are coherent only so far are exempt against different waves.
-  bool same_exemptions = earlier->group == later->group || !(scope_of(later) || later->traits & TRAIT_MAY_SET_FLAG) ||
-                         scope_of(later) >= SCOPE_DEVICE;
-  return frontier && same_exemptions && frontier->done[earlier->queue] >= earlier->number;
+  const struct clock *peers = current->clocks->peers;
+  return peers && epochs_of(peers)[earlier->wave].done[earlier->queue] >= earlier->number;
 }

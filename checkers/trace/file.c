@@ -16,8 +16,9 @@ static bool check_header(const u8 *file, size_t size, struct error *error) {
   if (size < TRACE_HEADER_BYTES) return fail(error, "the trace is truncated");
   u32 version;
   memcpy(&version, file + magic, sizeof version);
-  return version == TRACE_VERSION ||
-         fail(error, "the trace has format version %u, and this consan-emu reads version %d", version, TRACE_VERSION);
+  return (version >= 1 && version <= TRACE_VERSION) ||
+         fail(error, "the trace has format version %u, and this consan-emu reads versions 1 to %d", version,
+              TRACE_VERSION);
 }
 
 static bool check_chunks(const u8 *file, size_t size, struct error *error) {

@@ -9,7 +9,7 @@
 #include "checkers/checker.h"
 
 #define TRACE_MAGIC "CONSANTR"
-enum { TRACE_VERSION = 1, TRACE_HEADER_BYTES = 12, CHUNK_BYTES = 1 << 20, LARGEST_CHUNK = 1 << 30 };
+enum { TRACE_VERSION = 2, TRACE_HEADER_BYTES = 12, CHUNK_BYTES = 1 << 20, LARGEST_CHUNK = 1 << 30 };
 
 struct chunk_header {
   u32 size, stored_size, crc;
@@ -21,7 +21,7 @@ enum record_kind {
   RECORD_SETTINGS = 1, // seed, TRACE_ bits
   RECORD_OBJECT,       // its bytes
   RECORD_PROGRAM,      // object, kernel, unlimited registers
-  RECORD_INSN,         // program, address, flags, dead dwords
+  RECORD_INSN,         // program, address, guesses << GUESSES_AT, dead dwords
   RECORD_WORK,         // the fields of struct work
   RECORD_WORK_STATE,   // first group, WORK_ bits
   RECORD_MANY_STREAMS, // whether there are
@@ -33,18 +33,19 @@ enum record_kind {
   RECORD_BEGIN_GROUP, // place, serial, round, waves
   RECORD_COMMITTED,   // place
   RECORD_WAVE,        // place, wave, round: the one that the next four are about
-  RECORD_ACCESS,      // an event (instruction, progress), then the fields of struct access; the fifth is 0
-  RECORD_CACHE,       // an event
-  RECORD_BARRIER,     // an event, stage, barrier, the leader's place
-  RECORD_WAVE_END,    // an event
-  RECORD_PIECE,       // which global access of this round, a piece
+  RECORD_ACCESS,   // an event (instruction, progress), then the fields of struct access; the fifth is its stale lanes
+  RECORD_CACHE,    // an event
+  RECORD_BARRIER,  // an event, stage, barrier, the leader's place
+  RECORD_WAVE_END, // an event
+  RECORD_PIECE,    // which global access of this round, a piece
   RECORD_ROUND_END,
   RECORD_DISPATCH, // struct traced_dispatch
   RECORD_END,      // how the run ended
 };
 
-enum { WORK_FINISHED = 1, WORK_HAS_COMPANY = 2, WORK_FORGOTTEN = 4 };
-enum { TRACE_SAME_VALUE_RACES = 1, TRACE_CONSAN_LIMITS = 2 };
+enum { WORK_HAS_COMPANY = 2, WORK_FORGOTTEN = 4 };
+enum { TRACE_SAME_VALUE_RACES = 1, TRACE_CONSAN_LIMITS = 2, TRACE_STALE_LOADS = 4 };
+enum { GUESSES_AT = 10, RECORDED_GUESSES = 7 };
 enum { TRACE_HOST_VISIBLE = 1, TRACE_UNCHECKED = 2, TRACE_UNINITIALIZED = 4 };
 enum { TRACE_RESULT = 1, TRACE_DATA = 2, TRACE_SECOND = 4 };
 // Of a piece, a checker needs only which bytes change.

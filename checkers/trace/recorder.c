@@ -18,11 +18,7 @@ struct recorder {
   struct traced_code code;
   struct map numbers; // of objects, programs and instructions, plus 1, by their address on the host
   u32 objects, places;
-  VEC(struct known_work {
-    u64 first_group;
-    u64 state;
-  })
-  works;
+  VEC(u64) works; // their first workgroups
   bool is_in_round;
   u64 last_copy, notes;
   const struct place *last_place;
@@ -132,7 +128,8 @@ static u64 define_insn(struct recorder *recorder, const struct insn *insn) {
   VEC_PUSH(&recorder->code.insns, insn);
   u64 program = define_program(recorder, insn->program);
   start(recorder, RECORD_INSN);
-  PUT(recorder, program, insn->address, insn->flags, insn->memory.dead_dwords);
+  PUT(recorder, program, insn->address, (u64)(insn->guesses & RECORDED_GUESSES) << GUESSES_AT,
+      insn->memory.dead_dwords);
   return number;
 }
 
@@ -145,28 +142,25 @@ static void define_work(struct recorder *recorder, const struct work *work) {
   put(recorder, work->after.count);
   put_all(recorder, work->after.items, work->after.count);
   put_sized(recorder, work->name, strlen(work->name));
-  VEC_PUSH(&recorder->works, (struct known_work){work->first_group, 0});
+  VEC_PUSH(&recorder->works, work->first_group);
 }
 
-// The list of works changes only between rounds: new ones join at its end, and any may finish or be forgotten.
+// The list of works changes only between rounds: new ones join at its end, and any may be forgotten.
 static void follow_works(struct recorder *recorder) {
   const struct work_list *list = recorder->context->works;
-  size_t known = recorder->works.count, next = 0;
-  u64 last = known ? recorder->works.items[known - 1].first_group : 0;
-  VEC_EACH (work, &list->works) {
-    if ((*work)->first_group > last) define_work(recorder, *work);
-  }
-  VEC_EACH (known_work, &recorder->works) {
-    const struct work *work = next < list->works.count ? list->works.items[next] : NULL;
-    bool is_kept = work && work->first_group == known_work->first_group;
-    u64 state = is_kept ? (u64)(work->finished * WORK_FINISHED | work->has_company * WORK_HAS_COMPANY) : WORK_FORGOTTEN;
-    if (state != known_work->state) {
-      start(recorder, RECORD_WORK_STATE);
-      PUT(recorder, known_work->first_group, state);
+  size_t known = recorder->works.count, old = list->works.count, kept = 0;
+  while (old && (!known || list->works.items[old - 1]->first_group > recorder->works.items[known - 1])) old--;
+  for (size_t i = 0; i < known && old < known; i++) {
+    u64 first_group = recorder->works.items[i];
+    if (kept < old && list->works.items[kept]->first_group == first_group) {
+      recorder->works.items[kept++] = first_group;
+      continue;
     }
-    if (is_kept) recorder->works.items[next++] = (struct known_work){work->first_group, state};
+    start(recorder, RECORD_WORK_STATE);
+    PUT(recorder, first_group, WORK_FORGOTTEN);
   }
-  recorder->works.count = next;
+  recorder->works.count = old;
+  while (old < list->works.count) define_work(recorder, list->works.items[old++]);
   if (list->many_streams == recorder->has_many_streams) return;
   start(recorder, RECORD_MANY_STREAMS);
   put(recorder, recorder->has_many_streams = list->many_streams);
@@ -231,6 +225,10 @@ static void *create_group(void *self, struct group_info *info) {
   place->info = info;
   place->number = recorder->places++;
   enter_round(recorder);
+  if (info->work->has_company) {
+    start(recorder, RECORD_WORK_STATE);
+    PUT(recorder, info->work->first_group, WORK_HAS_COMPANY);
+  }
   start(recorder, RECORD_CREATE_PLACE);
   PUT(recorder, place->number, info->work->first_group, info->index_in_cluster);
   return place;
@@ -327,7 +325,7 @@ static void on_access(void *state, struct access_event *event) {
   bool in_lds = access->space == SPACE_LDS;
   bool has_data = access->data && (in_lds || (access->kind == ACCESS_STORE && !lanes_ascend(access)));
   bool has_second = has_data && access->second;
-  PUT(recorder, access->space, access->kind, access->queue, access->bytes, 0 /* reserved */,
+  PUT(recorder, access->space, access->kind, access->queue, access->bytes, event->stale_lanes,
       ~access->lanes & low_bits(access->insn->program->config.lanes),
       (u64)((access->result != NULL) * TRACE_RESULT | has_data * TRACE_DATA | has_second * TRACE_SECOND));
   if (!in_lds) PUT(recorder, event->allocation->address, zigzag((i64)(access->base - event->allocation->address)));
@@ -374,7 +372,8 @@ static void *create(const struct check_context *context) {
   }
   start(recorder, RECORD_SETTINGS);
   PUT(recorder, context->seed,
-      (u64)(context->same_value_races * TRACE_SAME_VALUE_RACES | settings->consan_limits * TRACE_CONSAN_LIMITS));
+      (u64)(context->same_value_races * TRACE_SAME_VALUE_RACES | settings->consan_limits * TRACE_CONSAN_LIMITS |
+            context->loads_may_be_stale * TRACE_STALE_LOADS));
   return recorder;
 }
 

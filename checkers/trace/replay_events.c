@@ -53,6 +53,7 @@ void replay_begin_group(struct replayer *replayer) {
 }
 
 void replay_committed(struct replayer *replayer) {
+  TELL(replayer, before_commit, replayer->self);
   struct replayed_place *place = take_entry(replayer, &replayer->places);
   if (place) TELL(replayer, on_committed, place->state);
 }
@@ -149,7 +150,7 @@ void replay_access(struct replayer *replayer) {
   access.kind = (u8)take_within(replayer, ACCESS_LOAD, ACCESS_ATOMIC);
   access.queue = (u8)take_within(replayer, 0, QUEUE_COUNT - 1);
   access.bytes = (u8)take_within(replayer, 1, access.kind == ACCESS_LOAD ? MOST_BYTES : MOST_STORED_BYTES);
-  take_within(replayer, 0, 0); // reserved
+  event.stale_lanes = take(replayer);
   access.lanes = ~take(replayer) & low_bits(access.stride);
   u64 bits = take(replayer);
   bool is_atomic = access.insn->memory.atomic && (access.bytes == 4 || access.bytes == 8);
@@ -218,6 +219,7 @@ void replay_piece(struct replayer *replayer) {
   const struct replayed_access *access = &replayer->accesses.items[replayer->last_note];
   struct piece piece = {.allocation = access->allocation};
   if (!take_piece(replayer, &piece, after)) return;
+  TELL(replayer, before_commit, replayer->self);
   for (struct note *note = access->notes; note; note = note->next) note->on_piece(note, &piece);
 }
 

@@ -1,8 +1,10 @@
 // Replays the records that say what there is: settings, code, works and allocations.
+#include "checkers/guesses/guesses.h"
 #include "checkers/race/race.h"
 #include "checkers/trace/replaying.h"
 
 #define LARGEST_ALLOCATION (1ULL << 40)
+#define MOST_GROUPS (1ULL << 46)
 enum { MOST_STREAMS = 1 << 20, MOST_LDS = 1 << 20, MOST_CLUSTER_GROUPS = 64 };
 
 static const char *take_text(struct replayer *replayer, struct arena *arena) {
@@ -17,6 +19,7 @@ static void replay_settings(struct replayer *replayer) {
   u64 bits = take(replayer);
   summary->same_value_races = replayer->context.same_value_races = bits & TRACE_SAME_VALUE_RACES;
   summary->consan_limits = replayer->settings.consan_limits = bits & TRACE_CONSAN_LIMITS;
+  replayer->context.loads_may_be_stale = bits & TRACE_STALE_LOADS;
   garbage_init(&replayer->garbage, summary->seed);
   replayer->settings.retention = RETAIN_FIRST_RECORD;
   replayer->checker = summary->consan_limits ? &sieve_checker : &race_checker;
@@ -39,7 +42,8 @@ static void replay_program(struct replayer *replayer) {
   struct code_object *code = object < replayer->objects.count ? replayer->objects.items[object] : NULL;
   if (!require(replayer, code && kernel < code->kernel_count, "a record names a kernel that is not there") || !code)
     return;
-  struct program *program = program_create(code, &code->kernels[kernel], unlimited_registers, &replayer->error);
+  struct program *program =
+      program_create_with_guesses(code, &code->kernels[kernel], unlimited_registers, &replayer->error);
   if (!require(replayer, program, replayer->error.message)) return;
   VEC_PUSH(&replayer->code->programs, program);
   VEC_PUSH(&replayer->indexed_blocks, 0);
@@ -63,7 +67,6 @@ static struct insn *find_insn(struct replayer *replayer, u64 number, u64 address
 // Code that was reached through a pointer may be explored from another place than in the run, so what was found out
 // about its loads is taken from the trace.
 static void replay_insn(struct replayer *replayer) {
-  const u32 purposes = INSN_POLL | INSN_FEEDS_BRANCH | INSN_SEEDS_SWAP;
   u64 number = take(replayer), address = take_within(replayer, 0, low_bits(48)), flags = take(replayer),
       dead_dwords = take(replayer);
   struct program *program = decodes_itself(replayer) ? program_numbered(replayer, number) : NULL;
@@ -71,7 +74,7 @@ static void replay_insn(struct replayer *replayer) {
   if (!find_insn(replayer, number, address)) program_block(program, address, (struct static_mode){0});
   struct insn *insn = find_insn(replayer, number, address);
   if (!require(replayer, insn && !insn->problem, "an event's instruction is not in the code") || !insn) return;
-  insn->flags = (insn->flags & ~purposes) | ((u32)flags & purposes);
+  insn->guesses = (insn->guesses & ~RECORDED_GUESSES) | (flags >> GUESSES_AT & RECORDED_GUESSES);
   insn->memory.dead_dwords = (u16)dead_dwords;
   VEC_PUSH(&replayer->code->insns, insn);
 }
@@ -92,8 +95,8 @@ static void replay_work(struct replayer *replayer) {
   work->number = take(replayer);
   u64 program = take(replayer);
   if (program) work->program = program_numbered(replayer, program - 1);
-  work->first_group = take_within(replayer, last ? last->first_group + last->groups : 1, INT64_MAX);
-  work->groups = take_within(replayer, 0, INT64_MAX);
+  work->first_group = take_within(replayer, last ? last->first_group + last->groups : 1, MOST_GROUPS);
+  work->groups = take_within(replayer, 0, MOST_GROUPS);
   work->stream = (u32)take_within(replayer, 0, MOST_STREAMS);
   work->position = take(replayer);
   work->group_waves = (u32)take_within(replayer, 0, MAX_GROUP_WAVES);
@@ -115,14 +118,12 @@ const struct work *take_work(struct replayer *replayer) {
 
 static void replay_work_state(struct replayer *replayer) {
   u64 first_group = take(replayer), state = take(replayer);
+  struct work *found = (struct work *)work_of(&replayer->works, first_group);
+  if (found) found->has_company = state & WORK_HAS_COMPANY;
+  if (!(state & WORK_FORGOTTEN)) return;
   size_t kept = 0;
-  VEC_EACH (work, &replayer->works.works) {
-    if ((*work)->first_group == first_group) {
-      (*work)->finished = state & WORK_FINISHED;
-      (*work)->has_company = state & WORK_HAS_COMPANY;
-    }
-    if ((*work)->first_group != first_group || !(state & WORK_FORGOTTEN)) replayer->works.works.items[kept++] = *work;
-  }
+  VEC_EACH (work, &replayer->works.works)
+    if (*work != found) replayer->works.works.items[kept++] = *work;
   replayer->works.works.count = kept;
 }
 

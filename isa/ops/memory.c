@@ -44,8 +44,8 @@ void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kin
     memory->returns = is_atomic && bit_field(syntax->words[1], 20, 1);
   } else if (generation == GFX11 || insn->unit == UNIT_SMEM) {
     bool glc = take_flag(syntax, "glc");
-    take_flag(syntax, "slc");
-    take_flag(syntax, "dlc");
+    bool slc = take_flag(syntax, "slc");
+    memory->is_volatile = take_flag(syntax, "dlc") && !slc; // both together are nontemporal
     // On a vector store glc is a hint. A scalar store that has it writes through (CDNA3 8.1).
     bool is_coherent = is_atomic || (glc && (kind == ACCESS_LOAD || insn->unit == UNIT_SMEM));
     memory->scope = is_coherent ? SCOPE_SYSTEM : SCOPE_WAVE;

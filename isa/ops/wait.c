@@ -73,3 +73,19 @@ WAIT("s_wait_{sample,bvh}cnt",          0, 0, {0}); // only images count there
 WAIT("s_wait_idle", 0, 0, EVERYTHING);
 // GFX12 keeps the old opcode, and ignores its operand.
 WAIT("s_waitcnt", GFX12, 0, EVERYTHING);
+
+static enum step run_source_wait(struct wave *wave, UNUSED const struct insn *insn) {
+  wave->progress.issued[QUEUE_COUNT] = wave->progress.issued[QUEUE_LOAD];
+  wave->progress.issued[QUEUE_COUNT + 1] = wave->progress.issued[QUEUE_STORE];
+  return STEP_NEXT;
+}
+
+// Bits 2 to 4 are vm_vsrc. Its other fields matter only to the checks of the path.
+static bool prepare_alu_wait(struct insn *insn, struct syntax *syntax) {
+  mark_operands(insn, 0);
+  take_all_modifiers(syntax);
+  insn->unit = UNIT_CONTROL;
+  if (syntax->config->memory->barrier_overtakes && !bit_field(insn->word, 2, 3)) insn->run = run_source_wait;
+  return true;
+}
+OP(.names = "s_wait_alu s_waitcnt_depctr", .prepare = prepare_alu_wait);

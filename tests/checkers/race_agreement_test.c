@@ -65,7 +65,7 @@ static const struct insn *insn_for(struct machine *machine, const struct sync_st
   *insn = (struct insn){.address = 4 * machine->insns.count,
                         .program = &machine->program,
                         .unit = step->is_scalar ? UNIT_SMEM : UNIT_VMEM,
-                        .flags = (step->is_poll ? INSN_POLL : 0) | (step->is_flag ? INSN_FEEDS_BRANCH : 0) |
+                        .flags = (step->is_poll ? GUESS_POLL : 0) | (step->is_flag ? GUESS_FEEDS_BRANCH : 0) |
                                  (step->kind >= DO_SIGNAL ? INSN_BARRIER : 0),
                         .memory = {.queues = (u8)(1 << step->queue),
                                    .scope = is_access ? step->scope : SCOPE_DEVICE,

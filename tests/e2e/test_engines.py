@@ -203,7 +203,7 @@ class Traces(TestCase):
             *((flipped, "damaged") for flipped in flips),
             *((whole[:size], "truncated") for size in (5, 12, 20, len(whole) - 1)),
             (whole + b"more", "damaged"),
-            (whole[:8] + b"\2" + whole[9:], "version 2"),
+            (whole[:8] + b"\3" + whole[9:], "version 3"),
             (b"", "not a trace"),
             (b'{"format": 1}', "not a trace"),
         ):

@@ -122,7 +122,7 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
   struct isa_config config = {target, &target->memory, (u8)lanes, vgprs - 256, vgprs, vgprs, SGPR_VCC, SGPR_VCC, false};
   struct code_object object = {.text = (const u8 *)words, .text_size = 4 * count};
   struct disassembler *disassembler = disassembler_create(&object, target->name, lanes);
-  struct op_table *ops = op_table_create(target);
+  const struct op_table *ops = op_table_of(target);
   struct arena arena = {0};
   struct probe probes[2];
   for (u64 i = 0; i < 2; i++) probe_init(&probes[i], &config, i);
@@ -146,7 +146,6 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
     free(probes[i].fresh_vgpr);
   }
   arena_free(&arena);
-  op_table_destroy(ops);
   disassembler_destroy(disassembler);
   return ok;
 }

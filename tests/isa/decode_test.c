@@ -18,7 +18,7 @@ static void expect_rows(const struct row *rows, size_t count, describe_fn *descr
     const struct target *target = target_named(row->target);
     struct isa_config config = {target, &target->memory, target->wave_size, 256, 512, 512, SGPR_VCC, SGPR_VCC, false};
     struct arena arena = {0};
-    struct op_table *ops = op_table_create(target);
+    const struct op_table *ops = op_table_of(target);
     struct insn insn;
     decode_insn(&(struct decoder){&config, ops, &arena}, row->text, row->words, 8, 0, &(struct static_mode){0}, &insn);
     char got[200] = "";
@@ -27,7 +27,6 @@ static void expect_rows(const struct row *rows, size_t count, describe_fn *descr
     else describe(out, &insn);
     fclose(out);
     cr_expect_str_eq(got + (*got == ' '), row->wanted, "%s on %s:%s", row->text, row->target, got);
-    op_table_destroy(ops);
     arena_free(&arena);
   }
 }
@@ -198,7 +197,7 @@ static void expect_blocks(const char *target, const u32 *words, size_t count, co
   struct code_object object = {.target = target, .text = (const u8 *)words, .text_size = 4 * count};
   struct kernel kernel = {.object = &object};
   struct error error;
-  struct program *program = program_create(&object, &kernel, true, &error);
+  struct program *program = program_create(&object, &kernel, true, NULL, &error);
   cr_assert_not_null(program);
   char got[400] = "";
   FILE *out = fmemopen(got, sizeof got, "w");

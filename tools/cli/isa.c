@@ -36,7 +36,7 @@ int isa_command(const struct options *options, struct error *error) {
   if (!target) fail_unknown_target(name, error);
   free(name);
   if (!target) return EXIT_BAD_INPUT;
-  struct op_table *table = op_table_create(target);
+  const struct op_table *table = op_table_of(target);
   word_list names = {0};
   for (const struct family *family = families; family < families + COUNT_OF(families); family++)
     if (strchr(family->targets, letter_of(target))) collect_family(table, family, &names);
@@ -46,6 +46,5 @@ int isa_command(const struct options *options, struct error *error) {
     free((char *)*mnemonic);
   }
   VEC_FREE(&names);
-  op_table_destroy(table);
   return 0;
 }

@@ -117,7 +117,7 @@ bool survey_start(struct survey *survey, struct code_object *object, struct erro
   struct kernel any = {.object = object, .descriptor.kernel_code_properties = PROPERTY_WAVE32};
   struct isa_config config;
   if (!isa_config_of(object->kernel_count ? object->kernels : &any, true, &config, error)) return false;
-  survey->ops = op_table_create(config.target);
+  survey->ops = op_table_of(config.target);
   for (const struct kernel *kernel = object->kernels; kernel < object->kernels + object->kernel_count; kernel++) {
     struct function *function = &function_at(survey, kernel->entry, &config)->function;
     if (!function->kernel) function->name = kernel->name, function->kernel = kernel;
@@ -140,7 +140,6 @@ void survey_free(struct survey *survey) {
   VEC_FREE(&survey->sites);
   map_free(&survey->by_address);
   listing_free(&survey->listing);
-  if (survey->ops) op_table_destroy(survey->ops);
   arena_free(&survey->arena);
   *survey = (struct survey){0};
 }

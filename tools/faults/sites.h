@@ -21,7 +21,7 @@ struct survey {
   struct code_object *object;
   VEC(struct surveyed_function *) functions; // by address; then those without a symbol, as calls reveal them
   struct map by_address;
-  struct op_table *ops;
+  const struct op_table *ops;
   struct listing listing; // of the function that was read last
   site_list sites;        // likewise
   struct arena arena;

@@ -5,7 +5,7 @@
 
 enum { HANDLE_LEGACY = 1, HANDLE_PER_THREAD = 2, FIRST_HANDLE = 0x1000 };
 enum { NON_BLOCKING = 1, HIGHEST_PRIORITY = -1, LOWEST_PRIORITY = 1 };
-enum { QUERY_ROUNDS = 8, REMEMBERED_WORK = 1024, MOST_STREAMS = 4096 };
+enum { QUERY_ROUNDS = 8, MOST_STREAMS = 4096 };
 
 void *new_handle(struct map *map, void *value) {
   u64 handle = FIRST_HANDLE + 16 * runtime.handle_count++;
@@ -17,7 +17,6 @@ void *new_handle(struct map *map, void *value) {
 static struct stream *add_stream(void) {
   VEC_EACH (old, &runtime.streams) {
     if (!(*old)->is_destroyed || (*old)->host_follows < (*old)->queued) continue;
-    consan_mark_destroy((*old)->far_back);
     **old = (struct stream){.number = (*old)->number};
     return *old;
   }
@@ -67,18 +66,9 @@ static void follow_implicitly(struct stream *stream) {
   }
 }
 
-// Work that nobody waits for could race with any later work, and would be remembered without end. A GPU's queue is not
-// endless either: the host has seen what lies far back in it finish.
-static void forget_old_work(struct stream *stream) {
-  if (stream->far_back && consan_mark_reached(runtime.device, stream->far_back))
-    consan_host_wait(runtime.device, stream->far_back);
-  consan_mark_destroy(stream->far_back);
-  stream->far_back = consan_mark_create(runtime.device, stream->number);
-}
-
 u32 stream_for_work(struct stream *stream) {
   follow_implicitly(stream);
-  if (++stream->queued % REMEMBERED_WORK == 0) forget_old_work(stream);
+  stream->queued++;
   return stream->number;
 }
 

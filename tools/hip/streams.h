@@ -10,7 +10,6 @@ struct stream {
   bool is_destroyed;
   // Counts of its work: all that was queued, and how much of that the host and the null stream are known to follow.
   u64 queued, host_follows, null_follows;
-  struct consan_mark *far_back;
   u64 follows_null; // how much of the null stream's work it is known to follow
 };
 

@@ -1,5 +1,5 @@
 // Flags: loads from LDS whose value only decides branches. The walk goes back from every branch and lane mask.
-#include "isa/analysis/study.h"
+#include "checkers/guesses/study.h"
 
 enum { WIDEST_FLAG = 8 }; // bytes
 
@@ -66,7 +66,7 @@ void find_flags(struct study *s) {
   }
   VEC_EACH (effect, &s->chains.effects) {
     struct insn *insn = effect->insn;
-    if (!can_be_flag(s, effect) || insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) continue;
+    if (!can_be_flag(s, effect) || insn->guesses & (GUESS_POLL | GUESS_SEEDS_SWAP)) continue;
     if (effect->on_stack || (insn->unit != UNIT_LDS && insn->unit != UNIT_FLAT)) continue;
     bool decides = false, is_data = any_moves_at(s, effect->address, effect->node);
     // A value that is read again after each barrier is a broadcast, which that barrier is there to order.
@@ -75,6 +75,8 @@ void find_flags(struct study *s) {
       decides |= s->facts[id].decides;
       is_data |= s->facts[id].is_data;
     }
-    if (decides && !is_data) insn->flags |= INSN_FEEDS_BRANCH;
+    if (!decides || is_data || insn->guesses & GUESS_FEEDS_BRANCH) continue;
+    bool is_once = !insn->memory.writes && !s->graph->nodes[effect->node].loop;
+    insn->guesses |= GUESS_FEEDS_BRANCH | (is_once ? GUESS_TESTED_ONCE : 0);
   }
 }

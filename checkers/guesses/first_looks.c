@@ -1,5 +1,6 @@
-// Guesses: loads that only look ahead of an atomic on the same address, which then confirms or ignores what they saw.
-#include "isa/analysis/study.h"
+// First looks: loads that only look ahead of an atomic on the same address, which then confirms or ignores what they
+// saw.
+#include "checkers/guesses/study.h"
 
 // Past a join, a first guess has been confirmed by the swap or replaced by its result.
 static void find_what_is_stored(struct study *s) {
@@ -22,7 +23,7 @@ static void find_seeds(struct study *s, const struct effect *swap) {
     if (value->kind != VALUE_LOAD) {
       if (s->seen.count < NEARBY_VALUES && !value->is_exec) see_all(s, value->inputs);
     } else if (!value->insn->memory.writes && !s->facts[id].is_stored && s->facts[id].effect->place == swap->place) {
-      value->insn->flags |= INSN_SEEDS_SWAP;
+      value->insn->guesses |= GUESS_SEEDS_SWAP;
     }
   }
 }
@@ -42,7 +43,7 @@ static void find_seeds_of_call(const struct study *s, const struct effect *call)
     const struct fact *first = &s->facts[inputs[0].value];
     if (s->values[inputs[0].value].kind != VALUE_LOAD || s->values[inputs[1].value].insn != call->insn) continue;
     if (!first->effect->insn->memory.writes && !first->is_stored && has_argument(s, call, first->effect->place))
-      first->effect->insn->flags |= INSN_SEEDS_SWAP;
+      first->effect->insn->guesses |= GUESS_SEEDS_SWAP;
   }
 }
 
@@ -55,15 +56,15 @@ static void find_first_look(struct study *s, const struct effect *atomic) {
     const struct value *value = &s->values[id];
     if (value->kind != VALUE_LOAD) {
       if (s->seen.count < NEARBY_VALUES && !is_carried(s, value)) see_all(s, value->inputs);
-    } else if (!value->insn->memory.writes && !(value->insn->flags & (INSN_POLL | INSN_SEEDS_SWAP)) &&
+    } else if (!value->insn->memory.writes && !(value->insn->guesses & (GUESS_POLL | GUESS_SEEDS_SWAP)) &&
                value->insn->unit == atomic->insn->unit && !s->facts[id].is_stored &&
                s->facts[id].effect->place == atomic->place) {
-      value->insn->flags |= INSN_FEEDS_BRANCH;
+      value->insn->guesses |= GUESS_FEEDS_BRANCH;
     }
   }
 }
 
-void find_guesses(struct study *s) {
+void find_first_looks(struct study *s) {
   find_what_is_stored(s);
   VEC_EACH (effect, &s->chains.effects) {
     if (effect->insn->memory.is_swap) find_seeds(s, effect);

@@ -1,5 +1,5 @@
 // Polls: the loads that a loop repeats until their value lets it out. The walk goes back from its exits.
-#include "isa/analysis/study.h"
+#include "checkers/guesses/study.h"
 
 // Where paths join with constants, the value tells which path was taken.
 static void see_join(struct study *s, const struct value *value, bool every_path_counts) {
@@ -69,17 +69,17 @@ void find_returned_polls(struct study *s) {
     const struct value *value = &s->values[id];
     if (call_behind(s, id)) note_polled_call(s, call_behind(s, id), 0);
     else if (value->kind != VALUE_LOAD) see_all(s, value->inputs);
-    else if (!s->graph->nodes[value->node].loop && value->insn->unit != UNIT_SMEM) value->insn->flags |= INSN_POLL;
+    else if (!s->graph->nodes[value->node].loop && value->insn->unit != UNIT_SMEM) value->insn->guesses |= GUESS_POLL;
   }
 }
 
 static void mark_if_alike(const struct insn *poll, struct insn *load) {
-  if (poll && poll->op == load->op && poll->memory.scope == load->memory.scope) load->flags |= INSN_POLL;
+  if (poll && poll->op == load->op && poll->memory.scope == load->memory.scope) load->guesses |= GUESS_POLL;
 }
 
 // In `for (x = load(); !x; x = load())` the first load stands in for the poll, however its address is computed.
 static void find_first_turn(const struct study *s, struct insn *first, const struct value *later, u32 joins_left) {
-  if (later->kind == VALUE_LOAD && later->insn->flags & INSN_POLL) mark_if_alike(later->insn, first);
+  if (later->kind == VALUE_LOAD && later->insn->guesses & GUESS_POLL) mark_if_alike(later->insn, first);
   if (!is_join(later) || !joins_left) return;
   EACH_INPUT (input, &s->chains, later->inputs) find_first_turn(s, first, &s->values[input->value], joins_left - 1);
 }
@@ -152,7 +152,7 @@ static void find_waiting_swaps(struct study *s, u32 header, struct map *polls) {
     EACH_INPUT (input, &s->chains, swap->data)
       if (!is_expected(swap, input)) moves |= moves_at(s, input->value, swap->node);
     bool waits = !(moves & loop_bit(s, header)) || map_get(polls, swap->place);
-    if (waits && can_spin(s, swap, header)) swap->insn->flags |= INSN_POLL;
+    if (waits && can_spin(s, swap, header)) swap->insn->guesses |= GUESS_POLL;
   }
 }
 
@@ -170,7 +170,7 @@ static void walk_from_exits(struct study *s, u32 header, bool idles, struct map 
       if (call_behind(s, id)) note_polled_call(s, call_behind(s, id), header);
     } else if (value->kind == VALUE_LOAD) {
       if (!can_spin(s, s->facts[id].effect, header)) continue;
-      value->insn->flags |= INSN_POLL;
+      value->insn->guesses |= GUESS_POLL;
       map_put(polls, s->facts[id].effect->place, value->insn);
     } else if (is_join(value)) {
       see_join(s, value, idles);

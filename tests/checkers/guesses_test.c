@@ -1,8 +1,8 @@
-// What the analysis takes each load of purpose_kernels.c to be for.
-#include "isa/program.h"
+// What the analysis takes each load of guesses_kernels.c to be for.
+#include "checkers/guesses/guesses.h"
 #include "tests/loader/samples.h"
 
-enum { PURPOSES = INSN_POLL | INSN_FEEDS_BRANCH | INSN_SEEDS_SWAP };
+enum { PURPOSES = GUESS_POLL | GUESS_FEEDS_BRANCH | GUESS_SEEDS_SWAP };
 
 static struct code_object *compile(const char *source, const char *flags) {
   char *command = format_text(CLANG "%s in -o out", flags);
@@ -17,7 +17,7 @@ static struct code_object *compile(const char *source, const char *flags) {
 
 static struct program *decode(struct code_object *object, u32 kernel) {
   struct error error;
-  struct program *program = program_create(object, &object->kernels[kernel], false, &error);
+  struct program *program = program_create_with_guesses(object, &object->kernels[kernel], false, &error);
   cr_assert(program, "%s", error.message);
   return program;
 }
@@ -29,27 +29,27 @@ static struct program *decode(struct code_object *object, u32 kernel) {
 static void check_kernel(struct code_object *object, u32 kernel, const char *flags) {
   const char *name = object->kernels[kernel].name;
   struct program *program = decode(object, kernel);
-  u32 found = 0, wanted = *name == 'p' ? INSN_POLL : *name == 'f' ? INSN_FEEDS_BRANCH : 0;
-  if (*name == 's') wanted = INSN_SEEDS_SWAP;
+  u32 found = 0, wanted = *name == 'p' ? GUESS_POLL : *name == 'f' ? GUESS_FEEDS_BRANCH : 0;
+  if (*name == 's') wanted = GUESS_SEEDS_SWAP;
   EACH_INSN (insn, program) {
-    if (!insn->memory.is_swap) found |= insn->flags & PURPOSES;
+    if (!insn->memory.is_swap) found |= insn->guesses & PURPOSES;
     // Every atomic load of these kernels is a poll or a copy of one.
     if (*name == 'p' && insn->memory.reads && insn->unit == UNIT_VMEM && insn->memory.scope == SCOPE_DEVICE)
-      cr_expect(insn->flags & INSN_POLL, "%s %s: %s", name, flags, insn->text);
+      cr_expect(insn->guesses & GUESS_POLL, "%s %s: %s", name, flags, insn->text);
     if (strstr(name, "peeled") && insn->memory.reads && insn->unit == UNIT_LDS)
-      cr_expect(insn->flags & INSN_POLL, "%s %s: %s", name, flags, insn->text);
+      cr_expect(insn->guesses & GUESS_POLL, "%s %s: %s", name, flags, insn->text);
   }
   cr_expect_eq(found, wanted, "%s %s: %#x, not %#x", name, flags, found, wanted);
   program_destroy(program);
 }
 
-Test(purpose, polls_flags_and_seeds_are_told_from_data_at_every_optimisation_level) {
+Test(guesses, polls_flags_and_seeds_are_told_from_data_at_every_optimisation_level) {
   static const char *const builds[] = {
       "gfx942 -O0",  "gfx942 -O2",  "gfx950 -O1",  "gfx1100 -O0", "gfx1100 -O3", "gfx1100 -O1 -mwavefrontsize64",
       "gfx1201 -Os", "gfx1201 -O2", "gfx1250 -O0", "gfx1250 -O2"};
   for (size_t i = 0; i < COUNT_OF(builds); i++) {
     char *flags = format_text("-xc -ffreestanding -I'%s' -I'%s/cases' -mcpu=%s", TESTS_FOLDER, TESTS_FOLDER, builds[i]);
-    struct code_object *object = compile("#include \"isa/purpose_kernels.c\"", flags);
+    struct code_object *object = compile("#include \"checkers/guesses_kernels.c\"", flags);
     cr_assert_gt(object->kernel_count, 20);
     for (u32 kernel = 0; kernel < object->kernel_count; kernel++) check_kernel(object, kernel, builds[i]);
     code_object_close(object);

@@ -2,6 +2,7 @@
 // its def-use chains.
 #pragma once
 
+#include "checkers/guesses/guesses.h"
 #include "isa/analysis/def_use.h"
 #include "isa/inspect.h"
 #include "isa/ops/memory.h"
@@ -107,5 +108,6 @@ static inline bool is_expected(const struct effect *swap, const struct input *in
 // In this order, since the later ones look at the marks of the earlier.
 void find_polls(struct study *s, u32 header); // polls.c, like the next
 void find_returned_polls(struct study *s);
-void find_guesses(struct study *s); // guesses.c
-void find_flags(struct study *s);   // flags.c
+void find_first_looks(struct study *s); // first_looks.c
+void find_flags(struct study *s);       // flags.c
+void find_updates(struct study *s);     // updates.c

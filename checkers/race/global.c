@@ -1,0 +1,306 @@
+// The shadows of buffers, and the accesses, copies and logged reads that reach them.
+#include "checkers/race/global.h"
+
+#include "checkers/guesses/guesses.h"
+#include "support/pages.h"
+
+enum { LEAST_LOGGING_GROUPS = 16 }; // a smaller launch would not repay a log of reads
+
+struct race_note {
+  struct note note;
+  struct global_checker *checker;
+  struct current_access current;
+};
+
+static const struct wave_clocks no_clocks;
+
+void global_create(struct global_checker *checker, const struct check_context *context, struct heap *heap) {
+  checker->context = context;
+  checker->order.list = context->works;
+  pthread_mutex_init(&checker->lock, NULL);
+  pthread_mutex_init(&checker->order.lock, NULL);
+  for (u32 shard = 0; shard < SHARDS; shard++)
+    shadow_writer_init(&checker->writers[shard], heap, context->findings, &checker->order);
+}
+
+void global_destroy(struct global_checker *checker) {
+  for (u32 shard = 0; shard < SHARDS; shard++) shadow_writer_free(&checker->writers[shard]);
+  stream_order_free(&checker->order);
+  map_free(&checker->buffers);
+  map_free(&checker->overwritten);
+  VEC_FREE(&checker->with_notices);
+  VEC_FREE(&checker->reads);
+  pthread_mutex_destroy(&checker->lock);
+}
+
+static u64 page_of(const struct shadow *shadow, u64 address) {
+  return address / SHARD_BYTES - shadow->first_line * LINE_BYTES / SHARD_BYTES;
+}
+static u64 page_count(const struct shadow *shadow) { return shadow->line_count * LINE_BYTES / SHARD_BYTES + 2; }
+
+void global_on_allocate(struct global_checker *checker, struct allocation *allocation) {
+  if (allocation->unchecked) return;
+  struct buffer_shadow *buffer = allocation->shadow[checker->context->slot] = NEW(struct buffer_shadow);
+  struct shadow *shadow = &buffer->shadow;
+  buffer->allocation = allocation;
+  shadow->first_line = allocation->address / LINE_BYTES;
+  shadow->line_count = divide_up(round_up(allocation->address + allocation->bytes, 4), LINE_BYTES) - shadow->first_line;
+  shadow->lines = pages_allocate(shadow->line_count * sizeof(cell));
+  if (!shadow->lines) out_of_memory();
+  shadow->touched_pages = allocate(page_count(shadow));
+  map_put(&checker->buffers, allocation->address, buffer);
+}
+
+void global_on_free(struct global_checker *checker, struct allocation *allocation) {
+  struct buffer_shadow *buffer = allocation->shadow[checker->context->slot];
+  if (!buffer) return;
+  struct shadow *shadow = &buffer->shadow;
+  for (u64 page = 0; page < page_count(shadow); page++) {
+    if (!shadow->touched_pages[page]) continue;
+    struct shadow_writer *writer = &checker->writers[shard_of(allocation->address + page * SHARD_BYTES)];
+    writer->touched_bytes -= SHARD_BYTES;
+    for (cell *line = shadow_page(shadow, page), *end = shadow_page(shadow, page + 1); line < end; line++)
+      shadow_set_line(writer, line, 0);
+  }
+  map_remove(&checker->buffers, allocation->address);
+  pages_free(shadow->lines, shadow->line_count * sizeof(cell));
+  free(shadow->touched_pages);
+  read_log_destroy(buffer->log);
+  VEC_FREE(&buffer->writers);
+  free(buffer);
+}
+
+ALWAYS_INLINE struct shadow_writer *writer_at(struct global_checker *checker, struct shadow *shadow, u64 address) {
+  struct shadow_writer *writer = &checker->writers[shard_of(address)];
+  u8 *touched = &shadow->touched_pages[page_of(shadow, address)];
+  if (UNLIKELY(!*touched)) {
+    *touched = true;
+    writer->touched_bytes += SHARD_BYTES;
+    // It is 0 already. Were it read first, Linux would map its page of zeros, and stop every thread to replace that.
+    *(volatile cell *)shadow_page(shadow, page_of(shadow, address)) = 0;
+  }
+  return writer;
+}
+
+static NOINLINE void keep_overwritten(struct global_checker *checker, const struct shadow *shadow,
+                                      const struct current_access *current, const struct piece *piece) {
+  for (u64 address = piece->address; address < piece->address + piece->bytes; address++) {
+    const struct history_entry *write = shadow_newest_write(shadow, &(u64){address});
+    if (write && same_wave(&write->record, &current->record) && write->record.queue == current->record.queue &&
+        write->record.number == current->record.number)
+      continue;
+    const struct clock *sent = write ? released_by(&checker->writers->history.cursor, write) : NULL;
+    if (sent) map_put(&checker->overwritten, address, sent);
+    else if (map_get(&checker->overwritten, address)) map_remove(&checker->overwritten, address);
+  }
+}
+
+ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct current_access *current,
+                               const struct piece *piece) {
+  struct shadow *shadow = piece->allocation->shadow[checker->context->slot];
+  struct shadow_writer *writer = writer_at(checker, shadow, piece->address);
+  if (UNLIKELY(checker->context->loads_may_be_stale) && piece->after) keep_overwritten(checker, shadow, current, piece);
+  shadow_access(shadow, writer, current,
+                &(struct touched_bytes){piece->address, piece->address + piece->bytes,
+                                        piece->start - (u64)piece->lane * current->record.bytes, piece->before,
+                                        piece->after, piece->allocation});
+  shadow_report(writer, current, piece->allocation);
+}
+
+static void on_piece(struct note *note, const struct piece *piece) {
+  const struct race_note *ours = CONTAINER_OF(note, struct race_note, note);
+  judge_piece(ours->checker, &ours->current, piece);
+}
+
+static void move_log_to_shadow(struct global_checker *checker, struct buffer_shadow *buffer) {
+  const struct work *work = work_of(checker->order.list, buffer->log->work);
+  struct space_rules rules = {work, work ? work->program->config.memory : NULL, .space = SPACE_GLOBAL,
+                              .is_isolated = true};
+  for (size_t i = 0; work && i < buffer->log->reads.count; i++) {
+    const struct logged_read *read = buffer->log->reads.items[i];
+    struct current_access current = {read->record, &rules, &no_clocks, .sequence = read->sequence};
+    const u32 *offset = read->offsets;
+    EACH_BIT (lane, read->lanes) {
+      u64 start = read->base + *offset++, end = start + read->record.bytes;
+      for (u64 address = start, next; address < end; address = next) {
+        next = MIN(end, round_up(address + 1, SHARD_BYTES));
+        shadow_remember(
+            &buffer->shadow, writer_at(checker, &buffer->shadow, address), &current,
+            &(struct touched_bytes){.address = address, .end = next, .origin = start - lane * read->record.bytes});
+      }
+    }
+  }
+  read_log_destroy(buffer->log);
+  buffer->log = NULL;
+}
+
+static void note_arrival(struct global_checker *checker, struct buffer_shadow *buffer, const struct work *work,
+                         bool writes) {
+  if (buffer->log && (writes || buffer->log->work != work->first_group)) move_log_to_shadow(checker, buffer);
+  if (!writes) return;
+  while (buffer->writers.count <= work->stream) VEC_PUSH(&buffer->writers, 0);
+  buffer->writers.items[work->stream] = work->position;
+  buffer->newest_writer = work->first_group;
+}
+
+static void log_read(struct global_checker *checker, const struct buffer_notice *notice) {
+  struct buffer_shadow *buffer = notice->buffer;
+  u32 bytes = notice->read->record.bytes;
+  if (buffer->log && !read_log_takes(buffer->log, notice->work, bytes)) move_log_to_shadow(checker, buffer);
+  if (!buffer->log) buffer->log = read_log_create(notice->work, buffer->allocation, bytes);
+  if (!read_log_add(buffer->log, notice->read)) move_log_to_shadow(checker, buffer);
+}
+
+static int compare_reads(const void *left, const void *right) {
+  const struct logged_read *a = ((const struct buffer_notice *)left)->read,
+                           *b = ((const struct buffer_notice *)right)->read;
+  if (a->record.group != b->record.group) return a->record.group < b->record.group ? -1 : 1;
+  return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+// The reads come first: memory has stood still for them.
+void global_before_commit(struct global_checker *checker) {
+  if (!checker->with_notices.count) return;
+  checker->reads.count = 0;
+  VEC_EACH (group, &checker->with_notices)
+    VEC_EACH (notice, &(*group)->notices)
+      if (notice->read) VEC_PUSH(&checker->reads, *notice);
+  if (checker->reads.count)
+    qsort(checker->reads.items, checker->reads.count, sizeof *checker->reads.items, compare_reads);
+  VEC_EACH (notice, &checker->reads) log_read(checker, notice);
+  VEC_EACH (group, &checker->with_notices) {
+    VEC_EACH (notice, &(*group)->notices)
+      if (!notice->read) note_arrival(checker, notice->buffer, notice->work, notice->writes);
+    (*group)->notices.count = (*group)->written.count = 0;
+  }
+  checker->with_notices.count = 0;
+}
+
+// It counts as one access of one wave whose lanes are lines, and a poll that sees any of it has seen it all.
+void global_on_copy(struct global_checker *checker, const struct work *work, u64 round, const struct piece *piece) {
+  struct buffer_shadow *buffer = piece->allocation->shadow[checker->context->slot];
+  if (!buffer) return;
+  struct heap_cursor *cursor = &checker->writers->history.cursor;
+  if (checker->copy.first_group != work->first_group) {
+    const struct clock *inherited = stream_order_inherited(&checker->order, cursor, work);
+    struct release release = {{.group = work->first_group, .kind = CLOCK_RELEASE},
+                              .own = {.issued = {1}, .done = {1}},
+                              .waves = 1,
+                              .before = defer_join(cursor, inherited, works_before(cursor, checker->order.list, work))};
+    checker->copy = (__typeof__(checker->copy)){work->first_group,
+                                                (const struct release *)defer(cursor, &release.clock), inherited};
+  }
+  bool writes = piece->after;
+  note_arrival(checker, buffer, work, writes);
+  struct space_rules rules = {work, NULL,  checker->copy.inherited,           SPACE_GLOBAL,
+                              true, false, checker->context->same_value_races};
+  struct access_record record = {.group = work->first_group,
+                                 .bytes = LINE_BYTES,
+                                 .number = 1,
+                                 .traits = writes ? TRAIT_WRITES | TRAIT_THROUGH : TRAIT_READS};
+  judge_piece(checker,
+              &(struct current_access){record, &rules, &no_clocks, writes ? checker->copy.release : NULL, round,
+                                       .sequence = writes},
+              piece);
+}
+
+void global_create_group(struct global_group *group, struct global_checker *checker, struct sync_group *sync,
+                         const struct work *work, struct heap_cursor *cursor) {
+  const struct program *program = work->program;
+  *group = (struct global_group){
+      checker, sync,
+      .rules = {work, program->config.memory, stream_order_inherited(&checker->order, cursor, work), SPACE_GLOBAL,
+                is_isolated(work), program->uses.has_global_atomics, checker->context->same_value_races}};
+}
+
+void global_destroy_group(struct global_group *group) {
+  VEC_FREE(&group->notices);
+  VEC_FREE(&group->written);
+}
+
+static void add_notice(struct global_group *group, struct buffer_shadow *buffer, const struct logged_read *read,
+                       bool writes) {
+  struct global_checker *checker = group->checker;
+  const struct buffer_notice *last = group->notices.count ? &group->notices.items[group->notices.count - 1] : NULL;
+  if (last && !read && !last->read && last->buffer == buffer && last->writes == writes) return;
+  if (!last) {
+    pthread_mutex_lock(&checker->lock);
+    VEC_PUSH(&checker->with_notices, group);
+    pthread_mutex_unlock(&checker->lock);
+  }
+  VEC_PUSH(&group->notices, (struct buffer_notice){buffer, group->rules.work, read, writes});
+}
+
+static bool has_written(const struct global_group *group, const struct buffer_shadow *buffer) {
+  VEC_EACH (written, &group->written)
+    if (*written == buffer) return true;
+  return false;
+}
+
+static NOINLINE bool logs_read(struct global_group *group, struct buffer_shadow *buffer,
+                               const struct access_event *event) {
+  const struct work *work = group->rules.work;
+  const struct access *access = event->access;
+  for (u32 stream = 0; stream < buffer->writers.count; stream++)
+    if (buffer->writers.items[stream] > stream_clock_at(&work->after, stream)) return false;
+  bool has_other_size =
+      buffer->log && buffer->log->work == work->first_group && !read_log_takes(buffer->log, work, access->bytes);
+  if (has_other_size || has_written(group, buffer) || !is_scattered_read(access, event->allocation) ||
+      traits_of(access, group->rules.memory) != TRAIT_READS)
+    return false;
+  const struct logged_read *read = logged_read_create(buffer->log, &event->event, access, event->arena);
+  if (read) add_notice(group, buffer, read, false);
+  return true;
+}
+
+// An isolated launch keeps only the releases that look like signals, in case another stream's work is queued later.
+static bool keeps_release(struct global_group *group, const struct access_event *event, u16 traits) {
+  if (!group->rules.is_isolated) return true;
+  const struct access *access = event->access;
+  if (access_scopes(access).widest < SCOPE_DEVICE) return false;
+  const struct progress *progress = event->event.progress;
+  u32 stores = access->insn->program->config.target->waits->store_queue;
+  bool is_marked_store = !(traits & TRAIT_READS) && traits & TRAIT_SCOPE;
+  if (is_marked_store || (access->lowest == access->highest && progress->done[stores] == progress->issued[stores]))
+    return true;
+  if (!group->has_lost_release) stream_order_note_loss(&group->checker->order, group->rules.work);
+  group->has_lost_release = true;
+  return false;
+}
+
+void global_on_access(struct global_group *group, struct access_event *event) {
+  const struct access *access = event->access;
+  struct global_checker *checker = group->checker;
+  const struct work *work = group->rules.work;
+  struct sync_wave *wave = sync_caught_up(group->sync, &event->event);
+  struct buffer_shadow *buffer = event->allocation->shadow[checker->context->slot];
+  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false))
+    sync_acquire(group->sync, &event->event, access, &buffer->shadow, event->stale_lanes, &checker->overwritten);
+  if (access->kind == ACCESS_LOAD) {
+    if (access->insn->guesses & GUESS_SEEDS_SWAP) return;
+    bool is_one_run = (access->lanes & (access->lanes - 1)) == (access->continues | access->repeats);
+    if (!is_one_run && group->rules.is_isolated && work->groups >= LEAST_LOGGING_GROUPS &&
+        logs_read(group, buffer, event))
+      return;
+    if (UNLIKELY(buffer->log) && buffer->log->work != work->first_group) add_notice(group, buffer, NULL, false);
+  } else if (UNLIKELY(buffer->newest_writer != work->first_group) && !has_written(group, buffer)) {
+    VEC_PUSH(&group->written, buffer);
+    add_notice(group, buffer, NULL, true);
+  }
+  struct race_note *note = arena_raw(event->arena, sizeof *note);
+  struct current_access *current = &note->current;
+  note->note.on_piece = on_piece;
+  note->checker = checker;
+  fill_record(&current->record, &event->event, access);
+  current->rules = &group->rules;
+  current->clocks = wave->snapshot ? wave->snapshot : sync_snapshot(group->sync, wave, event->arena);
+  bool releases = may_release(current->record.traits) && keeps_release(group, event, current->record.traits);
+  current->release = releases ? sync_release(group->sync, &event->event, access) : NULL;
+  bool is_scattered = access->kind == ACCESS_STORE && !releases && access->highest - access->lowest > SHARD_BYTES;
+  current->sole = is_scattered ? history_entry_create(&group->sync->writer->cursor, &current->record, 0, NULL) : NULL;
+  current->round = event->event.group->round;
+  current->is_muted = event->is_muted;
+  current->sequence = event->event.group->sequence++;
+  memcpy(current->done, &event->event.progress->done, sizeof current->done);
+  pin_note(event, &note->note);
+}

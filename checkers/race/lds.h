@@ -1,0 +1,36 @@
+// One workgroup's LDS accesses. Between two barriers most are far from anything that another wave does, so they only go
+// into a log, with the hull of their addresses. An access whose hull meets a rival's moves the rivals into the exact
+// shadow and is judged there. Once every wave has passed a barrier that completes them, log and shadow are emptied.
+#pragma once
+
+#include "checkers/race/first_values.h"
+#include "checkers/race/owners.h"
+#include "checkers/race/sync.h"
+
+struct lds_wave {
+  struct lds_log logs[LOGS];
+  u32 last_logged[CHUNK_LANES], last_in_shadow[CHUNK_LANES]; // the numbers of its newest accesses, in each queue
+};
+
+struct lds_checker {
+  struct sync_group *sync;
+  struct shadow_writer *writer;
+  struct space_rules rules;
+  struct shadow shadow;
+  struct hull logged[LOGS], in_shadow[LOGS];
+  struct hull written; // takes in the stores and atomics of both logs and shadow
+  struct lds_owners owners[LOGS];
+  struct first_values first_values;
+  struct arena arenas[2]; // the logs are in the first
+  size_t cost;            // their bytes, and a toll for each search
+  u32 logging_waves;      // a bit for each
+  bool is_watched;        // it could hold a race
+  struct lds_wave *waves;
+};
+
+void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer);
+void lds_destroy(struct lds_checker *lds);
+void lds_clear(struct lds_checker *lds);
+void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted);
+// Every wave that is left knows this much.
+void lds_forget(struct lds_checker *lds, const struct clock *known);

@@ -1,0 +1,83 @@
+// Keeps the scattered reads that no two others stand for.
+#include "checkers/race/read_log.h"
+
+#include "support/pages.h"
+
+enum { MANY_READERS = 255, LEAST_RUNS = 8, LEAST_ROOM = 16 << 20, ROOM_PER_BYTE = 8 };
+
+bool is_scattered_read(const struct access *access, const struct allocation *allocation) {
+  u32 runs = (u32)__builtin_popcountll(run_starts(access, access->repeats)), mask = access->bytes - 1U;
+  if (runs < LEAST_RUNS || 3U * (u32)__builtin_popcountll(access->continues) > runs || access->bytes & mask)
+    return false;
+  u32x8 bits = splat(0);
+  for (u32 lane = 0; lane < MAX_LANES && access->lanes >> lane; lane += CHUNK_LANES)
+    bits |= (*(const u32x8 *)&access->offset[lane] + (u32)(access->base - allocation->address)) &
+            chunk_from_bits(access->lanes >> lane);
+  return !bits_from_chunk((u32x8)((bits & mask) != 0));
+}
+
+static u8 *readers_of(const struct read_log *log, u64 address) {
+  return &log->readers[(address - log->address) >> log->word_shift];
+}
+
+static size_t read_bytes(u64 lanes) {
+  return sizeof(struct logged_read) + (size_t)__builtin_popcountll(lanes) * sizeof(u32);
+}
+
+struct logged_read *logged_read_create(const struct read_log *log, const struct event *event,
+                                       const struct access *access, struct arena *arena) {
+  u64 lanes = access->lanes & ~access->repeats, sequence = event->group->sequence++;
+  if (read_log_takes(log, event->group->work, access->bytes))
+    EACH_BIT (lane, lanes)
+      lanes ^= (u64)(*readers_of(log, access->base + access->offset[lane]) == MANY_READERS) << lane;
+  if (!lanes) return NULL;
+  struct logged_read *read = arena_raw(arena, read_bytes(lanes));
+  fill_record(&read->record, event, access);
+  read->sequence = sequence;
+  read->base = access->base;
+  read->lanes = lanes;
+  u32 *offset = read->offsets;
+  EACH_BIT (lane, lanes) *offset++ = access->offset[lane];
+  return read;
+}
+
+static size_t word_count(const struct read_log *log) { return (log->bytes >> log->word_shift) + 1; }
+
+struct read_log *read_log_create(const struct work *work, const struct allocation *allocation, u32 word_bytes) {
+  struct read_log *log = NEW(struct read_log);
+  *log = (struct read_log){work->first_group, allocation->address, allocation->bytes,
+                           .word_shift = (u32)__builtin_ctz(word_bytes)};
+  log->readers = pages_allocate(word_count(log));
+  if (!log->readers) out_of_memory();
+  return log;
+}
+
+void read_log_destroy(struct read_log *log) {
+  if (!log) return;
+  pages_free(log->readers, word_count(log));
+  VEC_FREE(&log->reads);
+  arena_free(&log->arena);
+  free(log);
+}
+
+bool read_log_add(struct read_log *log, const struct logged_read *read) {
+  u8 own = (u8)(1 + read->record.group % (MANY_READERS - 1));
+  u32 offsets[MAX_LANES], count = 0;
+  u64 lanes = 0;
+  const u32 *offset = read->offsets;
+  EACH_BIT (lane, read->lanes) {
+    u8 *readers = readers_of(log, read->base + *offset), before = *readers;
+    *readers = before && before != own ? MANY_READERS : own;
+    offsets[count] = *offset++;
+    count += before != MANY_READERS;
+    lanes |= (u64)(before != MANY_READERS) << lane;
+  }
+  if (!lanes) return true;
+  struct logged_read *kept = arena_raw(&log->arena, read_bytes(lanes));
+  *kept = *read;
+  kept->lanes = lanes;
+  memcpy(kept->offsets, offsets, count * sizeof *offsets);
+  VEC_PUSH(&log->reads, kept);
+  log->size += read_bytes(lanes);
+  return log->size < LEAST_ROOM + ROOM_PER_BYTE * log->bytes;
+}
