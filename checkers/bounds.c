@@ -14,6 +14,13 @@ static void describe_global(struct finding *finding, struct arena *arena, const 
                            ? arena_format(arena, "this %s goes through a null pointer", role)
                            : arena_format(arena, "this %s is at 0x%" PRIx64 ", near no allocation", role, address);
     finding->detail = "A GPU would stop with a memory fault.";
+    if (!event->meant) return;
+    finding->detail = arena_format(arena,
+                                   "Its low half is that of byte %" PRIu64
+                                   " of %s, so a 32-bit offset has wrapped, a carry into the high half "
+                                   "was lost, or the low half was sign-extended. A GPU would stop with a memory fault.",
+                                   event->meant_offset, event->meant->name);
+    finding->fix = "compute the address in 64 bits: widen the index before multiplying, and carry into the high half";
   } else if (!near->host) {
     finding->message = arena_format(arena, "this %s is of memory that has been freed", role);
     finding->fix = "wait for the kernel before freeing its buffers, and do not pass them again afterwards";

@@ -6,8 +6,9 @@
 #pragma once
 
 #include "checkers/findings.h"
+#include "checkers/suspects.h"
 #include "isa/access.h"
-#include "memmodel/piece.h"
+#include "memmodel/log.h"
 
 enum { MAX_GROUP_WAVES = 32 };
 
@@ -28,6 +29,7 @@ struct check_context {
   u64 seed;
   bool same_value_races;
   bool loads_may_be_stale;              // see access_event
+  struct suspects *suspects;            // set only while a launch is run again to ask what its races reach
   u32 path_checks;                      // enum path_check bits
   const struct engine_settings *engine; // for the race check only, like the next
   struct coverage *coverage;            // added to in on_committed, which runs alone
@@ -66,6 +68,7 @@ struct access_event {
   struct allocation *allocation; // global memory only, like the rest
   struct arena *arena;
   struct note *notes;
+  const struct log *forwarding; // if a load gets some bytes from its workgroup's stores of this round, which are there
   u64 stale_lanes; // reads-from: these lanes get the value that their bytes had before the newest write to them
   bool is_muted;   // the race detector takes note of it, but reports nothing about it
 };
@@ -80,10 +83,12 @@ struct stray_event {
   struct event event;
   const struct access *access;
   u64 lanes;
-  const struct allocation *near; // for global memory: the one that the first of them missed, or NULL
-  u32 limit;                     // for LDS and scratch: the declared size
-  bool is_misaligned;            // or else out of bounds: a scalar access whose address has lost its low bits
-  bool still_happens;            // past the declared LDS, but within the granule that the hardware allocates
+  const struct allocation *near;  // for global memory: the one that the first of them missed, or NULL
+  const struct allocation *meant; // or else the one that it would be in, but for the high half of its address
+  u64 meant_offset;
+  u32 limit;          // for LDS and scratch: the declared size
+  bool is_misaligned; // or else out of bounds: a scalar access whose address has lost its low bits
+  bool still_happens; // past the declared LDS, but within the granule that the hardware allocates
 };
 
 // Named barriers keep their numbers, 1 to 16.
@@ -131,7 +136,10 @@ struct checker {
   void (*destroy_group)(void *state);
   void (*begin_group)(void *state);
   void (*on_committed)(void *state); // no note of this workgroup is in use any more
-  void (*on_block)(void *state, u32 wave, struct block *block);
+  void (*on_block)(void *state, struct wave *wave, struct block *block);
+  // Before each instruction of a wave whose `is_stepped` the checker has set; again, if the instruction parks.
+  void (*on_step)(void *state, const struct event *event);
+  void (*on_inactive_source)(void *state, const struct event *event, u64 lanes);            // see wave->reads_inactive
   void (*on_indexed)(void *state, const struct event *event, const struct operand *chosen); // by M0
   void (*on_access)(void *state, struct access_event *event);
   void (*on_stray)(void *state, const struct stray_event *event);
@@ -139,8 +147,6 @@ struct checker {
   void (*on_barrier)(void *state, const struct barrier_event *event);
   void (*on_named_barrier)(void *state, const struct named_barrier_event *event);
   void (*before_step)(void *state, const struct step_event *event); // again, if the instruction parks
-  // Each access of the instruction as it was submitted, with the values that it has loaded.
-  void (*on_accessed)(void *state, const struct step_event *event, const struct access *access);
   void (*after_step)(void *state, const struct step_event *event);
   void (*on_wave_end)(void *state, const struct event *event);
 };

@@ -1,6 +1,7 @@
 // Keeps one finding per kind, cause and pair of sites, with its earliest witness.
 #include "checkers/findings.h"
 
+#include "checkers/suspects.h"
 #include "support/hash.h"
 
 #include <string.h>
@@ -10,13 +11,14 @@ void findings_init(struct findings *findings, const struct work_list *works) {
   pthread_mutex_init(&findings->lock, NULL);
 }
 
+static void free_kept(struct kept_finding *kept) {
+  map_free(&kept->groups);
+  arena_free(&kept->arena);
+  free(kept);
+}
+
 void findings_free(struct findings *findings) {
-  MAP_EACH (entry, &findings->by_identity) {
-    struct kept_finding *kept = entry->value;
-    map_free(&kept->groups);
-    arena_free(&kept->arena);
-    free(kept);
-  }
+  MAP_EACH (entry, &findings->by_identity) free_kept(entry->value);
   map_free(&findings->by_identity);
   VEC_EACH (gap, &findings->gaps) free(gap->message);
   VEC_FREE(&findings->gaps);
@@ -26,9 +28,11 @@ void findings_free(struct findings *findings) {
 static u64 identity_of(const struct finding *finding) {
   u64 identity = fnv1a(finding->kind, strlen(finding->kind));
   if (finding->cause) identity = fnv1a_more(identity, finding->cause, strlen(finding->cause));
-  // A sum, because the pair has no order.
-  for (const struct site *site = finding->sites; site < finding->sites + MIN(finding->site_count, 2); site++)
-    identity += site->insn ? hash_pair(site->insn->program->object->hash, site->insn->address) : 1;
+  if (finding->site_count)
+    identity += pair_key(finding->sites[0].insn, finding->site_count > 1 ? finding->sites[1].insn : NULL);
+  // Copies have no instruction to tell them apart.
+  if (finding->site_count == 1 && !finding->sites->insn && finding->is_warning && finding->buffer)
+    identity = fnv1a_more(identity, finding->buffer, strlen(finding->buffer));
   return identity + finding->is_warning;
 }
 
@@ -77,6 +81,10 @@ void findings_add(struct findings *findings, const struct finding *finding) {
   if (!kept) map_put(&findings->by_identity, identity, kept = NEW(struct kept_finding));
   if (!kept->count || compare_moments(&finding->moment, &kept->finding.moment) < 0)
     make_witness(findings, kept, finding);
+  const struct work *work = finding->may_be_harmless ? work_of(findings->works, group) : NULL;
+  u64 launch = work && (!kept->count || kept->provisional_for == work->first_group) ? work->first_group : 0;
+  findings->provisional += (size_t)(launch != 0) - (kept->provisional_for != 0);
+  kept->provisional_for = launch;
   kept->count += MAX(finding->count, 1);
   uintptr_t groups = (uintptr_t)map_get(&kept->groups, group / 32) | (uintptr_t)1 << group % 32;
   map_put(&kept->groups, group / 32, (void *)groups); // NOLINT(performance-no-int-to-ptr): the value is a bit set
@@ -96,6 +104,33 @@ void findings_add_gap(struct findings *findings, const char *check, const char *
     known->message = copy_text(message);
   }
   pthread_mutex_unlock(&findings->lock);
+}
+
+u64 kept_finding_pair(const struct kept_finding *kept) {
+  return kept->finding.site_count == 2 ? pair_key(kept->sites[0].site.insn, kept->sites[1].site.insn) : 0;
+}
+
+void findings_dismiss(struct findings *findings, u64 first_group, u64 pair) {
+  VEC(u64) dismissed = {0};
+  MAP_EACH (entry, &findings->by_identity) {
+    const struct kept_finding *kept = entry->value;
+    if (kept->provisional_for == first_group && kept_finding_pair(kept) == pair) VEC_PUSH(&dismissed, entry->key);
+  }
+  VEC_EACH (identity, &dismissed) {
+    free_kept(map_get(&findings->by_identity, *identity));
+    map_remove(&findings->by_identity, *identity);
+    findings->provisional--;
+  }
+  VEC_FREE(&dismissed);
+}
+
+void findings_settle(struct findings *findings, u64 first_group) {
+  MAP_EACH (entry, &findings->by_identity) {
+    struct kept_finding *kept = entry->value;
+    if (kept->provisional_for != first_group) continue;
+    kept->provisional_for = 0;
+    findings->provisional--;
+  }
 }
 
 u64 kept_finding_groups(const struct kept_finding *kept) {

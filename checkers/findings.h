@@ -18,8 +18,9 @@ struct site {
 };
 
 struct finding {
-  const char *kind, *cause; // string constants that have a row in kinds.c; `cause` may be NULL
+  const char *kind, *cause; // string constants that have a row in finding_kinds.c; `cause` may be NULL
   bool is_warning;
+  bool may_be_harmless; // see suspects.h
   struct moment moment;
   u64 count; // 0 is taken as 1
   const struct site *sites, *chain;
@@ -44,8 +45,10 @@ struct kept_finding {
   struct finding finding; // its texts live in `arena`; its sites are those below
   struct placed_site *sites, *chain;
   u64 count;
-  u32 engines;       // a bit for each that has it; set for the report
-  struct map groups; // by serial number / 32: a bit for each workgroup in which it occurred
+  u64 provisional_for; // the first workgroup of the one launch that it has occurred in, while it may be harmless; else
+                       // 0
+  u32 engines;         // a bit for each that has it; set for the report
+  struct map groups;   // by serial number / 32: a bit for each workgroup in which it occurred
   struct arena arena;
 };
 
@@ -59,6 +62,7 @@ struct findings {
   pthread_mutex_t lock;
   const struct work_list *works;
   struct map by_identity;
+  size_t provisional; // how many of them are
   VEC(struct coverage_gap) gaps;
   bool (*admits)(const struct findings *findings, const struct finding *finding); // NULL admits all
 };
@@ -70,6 +74,11 @@ void findings_add(struct findings *findings, const struct finding *finding);
 // Names a cap that fired, or a mode that is not checked, in the report's `coverage`. Such a run is never clean.
 // `check` is a word of --check and `name` a short one with hyphens, both constants. `message` says what was left out.
 void findings_add_gap(struct findings *findings, const char *check, const char *name, const char *message);
+// Removes a launch's provisional findings about this pair of instructions.
+void findings_dismiss(struct findings *findings, u64 first_group, u64 pair);
+void findings_settle(struct findings *findings, u64 first_group); // its other provisional findings stand
+u64 kept_finding_pair(const struct kept_finding *kept);
+
 // All by_identity.count of them, in the order of their witnesses.
 struct kept_finding **findings_sorted(const struct findings *findings, struct arena *arena);
 u64 kept_finding_groups(const struct kept_finding *kept);

@@ -215,7 +215,8 @@ NOINLINE static void enter_slowly(struct follower *follower, u32 wave, struct bl
     if (follower->context->path_checks & flaw->check) report_flaw(follower, wave, flaw);
 }
 
-static void on_block(void *state, u32 wave, struct block *block) {
+static void on_block(void *state, struct wave *entering, struct block *block) {
+  u32 wave = entering->identity.wave_in_group;
   struct follower *follower = state;
   const struct node *from = follower->at[wave];
   struct node *to = atomic_load_explicit(&from->near[0], memory_order_acquire);

@@ -24,6 +24,7 @@ struct work {
   u64 position;       // in its stream, from 1
   stream_clock after; // what it follows
   bool has_company;   // there were works of other streams when it started
+  bool copies_to_host;
   bool finished;
 };
 

@@ -119,7 +119,8 @@ static void set_first_state(struct dispatch *dispatch) {
   if (target->abi.has_ieee_mode)
     wave->mode |= (u32)(bit_field(rsrc1, 21, 1) << MODE_DX10_CLAMP | bit_field(rsrc1, 23, 1) << MODE_IEEE);
   wave->identity.lds_bytes = dispatch->lds_allocated;
-  wave->access = dispatch->watch->on_accessed ? watched_access : port_access;
+  wave->access = port_access;
+  wave->reads_inactive = port_reads_inactive;
   wave->indexed = port_indexed;
 }
 
@@ -138,7 +139,7 @@ bool abi_prepare(struct dispatch *dispatch, const void *arguments) {
   const struct consan_kernel *kernel = dispatch->kernel;
   const struct target *target = kernel->hardware.target;
   u64 bytes = ARGUMENTS_AT + (u64)MAX(kernel->kernel->kernarg_size, dispatch->launch.argument_bytes) + ARGUMENT_SLACK;
-  dispatch->packet = memory_allocate(&device->memory, bytes, "the kernel's arguments", &device->error);
+  dispatch->packet = memory_allocate(&device->memory, bytes, "the kernel's arguments", false, &device->error);
   if (!dispatch->packet) return false;
   dispatch->packet->writable_from = bytes;
   device_adopt(device, dispatch->packet, CONSAN_MEMORY_UNCHECKED);
@@ -152,6 +153,8 @@ bool abi_prepare(struct dispatch *dispatch, const void *arguments) {
   list_items(dispatch, block, dispatch->item_ids);
   return true;
 }
+
+const void *abi_arguments(const struct dispatch *dispatch) { return dispatch->packet->host + ARGUMENTS_AT; }
 
 static void set_trap_sgprs(const struct dispatch *dispatch, struct wave *wave, const u32 id[3]) {
   enum { GRID_YZ_VALID = 1 << 30 };

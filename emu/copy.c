@@ -86,6 +86,8 @@ void copy_run(struct consan_device *device, const struct job *job) {
   for (u64 row = 0; row < copy->rows; row++)
     for (u64 done = 0; done < copy->row_bytes; done += sizeof pattern) {
       u32 bytes = (u32)MIN(copy->row_bytes - done, sizeof pattern);
+      if (from.allocation) fill_range(from.allocation, from.address + row * from.pitch + done, bytes);
+      if (to.allocation) fill_range(to.allocation, to.address + row * to.pitch + done, bytes);
       const u8 *values = copy->value_bytes ? pattern : from.bytes + row * from.pitch + done;
       show(device, job, &from, row * from.pitch + done, bytes, NULL);
       show(device, job, &to, row * to.pitch + done, bytes, values);
@@ -99,7 +101,11 @@ static bool queue(struct consan_device *device, u32 stream, const char *name, co
   job->work.name = name;
   job->copy = *copy;
   struct side to, from;
-  if (!copy->rows || !copy->row_bytes || find_sides(device, job, &to, &from)) return true;
+  if (!copy->rows || !copy->row_bytes) return true;
+  if (find_sides(device, job, &to, &from)) {
+    job->work.copies_to_host = !to.allocation || to.allocation->host_visible;
+    return true;
+  }
   job->copy.rows = 0;
   return false;
 }

@@ -18,9 +18,10 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   device->options.threads = device->model->serial ? 1 : pool_size_for(options->threads);
   if (device->model->create) device->model_state = device->model->create(options->seed);
   device->next_group = 1;
+  pthread_mutex_init(&device->memory.journal.lock, NULL);
   garbage_init(&device->garbage, options->seed);
   findings_init(&device->findings, &device->works);
-  watch_init(&device->watch, &device->options, &device->findings);
+  watch_init(&device->watch, &device->no_watch, &device->options, &device->findings);
   engines_start(device);
   if (device->watch.after_step) device->options.threads = 1;
   return device;
@@ -63,6 +64,7 @@ void device_stop(struct consan_device *device, enum consan_outcome outcome) {
 void device_adopt(struct consan_device *device, struct allocation *allocation, u32 flags) {
   allocation->unchecked = flags & CONSAN_MEMORY_UNCHECKED;
   allocation->uninitialized = flags & CONSAN_MEMORY_UNINITIALIZED;
+  if (allocation->uninitialized) unfilled_create(allocation);
   WATCH_DEVICE(&device->watch, on_allocate, allocation);
 }
 
@@ -71,10 +73,9 @@ void device_disown(struct consan_device *device, struct allocation *allocation) 
 }
 
 uint64_t consan_allocate(struct consan_device *device, uint64_t bytes, const char *name, uint32_t flags) {
-  struct allocation *allocation = memory_allocate(&device->memory, bytes, name, &device->error);
+  struct allocation *allocation =
+      memory_allocate(&device->memory, bytes, name, !(flags & CONSAN_MEMORY_UNCHECKED), &device->error);
   if (!allocation) return 0;
-  if (flags & CONSAN_MEMORY_UNINITIALIZED)
-    garbage_fill(&device->garbage, allocation->host, bytes, hash_mix(allocation->address));
   device_adopt(device, allocation, flags);
   return allocation->address;
 }
@@ -107,6 +108,7 @@ bool consan_find_allocation(struct consan_device *device, uint64_t address, stru
 void *consan_bytes(struct consan_device *device, uint64_t address, uint64_t bytes) {
   const struct allocation *allocation = memory_find(&device->memory, address, bytes);
   device->suspicion.stuck_until = 0; // the caller may write what waves wait for
+  if (allocation) fill_range(allocation, address, bytes);
   if (allocation) return allocation_at(allocation, address);
   fail(&device->error, "no allocation holds %" PRIu64 " bytes at 0x%" PRIx64, bytes, address);
   return NULL;

@@ -5,6 +5,7 @@
 #include "emu/engines.h"
 #include "emu/watch.h"
 #include "memmodel/garbage.h"
+#include "memmodel/journal.h"
 #include "memmodel/model.h"
 #include "support/pool.h"
 

@@ -3,6 +3,7 @@
 
 #include "checkers/guesses/guesses.h"
 #include "emu/resident.h"
+#include "emu/rewind.h"
 
 #include <inttypes.h>
 
@@ -136,24 +137,26 @@ bool consan_queue_launch(struct consan_device *device, uint32_t stream, const st
   if (!kernel->program)
     kernel->program = program_create_with_guesses(kernel->module->object, kernel->kernel,
                                                   device->options.unlimited_registers, &device->error);
-  if (!kernel->program) return false;
+  return kernel->program && dispatch_queue(device, stream, &launch);
+}
 
+bool dispatch_queue(struct consan_device *device, u32 stream, const struct consan_launch *launch) {
   struct dispatch *dispatch = allocate_aligned(sizeof *dispatch);
   pthread_mutex_init(&dispatch->lock, NULL);
   dispatch->device = device;
-  dispatch->kernel = kernel;
-  dispatch->launch = launch;
-  dispatch->watch = launch.unchecked ? &device->no_watch : &device->watch;
-  if (!abi_prepare(dispatch, launch.arguments) ||
-      !(dispatch->job = stream_append(device, stream, JOB_LAUNCH, volume(launch.grid)))) {
+  dispatch->kernel = launch->kernel;
+  dispatch->launch = *launch;
+  dispatch->watch = launch->unchecked ? &device->no_watch : &device->watch;
+  if (!abi_prepare(dispatch, launch->arguments) ||
+      !(dispatch->job = stream_append(device, stream, JOB_LAUNCH, volume(launch->grid)))) {
     dispatch_destroy(dispatch);
     return false;
   }
   dispatch->job->dispatch = dispatch;
-  describe_work(&dispatch->job->work, &launch);
-  dispatch->total = total_for(device, &launch);
+  describe_work(&dispatch->job->work, launch);
+  dispatch->total = total_for(device, launch);
   dispatch->total->dispatch.launches++;
-  device->progress.workgroups_queued += volume(launch.grid);
+  device->progress.workgroups_queued += volume(launch->grid);
   return true;
 }
 
@@ -196,6 +199,7 @@ void dispatch_start(struct dispatch *dispatch) {
   dispatch->window = MIN(dispatch->usual_window, FIRST_WINDOW);
   dispatch->spare = allocate(device->options.threads * sizeof(void *));
   choose_order(dispatch);
+  rewind_begin(dispatch);
   VEC_PUSH(&device->running, dispatch);
 }
 

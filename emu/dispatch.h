@@ -27,11 +27,17 @@ struct dispatch {
   u32 waiting;                    // the resident ones in which every wave only waited, in the last round
   u32 stalled_rounds;             // since one retired, in which some waited
 
+  // See rewind.h.
+  u64 first_round;
+  bool has_journal, had_company;
+
   pthread_mutex_t lock;
   VEC(struct cluster *) storage, free_storage;
   struct cluster **spare; // for each worker: what it used last, and so is in its cache
 };
 
+// The launch has been checked, and has no 0 left that means 1.
+bool dispatch_queue(struct consan_device *device, u32 stream, const struct consan_launch *launch);
 void dispatch_start(struct dispatch *dispatch);
 void dispatch_destroy(struct dispatch *dispatch);
 // The serial number of the first workgroup of the next cluster to run.
@@ -43,6 +49,8 @@ static inline bool dispatch_can_admit(const struct dispatch *dispatch) {
 
 // Writes the packet and the arguments, and works out `first_state`.
 bool abi_prepare(struct dispatch *dispatch, const void *arguments);
+const void *abi_arguments(const struct dispatch *dispatch);
+
 struct group;
 // Sets the registers of a workgroup's waves as the hardware does at launch, and their number.
 void abi_start_waves(const struct dispatch *dispatch, struct group *group);

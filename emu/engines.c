@@ -60,15 +60,26 @@ void engines_free(struct engines *engines) {
   EACH_BIT (index, engines->set) findings_free(&engines->each[index].findings);
 }
 
+// A read that came too early has found nothing written yet. The race is the cause, and its mend mends both.
+static bool follows_from_race(const struct kept_finding *kept, const struct map *racing) {
+  return !strcmp(kept->finding.kind, "uninitialized") && kept->finding.space && kept->sites->site.insn &&
+         map_get(racing, pair_key(kept->sites->site.insn, NULL));
+}
+
 struct kept_finding **engines_gather(struct consan_device *device, size_t *count) {
   struct findings all = {0};
-  MAP_EACH (entry, &device->findings.by_identity) map_put(&all.by_identity, entry->key, entry->value);
+  struct map racing = {0}; // instructions
   EACH_BIT (index, device->engines.set)
     MAP_EACH (entry, &device->engines.each[index].findings.by_identity) {
       struct kept_finding *first = map_get(&all.by_identity, entry->key);
       if (!first) map_put(&all.by_identity, entry->key, first = entry->value);
       first->engines |= 1U << index;
+      for (u32 i = 0; i < first->finding.site_count && !first->finding.is_warning; i++)
+        map_put(&racing, pair_key(first->sites[i].site.insn, NULL), first);
     }
+  MAP_EACH (entry, &device->findings.by_identity)
+    if (!follows_from_race(entry->value, &racing)) map_put(&all.by_identity, entry->key, entry->value);
+  map_free(&racing);
   *count = all.by_identity.count;
   struct kept_finding **sorted = findings_sorted(&all, &device->report_arena);
   map_free(&all.by_identity);

@@ -81,10 +81,11 @@ ALWAYS_INLINE void enter_block(struct live_wave *live, struct block *block) {
   live->wave.clock += block->insn_count;
   if (UNLIKELY(!atomic_load_explicit(&block->executed, memory_order_relaxed)))
     atomic_store_explicit(&block->executed, true, memory_order_relaxed);
-  WATCH_GROUP(live->group, on_block, live->number, block);
+  WATCH_GROUP(live->group, on_block, &live->wave, block);
 }
 
-enum step run_watched(struct live_wave *live, const struct insn *insn) {
+NOINLINE enum step run_watched(struct live_wave *live, const struct insn *insn) {
+  if (live->wave.is_stepped) WATCH_GROUP(live->group, on_step, (struct event[]){event_of(live, insn)});
   WATCH_GROUP(live->group, before_step, &(struct step_event){event_of(live, insn), &live->wave});
   enum step step = insn->run(&live->wave, insn);
   if (step != STEP_PARK) WATCH_GROUP(live->group, after_step, &(struct step_event){event_of(live, insn), &live->wave});
@@ -103,7 +104,9 @@ ALWAYS_INLINE enum step run_blocks(struct live_wave *live, bool is_watched) {
     }
     enum step asked = STEP_NEXT;
     for (const struct insn *insn; (insn = *step); step++)
-      if ((asked = is_watched ? run_watched(live, insn) : insn->run(&live->wave, insn)) != STEP_NEXT) break;
+      if ((asked = is_watched || UNLIKELY(live->wave.is_stepped) ? run_watched(live, insn)
+                                                                 : insn->run(&live->wave, insn)) != STEP_NEXT)
+        break;
     if (asked > STEP_TAKEN) {
       live->step = step;
       return asked;

@@ -9,7 +9,7 @@ struct consan_module *consan_module_load(struct consan_device *device, const voi
   struct code_object *object = code_object_open(bytes, size, &device->error);
   if (!object) return NULL;
   struct allocation *image =
-      memory_allocate(&device->memory, object->image_size, "the code object's variables", &device->error);
+      memory_allocate(&device->memory, object->image_size, "the code object's variables", false, &device->error);
   if (!image) {
     code_object_close(object);
     return NULL;

@@ -80,7 +80,15 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                 enum verdict verdict) {
   struct cluster *cluster = live->group->cluster;
   struct log *log = cluster->requester.log;
-  struct access_event event = {event_of(live, access->insn), access, allocation, &log->arena, NULL, 0, false};
+  struct access_event event = {event_of(live, access->insn),
+                               access,
+                               allocation,
+                               &log->arena,
+                               NULL,
+                               verdict == VERDICT_FORWARD ? log : NULL,
+                               0,
+                               false};
+  memory_prepare(&cluster->dispatch->device->memory, allocation, access);
   if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);
   WATCH_GROUP(live->group, on_access, &event);
   if (UNLIKELY(cluster->model->serial)) WATCH_DEVICE(live->group->watch, before_commit);
@@ -95,9 +103,12 @@ static struct allocation *holder_of(const struct memory *memory, const struct ac
 }
 
 static enum step fault(struct live_wave *live, const struct access *access, u64 lanes, const struct allocation *near) {
-  report_stray(
-      &live->group->cluster->dispatch->device->findings,
-      &(struct stray_event){.event = event_of(live, access->insn), .access = access, .lanes = lanes, .near = near});
+  struct consan_device *device = live->group->cluster->dispatch->device;
+  struct stray_event stray = {.event = event_of(live, access->insn), .access = access, .lanes = lanes, .near = near};
+  if (!near)
+    stray.meant =
+        memory_meant(&device->memory, access->base + access->offset[__builtin_ctzll(lanes)], &stray.meant_offset);
+  report_stray(&device->findings, &stray);
   return STEP_FAULT;
 }
 
@@ -196,7 +207,7 @@ ALWAYS_INLINE void check_scalar_alignment(struct live_wave *live, const struct a
 static enum step reach_global(struct live_wave *live, const struct access *access) {
   struct cluster *cluster = live->group->cluster;
   u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
-  struct allocation **cached = &cluster->worker->allocations[(address >> 29 ^ address >> 33) % ALLOCATION_CACHE];
+  struct allocation **cached = &cluster->worker->allocations[allocation_slot(address) % ALLOCATION_CACHE];
   if (UNLIKELY(!*cached || !allocation_holds(*cached, address, bytes)))
     *cached = memory_find(&cluster->dispatch->device->memory, address, bytes);
   struct allocation *allocation = *cached;
@@ -204,6 +215,7 @@ static enum step reach_global(struct live_wave *live, const struct access *acces
   if (is_read_only && access->kind == ACCESS_LOAD &&
       address - allocation->address + bytes <= allocation->writable_from) {
     check_scalar_alignment(live, access);
+    if (UNLIKELY(allocation->unfilled)) fill_lanes(allocation, access);
     load_lanes(access, allocation_at(allocation, address));
     return STEP_NEXT;
   }
@@ -240,10 +252,7 @@ void port_indexed(struct wave *wave, const struct insn *insn, const struct opera
     WATCH_GROUP(live->group, on_indexed, (struct event[]){event_of(live, insn)}, chosen);
 }
 
-enum step watched_access(struct wave *wave, struct access *access) {
-  struct live_wave *live = live_wave_of(wave);
-  enum step step = port_access(wave, access);
-  if (step != STEP_PARK)
-    WATCH_GROUP(live->group, on_accessed, &(struct step_event){event_of(live, access->insn), wave}, access);
-  return step;
+void port_reads_inactive(const struct wave *wave, const struct insn *insn, u64 lanes) {
+  struct live_wave *live = live_wave_of((struct wave *)wave);
+  WATCH_GROUP(live->group, on_inactive_source, (struct event[]){event_of(live, insn)}, lanes);
 }

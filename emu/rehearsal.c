@@ -259,6 +259,7 @@ bool rehearse(struct stage *stage, const struct live_wave *live, struct spin *sp
   r.can_go_on = true;
   r.first.access = access_on_stage;
   r.first.indexed = NULL;
+  r.first.reads_inactive = NULL;
   r.first.vgpr = memcpy(allocate_aligned_raw(vgpr_bytes), live->wave.vgpr, vgpr_bytes);
   land_late_loads_in(&r.first, live);
   r.wave.vgpr = allocate_aligned_raw(vgpr_bytes);

@@ -1,6 +1,6 @@
 // Turns what the checkers have kept into the public report.
-#include "checkers/kinds.h"
 #include "emu/device.h"
+#include "support/finding_kinds.h"
 
 enum { MOST_FRAMES = 32 };
 

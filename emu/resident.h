@@ -135,7 +135,7 @@ void cluster_serve_parked(struct cluster *cluster);
 // port.c
 enum step port_access(struct wave *wave, struct access *access);
 void port_indexed(struct wave *wave, const struct insn *insn, const struct operand *chosen);
-enum step watched_access(struct wave *wave, struct access *access);
+void port_reads_inactive(const struct wave *wave, const struct insn *insn, u64 lanes);
 
 // barrier.c
 void barriers_reset(struct cluster *cluster);

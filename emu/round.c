@@ -6,6 +6,8 @@
 //
 // Nothing here depends on the number of threads but who does what.
 #include "emu/hang.h"
+#include "emu/rewind.h"
+#include "emu/second_look.h"
 #include "emu/sleep.h"
 
 #include <fenv.h>
@@ -250,9 +252,12 @@ static void retire_dispatches(struct consan_device *device) {
       continue;
     }
     drain_model(device);
+    take_second_look(*dispatch);
     stream_finish_job(device, (*dispatch)->job);
   }
   device->running.count = kept;
+  if (kept) rewind_after_round(device, has_provisional_findings(device));
+  else journal_end(&device->memory);
 }
 
 // Every resident wave only waits. What they wait for may yet come from a hidden store, the host, or more workgroups.

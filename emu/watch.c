@@ -3,8 +3,8 @@
 
 #include "checkers/barrier.h"
 #include "checkers/bounds.h"
+#include "checkers/doubt/doubt.h"
 #include "checkers/path.h"
-#include "checkers/uninitialized.h"
 #include "emu/trace.h"
 
 static const struct registered {
@@ -13,7 +13,7 @@ static const struct registered {
 } registry[] = {
     {CONSAN_CHECK_BOUNDS, &bounds_checker},
     {CONSAN_CHECK_BARRIER, &barrier_checker},
-    {CONSAN_CHECK_UNINITIALIZED, &uninitialized_checker},
+
     {CONSAN_CHECK_WAIT | CONSAN_CHECK_HAZARD | CONSAN_CHECK_REGISTERS, &path_checker},
 };
 
@@ -29,7 +29,8 @@ void *watch_add(struct watch *watch, const struct checker *checker, struct check
   return watcher->self;
 }
 
-void watch_init(struct watch *watch, const struct consan_options *options, struct findings *findings) {
+void watch_init(struct watch *watch, struct watch *unchecked, const struct consan_options *options,
+                struct findings *findings) {
   struct check_context context = {
       .findings = findings,
       .works = findings->works,
@@ -41,6 +42,11 @@ void watch_init(struct watch *watch, const struct consan_options *options, struc
   };
   for (const struct registered *row = registry; row < registry + COUNT_OF(registry); row++)
     if (options->checks & row->checks) watch_add(watch, row->checker, context);
+  if (options->checks & CONSAN_CHECK_UNINITIALIZED) {
+    watch_add(watch, &doubt_checker, context);
+    watch_add(unchecked, &written_checker, context);
+    unchecked->watchers->context.slot = watch->count - 1;
+  }
   if (options->trace.on_step) watch_add(watch, &trace_checker, context);
 }
 

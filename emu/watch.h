@@ -8,7 +8,7 @@
 #define WATCH_HOOKS(X)                                                                                                 \
   X(on_allocate) X(on_free) X(on_copy) X(before_commit) X(on_round) X(destroy_group) X(begin_group) X(on_committed)    \
   X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier) X(on_named_barrier) X(before_step)      \
-  X(on_accessed) X(after_step) X(on_wave_end)
+  X(on_step) X(on_inactive_source) X(after_step) X(on_wave_end)
 // clang-format on
 
 struct watch {
@@ -23,7 +23,9 @@ struct watch {
 #undef HOOK_MASK
 };
 
-void watch_init(struct watch *watch, const struct consan_options *options, struct findings *findings);
+// `unchecked` is for the launches that run with no checks.
+void watch_init(struct watch *watch, struct watch *unchecked, const struct consan_options *options,
+                struct findings *findings);
 void *watch_add(struct watch *watch, const struct checker *checker, struct check_context context); // gives its `self`
 void watch_free(struct watch *watch);
 // Fills `states` with each watcher's state for a workgroup.

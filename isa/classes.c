@@ -31,6 +31,7 @@ static const struct {
   {CLASS_ACCUMULATES,     "?_*mac_* v_dot*c_* v_cvt_pkaccum_*", ""},
   {CLASS_SWAPS_REGISTERS, "v_*swap*", ""},
   {CLASS_MIN_MAX,         "?_min* ?_max* v_pk_min* v_pk_max* v_med3_*", ""},
+    {CLASS_FLOAT_ARITHMETIC, "v_*_f16 v_*_f32 v_*_f64 v_*_bf16", "v_cmp* v_cvt_i* v_cvt_u* v_cvt_pk_i* v_cvt_pk_u*"},
     {CLASS_DOT,             "v_dot*", ""},
   {CLASS_XDL,             "v_*mfma* v_*mma*", "*_f32 *_f64"},
   {CLASS_DGEMM,           "v_mfma_*_f64", ""},

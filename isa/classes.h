@@ -28,6 +28,7 @@
 #define CLASS_CMPX (1ULL << 21)           // a compare that writes EXEC
 #define CLASS_SHIFTED_RESULT (1ULL << 22) // GFX9: SDWA or op_sel puts its result in a part of a register
 #define CLASS_MIN_MAX (1ULL << 23)
+#define CLASS_FLOAT_ARITHMETIC (1ULL << 30) // its result is a float
 
 // Lanes.
 #define CLASS_CROSSES_LANES (1ULL << 24) // a lane's result may come from another lane's operands

@@ -19,7 +19,8 @@ struct block {
   struct insn *insns;
   struct static_mode mode_after;
   atomic_bool executed;
-  void *_Atomic memo; // belongs to the checkers of the instruction path
+  void *_Atomic memo;                      // belongs to the checkers of the instruction path
+  const struct stretch *_Atomic stretches; // and this to that of doubtful values
 };
 
 // A kernel or a function: what direct branches reach from one entry.
@@ -51,6 +52,7 @@ struct program {
   bool has_copies;
   struct synchronisation uses; // left to whoever studies the program
   function_study *study;
+  const u64 *unwritten_at_entry; // belongs to the checker of doubtful values
 
   pthread_mutex_t lock;
   struct map block_at;

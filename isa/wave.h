@@ -78,6 +78,10 @@ struct wave {
   const char *problem; // why STEP_UNSUPPORTED or STEP_ILLEGAL was returned, if not insn->problem
   struct wave_identity identity;
   enum step (*access)(struct wave *wave, struct access *access); // see access.h
+  // Told of the lanes whose result comes from a lane that is switched off, where the instruction does not ask for
+  // zeros. May be NULL.
+  void (*reads_inactive)(const struct wave *wave, const struct insn *insn, u64 lanes);
+  bool is_stepped; // a checker wants on_step before each instruction
   // Told of each register that M0 chooses, with its final number. May be NULL.
   void (*indexed)(struct wave *wave, const struct insn *insn, const struct operand *chosen);
 };
@@ -99,6 +103,10 @@ static inline void set_sgpr_pair(struct wave *wave, u32 reg, u64 value) {
 static inline void wave_indexed(struct wave *wave, const struct insn *insn, struct operand operand, u64 reg) {
   operand.reg = (u16)MIN(reg, UINT16_MAX);
   if (wave->indexed) wave->indexed(wave, insn, &operand);
+}
+
+static inline void wave_reads_inactive(const struct wave *wave, const struct insn *insn, u64 lanes) {
+  if (UNLIKELY(lanes) && wave->reads_inactive) wave->reads_inactive(wave, insn, lanes);
 }
 
 // A scalar register or a constant.

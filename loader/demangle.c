@@ -1,49 +1,53 @@
-// C++ symbol names as a person wrote them.
+// C++ symbol names as a person wrote them, by LLVM's demangler.
+//
+// A short name can expand exponentially, and LLVM has no limit. So the build points its allocator at the functions
+// below, which leave midway once it has asked for too much.
 #include "loader/demangle.h"
 
 #include <setjmp.h>
-#include <string.h>
 
-// __cxa_demangle with its output in pieces and no heap. A short name can expand exponentially, so we must be able to
-// leave midway.
-int __gcclibcxx_demangle_callback(const char *symbol, void (*append)(const char *, size_t, void *), void *context);
+enum { LONGEST_SYMBOL = 4 << 10, LONGEST_NAME = 64 << 10 };
 
-enum { MAX_SYMBOL = 1024 }; // the C++ runtime refuses longer ones
+struct string_view {
+  size_t size;
+  const char *text;
+};
+char *
+llvm_demangle(struct string_view symbol,
+              bool with_parameters) __asm__("_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb");
 
-struct output {
+static _Thread_local struct demangling {
+  struct arena arena;
   jmp_buf too_long;
-  size_t length;
-  char text[16384];
+} *current;
+
+struct sized_block {
+  size_t size;
+  _Alignas(16) char bytes[];
 };
 
-static void append(const char *piece, size_t length, void *context) {
-  struct output *output = context;
-  if (length > sizeof output->text - output->length) longjmp(output->too_long, 1);
-  memcpy(output->text + output->length, piece, length);
-  output->length += length;
+void *demangler_realloc(void *old, size_t size) {
+  if (size > LONGEST_NAME) longjmp(current->too_long, 1);
+  struct sized_block *block = arena_raw(&current->arena, sizeof *block + size);
+  block->size = size;
+  if (old) memcpy(block->bytes, old, MIN(size, CONTAINER_OF(old, struct sized_block, bytes)->size));
+  return block->bytes;
 }
+void *demangler_malloc(size_t size) { return demangler_realloc(NULL, size); }
+void demangler_free(UNUSED void *memory) {}
 
-static NOINLINE bool demangle_into(struct output *output, const char *symbol) {
-  output->length = 0;
-  if (setjmp(output->too_long)) return false;
-  return __gcclibcxx_demangle_callback(symbol, append, output) == 0;
-}
-
-// GCC 12 does not know the mangling of _Float16, but does know that of the same type under the name `half`.
-static const char *with_float16_as_half(const char *symbol, char *out) {
-  char *end = out;
-  while (*symbol) {
-    if (!starts_with(symbol, "DF16_")) *end++ = *symbol++;
-    else end = stpcpy(end, "Dh"), symbol += strlen("DF16_");
-  }
-  *end = 0;
-  return out;
+static NOINLINE const char *try_to_demangle(const char *symbol) {
+  if (setjmp(current->too_long)) return NULL;
+  return llvm_demangle((struct string_view){strlen(symbol), symbol}, true);
 }
 
 const char *demangle(struct arena *arena, const char *symbol) {
-  if (strncmp(symbol, "_Z", 2) != 0 || strnlen(symbol, MAX_SYMBOL + 1) > MAX_SYMBOL) return symbol;
-  struct output output;
-  char respelled[MAX_SYMBOL + 1];
-  if (!demangle_into(&output, with_float16_as_half(symbol, respelled))) return symbol;
-  return arena_text(arena, output.text, output.length);
+  if (!starts_with(symbol, "_Z") || strnlen(symbol, LONGEST_SYMBOL + 1) > LONGEST_SYMBOL) return symbol;
+  struct demangling demangling = {0};
+  current = &demangling;
+  const char *name = try_to_demangle(symbol);
+  current = NULL;
+  name = name ? arena_text(arena, name, strlen(name)) : symbol;
+  arena_free(&demangling.arena);
+  return name;
 }

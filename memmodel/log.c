@@ -127,6 +127,22 @@ void log_forward(const struct log *log, const struct access *access) {
   load_lanes(&packed, loaded + packed.lowest);
 }
 
+void log_clear_stored_bytes(const struct log *log, const struct access *access, u64 masks[MAX_LANES]) {
+  VEC_EACH (entry, &log->writes)
+    for (u32 i = 0; may_meet(*entry, access) && i < (*entry)->span_count; i++) {
+      u64 stored = (*entry)->base + (*entry)->spans[i].offset,
+          stored_end = stored + (u64)(*entry)->spans[i].count * (*entry)->bytes;
+      EACH_RUN (run, access, 0) {
+        u64 read = access->base + access->offset[run.lane];
+        if (read >= stored_end || read + (u64)run.count * access->bytes <= stored) continue;
+        for (u32 lane = run.lane; lane < run.lane + run.count; lane++, read += access->bytes) {
+          u64 from = MAX(read, stored), to = MIN(read + access->bytes, stored_end);
+          if (from < to) masks[lane] &= ~(low_bits((u32)(to - from)) << (from - read));
+        }
+      }
+    }
+}
+
 static u64 argument_of(const u8 *packed, u32 bytes, u32 lane) {
   return !packed ? 0 : bytes == 4 ? ((const u32 *)packed)[lane] : ((const u64 *)packed)[lane];
 }

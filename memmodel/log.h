@@ -38,6 +38,9 @@ enum overlap log_overlap(struct log *log, const struct access *access);
 // Puts the log's stores over what a load has read from memory.
 void log_forward(const struct log *log, const struct access *access);
 
+// Clears in each lane's mask, a bit for each of its bytes, those that the log stores.
+void log_clear_stored_bytes(const struct log *log, const struct access *access, u64 masks[MAX_LANES]);
+
 // Applies what lies in `shards`: either in the device's own memory, or in host-visible memory.
 void log_commit(const struct log *log, u64 shards, bool host_visible);
 void log_clear(struct log *log);

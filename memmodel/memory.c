@@ -1,14 +1,17 @@
 // The table of the device's allocations: where new ones go, and which one an address lies in or near.
 #include "memmodel/memory.h"
 
+#include "memmodel/journal.h"
 #include "support/pages.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 // Device addresses lie where Linux puts no host memory, so that mapped host memory can keep its own.
-#define FIRST_ADDRESS 0x200000000000ULL
-#define LAST_ADDRESS 0x500000000000ULL
+#define FIRST_ADDRESS 0x010000000000ULL
+#define FIRST_LINE 0x100000000000ULL
+#define LAST_LINE 0x500000000000ULL
+#define LINE (1ULL << 32)
 #define LARGEST_ALLOCATION (1ULL << 40)
 
 enum {
@@ -16,6 +19,8 @@ enum {
   JUST_OUTSIDE = 1 << 20,
   JUST_OUTSIDE_HOST = 4096,
   FREED_REMEMBERED = 1024,
+  MOST_AT_LINES = 2048,
+  ALIGNMENT = 4096, // of what hipMalloc gives
 };
 
 // The index of the first allocation that starts after `address`.
@@ -53,26 +58,53 @@ static u64 footprint(u64 bytes) { return round_up(2 * bytes + GUARD_GAP, GUARD_G
 static u64 find_room(struct memory *memory, u64 bytes) {
   u64 address = MAX(memory->next_address, FIRST_ADDRESS);
   for (int laps = 0; laps < 2;) {
-    if (address + footprint(bytes) > LAST_ADDRESS) {
+    if (address + footprint(bytes) > FIRST_LINE) {
       address = FIRST_ADDRESS;
       laps++;
     }
     const struct allocation *other = overlapping(memory, address, footprint(bytes));
-    if (!other) return address;
+    if (!other) return memory->next_address = address + footprint(bytes), address;
     address = round_up(other->address + footprint(other->bytes), GUARD_GAP);
   }
   return 0;
 }
 
-struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, struct error *error) {
-  u64 address = bytes <= LARGEST_ALLOCATION ? find_room(memory, bytes) : 0;
+// With an empty line on each side, where an address lands that is wrong by 4 GiB.
+static u64 find_line(struct memory *memory, u64 bytes) {
+  u64 below = MIN(MAX(bytes / 2 / ALIGNMENT, 1) * ALIGNMENT, LINE / 2), room = round_up(2 * bytes, LINE) + 2 * LINE;
+  u64 line = MAX(memory->next_line, FIRST_LINE + 2 * LINE);
+  for (int laps = 0; laps < 2 && memory->at_lines < MOST_AT_LINES;) {
+    if (line + room > LAST_LINE) {
+      line = FIRST_LINE + 2 * LINE;
+      laps++;
+    }
+    const struct allocation *other = overlapping(memory, line - LINE - below, room);
+    if (!other) return memory->next_line = line + room, line - below;
+    line = round_up(other->address + 2 * other->bytes, LINE) + 2 * LINE;
+  }
+  return 0;
+}
+
+struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, bool is_users,
+                                   struct error *error) {
+  u64 at_line = is_users && bytes <= LARGEST_ALLOCATION ? find_line(memory, bytes) : 0;
+  u64 address = at_line ?: bytes <= LARGEST_ALLOCATION ? find_room(memory, bytes) : 0;
   void *host = address ? pages_allocate(round_up(bytes, 4)) : NULL;
   if (!host) {
     fail(error, "out of memory: cannot allocate %" PRIu64 " bytes for %s", bytes, name ? name : "a buffer");
     return NULL;
   }
-  memory->next_address = address + footprint(bytes);
-  return insert(memory, address, bytes, host, name);
+  struct allocation *allocation = insert(memory, address, bytes, host, name);
+  memory->at_lines += allocation->is_at_line = at_line;
+  return allocation;
+}
+
+struct allocation *memory_borrow(struct memory *memory, const struct allocation *original, u8 *host) {
+  struct allocation *allocation = insert(memory, original->address, original->bytes, host, original->name);
+  allocation->is_borrowed = true;
+  allocation->host_visible = original->host_visible;
+  allocation->unfilled = host == original->host ? original->unfilled : NULL;
+  return allocation;
 }
 
 struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes, const char *name,
@@ -92,13 +124,18 @@ struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes,
   return allocation;
 }
 
-static void release_bytes(struct allocation *allocation) {
-  if (allocation->host && !allocation->host_visible) pages_free(allocation->host, round_up(allocation->bytes, 4));
+static void release_bytes(struct memory *memory, struct allocation *allocation) {
+  if (!allocation->host) return;
+  journal_forget(memory, allocation);
+  memory->at_lines -= allocation->is_at_line;
+  if (!allocation->is_borrowed) unfilled_free(allocation);
+  if (!allocation->host_visible && !allocation->is_borrowed)
+    pages_free(allocation->host, round_up(allocation->bytes, 4));
   allocation->host = NULL;
 }
 
-static void destroy(struct allocation *allocation) {
-  release_bytes(allocation);
+static void destroy(struct memory *memory, struct allocation *allocation) {
+  release_bytes(memory, allocation);
   free(allocation->name);
   free(allocation);
 }
@@ -110,11 +147,11 @@ void memory_forget(struct memory *memory, struct allocation *allocation) {
   size_t after = index_after(memory, allocation->address);
   struct allocation **slot = &memory->table.items[after];
   memmove(slot - 1, slot, (memory->table.count-- - after) * sizeof(void *));
-  destroy(allocation);
+  destroy(memory, allocation);
 }
 
 void memory_free(struct memory *memory, struct allocation *allocation) {
-  release_bytes(allocation);
+  release_bytes(memory, allocation);
   if (memory->freed.count < FREED_REMEMBERED) {
     VEC_PUSH(&memory->freed, allocation);
     return;
@@ -125,7 +162,9 @@ void memory_free(struct memory *memory, struct allocation *allocation) {
 }
 
 void memory_destroy(struct memory *memory) {
-  VEC_EACH (allocation, &memory->table) destroy(*allocation);
+  journal_end(memory);
+  VEC_EACH (allocation, &memory->table) destroy(memory, *allocation);
+  VEC_FREE(&memory->journal.used);
   VEC_FREE(&memory->table);
   VEC_FREE(&memory->freed);
 }
@@ -146,4 +185,15 @@ struct allocation *memory_near(const struct memory *memory, u64 address) {
   struct allocation *above = after < memory->table.count ? memory->table.items[after] : NULL;
   if (below && address - below->address < below->bytes + margin(below)) return below;
   return above && above->address - address <= MIN(margin(above), JUST_OUTSIDE) ? above : NULL;
+}
+
+const struct allocation *memory_meant(const struct memory *memory, u64 address, u64 *offset) {
+  const struct allocation *meant = memory_find(memory, address + LINE, 1) ?: memory_find(memory, address - LINE, 1);
+  // A low half that was sign-extended has lost the high half altogether.
+  VEC_EACH (allocation, &memory->table)
+    if (!meant && address >> 32 == UINT32_MAX && (*allocation)->is_at_line && (*allocation)->host &&
+        (u32)(address - (*allocation)->address) < (*allocation)->bytes)
+      meant = *allocation;
+  if (meant) *offset = (u32)(address - meant->address);
+  return meant;
 }

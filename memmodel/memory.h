@@ -1,8 +1,12 @@
 // The device's address space. Every guest access is held against this table before host memory is touched.
 #pragma once
 
+#include "isa/access.h"
 #include "support/error.h"
 #include "support/vec.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 enum { MAX_CHECKERS = 12 };
 
@@ -11,9 +15,14 @@ struct allocation {
   u8 *host;          // NULL once freed
   u64 writable_from; // an offset; the bytes before it are read-only
   char *name;
-  bool host_visible;  // the caller's own memory, which it may change at any time
-  bool unchecked;     // no race is reported in it
-  bool uninitialized; // it began with no defined contents
+  bool host_visible;         // the caller's own memory, which it may change at any time
+  bool unchecked;            // no race is reported in it
+  bool uninitialized;        // it began with no defined contents
+  bool is_borrowed;          // its bytes are another machine's
+  bool is_at_line;           // see memory_allocate
+  _Atomic u8 uses;           // enum memory_use_bit, since the journal began
+  struct unfilled *unfilled; // see fresh.h; NULL if it began as zeros
+  u8 **first_pages;          // see journal.h
   void *shadow[MAX_CHECKERS];
 };
 
@@ -21,10 +30,21 @@ struct memory {
   VEC(struct allocation *) table; // by address; freed ones stay a while, to be named in findings
   VEC(struct allocation *) freed; // a ring
   size_t oldest_freed;
-  u64 next_address;
+  u64 next_address, next_line;
+  size_t at_lines; // live allocations
+  struct journal {
+    pthread_mutex_t lock;
+    VEC(struct allocation *) used;
+    bool is_kept;
+  } journal;
 };
 
-struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, struct error *error);
+// A buffer of the user's goes across a 4 GiB line, or just below one if it is too small, so that a lost carry or a
+// sign-extended half of its address shows.
+struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, bool is_users,
+                                   struct error *error);
+// Gives another machine's allocation the same place here, with these bytes.
+struct allocation *memory_borrow(struct memory *memory, const struct allocation *original, u8 *host);
 struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes, const char *name, struct error *error);
 void memory_free(struct memory *memory, struct allocation *allocation);
 void memory_forget(struct memory *memory, struct allocation *allocation); // frees it and leaves no trace
@@ -34,6 +54,14 @@ void memory_destroy(struct memory *memory);
 struct allocation *memory_find(const struct memory *memory, u64 address, u64 bytes);
 // The allocation, live or freed, that an address lies in or just outside; or NULL.
 struct allocation *memory_near(const struct memory *memory, u64 address);
+
+// The live allocation that a wild address would lie in, had the high half been right; or NULL.
+const struct allocation *memory_meant(const struct memory *memory, u64 address, u64 *offset);
+
+// Mostly differs between neighbouring allocations, and not within one.
+static inline u64 allocation_slot(u64 address) {
+  return address >> 44 ? (address + (1ULL << 31)) >> 32 : address >> 28;
+}
 
 static inline bool allocation_holds(const struct allocation *allocation, u64 address, u64 bytes) {
   u64 offset = address - allocation->address;

@@ -1,5 +1,7 @@
 core_sources += files(
   'coherent.c',
+  'fresh.c',
+  'journal.c',
   'log.c',
   'memory.c',
   'piece.c',

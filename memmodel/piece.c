@@ -1,7 +1,7 @@
 // Applies a global access to memory piece by piece, and shows each piece to the notes first.
 #include "memmodel/piece.h"
 
-#include <string.h>
+#include "memmodel/journal.h"
 
 static void show(struct note *notes, const struct piece *piece) {
   for (struct note *note = notes; note; note = note->next) note->on_piece(note, piece);
@@ -17,6 +17,7 @@ void commit_bytes(struct note *notes, struct allocation *allocation, u64 address
     piece.before = memory;
     piece.after = after ? after + done : NULL;
     show(notes, &piece);
+    if (after && allocation->first_pages) journal_keep_page(allocation, piece.address);
     if (after) memcpy(memory, piece.after, piece.bytes);
   }
 }
@@ -39,6 +40,7 @@ static u64 update_shared(void *memory, u32 bytes, atomic_fn *atomic, u64 data, u
 u64 commit_atomic(struct note *notes, struct allocation *allocation, u64 address, u32 bytes, u32 lane,
                   atomic_fn *atomic, u64 data, u64 second) {
   u8 *memory = allocation_at(allocation, address);
+  if (allocation->first_pages) journal_keep_page(allocation, address);
   u64 old = allocation->host_visible ? update_shared(memory, bytes, atomic, data, second)
             : bytes == 4             ? *(u32 *)memory
                                      : *(u64 *)memory;

@@ -4,19 +4,18 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096 };
+enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096, LARGEST_ON_HUGE_PAGES = 512 << 20 };
 
 void *pages_allocate(size_t bytes) {
   if (bytes < SMALLEST_MAPPING) return calloc(1, MAX(bytes, 1));
   size_t size = round_up(bytes, PAGE), slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-  u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return NULL;
   size_t before = slack ? -(uintptr_t)mapping % HUGE_PAGE : 0;
   if (before) munmap(mapping, before);
   if (slack) munmap(mapping + before + size, slack - before);
-  if (slack) madvise(mapping + before, size, MADV_HUGEPAGE);
-  // The decoder's child process has no use for it, and would be slow to start with it.
-  madvise(mapping + before, size, MADV_DONTFORK);
+  // A pool of gigabytes is often touched here and there, and each touch would then cost a huge page.
+  if (slack && size <= LARGEST_ON_HUGE_PAGES) madvise(mapping + before, size, MADV_HUGEPAGE);
   return mapping + before;
 }
 

@@ -4,6 +4,11 @@ if not criterion.found()
 endif
 
 unit_sources = files(
+  'checkers/race_agreement_test.c',
+  'checkers/slow_order.c',
+  'checkers/slow_race.c',
+  'checkers/sync_assembly.c',
+  'checkers/sync_program.c',
   'fuzz/words.c',
   'isa/decode_test.c',
   'isa/disassembler_test.c',

@@ -79,6 +79,7 @@ static void fire(const struct collider *collider, const struct site sites[2], st
                  const struct allocation *allocation) {
   findings_add(collider->context->findings,
                &(struct finding){.kind = "value-changed",
+                                 .may_be_harmless = !strcmp(sites[0].role, access_role(ACCESS_LOAD)),
                                  .moment = moment,
                                  .sites = sites,
                                  .site_count = 2,

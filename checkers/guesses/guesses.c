@@ -115,7 +115,8 @@ static void summarise_insn(struct synchronisation *uses, const struct insn *insn
   if (insn->unit == UNIT_LDS) return;
   uses->has_global_atomics |= memory->atomic != NULL;
   uses->acquires_global |= insn_can_acquire(insn, false);
-  uses->releases_global |= memory->writes && memory->global_scopes.widest >= SCOPE_DEVICE;
+  uses->releases_global |=
+      memory->writes && (memory->atomic || memory->scope || memory->global_scopes.widest >= SCOPE_DEVICE);
 }
 
 struct program *program_create_with_guesses(struct code_object *object, const struct kernel *kernel,

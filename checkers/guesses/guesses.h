@@ -13,6 +13,7 @@ enum guess {
   GUESS_UPDATE = 1 << 4,       // a store of what has been computed from a load of the same address
   GUESS_VOLATILE = 1 << 5,
   GUESS_ATOMIC_WORD = 1 << 6, // a store to an address that the code also reads with an atomic load
+  GUESS_FLOAT_DATA = 1 << 7,  // a store of what float arithmetic has given
 };
 
 // A program with its guesses made, now and for each function that a wave finds later.

@@ -39,6 +39,17 @@ static bool is_update(struct study *s, const struct effect *store) {
   return false;
 }
 
+static bool stores_floats(struct study *s, const struct effect *store) {
+  start_walk(s);
+  see_all(s, store->data);
+  EACH_SEEN (id, s) {
+    const struct value *value = &s->values[id];
+    if (value->kind > VALUE_LOAD && insn_is(value->insn, CLASS_FLOAT_ARITHMETIC)) return true;
+    if (passes_value_on(value) && is_idempotent(value) && s->seen.count < NEARBY_VALUES) see_all(s, value->inputs);
+  }
+  return false;
+}
+
 void find_updates(struct study *s) {
   struct map loads = {0}, atomic_loads = {0}; // by place
   VEC_EACH (effect, &s->chains.effects) {
@@ -50,8 +61,9 @@ void find_updates(struct study *s) {
   }
   VEC_EACH (effect, &s->chains.effects) {
     struct insn *insn = effect->insn;
-    if (!insn->memory.writes || insn->memory.reads || effect->on_stack || !map_get(&loads, effect->place)) continue;
-    if (is_update(s, effect)) insn->guesses |= GUESS_UPDATE;
+    if (!insn->memory.writes || insn->memory.reads || effect->on_stack) continue;
+    if (stores_floats(s, effect)) insn->guesses |= GUESS_FLOAT_DATA;
+    if (map_get(&loads, effect->place) && is_update(s, effect)) insn->guesses |= GUESS_UPDATE;
     if (map_get(&atomic_loads, effect->place)) insn->guesses |= GUESS_ATOMIC_WORD;
   }
   map_free(&loads);

@@ -181,7 +181,7 @@ static void move_global(struct collector *collector, struct global_checker *glob
   for (u32 shard = 0; shard < SHARDS; shard++) reset_writer(&global->writers[shard]);
 }
 
-static void collect(struct race *race) {
+void collect(struct race *race) {
   struct heap *heap = &race->heap;
   const struct work_list *works = race->global.order.list;
   struct collector collector = {{.heap = heap},

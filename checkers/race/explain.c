@@ -171,6 +171,7 @@ void report_race(struct findings *findings, struct heap_cursor *cursor, const st
   findings_add(findings, &(struct finding){.kind = "race",
                                            .cause = names[tally->cause],
                                            .is_warning = is_only_a_warning(&explanation.pair, tally->cause),
+                                           .may_be_harmless = suspect_of(&explanation.pair),
                                            .moment = {current->round, later->group, current->sequence, tally->address},
                                            .count = (u64)__builtin_popcountll(tally->lanes),
                                            .sites = sites,

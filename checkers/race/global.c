@@ -192,7 +192,7 @@ void global_on_copy(struct global_checker *checker, const struct work *work, u64
   }
   bool writes = piece->after;
   note_arrival(checker, buffer, work, writes);
-  struct space_rules rules = {work, NULL,  checker->copy.inherited,           SPACE_GLOBAL,
+  struct space_rules rules = {work, NULL,  checker->copy.inherited,           NULL, SPACE_GLOBAL,
                               true, false, checker->context->same_value_races};
   struct access_record record = {.group = work->first_group,
                                  .bytes = LINE_BYTES,
@@ -209,8 +209,9 @@ void global_create_group(struct global_group *group, struct global_checker *chec
   const struct program *program = work->program;
   *group = (struct global_group){
       checker, sync,
-      .rules = {work, program->config.memory, stream_order_inherited(&checker->order, cursor, work), SPACE_GLOBAL,
-                is_isolated(work), program->uses.has_global_atomics, checker->context->same_value_races}};
+      .rules = {work, program->config.memory, stream_order_inherited(&checker->order, cursor, work),
+                checker->context->suspects, SPACE_GLOBAL, is_isolated(work) && !checker->context->suspects,
+                program->uses.has_global_atomics, checker->context->same_value_races}};
 }
 
 void global_destroy_group(struct global_group *group) {
@@ -257,7 +258,7 @@ static NOINLINE bool logs_read(struct global_group *group, struct buffer_shadow 
 static bool keeps_release(struct global_group *group, const struct access_event *event, u16 traits) {
   if (!group->rules.is_isolated) return true;
   const struct access *access = event->access;
-  if (access_scopes(access).widest < SCOPE_DEVICE) return false;
+  if (!may_release(traits & ~TRAIT_MAY_SET_FLAG)) return false;
   const struct progress *progress = event->event.progress;
   u32 stores = access->insn->program->config.target->waits->store_queue;
   bool is_marked_store = !(traits & TRAIT_READS) && traits & TRAIT_SCOPE;

@@ -107,6 +107,16 @@ static void tally_race(struct cell_update *update, const struct access_pair *pai
   }
   tally->lanes |= low_bits(last + 1) & ~low_bits(first);
   update->has_raced = true;
+  const struct space_rules *rules = update->current->rules;
+  const struct access_record *suspect = rules->suspects ? suspect_of(pair) : NULL;
+  if (suspect)
+    suspects_add(rules->suspects,
+                 (struct access_name){suspect->group, suspect->number, suspect->wave, suspect->queue, rules->space},
+                 update->address, update->end, earlier->insn, later->insn);
+}
+
+static bool lists_suspects(const struct current_access *current) {
+  return current->rules->suspects && current->rules->suspects->count < MOST_SUSPECTS;
 }
 
 // A list from which entries are being dropped. The writer holds those that are kept ahead of `tail`.
@@ -177,7 +187,9 @@ static cell judge_list(struct cell_update *update, const struct lists *lists, en
     if (cause > COHERENT) tally_race(update, &pair, list, cause);
     if (cause == ORDERED && pair.other_work) check_summary(update, &pair, &other_group);
     bool is_surplus = cause > COHERENT && earlier->group != later->group && ++rivals > MOST_RIVALS;
-    if (relation == SETTLED || is_surplus || (cause != COHERENT && is_replaced(earlier, later, replaces, cause)))
+    bool is_dropped =
+        relation == SETTLED || is_surplus || (cause != COHERENT && is_replaced(earlier, later, replaces, cause));
+    if (is_dropped && !(cause > COHERENT && !(earlier->traits & TRAIT_WRITES) && lists_suspects(update->current)))
       drop_up_to(writer, &filter, next);
     else if (next) VEC_PUSH(&writer->kept, list);
   }
@@ -249,15 +261,18 @@ static const struct clock *sent_by(const struct cell_update *update, struct hist
   const struct clock *own = current->release ? &current->release->clock : NULL;
   if (!is_atomic(&current->record)) return own;
   struct heap_cursor *cursor = &update->writer->cursor;
-  bool continues = newest && newest->sent[0] && relation_of(update, &newest->record) < BEFORE;
+  bool adds_release =
+      own && mode != JUDGE_SILENT_WRITE; // nobody can tell that an atomic which changed nothing has happened
+  // A release carries all the earlier works of its own stream.
+  bool continues = newest && newest->sent[0] &&
+                   !(adds_release && has_one_stream(update) && relation_of(update, &newest->record) >= BEFORE);
   const struct clock *earlier = continues ? released_by(cursor, newest) : NULL;
   if (continues && !update->has_raced) {
     bool is_next_in_list = is_atomic(&newest->record) && list_of(&newest->record) == list_of(&current->record);
     if (!is_next_in_list) observe(newest);
     else newest->record.fate = MAX(newest->record.fate, CONTINUED);
   }
-  // Nobody can tell that an atomic which changed nothing has happened, so nobody can rely on it.
-  if (!own || mode == JUDGE_SILENT_WRITE) return earlier;
+  if (!adds_release) return earlier;
   return defer(cursor,
                &(struct release_sequence){{.group = own->group, .kind = CLOCK_SEQUENCE}, own, earlier, NULL}.clock);
 }
@@ -357,7 +372,7 @@ static NOINLINE cell add_to_lists(struct cell_update *update, cell old, enum upd
     has_changed |= lists.of[list] != before;
   }
   const struct clock *sent = writes ? sent_by(update, newest, mode) : NULL;
-  if (!lists.of[own] || thin_out(update, &lists.of[own])) {
+  if (!lists.of[own] || (!writes && lists_suspects(current)) || thin_out(update, &lists.of[own])) {
     lists.of[own] = pushed(update, lists.of[own], sent);
     if (writes) lists.newest = own;
     has_changed = true;

@@ -6,5 +6,5 @@
 
 // `patterns` is the caller's to free, and starts as NULL.
 struct harmless_pattern;
-void check_lane_conflict(struct harmless_pattern **patterns, struct findings *findings,
+void check_lane_conflict(struct harmless_pattern **patterns, const struct check_context *context,
                          const struct access_event *event);

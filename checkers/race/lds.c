@@ -10,8 +10,8 @@ void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_
   const struct work *work = sync->info->work;
   *lds = (struct lds_checker){sync,
                               writer,
-                              {work, sync->global->memory, NULL, SPACE_LDS, false, work->program->uses.acquires_lds,
-                               sync->global->same_value_races},
+                              {work, sync->global->memory, NULL, sync->global->suspects, SPACE_LDS, false,
+                               work->program->uses.acquires_lds, sync->global->same_value_races},
                               .waves = allocate(work->group_waves * sizeof *lds->waves)};
   lds->is_watched = work->group_waves > 1 || work->program->has_copies;
   lds->shadow.line_count = divide_up(round_up(work->lds_bytes, work->program->config.target->lds_granule), LINE_BYTES);

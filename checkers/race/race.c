@@ -86,7 +86,7 @@ static void on_access(void *state, struct access_event *event) {
   if (access->space == SPACE_GLOBAL && event->allocation->unchecked) return;
   group->coverage.checked++;
   if (access->kind == ACCESS_STORE && (access->lanes & (access->lanes - 1)) != access->continues && !event->is_muted)
-    check_lane_conflict(&group->patterns, group->writer.history.findings, event);
+    check_lane_conflict(&group->patterns, group->race->global.context, event);
   if (access->space == SPACE_GLOBAL) global_on_access(&group->global, event);
   else if (group->lds.is_watched) lds_on_access(&group->lds, &event->event, access, event->is_muted);
 }

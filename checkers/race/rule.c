@@ -48,6 +48,12 @@ bool only_accumulates(const struct access_record *record) {
   return !record->insn->memory.returns && !record->insn->memory.is_swap && !insn_is(record->insn, CLASS_EXCHANGE);
 }
 
+const struct access_record *suspect_of(const struct access_pair *pair) {
+  const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
+  if (pair->other_work || (earlier->traits | later->traits) & (TRAIT_POLL | TRAIT_FAILED_SWAP)) return NULL;
+  return !(earlier->traits & TRAIT_WRITES) ? earlier : !(later->traits & TRAIT_WRITES) ? later : NULL;
+}
+
 enum scope scope_between(const struct access_pair *pair) {
   const struct work *work = pair->later->rules->work;
   u64 earlier = pair->earlier->group, later = pair->later->record.group;

@@ -54,6 +54,7 @@ struct space_rules {
   const struct work *work;
   const struct memory_rules *memory;
   const struct clock *inherited; // see stream_order.h
+  struct suspects *suspects;     // to be listed; then no load stands for another
   enum space space;
   bool is_isolated;
   bool has_atomics; // that a store might not race with
@@ -125,6 +126,9 @@ ALWAYS_INLINE void fill_record(struct access_record *record, const struct event 
   record->wave = (u8)event->wave;
   record->bytes = access->bytes;
 }
+
+// Of a pair that races within one launch: the load whose value tells whether that does harm, or NULL.
+const struct access_record *suspect_of(const struct access_pair *pair);
 
 enum scope scope_between(const struct access_pair *pair);
 enum cause judge(const struct access_pair *pair);

@@ -177,3 +177,21 @@ struct history_entry *shadow_newest_write(const struct shadow *shadow, u64 *addr
   *address = (*address | low_bits(shift)) + 1;
   return history_newest_write(value);
 }
+
+void shadow_prefetch(const struct shadow *shadow, const struct access *access) {
+  const cell *cells[MAX_LANES];
+  EACH_BIT (lane, access->lanes)
+    __builtin_prefetch(cells[lane] =
+                           &shadow->lines[(access->base + access->offset[lane]) / LINE_BYTES - shadow->first_line]);
+  EACH_BIT (lane, access->lanes) {
+    cell line = *cells[lane];
+    if (tag_of(line) == TAG_SPLIT)
+      __builtin_prefetch(cells[lane] = (const cell *)target_of(line) +
+                                       ((access->base + access->offset[lane]) % LINE_BYTES >> part_shift(line)));
+  }
+  EACH_BIT (lane, access->lanes) __builtin_prefetch(target_of(*cells[lane]));
+  EACH_BIT (lane, access->lanes) {
+    const struct history_entry *write = history_newest_write(*cells[lane]);
+    if (write) __builtin_prefetch(write->sent[0]);
+  }
+}

@@ -107,8 +107,11 @@ static void see_write(struct sync_group *group, const struct event *event, struc
   const struct work *work = group->info->work;
   struct history_writer *writer = group->writer;
   if (!work_has(work, record->group)) {
-    if (relation_to(&writer->relations, writer->order->list, work, record->group) >= BEFORE) return;
-    if (is_isolated(writer->relations.other) && may_release(record->traits))
+    enum relation relation = relation_to(&writer->relations, writer->order->list, work, record->group);
+    // An earlier work's atomic may pass on the release of a concurrent one.
+    if (relation >= BEFORE && !(is_atomic(record) && writer->order->list->many_streams)) return;
+    if (!may_release(record->traits & ~TRAIT_MAY_SET_FLAG) && record->insn) return;
+    if (relation == CONCURRENT && is_isolated(writer->relations.other))
       stream_order_note_read(writer->order, writer->relations.other);
   }
   bool is_own_store = !is_atomic(record) && record->group == group->info->serial && record->wave == event->wave &&
@@ -125,6 +128,7 @@ void sync_acquire(struct sync_group *group, const struct event *event, const str
   struct pending_acquire pending = {
       .read = access->insn, .queue = access->queue, .number = event->progress->issued[access->queue] + 1};
   const void *last = NULL;
+  if (access->highest - access->lowest > SHARD_BYTES) shadow_prefetch(shadow, access);
   group->seen.count = 0;
   EACH_BIT (lane, access->lanes & ~access->repeats)
     for (u64 address = access->base + access->offset[lane], end = address + access->bytes; address < end;) {

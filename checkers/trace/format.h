@@ -41,6 +41,7 @@ enum record_kind {
   RECORD_ROUND_END,
   RECORD_DISPATCH, // struct traced_dispatch
   RECORD_END,      // how the run ended
+  RECORD_DISMISS,  // first group, a pair of instructions whose race has been shown to be harmless in that launch
 };
 
 enum { WORK_HAS_COMPANY = 2, WORK_FORGOTTEN = 4 };

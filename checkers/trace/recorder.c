@@ -353,6 +353,11 @@ void recorder_add_dispatch(void *self, const struct traced_dispatch *dispatch) {
   for (int axis = 0; axis < 3; axis++) PUT(self, dispatch->grid[axis], dispatch->block[axis]);
 }
 
+void recorder_dismiss(void *self, u64 first_group, u64 pair) {
+  start(self, RECORD_DISMISS);
+  PUT(self, first_group, pair);
+}
+
 void recorder_end(void *self, u32 ending) {
   struct recorder *recorder = self;
   start(recorder, RECORD_END);

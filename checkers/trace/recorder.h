@@ -8,4 +8,5 @@ extern const struct checker recorder_checker;
 
 // These take the checker's `self`.
 void recorder_add_dispatch(void *self, const struct traced_dispatch *dispatch);
+void recorder_dismiss(void *self, u64 first_group, u64 pair);
 void recorder_end(void *self, u32 ending); // nothing is written to the trace afterwards

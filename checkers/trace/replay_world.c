@@ -163,6 +163,11 @@ static void replay_dispatch(struct replayer *replayer) {
   if (!replayer->problem) VEC_PUSH(&replayer->summary.dispatches, dispatch);
 }
 
+static void replay_dismiss(struct replayer *replayer) {
+  u64 first_group = take(replayer), pair = take(replayer);
+  if (first_group) findings_dismiss(replayer->context.findings, first_group, pair);
+}
+
 static void replay_end(struct replayer *replayer) {
   replayer->summary.ending = (u32)take(replayer);
   replayer->summary.has_ended = true;
@@ -192,13 +197,14 @@ static replay_function *const replay_record[] = {
     [RECORD_ROUND_END] = replay_round_end,
     [RECORD_DISPATCH] = replay_dispatch,
     [RECORD_END] = replay_end,
+    [RECORD_DISMISS] = replay_dismiss,
 };
 
 bool replayer_feed(struct replayer *replayer, const u8 *records, size_t size, struct error *error) {
   replayer->next = records;
   replayer->end = records + size;
   while (replayer->next < replayer->end) {
-    u64 record = take_within(replayer, RECORD_SETTINGS, RECORD_END);
+    u64 record = take_within(replayer, RECORD_SETTINGS, RECORD_DISMISS);
     require(replayer, !replayer->summary.has_ended || !decodes_itself(replayer), "a record follows the last");
     if (!require(replayer, (record == RECORD_SETTINGS) == !replayer->checker,
                  "the settings do not come first, and once"))

@@ -162,10 +162,15 @@ static enum step run_permute(struct wave *wave, const struct insn *insn) {
 static enum step pull_lanes(struct wave *wave, const struct insn *insn, u64 readable) {
   const u32 *addresses = registers_of(wave, insn, 1), *data = registers_of(wave, insn, 2);
   _Alignas(32) u32 moved[MAX_LANES];
+  u64 unfed = 0;
   for (u32 lane = 0; lane < wave->lanes; lane++) {
     u32 source = addressed_lane(insn->detail, lane, addresses[lane]);
-    moved[lane] = readable >> source & 1 ? data[source] : 0;
+    moved[lane] = data[source];
+    if (LIKELY(readable >> source & 1)) continue;
+    moved[lane] = 0;
+    unfed |= 1ULL << lane;
   }
+  wave_reads_inactive(wave, insn, unfed & readable);
   return finish_move(wave, insn, moved);
 }
 
@@ -182,6 +187,9 @@ static enum step run_swizzle(struct wave *wave, const struct insn *insn) {
   _Alignas(32) u32 moved[MAX_LANES];
   for (u32 lane = 0; lane < wave->lanes; lane++)
     moved[lane] = exec >> move->source[lane] & 1 ? data[move->source[lane]] : 0;
+  u64 unfed = 0;
+  EACH_BIT (lane, exec == wave->all_lanes ? 0 : exec) unfed |= (~exec >> move->source[lane] & 1) << lane;
+  wave_reads_inactive(wave, insn, unfed);
   return finish_move(wave, insn, moved);
 }
 

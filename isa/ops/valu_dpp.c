@@ -109,6 +109,7 @@ enum step run_dpp(struct wave *wave, const struct insn *insn) {
   const struct operand *source = &insn->operand[plan->source[0][0].operand];
   u32x8 moved[2 * MAX_LANES / CHUNK_LANES];
   u64 exec = apply_dpp(plan->dpp, wave, vgpr_of(wave, source), moved);
+  wave_reads_inactive(wave, insn, exec_mask(wave) & plan->dpp->writable & plan->dpp->in_range & ~exec);
   if (source->count > 1) apply_dpp(plan->dpp, wave, vgpr_at(wave, source->reg + 1U), moved + wave->lanes / CHUNK_LANES);
   return run_groups(wave, insn, plan->row, plan->group, exec, (const u32 *)moved);
 }

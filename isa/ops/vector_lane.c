@@ -79,6 +79,7 @@ static enum step run_gather(struct wave *wave, const struct insn *insn) {
       fed |= bits_from_chunk(has_source) << lane;
     }
   }
+  if (!gather->reads_zero) wave_reads_inactive(wave, insn, exec & ~fed);
   store_lanes(wave, &insn->operand[0], result, gather->reads_zero ? exec : exec & fed);
   return STEP_NEXT;
 }

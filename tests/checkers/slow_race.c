@@ -1,322 +1,181 @@
-// The slow, plain race checker that the fast one is held against.
+// The four legs, and the pairs that do not race.
 #include "tests/checkers/slow_race.h"
 
-#define EACH_ACCESS(id, slow) for (u32 id = 0; id < (slow)->count; id++)
+#include "checkers/guesses/guesses.h"
 
-static bool writes(const struct sync_step *step) { return step->access != ACCESS_LOAD; }
-static bool reads(const struct sync_step *step) { return step->access != ACCESS_STORE; }
-static bool in_lds(const struct sync_step *step) { return step->space == SPACE_LDS; }
-static bool is_async(const struct sync_step *step) {
-  return step->is_copy && (in_lds(step) || step->queue == QUEUE_ASYNC);
+struct slow_pair {
+  const touch_list *touches;
+  const struct touch *a, *b;
+  const struct slow_access *first, *second;
+  const struct memory_rules *rules;
+  enum scope distance;
+  bool is_lenient;
+};
+
+static const struct slow_access *access_of(const struct touch *touch) { return &slow_run.accesses[touch->access]; }
+static bool is_scalar(const struct slow_access *access) { return access->queue == QUEUE_SCALAR; }
+static bool is_guessed(const struct slow_access *access, enum guess guess) {
+  return access->insn && access->insn->guesses & guess;
 }
 
-bool step_acquires(const struct sync_step *step) {
-  if (step->kind != DO_ACCESS || step->is_copy || !reads(step)) return false;
-  return writes(step) ? step->returns : step->is_poll || step->is_flag || step->scope > SCOPE_WAVE;
+static bool is_volatile(const struct slow_access *access) {
+  return access->space == SPACE_GLOBAL && is_guessed(access, GUESS_VOLATILE) && !access->is_poll;
 }
 
-void slow_start(struct slow_checker *slow, const struct sync_program *program) {
-  slow->program = program;
-  slow->count = 0;
-  slow->acquires[SPACE_GLOBAL] = program->cluster_groups > 1;
-  slow->acquires[SPACE_LDS] = false;
-  memset(slow->arriving, 0, sizeof slow->arriving);
-  memset(slow->has_raced, 0, sizeof slow->has_raced);
-  for (u32 group = 0; group < program->groups; group++)
-    for (u32 number = 0; number < program->waves; number++) {
-      struct slow_wave *wave = &slow->waves[group][number];
-      memset(wave, 0, offsetof(struct slow_wave, pending));
-      wave->pending_count = 0;
-      const struct sync_code *code = &program->code[group][number];
-      for (const struct sync_step *step = code->steps; step < code->steps + code->count; step++)
-        slow->acquires[step->space] |= step_acquires(step);
-    }
-}
-
-// Invalidations count only within the workgroup that made them, for the caches that its waves share.
-static void learn(const struct slow_checker *slow, struct belief *into, const struct belief *from, u32 group,
-                  bool with_fresh) {
-  EACH_ACCESS(id, slow) {
-    into->seen[id] = MAX(into->seen[id], from->seen[id]);
-    for (u32 cache = 0; cache < CACHE_COUNT && with_fresh && slow->accesses[id].group != group; cache++)
-      if (cache == CACHE_FAR || slow->program->rules->group_shares_cache)
-        into->fresh[cache][id] = MAX(into->fresh[cache][id], from->fresh[cache][id]);
-  }
-}
-
-static void complete_up_to(struct slow_checker *slow, u32 group, u32 number, u32 queue, u32 done) {
-  struct slow_wave *wave = &slow->waves[group][number];
-  wave->done[queue] = MAX(wave->done[queue], done);
-  EACH_ACCESS(id, slow) {
-    const struct slow_access *access = &slow->accesses[id];
-    if (access->group == group && access->wave == number && access->step->queue == queue && access->number <= done)
-      wave->belief.seen[id] = MAX(wave->belief.seen[id], COMPLETE);
-  }
-  for (const struct slow_pending *pending = wave->pending; pending < wave->pending + wave->pending_count; pending++)
-    if (pending->queue == queue && pending->number <= done) learn(slow, &wave->belief, &pending->belief, group, true);
-}
-
-static struct belief *add_pending(struct slow_wave *wave, u32 queue) {
-  struct slow_pending *pending = &wave->pending[wave->pending_count++];
-  *pending = (struct slow_pending){.queue = queue, .number = wave->issued[queue]};
-  return &pending->belief;
-}
-
-static u32 cluster_of(const struct slow_checker *slow, u32 group) { return group / slow->program->cluster_groups; }
-
-static void write_back(struct slow_checker *slow, u32 group, u32 number, u32 queue) {
-  struct slow_wave *wave = &slow->waves[group][number];
-  wave->issued[queue]++;
-  struct belief *promoted = add_pending(wave, queue);
-  EACH_ACCESS(id, slow) {
-    const struct slow_access *access = &slow->accesses[id];
-    bool is_ahead = access->group == group && access->step->queue == queue &&
-                    (access->wave == number || slow->program->rules->group_keeps_order);
-    if (cluster_of(slow, access->group) == cluster_of(slow, group) &&
-        wave->belief.seen[id] >= (is_ahead ? ISSUED : COMPLETE))
-      promoted->seen[id] = PUBLISHED;
-  }
-}
-
-void slow_step(struct slow_checker *slow, u32 group, u32 number, const struct sync_step *step) {
-  struct slow_wave *wave = &slow->waves[group][number];
-  u32 barrier = step->whole_cluster ? cluster_of(slow, group) : group;
-  if (step->kind == DO_WAIT)
-    complete_up_to(slow, group, number, step->queue,
-                   wave->issued[step->queue] - MIN(wave->issued[step->queue], step->outstanding));
-  if (step->kind == DO_WRITE_BACK) write_back(slow, group, number, step->queue);
-  if (step->kind == DO_INVALIDATE)
-    EACH_BIT (cache, step->caches) memcpy(wave->belief.fresh[cache], wave->belief.seen, MOST_ACCESSES);
-  if (step->kind == DO_SIGNAL)
-    learn(slow, &slow->arriving[step->whole_cluster][barrier], &wave->belief, group, !step->whole_cluster);
-  if (step->kind == DO_PASS) learn(slow, &wave->belief, &slow->completed[step->whole_cluster][barrier], group, true);
-}
-
-void slow_complete_barrier(struct slow_checker *slow, u32 group, bool whole_cluster) {
-  u32 barrier = whole_cluster ? cluster_of(slow, group) : group;
-  slow->completed[whole_cluster][barrier] = slow->arriving[whole_cluster][barrier];
-}
-
-void slow_end_wave(struct slow_checker *slow, u32 group, u32 wave) {
-  for (u32 queue = 0; queue < QUEUE_COUNT; queue++)
-    complete_up_to(slow, group, wave, queue, slow->waves[group][wave].issued[queue]);
-  slow_step(slow, group, wave, &(struct sync_step){.kind = DO_SIGNAL});
+static bool accumulates(const struct slow_access *access) {
+  return access->kind == ACCESS_ATOMIC && !access->insn->memory.returns && !access->insn->memory.is_swap;
 }
 
 // How far the access is coherent by itself.
-static enum scope reach(const struct slow_checker *slow, const struct sync_step *step) {
-  bool needs_no_mark = step->access == ACCESS_ATOMIC || step->is_poll;
-  if (in_lds(step)) return needs_no_mark ? SCOPE_SYSTEM : SCOPE_WAVE;
-  return needs_no_mark && slow->program->rules->group_shares_cache ? MAX(step->scope, SCOPE_GROUP) : step->scope;
+static enum scope reach(const struct slow_pair *pair, const struct slow_access *access) {
+  if (!access->insn || is_async(access)) return SCOPE_WAVE;
+  bool needs_no_mark = access->kind == ACCESS_ATOMIC || access->is_poll;
+  if (access->space == SPACE_LDS) return needs_no_mark ? SCOPE_SYSTEM : SCOPE_WAVE;
+  if (unmarked_reach(access) == SCOPE_SYSTEM && is_guessed(access, GUESS_ATOMIC_WORD)) return SCOPE_SYSTEM;
+  enum scope scope = access->insn->memory.scope;
+  return needs_no_mark && pair->rules->group_shares_cache ? MAX(scope, SCOPE_GROUP) : scope;
 }
 
-static bool may_be_atomic(const struct slow_checker *slow, const struct sync_step *step) {
-  return step->access == ACCESS_STORE && !in_lds(step) && slow->program->rules->stores_have_no_scope;
-}
-
-static bool may_set_flag(const struct slow_checker *slow, const struct sync_step *step) {
-  bool is_unmarked_in_group = slow->program->rules->group_shares_cache && slow->program->target->generation != GFX9;
-  return step->access == ACCESS_STORE && !step->is_copy && !step->scope && (in_lds(step) || is_unmarked_in_group);
-}
-
-static bool are_coherent(const struct slow_checker *slow, const struct sync_step *a, const struct sync_step *b,
-                         enum scope scope) {
-  if (reach(slow, a) < reach(slow, b)) {
-    const struct sync_step *wider = b;
-    b = a;
-    a = wider;
+// Whether an earlier access to the byte is an atomic that does more than accumulate, or an atomic load.
+static bool has_earlier(const struct slow_pair *pair, bool writing) {
+  for (const struct touch *touch = pair->touches->items; touch < pair->b; touch++) {
+    const struct slow_access *access = access_of(touch);
+    if (reach(pair, access) >= SCOPE_DEVICE && touch->writes == writing && !accumulates(access) && !is_volatile(access))
+      return true;
   }
-  if (reach(slow, a) < scope) return false;
-  return reach(slow, b) >= scope || may_be_atomic(slow, b) ||
-         (may_set_flag(slow, b) && scope == SCOPE_GROUP && a->is_poll);
+  return false;
 }
 
-static bool is_flag_of(const struct sync_step *read, const struct sync_step *write) {
-  return read->is_flag && (read->lanes == 1 || write->access == ACCESS_ATOMIC);
+static bool is_coherent(const struct slow_pair *pair, const struct slow_access *access,
+                        const struct slow_access *other) {
+  if (reach(pair, access) >= pair->distance) return true;
+  bool is_reached = reach(pair, other) >= pair->distance;
+  if (!access->insn) return access->kind == ACCESS_STORE && is_reached && other->is_poll;
+  if (unmarked_reach(access) == SCOPE_GROUP) return pair->distance == SCOPE_GROUP && is_reached && other->is_poll;
+  if (unmarked_reach(access) != SCOPE_SYSTEM) return false;
+  if (is_reached) return !accumulates(other) || (pair->is_lenient && has_earlier(pair, true));
+  return pair->is_lenient && unmarked_reach(other) == SCOPE_SYSTEM && has_earlier(pair, false);
 }
 
-static const char *name_unsynchronised(const struct slow_checker *slow, const struct sync_step *a,
-                                       const struct sync_step *b, enum scope scope) {
+static bool is_flag_of(const struct slow_access *read, const struct touch *write) {
+  return read->is_flag && write->writes && (!read->is_spread || access_of(write)->kind == ACCESS_ATOMIC);
+}
+
+static const char *name_unsynchronised(const struct slow_pair *pair) {
+  if (is_flag_of(pair->first, pair->b) || is_flag_of(pair->second, pair->a)) return "unmarked-flag";
+  if (pair->first->space == SPACE_LDS) return "no-sync";
   u32 marked = 0;
-  if (is_flag_of(a, b) || is_flag_of(b, a)) return "unmarked-flag";
-  for (const struct sync_step *step = a; step; step = step == a && a != b ? b : NULL) {
-    bool is_marked = step->access == ACCESS_ATOMIC || step->scope || may_be_atomic(slow, step);
-    if (step->is_poll && !is_marked && reach(slow, step) < scope) return "stale-poll";
+  for (u32 i = 0; i < 2; i++) {
+    const struct slow_access *access = i ? pair->second : pair->first;
+    bool is_marked = access->insn && (access->kind == ACCESS_ATOMIC || access->insn->memory.scope ||
+                                      reach(pair, access) == SCOPE_SYSTEM);
+    if (access->is_poll && !is_marked && reach(pair, access) < pair->distance) return "stale-poll";
     marked += is_marked;
   }
-  return marked == 2 && !(may_be_atomic(slow, a) && may_be_atomic(slow, b)) ? "narrow-scope" : "no-sync";
+  return marked == 2 ? "narrow-scope" : "no-sync";
 }
 
-static const char *missing_leg(const struct slow_checker *slow, enum level level, const struct sync_step *first,
-                               const struct sync_step *second, enum scope scope, bool observed) {
-  const struct memory_rules *rules = slow->program->rules;
-  if (level == UNKNOWN) return name_unsynchronised(slow, first, second, scope);
-  bool in_order = scope == SCOPE_GROUP && !in_lds(first) && rules->group_keeps_order && !first->is_scalar &&
-                  !second->is_scalar && !is_async(first) && !is_async(second);
-  if (level < COMPLETE && !in_order && (!observed || in_lds(first))) return "in-flight";
-  bool is_cached = writes(first) && !rules->writes_through && first->scope < SCOPE_DEVICE;
-  return scope == SCOPE_DEVICE && is_cached && level < PUBLISHED ? "not-written-back" : NULL;
+// The first three legs.
+static const char *missing_leg(const struct slow_pair *pair, enum level level) {
+  const struct slow_access *first = pair->first, *second = pair->second;
+  if (level == UNKNOWN) return "no-sync";
+  bool is_global = first->space == SPACE_GLOBAL;
+  bool in_order = pair->distance == SCOPE_GROUP && is_global && pair->rules->group_keeps_order && !is_scalar(first) &&
+                  !is_scalar(second) && !is_async(first) && !is_async(second) &&
+                  (level >= SENT || !pair->rules->barrier_overtakes);
+  bool has_landed = is_global && (pair->is_lenient ? first->may_have_landed
+                                                   : pair->a->landed_at && pair->a->landed_at <= pair->b->access);
+  if (level < COMPLETE && !in_order && !has_landed) return "in-flight";
+  bool is_cached =
+      pair->a->writes && first->insn && !pair->rules->writes_through && first->insn->memory.scope < SCOPE_DEVICE;
+  return pair->distance == SCOPE_DEVICE && is_cached && level < PUBLISHED ? "not-written-back" : NULL;
 }
 
-static enum scope scope_of_pair(const struct slow_checker *slow, const struct slow_access *a,
-                                const struct slow_access *b) {
-  return a->group == b->group                                       ? SCOPE_GROUP
-         : cluster_of(slow, a->group) == cluster_of(slow, b->group) ? SCOPE_CLUSTER
-                                                                    : SCOPE_DEVICE;
-}
-
-// NULL if the earlier access is ordered before the newest.
-static const char *disorder(const struct slow_checker *slow, u32 id, bool observed) {
-  const struct slow_access *earlier = &slow->accesses[id], *later = &slow->accesses[slow->count - 1];
-  const struct sync_step *first = earlier->step, *second = later->step;
-  const struct belief *belief = &slow->waves[later->group][later->wave].belief;
-  if (earlier->group == later->group && earlier->wave == later->wave) {
-    bool is_like_copy = is_async(second) && first->access == second->access;
-    return is_async(first) && belief->seen[id] < COMPLETE && !is_like_copy ? "in-flight" : NULL;
-  }
-  enum scope scope = scope_of_pair(slow, earlier, later);
-  const char *leg = missing_leg(slow, belief->seen[id], first, second, scope, observed);
-  if (leg || in_lds(first) || !writes(first) || !reads(second) || reach(slow, second) >= scope) return leg;
-  const bool on_path[CACHE_COUNT] = {[CACHE_NEAR] = !second->is_scalar &&
-                                                    (scope > SCOPE_GROUP || !slow->program->rules->group_shares_cache),
-                                     [CACHE_FAR] = scope == SCOPE_DEVICE,
-                                     [CACHE_SCALAR] = second->is_scalar};
+static const char *disorder(const struct slow_pair *pair) {
+  const struct slow_access *second = pair->second;
+  const char *leg = missing_leg(pair, second->belief->seen[pair->a->access]);
+  if (leg || second->space == SPACE_LDS || !pair->a->writes || second->kind == ACCESS_STORE ||
+      reach(pair, second) >= pair->distance)
+    return leg;
+  const bool on_path[CACHE_COUNT] = {[CACHE_NEAR] = !is_scalar(second) &&
+                                                    (pair->distance > SCOPE_GROUP || !pair->rules->group_shares_cache),
+                                     [CACHE_FAR] = pair->distance == SCOPE_DEVICE,
+                                     [CACHE_SCALAR] = is_scalar(second)};
   for (u32 cache = 0; cache < CACHE_COUNT; cache++)
-    if (on_path[cache] && missing_leg(slow, belief->fresh[cache][id], first, second, scope, observed))
-      return "not-invalidated";
+    if (on_path[cache] && missing_leg(pair, second->belief->fresh[cache][pair->a->access])) return "not-invalidated";
   return NULL;
 }
 
-static bool shares(const struct slow_access *earlier, const struct slow_access *later, u32 byte) {
-  return earlier->bytes[byte].touched && earlier->step->space == later->step->space &&
-         (!in_lds(later->step) || earlier->group == later->group);
+static const char *disorder_within_wave(const struct slow_pair *pair) {
+  const struct slow_access *first = pair->first, *second = pair->second;
+  if (!first->insn || second->belief->seen[pair->a->access] >= COMPLETE) return NULL;
+  if (is_async(first) && is_async(second)) return first->queue == QUEUE_ASYNC ? "in-flight" : NULL;
+  return is_async(first) || (is_async(second) && first->space == SPACE_LDS) ? "in-flight" : NULL;
 }
 
-static bool supersedes(const struct slow_checker *slow, const struct sync_step *write,
-                       const struct sync_step *earlier) {
-  if (write->access == ACCESS_ATOMIC || write->scope)
-    return earlier->access == write->access && reach(slow, earlier) == reach(slow, write);
-  bool is_exempt_at_times = may_be_atomic(slow, write) || may_set_flag(slow, write);
-  return writes(earlier) || reach(slow, earlier) >= SCOPE_DEVICE || !is_exempt_at_times ||
-         (in_lds(write) && !slow->acquires[SPACE_LDS]);
+static struct slow_pair pair_of(const touch_list *touches, size_t first, size_t second, bool is_lenient) {
+  const struct sync_program *program = slow_run.program;
+  const struct slow_access *a = access_of(&touches->items[first]), *b = access_of(&touches->items[second]);
+  return (struct slow_pair){touches,
+                            &touches->items[first],
+                            &touches->items[second],
+                            a,
+                            b,
+                            program->in_other_mode ? &program->target->other_mode_memory : &program->target->memory,
+                            a->step != b->step || a->cluster != b->cluster ? SCOPE_DEVICE
+                            : a->group != b->group                         ? SCOPE_CLUSTER
+                                                                           : SCOPE_GROUP,
+                            is_lenient};
 }
 
-static void judge_byte(struct slow_checker *slow, u32 byte, const u8 *before, const u8 *after) {
-  const struct slow_access *later = &slow->accesses[slow->count - 1];
-  bool *has_raced = &slow->has_raced[later->step->space][in_lds(later->step) ? later->group : 0][byte],
-       had_raced = *has_raced;
-  bool may_be_silent = later->step->access == ACCESS_STORE && !slow->program->same_value_races;
-  // The detector may compare whole dwords.
-  bool is_silent = may_be_silent && before[byte] == after[byte],
-       is_surely_silent = may_be_silent && !memcmp(before + byte / 4 * 4, after + byte / 4 * 4, 4);
-  for (u32 id = 0; id + 1 < slow->count; id++) {
-    struct slow_access *earlier = &slow->accesses[id];
-    struct slow_byte *state = &earlier->bytes[byte];
-    if (!shares(earlier, later, byte) || (!writes(earlier->step) && !writes(later->step))) continue;
-    const char *cause = disorder(slow, id, state->observed);
-    bool is_other_wave = earlier->group != later->group || earlier->wave != later->wave;
-    bool is_exempt =
-        is_other_wave && are_coherent(slow, earlier->step, later->step, scope_of_pair(slow, earlier, later));
-    const char *certain_cause = cause ? disorder(slow, id, earlier->partly_observed) : NULL;
-    if (cause && !is_exempt) {
-      slow->causes[id][byte][0] = cause;
-      slow->causes[id][byte][1] = certain_cause ? certain_cause : cause;
-      if (certain_cause && !had_raced && !state->superseded && !(is_silent && writes(earlier->step)))
-        slow->must_report = byte + 1;
-      *has_raced |= !(is_surely_silent && writes(earlier->step));
+const char *slow_cause(const touch_list *touches, size_t first, size_t second, bool is_lenient) {
+  const struct slow_pair *pair = (struct slow_pair[]){pair_of(touches, first, second, is_lenient)};
+  const struct slow_access *a = pair->first, *b = pair->second;
+  if ((!pair->a->writes && !pair->b->writes) || slow_run.precedes[a->step][b->step]) return NULL;
+  if (is_guessed(a, GUESS_SEEDS_SWAP) || is_guessed(b, GUESS_SEEDS_SWAP)) return NULL;
+  bool is_update = is_guessed(a, GUESS_UPDATE) && is_guessed(b, GUESS_UPDATE);
+  bool may_be_silent = b->kind == ACCESS_STORE && pair->a->writes && !slow_run.program->options.same_value_races &&
+                       !is_guessed(b, GUESS_UPDATE);
+  if (may_be_silent && is_lenient && pair->b->keeps_byte) return NULL;
+  if (may_be_silent && pair->b->keeps_word && b->insn) return NULL;
+  if (pair->distance == SCOPE_GROUP && a->wave == b->wave) return disorder_within_wave(pair);
+  if ((pair->a->is_failed_swap && b->bytes < 4) || (pair->b->is_failed_swap && a->bytes < 4)) return NULL;
+  const char *cause = disorder(pair);
+  bool is_unsynchronised = cause && !strcmp(cause, "no-sync");
+  if (is_unsynchronised && is_update) return "lost-update";
+  if (!is_coherent(pair, a, b) || !is_coherent(pair, b, a))
+    return is_unsynchronised ? name_unsynchronised(pair) : cause;
+  return is_unsynchronised && is_volatile(a) && is_volatile(b) && !(is_lenient && has_earlier(pair, false)) ? "no-sync"
+                                                                                                            : NULL;
+}
+
+// A write takes the place of an earlier access: a plain one of any, and an atomic one of its like.
+static bool is_superseded(const touch_list *touches, size_t first, size_t second) {
+  for (size_t middle = first + 1; middle < second; middle++) {
+    struct slow_pair pair = pair_of(touches, first, middle, true);
+    if (!pair.b->writes) continue;
+    if (pair.second->kind == ACCESS_ATOMIC || reach(&pair, pair.second) || is_volatile(pair.second)) {
+      if (pair.first->kind == pair.second->kind ? reach(&pair, pair.first) == reach(&pair, pair.second)
+                                                : is_volatile(pair.first))
+        return true;
+    } else if (pair.a->writes || reach(&pair, pair.first) >= SCOPE_DEVICE || !unmarked_reach(pair.second) ||
+               !(pair.second->space == SPACE_LDS ? pair.second->insn->program->uses.acquires_lds
+                                                 : pair.second->insn->program->uses.has_global_atomics)) {
+      return true;
     }
-    if (!certain_cause && writes(later->step) && supersedes(slow, later->step, earlier->step)) state->superseded = true;
   }
+  return false;
 }
 
-// 1 + the last write to the byte before the newest access, or 0.
-static u32 last_write(const struct slow_checker *slow, u32 byte) {
-  u32 after = slow->count - 1;
-  while (after && !(writes(slow->accesses[after - 1].step) &&
-                    shares(&slow->accesses[after - 1], &slow->accesses[slow->count - 1], byte)))
-    after--;
-  return after && slow->accesses[after - 1].sends ? after : 0;
-}
-
-static void acquire_byte(struct slow_checker *slow, u32 byte, struct belief *into) {
-  const struct slow_access *reader = &slow->accesses[slow->count - 1];
-  u32 link = last_write(slow, byte);
-  if (!link) return;
-  struct slow_access *write = &slow->accesses[link - 1];
-  if (write->group == reader->group && write->wave == reader->wave && write->step->access == ACCESS_STORE &&
-      !is_async(write->step))
-    return;
-  write->partly_observed = write->bytes[byte].observed = true;
-  for (u32 at = write->bytes[byte].continues; at && slow->accesses[at - 1].bytes[byte].is_built_on;
-       at = slow->accesses[at - 1].bytes[byte].continues)
-    slow->accesses[at - 1].bytes[byte].observed = true;
-  for (bool is_local = true; link; link = write->bytes[byte].continues) {
-    write = &slow->accesses[link - 1];
-    if (write->bytes[byte].is_silent) continue;
-    is_local &= write->group == reader->group;
-    learn(slow, into, &write->sent, reader->group, is_local);
-  }
-}
-
-static void release(struct slow_checker *slow, struct slow_access *write) {
-  const struct sync_step *step = write->step;
-  write->sends = slow->acquires[step->space] && (in_lds(step) || step->access == ACCESS_ATOMIC || step->scope ||
-                                                 may_be_atomic(slow, step) || may_set_flag(slow, step));
-  write->sent = slow->waves[write->group][write->wave].belief;
-  EACH_ACCESS(id, slow) {
-    const struct slow_access *other = &slow->accesses[id];
-    if (in_lds(step) && other->group == write->group && other->wave == write->wave && other->step->queue == step->queue)
-      write->sent.seen[id] = MAX(write->sent.seen[id], COMPLETE);
-  }
-  for (u32 byte = 0; byte < MEMORY_BYTES && step->access == ACCESS_ATOMIC; byte++) {
-    u32 link = write->bytes[byte].touched ? last_write(slow, byte) : 0;
-    write->bytes[byte].continues = (u16)link;
-    bool has_raced = false;
-    EACH_ACCESS(id, slow) has_raced |= slow->causes[id][byte][0] != NULL;
-    if (link) slow->accesses[link - 1].partly_observed = true;
-    if (link && !has_raced) slow->accesses[link - 1].bytes[byte].is_built_on = true;
-  }
-}
-
-// A read of LDS is a poll or a flag only if its wave knows of the first write to the dword of one of its lanes.
-static bool may_read_garbage(const struct slow_checker *slow, u32 group, u32 wave, const struct sync_step *step) {
-  for (u32 lane = 0; lane < step->lanes; lane++) EACH_ACCESS(id, slow) {
-      const struct slow_access *first = &slow->accesses[id];
-      u32 dword = (step->address + lane * step->stride) / 4;
-      if (first->group != group || !in_lds(first->step) || !writes(first->step) || !(first->dwords >> dword & 1))
-        continue;
-      if (slow->waves[group][wave].belief.seen[id] != UNKNOWN) return false;
-      break;
+bool slow_first_race(const touch_list *touches, size_t *first, size_t *second) {
+  for (*second = 1; *second < touches->count; ++*second) {
+    bool may_have_raced = false;
+    for (*first = 0; *first < *second; ++*first) {
+      if (!slow_cause(touches, *first, *second, false)) continue;
+      may_have_raced = true;
+      if (slow_cause(touches, *first, *second, true) && !is_superseded(touches, *first, *second)) return true;
     }
-  return true;
-}
-
-void slow_access(struct slow_checker *slow, u32 group, u32 number, const struct sync_step *step, const u8 *before,
-                 const u8 *after) {
-  struct slow_wave *wave = &slow->waves[group][number];
-  struct slow_access *access = &slow->accesses[slow->count];
-  *access = (struct slow_access){
-      .step = step, .as_written = step, .group = group, .wave = number, .number = ++wave->issued[step->queue]};
-  if (in_lds(step) && may_read_garbage(slow, group, number, step)) {
-    access->as_data = *step;
-    access->as_data.is_poll = access->as_data.is_flag = false;
-    access->step = &access->as_data;
+    if (may_have_raced) return false;
   }
-  wave->belief.seen[slow->count++] = ISSUED;
-  memset(slow->causes, 0, slow->count * sizeof slow->causes[0]);
-  slow->must_report = 0;
-  struct belief *acquired = step_acquires(step) ? add_pending(wave, step->queue) : NULL;
-  for (u32 lane = 0; lane < step->lanes; lane++)
-    for (u32 byte = step->address + lane * step->stride, end = byte + step->bytes; byte < end; byte++) {
-      access->bytes[byte] =
-          (struct slow_byte){.touched = !step->is_swap || before[byte] != after[byte], .lane = (u8)lane};
-      access->dwords |= 1ULL << byte / 4;
-      u32 first = byte - (byte - step->address) % MAX(step->stride, step->bytes);
-      access->bytes[byte].is_silent =
-          step->access == ACCESS_ATOMIC && !in_lds(step) && !memcmp(before + first, after + first, step->bytes);
-      if (acquired) acquire_byte(slow, byte, acquired);
-    }
-  for (u32 byte = 0; byte < MEMORY_BYTES; byte++)
-    if (access->bytes[byte].touched) judge_byte(slow, byte, before, after);
-  if (writes(step)) release(slow, access);
+  return false;
 }

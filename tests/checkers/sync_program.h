@@ -1,40 +1,33 @@
-// Small seeded programs in which a few waves share a few bytes. Most hand-overs are built as compilers build them,
-// with a part left out here and there, so that the verdict often hangs on a single leg.
+// Small seeded programs in which a few launches, copies and fills share a few bytes. Ownership of the bytes passes
+// along a chain, built as compilers and hosts build one, with a part left out here and there, so that the verdict often
+// hangs on a single leg. The kernels are assembly, which goes through the real assembler, loader and decoder.
 #pragma once
 
-#include "isa/access.h"
+#include "emu/consan_emu.h"
+#include "isa/target.h"
+#include "support/vec.h"
 
-enum { MOST_GROUPS = 4, MOST_WAVES = 3, MOST_STEPS = 160, DATA_BYTES = 128, MEMORY_BYTES = 192 };
+#include <stdio.h>
 
-enum step_kind { DO_ACCESS, DO_WAIT, DO_WRITE_BACK, DO_INVALIDATE, DO_SIGNAL, DO_PASS };
+enum { MOST_WORKS = 6, MOST_STREAMS = 3, DATA_BYTES = 128, MEMORY_BYTES = 320 };
 
-struct sync_step {
-  enum step_kind kind;
-  u32 site; // steps that are alike and have the same site are one instruction
-  // An access: lane l touches `bytes` at address + l * stride, and writes `value` to each of them, or adds it.
-  enum space space;
-  enum access_kind access;
-  enum scope scope;
-  u32 address, stride, bytes, lanes, value;
-  bool is_poll, is_flag, is_scalar, is_copy, is_swap, returns;
-  u32 awaited; // a poll goes on until its first byte is at least this
-  enum queue queue;
-  u32 outstanding;    // of a wait
-  u32 caches;         // of an invalidation
-  bool whole_cluster; // of a barrier
+struct host_step {
+  enum { HOST_LAUNCH, HOST_FILL, HOST_COPY_OUT } kind;
+  u32 stream;
+  i32 awaited;  // the step whose mark this one waits for, or -1
+  bool by_host; // the host waits for it, and not the stream
+  bool is_late; // all that can run has run before this is queued
+  u32 groups, waves, cluster_groups;
+  u32 address, bytes, value;
 };
 
 struct sync_program {
   const struct target *target;
-  const struct memory_rules *rules;
-  u32 groups, waves, cluster_groups;
-  bool same_value_races;
-  struct sync_code {
-    struct sync_step steps[MOST_STEPS];
-    u32 count;
-  } code[MOST_GROUPS][MOST_WAVES];
-  u64 random;
+  bool in_other_mode; // tgsplit, or CU mode
+  struct consan_options options;
+  struct host_step steps[MOST_WORKS];
+  u32 step_count;
 };
 
-void generate_sync_program(struct sync_program *program, u64 seed);
-u32 draw_below(struct sync_program *program, u32 limit);
+// Writes the kernel of step S as `k<seed>_<S>`. It takes one pointer, to MEMORY_BYTES.
+void generate_sync_program(struct sync_program *program, const struct target *target, u64 seed, FILE *assembly);

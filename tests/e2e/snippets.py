@@ -56,4 +56,4 @@ class Snippets:
 
     def run(self, code: str, *options: object, grid: int = 1, waves: int = 1) -> Result:
         launch = ["--kernel", self.names[code], "--grid", grid, "--block", waves * self.wave, "--arg", "1024xu32"]
-        return run(self.path, *launch, "--no-check", "race", *options)
+        return run(self.path, *launch, "--no-check", "race,uninitialized", *options)

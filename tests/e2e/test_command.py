@@ -313,8 +313,17 @@ class LaunchFiles(CommandTest):
     def test_a_saved_launch_gives_the_same_report_however_it_was_saved_again(self):
         direct, text = self.saved()
         self.assertEqual(direct.report["output"], "correct")
-        for form in (text, "\ufeff" + text, text.replace("\n", "\r\n"), text.encode("utf-16"), f"\033[1m{text}\033[m"):
+        for form in (text, "\ufeff" + text, text.replace("\n", "\r\n"), text.encode("utf-16")):
             self.assertEqual(run(self.write("again.json", form)).report_bytes, direct.report_bytes)
+
+    def test_json_with_a_nul_or_a_colour_code_is_refused_by_name(self):
+        _, text = self.saved()
+        for form, words in (
+            (text.replace('"version": 1', '"version": \0001'), "NUL"),
+            (text.replace('"version": 1', '"version": \033[1m1'), "colour code"),
+            (f"\033[1m{text}\033[m", "colour code"),
+        ):
+            self.assert_refused(run(self.write("again.json", form)), "again.json", words)
 
     def test_info_describes_the_code_of_a_saved_launch(self):
         self.saved()

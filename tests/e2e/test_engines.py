@@ -11,6 +11,9 @@ from hip_programs import scenarios
 EXACT = ("inline-shadow", "record-replay")
 ENGINES = (*EXACT, "sampled", "supercollider")
 
+# An engine that misses a read which came too early would leave it to this check.
+ONLY_RACES = ("--no-check", "uninitialized")
+
 # Each kernel has one race, which some engine is known to miss.
 SOURCE = """#include "gpu.h"
 SHARED volatile int tile[1024];
@@ -51,7 +54,7 @@ KERNEL readers(GLOBAL int *out, int writer) {
 
 
 def run_kernel(kernel, *options, target="gfx942", block="128"):
-    launch = ("--kernel", kernel, "--grid", 4, "--block", block, "--arg", "512xi32")
+    launch = ("--kernel", kernel, "--grid", 4, "--block", block, "--arg", "512xi32", *ONLY_RACES)
     return run(compile_kernel(SOURCE, target), *launch, *options)
 
 
@@ -126,7 +129,7 @@ class Engines(TestCase):
         """One wave runs after the other. If the later one writes, the last reader is itself."""
         launch = (compile_kernel(READERS, "gfx942"), "--grid", 1, "--block", 128, "--arg", "128xi32", "--arg")
         outcomes = [
-            sorted(run(*launch, f"i32={writer}", *limits).outcome for writer in (0, 64))
+            sorted(run(*launch, f"i32={writer}", *limits, *ONLY_RACES).outcome for writer in (0, 64))
             for limits in ((), ["--consan-limits"])
         ]
         self.assertEqual(outcomes, [["diagnosed", "diagnosed"], ["clean", "diagnosed"]])

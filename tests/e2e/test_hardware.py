@@ -197,7 +197,8 @@ class Diff(CommandTest):
 
     def test_settings_that_hide_a_finding_or_cut_a_run_are_named(self):
         self.assert_causes(
-            self.diff(run(*launch("reverse")), run(*launch("reverse"), "--no-check", "race")), "settings"
+            self.diff(run(*launch("reverse")), run(*launch("reverse"), "--no-check", "race,uninitialized")),
+            "settings",
         )
         self.assert_causes(
             self.diff(run(*launch("add")), run(*launch("add"), "--max-instructions", 1, "--resident", 1)), "budget"

@@ -147,7 +147,7 @@ class KnownFindings(CommandTest):
         old = self.write("old.json", run(*launch("reverse"), "--write-baseline", baseline).report)
         for known in (baseline, old):
             self.assert_outcome(run(*launch("reverse"), "--suppress", known), "clean")
-            self.assert_outcome(run(*launch("count"), "--suppress", known), "diagnosed", "race/no-sync")
+            self.assert_outcome(run(*launch("count"), "--suppress", known), "diagnosed", "race/no-sync", "race/lost-update")
 
     def lines_reported(self, body, *flags):
         """Each line of the body has a lane conflict."""

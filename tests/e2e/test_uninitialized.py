@@ -141,10 +141,10 @@ class Uninitialized(TestCase):
             with self.subTest(case):
                 self.assert_outcome(result, "clean")
 
-    def test_the_finding_names_the_byte_and_the_lane_and_the_check_is_off_by_default(self):
-        (finding,) = launch("lds_copied", "--check", "uninitialized").findings
+    def test_the_finding_names_the_byte_and_the_lane_and_the_check_can_be_dropped(self):
+        (finding,) = launch("lds_copied").findings
         self.assertEqual((finding["offset"], finding["count"], finding["sites"][0]["lane"]), (508, 1, 0))
-        self.assert_outcome(launch("lds_copied"), "clean")
+        self.assert_outcome(launch("lds_copied", "--no-check", "uninitialized"), "clean")
 
 
 class Limits(TestCase):
@@ -168,9 +168,9 @@ class Limits(TestCase):
                 ("odd_scalar_load", 2, "diagnosed"),
             ):
                 with self.subTest((kernel, build)):
-                    self.assert_outcome(launch(kernel, build=build, n=8), "clean")
-                    self.assert_outcome(launch(kernel, build=build, n=odd), outcome, "misaligned")
-            self.assert_outcome(launch("odd_vector_load", build=build, n=1), "clean")
+                    self.assert_outcome(launch(kernel, "--no-check", "uninitialized", build=build, n=8), "clean")
+                    self.assert_outcome(launch(kernel, "--no-check", "uninitialized", build=build, n=odd), outcome, "misaligned")
+            self.assert_outcome(launch("odd_vector_load", "--no-check", "uninitialized", build=build, n=1), "clean")
 
 
 class Trace(TestCase):

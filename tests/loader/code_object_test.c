@@ -149,7 +149,8 @@ Test(code_object, a_damaged_file_is_refused_or_keeps_every_promise) {
 Test(demangle, gives_the_signature_or_else_the_symbol) {
   struct arena arena = {0};
   cr_assert_str_eq(demangle(&arena, "_Z5scaleIfEvPT_i"), "void scale<float>(float*, int)");
-  cr_assert_str_eq(demangle(&arena, "_Z3addPDF16_S_"), "add(half*, half*)");
+  cr_assert_str_eq(demangle(&arena, "_Z3addPDF16_S_"), "add(_Float16*, _Float16*)");
+  cr_assert_str_eq(demangle(&arena, "_Z3addPDF16b"), "add(std::bfloat16_t*)");
   cr_assert_str_eq(demangle(&arena, "f"), "f");
   // Each argument names the one before it twice.
   const char *doubling = "_Z1f1AIiiE";

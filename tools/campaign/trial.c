@@ -29,8 +29,8 @@ static struct short_text rule_of(const struct consan_finding *finding) {
 static bool is_diagnosis(const struct consan_finding *finding) {
   bool is_wild = !strcmp(finding->kind, "out-of-bounds") && !finding->buffer && finding->space &&
                  !strcmp(finding->space, "global");
-  return finding->is_error && !is_wild &&
-         !is_among(finding->kind, "hang trap timeout unsupported illegal-instruction misaligned");
+  return finding->is_error && !is_wild && strcmp(finding->kind, "misaligned") != 0 &&
+         !finding_kind_has(finding->kind, NULL, FINDING_STOPS_RUN);
 }
 
 static json_t *diagnosis_of(const struct consan_report *report, u32 engines) {

@@ -112,14 +112,14 @@ static void judge_ending(json_t *report, const struct options *options, struct p
     report_note(report, "the program was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
   if (was_interrupted) {
     set_flag(report, "interrupted", true);
-    report_raise_outcome(report, "timeout");
+    report_stop(report, "timeout");
   }
-  if (state.has_unreported_launch) report_note(report, "a process ended abruptly, before all of its launches had run");
-  if (state.has_unreported_launch && !status) report_raise_outcome(report, "unsupported");
+  if (state.has_unreported_launch)
+    report_add_gap(report, NULL, "unreported-launch", "a process ended abruptly, before all of its launches had run");
   if (state.has_selected_launch || was_interrupted || text_is(report, "outcome", "unsupported")) return;
-  report_note(report, options->kernel ? "the program launched no kernel that --kernel matches"
-                                      : "the program launched no kernel through libamdhip64");
-  report_raise_outcome(report, "unsupported");
+  report_add_gap(report, NULL, "no-launch",
+                 options->kernel ? "the program launched no kernel that --kernel matches"
+                                 : "the program launched no kernel through libamdhip64");
 }
 
 // The processes' reports are merged in the order of their bytes, since that of their starts is up to Linux.

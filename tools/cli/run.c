@@ -68,7 +68,8 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
         continue;
       }
       set_flag(emulation.report, "interrupted", true);
-      report_raise_outcome(emulation.report, "timeout");
+      report_stop(emulation.report, "timeout");
+      report_decide(emulation.report);
     }
     if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);
     if (options->trace_path && !trace_file_save(&trace, emulation.device, options->trace_path, error))

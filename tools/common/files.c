@@ -84,51 +84,36 @@ bool read_file(const char *path, struct blob *blob, struct error *error) {
 }
 
 // PowerShell's ">" writes UTF-16, with a byte-order mark.
-static bool from_utf16(const struct blob *blob, struct blob *text, struct error *error) {
-  if (!blob_allocate(text, blob->size * 2 + 1, error)) return false;
+bool decode_text(const struct blob *bytes, struct blob *text, struct error *error) {
+  *text = (struct blob){0};
+  if (bytes->size > MAX_TEXT_BYTES)
+    return fail(error, "it is larger than the limit of %llu GiB for text", MAX_TEXT_BYTES >> 30);
+  const char *start = bytes->size ? (const char *)bytes->bytes : "";
+  // No UTF-8 holds the bytes of UTF-16's byte-order mark.
+  if (bytes->size < 2 || (u8)start[0] < 0xfe) {
+    size_t mark = bytes->size >= 3 && !memcmp(start, "\xef\xbb\xbf", 3) ? 3 : 0;
+    if (!blob_allocate(text, bytes->size - mark + 1, error)) return false;
+    memcpy(text->bytes, start + mark, --text->size);
+    return true;
+  }
+  if (!blob_allocate(text, bytes->size * 2, error)) return false;
   iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if ((intptr_t)converter == -1) return fail(error, "it is UTF-16; save it as UTF-8");
-  char *from = (char *)blob->bytes, *to = (char *)text->bytes;
-  size_t left = blob->size, room = text->size - 1;
-  bool ok = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-  iconv_close(converter);
-  text->size -= room;
-  return ok || fail(error, "it is damaged UTF-16");
-}
-
-char *clean_text(const struct blob *blob, struct error *error) {
-  struct blob copy = {0};
-  bool ok;
-  if (blob->size > MAX_TEXT_BYTES) {
-    ok = fail(error, "it is larger than the limit of %llu GiB for text", MAX_TEXT_BYTES >> 30);
-  } else if (blob->size >= 2 && (!memcmp(blob->bytes, "\xff\xfe", 2) || !memcmp(blob->bytes, "\xfe\xff", 2))) {
-    ok = from_utf16(blob, &copy, error);
-  } else {
-    ok = blob_allocate(&copy, blob->size + 1, error);
-    if (ok && blob->size) memcpy(copy.bytes, blob->bytes, blob->size);
-  }
-  if (!ok) {
-    blob_free(&copy);
-    return NULL;
-  }
-  char *text = (char *)copy.bytes, *to = text;
-  const char *end = text + copy.size - 1;
-  for (const char *from = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0); from < end; from++) {
-    if (from[0] == '\033' && from[1] == '[') from += 2 + strspn(from + 2, "0123456789;:?");
-    else if (*from == '\r' && from[1] != '\n') *to++ = '\n';
-    else if (*from && *from != '\r') *to++ = *from;
-  }
-  *to = 0;
-  return text;
+  char *from = (char *)start, *to = (char *)text->bytes;
+  size_t left = bytes->size, room = text->size - 1;
+  bool ok = (intptr_t)converter != -1 && iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+  if ((intptr_t)converter != -1) iconv_close(converter);
+  text->size -= room + 1;
+  if (!ok) blob_free(text);
+  return ok || fail(error, "it is neither UTF-8 nor UTF-16");
 }
 
 char *read_text(const char *path, struct error *error) {
   struct blob blob;
   if (!read_file(path, &blob, error)) return NULL;
-  char *text = clean_text(&blob, error);
+  struct blob text;
+  if (!decode_text(&blob, &text, error)) fail_within(error, "cannot read %s", path);
   blob_free(&blob);
-  if (!text) fail_within(error, "cannot read %s", path);
-  return text;
+  return (char *)text.bytes;
 }
 
 static bool fail_to_write(const char *path, struct error *error) {

@@ -20,8 +20,8 @@ void blob_free(struct blob *blob);
 
 bool read_file(const char *path, struct blob *blob, struct error *error); // pipes too; "-" is standard input
 
-// The text of a file as it was meant: UTF-8 with no byte-order mark, carriage returns or colour codes. It ends in NUL.
-char *clean_text(const struct blob *blob, struct error *error);
+// UTF-8, or UTF-16 with its byte-order mark, as UTF-8 with none. A NUL follows the text.
+bool decode_text(const struct blob *bytes, struct blob *text, struct error *error);
 char *read_text(const char *path, struct error *error);
 
 // "-" is standard output. Devices and pipes are written in place, and anything else through a rename.

@@ -121,21 +121,29 @@ bool bytes_from_json(const json_t *value, u64 most, struct blob *blob, struct er
 }
 
 bool looks_like_json(const struct blob *blob) {
-  struct blob start = {.bytes = blob->bytes, .size = MIN(blob->size, 256)};
+  struct blob start = {.bytes = blob->bytes, .size = MIN(blob->size, 256)}, text;
   struct error ignored;
-  char *text = clean_text(&start, &ignored);
-  bool is_object = text && text[strspn(text, " \t\n")] == '{';
-  free(text);
+  bool is_object =
+      decode_text(&start, &text, &ignored) && text.bytes[strspn((char *)text.bytes, " \t\r\n\033[0123456789;m")] == '{';
+  blob_free(&text);
   return is_object;
 }
 
 json_t *parse_json(const struct blob *blob, struct error *error) {
-  char *text = clean_text(blob, error);
-  if (!text) return NULL;
+  struct blob text;
+  if (!decode_text(blob, &text, error)) return NULL;
+  // Jansson would take a NUL for the end of a token, and does not say what an escape character is.
+  const u8 *nul = memchr(text.bytes, 0, text.size), *escape = memchr(text.bytes, '\033', text.size);
   json_error_t problem;
-  json_t *value = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-  free(text);
-  if (!value) fail(error, "not valid JSON at line %d, column %d: %s", problem.line, problem.column, problem.text);
+  json_t *value = nul || escape ? NULL : json_loadb((char *)text.bytes, text.size, JSON_REJECT_DUPLICATES, &problem);
+  if (nul)
+    fail(error,
+         "not valid JSON: it holds a NUL at byte %td; if it is UTF-16, save it with a byte-order mark or as UTF-8",
+         nul - text.bytes);
+  else if (escape)
+    fail(error, "not valid JSON: it holds a colour code at byte %td; save it without colour", escape - text.bytes);
+  else if (!value) fail(error, "not valid JSON at line %d, column %d: %s", problem.line, problem.column, problem.text);
+  blob_free(&text);
   return value;
 }
 

@@ -5,26 +5,10 @@
 
 #include <string.h>
 
-// The findings that can change what a kernel computes, the surest first, and the check that finds each.
-static const struct suspect {
-  const char *kind, *check, *explanation;
-} suspects[] = {
-    {"register-overflow", "registers", "a register past the kernel's allocation does not hold its value on a GPU"},
-    {"hazard", "hazard", "an instruction follows another too closely, so a GPU may give it a stale operand"},
-    {"missing-wait", "wait", "a value is used before it is waited for, so it may not have arrived"},
-    {"race", "race", "what two unordered accesses give depends on timing"},
-    {"value-changed", "race", "another wave changed a value under an access, so the result depends on timing"},
-    {"barrier", "barrier", "a barrier is misused, so waves may pass it early or never"},
-    {"out-of-bounds", "bounds", "we drop an access outside its allocation, where a GPU faults or reaches other memory"},
-    {"use-after-free", "bounds", "freed memory may hold anything, or fault"},
-    {"misaligned", "bounds", "a GPU may round or refuse a misaligned address"},
-    {"uninitialized", "uninitialized", "memory that was never written may hold anything"},
-};
-
-static const struct suspect *suspect_of(const json_t *finding) {
-  for (const struct suspect *suspect = suspects; suspect < suspects + COUNT_OF(suspects); suspect++)
-    if (text_is(finding, "kind", suspect->kind)) return suspect;
-  return NULL;
+// The kinds that can change what a kernel computes have an effect, and come first in the table, the surest foremost.
+static const struct finding_kind *suspect_of(const json_t *finding) {
+  const struct finding_kind *kind = finding_kind_of(text_at(finding, "kind"), NULL);
+  return kind->effect ? kind : NULL;
 }
 
 // Returns true, to end a chain of attempts.
@@ -52,11 +36,11 @@ static bool settings_differ(const struct comparison *comparison, const char *key
 
 // Between two emulated runs a bad register or a hazard does the same in both, unless --registers differs.
 static int rank_of(const struct comparison *comparison, const json_t *finding) {
-  const struct suspect *suspect = suspect_of(finding);
+  const struct finding_kind *suspect = suspect_of(finding);
   if (!suspect || !finding_is_error(finding)) return -1;
   bool is_alike = text_is(finding, "kind", "hazard") ||
                   (text_is(finding, "kind", "register-overflow") && !settings_differ(comparison, "registers"));
-  return (int)(suspect - suspects) + (both_emulated(comparison) && is_alike ? (int)COUNT_OF(suspects) : 0);
+  return (int)(suspect - finding_kind_at(0)) + (both_emulated(comparison) && is_alike ? INT16_MAX : 0);
 }
 
 static bool blame_findings(const struct comparison *comparison, json_t *difference) {
@@ -70,7 +54,7 @@ static bool blame_findings(const struct comparison *comparison, json_t *differen
   if (!best) return false;
   json_object_set(difference, "evidence", best);
   return blame(difference, text_is(best, "kind", "value-changed") ? "race" : text_at(best, "kind"),
-               suspect_of(best)->explanation);
+               suspect_of(best)->effect);
 }
 
 // The emulator approximates alike under any settings, so that is no cause where two of its runs differ by one.
@@ -99,7 +83,7 @@ static void leave_unexplained(const struct comparison *comparison, json_t *diffe
   bool was_checked = false;
   for (int i = 0; i < 2; i++) {
     bool has_all = comparison->sides[i].is_emulated;
-    for (size_t k = 0; k < COUNT_OF(suspects); k++) has_all &= !lacks_check(&comparison->sides[i], suspects[k].check);
+    for (size_t k = 0; check_names[k]; k++) has_all &= !lacks_check(&comparison->sides[i], check_names[k]);
     was_checked |= has_all;
   }
   blame(difference, "unexplained",
@@ -195,7 +179,7 @@ static bool blame_engines(json_t *difference, const struct side *side, const jso
 // Why an emulated run lacks a finding, where its settings say so.
 static bool blame_settings(const struct comparison *comparison, json_t *difference, int index, const json_t *finding) {
   const struct side *side = &comparison->sides[index], *other = &comparison->sides[!index];
-  const struct suspect *suspect = suspect_of(finding);
+  const struct finding_kind *suspect = suspect_of(finding);
   if (suspect && lacks_check(other, suspect->check))
     return blame(difference, "settings", short_format("the other run had the %s check off", suspect->check).text);
   if (both_emulated(comparison) && settings_differ(comparison, "strict") && !suspect)

@@ -26,7 +26,7 @@ json_t *result_from_bytes(const struct blob *bytes, struct error *error) {
     json_decref(report);
     return NULL;
   }
-  char *text = clean_text(bytes, error);
+  char *text = log_as_shown(bytes, error);
   if (!text) return NULL;
   if (memmem(text, strnlen(text, FORMAT_IS_WITHIN), REPORT_FORMAT, strlen(REPORT_FORMAT))) {
     if (!is_json) fail(error, "not valid JSON: something stands before the report's first brace");

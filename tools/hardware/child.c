@@ -1,6 +1,8 @@
 // Work in a child process with a time limit.
 #include "tools/hardware/child.h"
 
+#include "tools/hardware/consan_log.h"
+
 #include "support/alloc.h"
 #include "tools/common/input_limits.h"
 #include "tools/common/text.h"
@@ -83,7 +85,7 @@ bool run_child(void (*work)(void *context), void *context, f64 seconds, struct c
   if (watch.pipe >= 0) close(watch.pipe);
   struct blob log = {.bytes = (u8 *)text_end(&watch.log)};
   log.size = watch.log.size;
-  end->log = clean_text(&log, error);
+  end->log = log_as_shown(&log, error);
   blob_free(&log);
   return end->log;
 }

@@ -196,19 +196,22 @@ static void collect_references(struct reading *reading, json_t *record) {
     json_object_set(reading->joined, access_key(record, text_at(record, "index")).text, record);
 }
 
-// A log that was copied from a web page has no-break spaces.
-static void write_plain_spaces(FILE *out, const char *text) {
-  for (const char *space; (space = strstr(text, NO_BREAK_SPACE)); text = space + strlen(NO_BREAK_SPACE)) {
-    fwrite(text, 1, (size_t)(space - text), out);
-    fputc(' ', out);
+char *log_as_shown(const struct blob *bytes, struct error *error) {
+  struct blob text;
+  if (!decode_text(bytes, &text, error)) return NULL;
+  char *to = (char *)text.bytes;
+  for (const char *from = to, *end = from + text.size; from < end; from++) {
+    if (starts_with(from, "\033[")) from += 2 + strspn(from + 2, "0123456789;:?");
+    else if (starts_with(from, NO_BREAK_SPACE)) *to++ = ' ', from++;
+    else if (*from == '\r' && from[1] != '\n') *to++ = '\n';
+    else if (*from && *from != '\r') *to++ = *from;
   }
-  fputs(text, out);
+  *to = 0;
+  return (char *)text.bytes;
 }
 
 void consan_log_read(json_t **log, const char *text) {
-  char *plain = strstr(text, NO_BREAK_SPACE) ? rewritten(write_plain_spaces, text) : NULL;
-  json_t *records = parse_records(plain ? plain : text);
-  free(plain);
+  json_t *records = parse_records(text);
   if (!*log && json_array_size(records)) *log = json_pack("{s{} s{}}", "findings", "code_objects");
   struct reading reading = {*log, json_object(), false};
   JSON_EACH (record, records) collect_references(&reading, record);
@@ -242,6 +245,6 @@ void consan_log_apply(const json_t *log, json_t *report) {
   set_text(consan, "engine", text_at(log, "engine"));
   set_text(consan, "problem", problem);
   json_object_set_new(report, "consan", consan);
+  if (*problem) report_add_gap(report, "race", "consan-incomplete", "ConSan's analysis is incomplete: %s", problem);
   report_decide(report);
-  if (*problem) report_note(report, "ConSan's analysis is incomplete: %s", problem);
 }

@@ -3,6 +3,9 @@
 
 #include "tools/common/json.h"
 
+// A log as a terminal or a web page has shown it: without colour codes, carriage returns and no-break spaces.
+char *log_as_shown(const struct blob *bytes, struct error *error);
+
 // Adds one process's clean text to *log, which starts as NULL and stays so until some text has a ConSan record.
 void consan_log_read(json_t **log, const char *text);
 

@@ -119,7 +119,8 @@ static void report_ending(json_t *report, const struct attempt *attempt, const s
     report_note(report, "the device no longer answers: %s", health.message);
   if (!is_healthy) ending = DEVICE_LOST;
   set_text(report, "ending", endings[ending].name);
-  set_text(report, "outcome", endings[ending].outcome);
+  report_stop(report, endings[ending].outcome);
+  report_decide(report);
   set_flag(report, "healthy_afterwards", is_healthy);
 }
 

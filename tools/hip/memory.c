@@ -41,8 +41,7 @@ static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32
   struct short_text name = short_format("%s #%" PRIu64, caller.call, runtime.block_count + 1);
   u64 address = 0;
   if (kind == BLOCK_DEVICE) {
-    bool is_tracked = runtime.options.device.checks & CONSAN_CHECK_UNINITIALIZED;
-    address = consan_allocate(runtime.device, bytes, name.text, is_tracked ? CONSAN_MEMORY_UNINITIALIZED : 0);
+    address = consan_allocate(runtime.device, bytes, name.text, CONSAN_MEMORY_UNINITIALIZED);
   } else {
     if (kind != BLOCK_REGISTERED) host = host_memory_allocate(&runtime.services.host_addresses_used, bytes);
     if (host && consan_map_host(runtime.device, host, bytes, name.text, 0)) address = (uintptr_t)host;

@@ -147,7 +147,7 @@ static void add_finding(struct consan_finding finding, enum consan_outcome outco
   finding.count = 1;
   finding.sites = &(struct consan_site){.role = "called by the host", .kernel = caller.call};
   finding.site_count = 1;
-  struct consan_report results = {.outcome = outcome, .findings = &finding, .finding_count = 1};
+  struct consan_report results = {.stop = outcome, .findings = &finding, .finding_count = 1};
   json_t *part = report_from_device(&results, &runtime.options.device);
   size_t known = json_array_size(json_object_get(process.own, "findings"));
   report_merge(process.own, part);

@@ -188,7 +188,7 @@ static const struct option_row rows[] = {
    .help = "write each launch of a program, or those of --kernel"},
 
   {"--check", "LIST", OPTIONS_CHECK, parse_set, AT(device.checks), .choices = check_names,
-   .help = "add checks; all but uninitialized are on"},
+   .help = "add checks that were dropped; all are on"},
   {"--no-check", "LIST", OPTIONS_CHECK, parse_set, AT(device.checks), .choices = check_names,
    .help = "drop checks, or all"},
   {"--same-value-races", NULL, OPTIONS_CHECK, parse_switch, AT(device.same_value_races),

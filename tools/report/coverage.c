@@ -30,6 +30,11 @@ void report_coverage(json_t *report, const struct consan_report *results) {
     json_array_append_new(list, json_pack("{ss sb sI sI sI}", "engine", engine_names[own->engine], "exact",
                                           own->is_exact, "accesses", (json_int_t)own->accesses, "checked",
                                           (json_int_t)own->checked, "findings", (json_int_t)findings));
+    json_t *caps = json_array();
+    for (size_t i = 0; i < results->gap_count && own->is_exact; i++)
+      if (!strcmp(results->gaps[i].check, "race")) json_array_append_new(caps, json_string(results->gaps[i].name));
+    if (json_array_size(caps)) json_object_set(json_array_get(list, json_array_size(list) - 1), "caps", caps);
+    json_decref(caps);
   }
 }
 

@@ -27,6 +27,27 @@ struct identity {
 
 static u64 hash_text(u64 hash, const char *text) { return fnv1a_more(hash, text, strlen(text) + 1); }
 
+// Stored ids hash a kernel's name as GCC's demangler spells it, so LLVM's spelling is brought to that.
+static u64 hash_kernel_name(const char *name) {
+  u64 hash = FNV1A_START;
+  for (const char *at = name, *lambda = NULL; *at; at++) {
+    const char *other = starts_with(at, "_Float16")    ? "half"
+                        : starts_with(at, "'lambda")   ? "{lambda"
+                        : at[0] == '>' && at[1] == '>' ? "> "
+                                                       : NULL;
+    if (other && *at == '\'') lambda = at;
+    hash = fnv1a_more(hash, other ?: at, other ? strlen(other) : 1);
+    if (other && *at == '_') at += strlen("_Float16") - 1;
+    if (other && *at == '\'') at = strchrnul(at + 1, '\'') - !strchr(at + 1, '\'');
+    if (!lambda || *at != ')') continue;
+    const char *number = lambda + strlen("'lambda");
+    struct short_text ending = short_format("#%ld}", isdigit((u8)*number) ? strtol(number, NULL, 10) % 1000000 + 2 : 1);
+    hash = fnv1a_more(hash, ending.text, strlen(ending.text));
+    lambda = NULL;
+  }
+  return hash_text(hash, "");
+}
+
 static u64 hash_frame(u64 hash, const json_t *frame) {
   hash = hash_text(hash_text(hash, last_path_part(text_at(frame, "file"))), text_at(frame, "function"));
   const char *source = text_at(frame, "source");
@@ -43,7 +64,7 @@ static struct identity identity_of(const json_t *finding, size_t index) {
   u64 sites = 0; // a sum, since which of two accesses came first depends on the schedule
   JSON_EACH (site, json_object_get(finding, "sites")) {
     const char *instruction = text_at(site, "instruction");
-    u64 line = (u64)number_at(site, "line"), hash = hash_frame(hash_text(FNV1A_START, text_at(site, "kernel")), site);
+    u64 line = (u64)number_at(site, "line"), hash = hash_frame(hash_kernel_name(text_at(site, "kernel")), site);
     if (!line) {
       hash = fnv1a_more(hash, instruction, strcspn(instruction, " "));
       line = strtoull(text_at(site, "pc"), NULL, 16);

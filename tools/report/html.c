@@ -114,6 +114,7 @@ static void render_heading(FILE *out, const json_t *report) {
     say_mismatch(out, expectation);
     fputs("</p>\n", out);
   }
+  JSON_EACH (gap, json_object_get(report, "gaps")) fprintf(out, "<p>Not checked: %s</p>\n", text_at(gap, "message"));
   JSON_EACH (note, json_object_get(report, "notes")) {
     if (json_is_string(note)) fprintf(out, "<p class=\"faint\">Note: %s</p>\n", json_string_value(note));
   }

@@ -41,7 +41,7 @@ static void add_finding(struct suite *suite, enum verdict verdict, const json_t 
 // `seen` holds the kernels that have a case already.
 static void add_findings(struct suite *suite, const json_t *report, json_t *seen) {
   JSON_EACH (finding, json_object_get(report, "findings")) {
-    bool is_no_verdict = text_is(finding, "kind", "unsupported") || text_is(finding, "kind", "timeout");
+    bool is_no_verdict = finding_kind_has(text_at(finding, "kind"), NULL, FINDING_NO_VERDICT);
     enum verdict verdict = is_no_verdict ? BROKEN : finding_is_error(finding) ? FAILED : PASSED;
     add_finding(suite, verdict, finding, text_at(finding, "message"));
     JSON_EACH (site, verdict == PASSED ? NULL : json_object_get(finding, "sites"))

@@ -47,6 +47,10 @@ static void merge_list(const struct list *list, json_t *into, const json_t *from
 void report_merge(json_t *report, const json_t *part) {
   for (const struct list *list = lists; list < lists + COUNT_OF(lists); list++)
     merge_list(list, json_object_get(report, list->name), json_object_get(part, list->name));
-  report_raise_outcome(report, text_at(part, "outcome"));
+  if (*text_at(part, "stopped_by")) report_stop(report, text_at(part, "stopped_by"));
+  JSON_EACH (gap, json_object_get(part, "gaps"))
+    report_add_gap(report, text_at(gap, "check"), text_at(gap, "name"), "%s", text_at(gap, "message"));
+  JSON_EACH (note, json_object_get(part, "notes")) report_note(report, "%s", json_string_value(note) ?: "");
   assign_finding_ids(json_object_get(report, "findings"));
+  report_decide(report);
 }

@@ -4,6 +4,8 @@
 // The barriers and waits beside them are read from the code, in the order of their addresses.
 #include "tools/report/picture.h"
 
+#include "support/finding_kinds.h"
+
 #include "support/vec.h"
 #include "tools/report/phrases.h"
 #include "tools/report/source.h"
@@ -93,27 +95,6 @@ static bool in_one_wave(const json_t *site, const json_t *other) {
 // Timelines
 
 // The step that a cause lacks, and whether the second wave should have taken it.
-static const struct gap {
-  const char *cause, *title, *text;
-  bool is_second_waves;
-} gaps[] = {
-    {"in-flight", "missing: a wait", "the access is still in flight here", false},
-    {"not-written-back", "missing: a write-back", "the write is still in a cache", false},
-    {"not-invalidated", "missing: an invalidate", "a cache may hold the old value", true},
-    {"narrow-scope", "missing: a wider scope", "neither access reaches the other", true},
-    {"stale-poll", "missing: a coherent load", "the poll may never see the write", true},
-    {"unmarked-flag", "missing: an atomic load", "a plain load serves as a flag", true},
-    {"lane-conflict", "missing: one writer", "lanes store different values", false},
-    {"no-sync", "missing: a barrier or a flag", "nothing leads to the other wave", false},
-    {NULL, "missing: an order", "nothing leads to the other wave", false},
-};
-
-static const struct gap *gap_of(const json_t *finding) {
-  const struct gap *gap = gaps;
-  while (gap->cause && !text_is(finding, "cause", gap->cause)) gap++;
-  return gap;
-}
-
 // The two accesses have the outer columns, even where one wave made both; other waves of the chain lie between.
 static void place_waves(struct picture *picture, const json_t *first, const json_t *second, const json_t *chain) {
   picture->waves[picture->columns++] = first;
@@ -175,8 +156,8 @@ static struct cell draw_access(struct picture *picture, struct cell *at, const j
   return (struct cell){at->column, at->row++};
 }
 
-static struct cell draw_gap(struct picture *picture, struct cell *at, const struct gap *gap) {
-  draw_text(picture, *at, "gap", gap->title, gap->text);
+static struct cell draw_gap(struct picture *picture, struct cell *at, const struct finding_kind *gap) {
+  draw_text(picture, *at, "gap", short_format("missing: %s", gap->missing ?: "an order").text, gap->summary);
   return (struct cell){at->column, at->row++};
 }
 
@@ -195,7 +176,7 @@ static u32 draw_chain(struct picture *picture, const json_t *chain, u32 row) {
 static void render_timeline(FILE *out, const json_t *finding) {
   const json_t *sites = json_object_get(finding, "sites"), *chain = json_object_get(finding, "chain");
   const json_t *first = json_array_get(sites, 0), *second = json_array_get(sites, json_array_size(sites) - 1);
-  const struct gap *gap = gap_of(finding);
+  const struct finding_kind *gap = finding_kind_of("race", text_at(finding, "cause"));
   bool has_chain = json_array_size(chain);
   struct picture picture = {0};
   text_begin(&picture.nodes);
@@ -204,12 +185,12 @@ static void render_timeline(FILE *out, const json_t *finding) {
   draw_far_barrier(&picture, &left, first, "before");
   struct cell from = draw_access(&picture, &left, first);
   if (has_chain) draw_landmarks(&picture, &left, first, "after", chain);
-  if (!gap->is_second_waves) from = draw_gap(&picture, &left, gap);
+  if (!(gap->traits & FINDING_ON_READER)) from = draw_gap(&picture, &left, gap);
   if (has_chain) right.row = draw_chain(&picture, chain, left.row);
   draw_landmarks(&picture, &right, second, "before", chain);
   right.row = MAX(right.row, left.row);
   struct cell to = right;
-  if (gap->is_second_waves) draw_gap(&picture, &right, gap);
+  if ((gap->traits & FINDING_ON_READER)) draw_gap(&picture, &right, gap);
   draw_access(&picture, &right, second);
   draw_arrow(&picture, from, to, "missing");
   if (!has_chain) draw_landmarks(&picture, &left, first, "after", NULL);

@@ -33,8 +33,31 @@ const char *outcome_of_exit_status(int status) {
   return "";
 }
 
-void report_raise_outcome(json_t *report, const char *outcome) {
-  if (outcome_named(outcome) > outcome_named(text_at(report, "outcome"))) set_text(report, "outcome", outcome);
+static void append_once(json_t *report, const char *key, json_t *value) {
+  if (!json_object_get(report, key)) json_object_set_new(report, key, json_array());
+  bool is_new = true;
+  JSON_EACH (earlier, json_object_get(report, key)) is_new &= !json_equal(earlier, value);
+  if (is_new) json_array_append(json_object_get(report, key), value);
+  json_decref(value);
+}
+
+void report_stop(json_t *report, const char *outcome) {
+  const char *known = text_at(report, "stopped_by");
+  if (outcome_named(outcome) >= outcome_named("timeout") && (!*known || outcome_named(outcome) > outcome_named(known)))
+    set_text(report, "stopped_by", outcome);
+}
+
+void report_add_gap(json_t *report, const char *check, const char *name, const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  char *message = format_values(format, values);
+  va_end(values);
+  json_t *gap = json_object();
+  set_text(gap, "check", check);
+  set_text(gap, "name", name);
+  set_text(gap, "message", message);
+  append_once(report, "gaps", gap);
+  free(message);
 }
 
 bool report_finished(const json_t *report) {
@@ -42,22 +65,23 @@ bool report_finished(const json_t *report) {
 }
 
 void report_decide(json_t *report) {
-  if (!report_finished(report)) return;
-  bool is_wrong = text_is(report, "output", "wrong") || number_at(report, "exit_status");
-  set_text(report, "outcome", is_wrong ? "wrong-output" : "clean");
-  JSON_EACH (finding, json_object_get(report, "findings")) {
-    if (finding_is_error(finding)) report_raise_outcome(report, "diagnosed");
-  }
-  const json_t *consan = json_object_get(report, "consan");
-  if (consan && !flag_at(consan, "complete") && !report_exit_status(report)) set_text(report, "outcome", "unsupported");
+  bool has_error = false, is_wrong = text_is(report, "output", "wrong") || number_at(report, "exit_status");
+  JSON_EACH (finding, json_object_get(report, "findings")) has_error |= finding_is_error(finding);
+  set_text(report, "outcome",
+           *text_at(report, "stopped_by") ? outcome_named(text_at(report, "stopped_by"))->name
+           : has_error                    ? "diagnosed"
+           : is_wrong                     ? "wrong-output"
+           : length_at(report, "gaps")    ? "unsupported"
+                                          : "clean");
 }
 
 bool finding_is_error(const json_t *finding) { return text_is(finding, "severity", "error"); }
 
 bool finding_may_have_stopped(const json_t *report, const json_t *finding) {
-  if (is_among(text_at(finding, "kind"), "hang timeout unsupported trap illegal-instruction")) return true;
-  return text_is(report, "outcome", "fault") &&
-         is_among(text_at(finding, "kind"), "out-of-bounds use-after-free misaligned");
+  return finding_kind_has(
+      text_at(finding, "kind"), NULL,
+      FINDING_STOPS_RUN |
+          (text_is(report, "outcome", "fault") || text_is(report, "stopped_by", "fault") ? FINDING_MAY_FAULT : 0));
 }
 
 struct short_text finding_rule(const json_t *finding) {
@@ -79,12 +103,7 @@ void report_note(json_t *report, const char *format, ...) {
   va_start(values, format);
   char *text = format_values(format, values);
   va_end(values);
-  json_t *note = json_text(text);
-  if (!json_object_get(report, "notes")) json_object_set_new(report, "notes", json_array());
-  bool is_new = true;
-  JSON_EACH (earlier, json_object_get(report, "notes")) is_new &= !json_equal(earlier, note);
-  if (is_new) json_array_append(json_object_get(report, "notes"), note);
-  json_decref(note);
+  append_once(report, "notes", json_text(text));
   free(text);
 }
 
@@ -184,7 +203,7 @@ json_t *report_from_device(const struct consan_report *results, const struct con
                                               [CONSAN_TIMEOUT] = "timeout", [CONSAN_FAULT] = "fault",
                                               [CONSAN_HANG] = "hang",       [CONSAN_UNSUPPORTED] = "unsupported"};
   json_t *report = report_create("emulated");
-  set_text(report, "outcome", outcome_names[results->outcome]);
+  report_stop(report, outcome_names[results->stop]);
   json_object_set_new(report, "settings", settings_to_json(settings));
   for (size_t i = 0; i < results->dispatch_count; i++)
     json_array_append_new(json_object_get(report, "dispatches"), dispatch_to_json(&results->dispatches[i]));
@@ -192,5 +211,8 @@ json_t *report_from_device(const struct consan_report *results, const struct con
     json_array_append_new(json_object_get(report, "findings"), finding_to_json(&results->findings[i]));
   assign_finding_ids(json_object_get(report, "findings"));
   report_coverage(report, results);
+  for (size_t i = 0; i < results->gap_count; i++)
+    report_add_gap(report, results->gaps[i].check, results->gaps[i].name, "%s", results->gaps[i].message);
+  report_decide(report);
   return report;
 }

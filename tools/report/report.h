@@ -2,6 +2,7 @@
 // or stored report renders like a fresh one. docs/reference.md has its fields.
 #pragma once
 
+#include "support/finding_kinds.h"
 #include "tools/common/json.h"
 #include "tools/options/options.h"
 
@@ -17,11 +18,14 @@ json_t *report_from_device(const struct consan_report *results, const struct con
 // Adds a sentence to "notes", unless it is there.
 void report_note(json_t *report, const char *format, ...) PRINTF_LIKE(2, 3);
 
-// Sets "outcome" again after "findings", "output" or "exit_status" (a program's) have changed.
-// An incomplete analysis by ConSan is never clean.
+// Records what ended the run early, unless something that takes precedence has. Other outcomes are ignored.
+void report_stop(json_t *report, const char *outcome);
+// Records something that was not checked, such as a process or what lay past a cap. `check` may be NULL.
+void report_add_gap(json_t *report, const char *check, const char *name, const char *format, ...) PRINTF_LIKE(4, 5);
+
+// The one place that sets "outcome": from what stopped the run, the errors, the output, a program's status and the
+// gaps.
 void report_decide(json_t *report);
-// Raises "outcome" to `outcome`, unless what it has takes precedence.
-void report_raise_outcome(json_t *report, const char *outcome);
 bool report_has_known_outcome(const json_t *report);
 int report_exit_status(const json_t *report);
 const char *outcome_of_exit_status(int status); // "" if there is none

@@ -33,6 +33,7 @@ static json_t *read_lines(const char *path) {
   json_t *lines = json_array();
   for (char *rest = text; rest && *rest;) {
     char *line = strsep(&rest, "\n");
+    line[strcspn(line, "\r")] = 0;
     for (char *tab = line; (tab = strchr(tab, '\t'));) *tab = ' ';
     if (strlen(line) > LONGEST_SHOWN_LINE) memcpy(line + LONGEST_SHOWN_LINE - 3, "...", sizeof "...");
     json_array_append_new(lines, json_text(line));

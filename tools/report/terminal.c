@@ -92,6 +92,7 @@ void render_terminal(FILE *out, const json_t *report, bool colour) {
     fputs(" [wrong-output]\n", out);
   }
   say_coverage(out, safe);
+  JSON_EACH (gap, json_object_get(safe, "gaps")) fprintf(out, "not checked: %s\n", text_at(gap, "message"));
   JSON_EACH (note, json_object_get(safe, "notes")) {
     if (json_is_string(note)) fprintf(out, "note: %s\n", json_string_value(note));
   }

@@ -1,5 +1,5 @@
 // Every kind and cause of finding, with what reports, diff and campaigns need to know of it.
-#include "checkers/kinds.h"
+#include "support/finding_kinds.h"
 
 // clang-format off
 static const struct finding_kind kinds[] = {

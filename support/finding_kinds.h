@@ -1,4 +1,5 @@
-// The table of the kinds of finding. A new kind or cause is one row in kinds.c, and a section in docs/findings.md.
+// The table of the kinds of finding. A new kind or cause is one row in finding_kinds.c, and a section in
+// docs/findings.md.
 #pragma once
 
 #include "support/base.h"

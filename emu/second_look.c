@@ -1,0 +1,87 @@
+// Runs a launch again to list its suspects, and again to follow them.
+#include "emu/second_look.h"
+
+#include "checkers/doubt/doubt.h"
+#include "checkers/race/race.h"
+#include "checkers/trace/recorder.h"
+#include "emu/rewind.h"
+
+// A register names one suspect, so one that matters can hide another until the next run.
+enum { MOST_FOLLOWINGS = 4, MOST_INSTRUCTIONS = 16 << 20 };
+
+bool has_provisional_findings(const struct consan_device *device) {
+  size_t count = 0;
+  EACH_BIT (engine, device->options.consan_limits ? 0 : device->engines.set)
+    count += device->engines.each[engine].findings.provisional;
+  return count;
+}
+
+// Returns whether the run has ended, or has no more to say.
+static bool run_again(const struct dispatch *dispatch, const struct checker *checker, struct suspects *suspects) {
+  struct rerun rerun;
+  struct coverage coverage = {0};
+  if (!rerun_create(&rerun, dispatch)) return false;
+  struct consan_device *device = rerun.device;
+  watch_add(&device->watch, checker,
+            (struct check_context){.findings = &device->findings,
+                                   .works = &device->works,
+                                   .suspects = suspects,
+                                   .coverage = &coverage,
+                                   .same_value_races = dispatch->device->options.same_value_races,
+                                   .loads_may_be_stale = device->model->stale_lanes});
+  enum consan_state state = rerun_start(&rerun, dispatch) ? CONSAN_BUSY : CONSAN_STOPPED;
+  while (state == CONSAN_BUSY && suspects->count < MOST_SUSPECTS) {
+    state = consan_advance(device);
+    if (checker == &doubt_checker && suspects->live_pairs == suspects->pairs.count) state = CONSAN_IDLE;
+  }
+  rerun_destroy(&rerun);
+  return state == CONSAN_IDLE && suspects->count < MOST_SUSPECTS;
+}
+
+static bool follow_suspects(const struct dispatch *dispatch, struct suspects *suspects) {
+  if (dispatch->instructions > MOST_INSTRUCTIONS || !run_again(dispatch, &race_checker, suspects)) return false;
+  for (u32 run = 0; run < MOST_FOLLOWINGS; run++) {
+    u64 known = suspects->live_pairs;
+    if (known == suspects->pairs.count || !run_again(dispatch, &doubt_checker, suspects)) return false;
+    if (suspects->live_pairs == known) return true;
+  }
+  return false;
+}
+
+static bool is_reported(const struct findings *findings, u64 pair) {
+  MAP_EACH (entry, &findings->by_identity)
+    if (kept_finding_pair(entry->value) == pair) return true;
+  return false;
+}
+
+// The detector keeps one load for several, so a harmless one may stand for one that matters.
+static bool stands_for_live_pair(const struct suspects *suspects, const struct suspect_pair *pair,
+                                 const struct findings *findings) {
+  MAP_EACH (entry, &suspects->pairs) {
+    const struct suspect_pair *other = entry->value;
+    bool shares_write = false;
+    for (u32 i = 0; i < 2; i++)
+      shares_write |=
+          pair->insns[i]->memory.writes && (pair->insns[i] == other->insns[0] || pair->insns[i] == other->insns[1]);
+    if (other->is_live && shares_write && !is_reported(findings, other->key)) return true;
+  }
+  return false;
+}
+
+void take_second_look(const struct dispatch *dispatch) {
+  struct consan_device *device = dispatch->device;
+  struct engines *engines = &device->engines;
+  if (!has_provisional_findings(device)) return;
+  u64 launch = dispatch->job->work.first_group;
+  struct suspects suspects = {0};
+  if (!device->stop && follow_suspects(dispatch, &suspects))
+    MAP_EACH (entry, &suspects.pairs) {
+      const struct suspect_pair *pair = entry->value;
+      if (pair->is_live || stands_for_live_pair(&suspects, pair, &engines->each[__builtin_ctz(engines->set)].findings))
+        continue;
+      EACH_BIT (engine, engines->set) findings_dismiss(&engines->each[engine].findings, launch, pair->key);
+      if (engines->recorder) recorder_dismiss(engines->recorder, launch, pair->key);
+    }
+  EACH_BIT (engine, engines->set) findings_settle(&engines->each[engine].findings, launch);
+  suspects_free(&suspects);
+}
