@@ -8,7 +8,7 @@ static void describe_global(struct finding *finding, struct arena *arena, const 
   const struct allocation *near = event->near;
   const char *role = finding->sites[0].role;
   finding->offset = (i64)(address - (near ? near->address : 0));
-  finding->buffer = near ? near->name : NULL;
+  finding->buffer = near;
   if (!near) {
     finding->message = address < 4096
                            ? arena_format(arena, "this %s goes through a null pointer", role)
@@ -56,6 +56,10 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
                                    event->still_happens ? "A GPU rounds that up, so this works there by luck."
                                                         : "A GPU drops such a write, and such a read gives 0.");
     finding->fix = "check the index, or ask for more LDS (--lds, for a dynamic array)";
+    if (!finding->is_warning) return;
+    finding->detail = "The workgroup has all the LDS that it can, so a GPU drops the write. It is only a warning, "
+                      "since MIOpen, which AMD ships, drops lanes so on purpose.";
+    finding->fix = "nothing, if the write is meant to be dropped; otherwise check the index";
   } else {
     bool stack = event->event.group->work->program->kernel->dynamic_stack;
     finding->message =
@@ -66,12 +70,21 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
   }
 }
 
+// Where a workgroup owns all the LDS that it can have, aiming past the end is a way to drop a lane's write.
+static bool is_dropped_on_purpose(const struct stray_event *event) {
+  const struct access *access = event->access;
+  return access->space == SPACE_LDS && access->kind == ACCESS_STORE &&
+         event->limit >= access->insn->program->config.target->max_lds &&
+         access->insn->program->object->language == LANGUAGE_ASSEMBLY;
+}
+
 void report_stray(struct findings *findings, const struct stray_event *event) {
   struct site site = event_site(&event->event, access_role(event->access->kind), __builtin_ctzll(event->lanes));
   findings_add(findings, &(struct finding){
                              .kind = event->is_misaligned                ? "misaligned"
                                      : event->near && !event->near->host ? "use-after-free"
                                                                          : "out-of-bounds",
+                             .is_warning = is_dropped_on_purpose(event),
                              .moment = group_now(event->event.group),
                              .count = (u64)__builtin_popcountll(event->lanes),
                              .sites = &site,

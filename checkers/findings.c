@@ -32,7 +32,7 @@ static u64 identity_of(const struct finding *finding) {
     identity += pair_key(finding->sites[0].insn, finding->site_count > 1 ? finding->sites[1].insn : NULL);
   // Copies have no instruction to tell them apart.
   if (finding->site_count == 1 && !finding->sites->insn && finding->is_warning && finding->buffer)
-    identity = fnv1a_more(identity, finding->buffer, strlen(finding->buffer));
+    identity = fnv1a_more(identity, finding->buffer->name, strlen(finding->buffer->name));
   return identity + finding->is_warning;
 }
 
@@ -49,13 +49,20 @@ static const char *keep_text(struct arena *arena, const char *text) {
 }
 
 static struct placed_site *place_sites(const struct findings *findings, struct arena *arena, const struct site *sites,
-                                       u32 count) {
+                                       u32 count, const struct allocation *buffer) {
   struct placed_site *placed = ARENA_ARRAY(arena, struct placed_site, count);
   for (u32 i = 0; i < count; i++) {
     const struct work *work = work_of(findings->works, sites[i].group);
-    placed[i] = (struct placed_site){sites[i], work ? work->name : "", work ? work->number : 0, {0}};
+    placed[i] =
+        (struct placed_site){sites[i], sites[i].insn ? sites[i].insn->program->kernel->plain_name : "", .argument = -1};
     placed[i].site.role = keep_text(arena, sites[i].role);
-    if (work) work_group_id(work, sites[i].group, placed[i].group_id);
+    if (!work) continue;
+    placed[i].work_name = work->name;
+    placed[i].work_number = work->number;
+    placed[i].stream = work->stream;
+    placed[i].origin = work->origin;
+    if (buffer) placed[i].argument = work_argument_into(work, buffer->address, buffer->bytes);
+    work_group_id(work, sites[i].group, placed[i].group_id);
   }
   return placed;
 }
@@ -66,10 +73,17 @@ static void make_witness(const struct findings *findings, struct kept_finding *k
   arena_reset(arena);
   *finding = *occurrence;
   if (finding->describe) finding->describe(finding, arena, finding->context);
-  const char **texts[] = {&finding->message, &finding->detail, &finding->fix, &finding->buffer};
+  const char **texts[] = {&finding->message, &finding->detail, &finding->fix};
   for (size_t i = 0; i < COUNT_OF(texts); i++) *texts[i] = keep_text(arena, *texts[i]);
-  kept->sites = place_sites(findings, arena, finding->sites, finding->site_count);
-  kept->chain = place_sites(findings, arena, finding->chain, finding->chain_count);
+  kept->sites = place_sites(findings, arena, finding->sites, finding->site_count, finding->buffer);
+  kept->chain = place_sites(findings, arena, finding->chain, finding->chain_count, NULL);
+  const struct allocation *buffer = finding->buffer ?: &(struct allocation){0};
+  kept->buffer_name = keep_text(arena, buffer->name);
+  kept->allocated_at = buffer->allocated_at;
+  kept->freed_at = buffer->freed_at;
+  kept->is_in_image = buffer->is_image;
+  finding->buffer = NULL;
+
   finding->sites = finding->chain = NULL;
 }
 

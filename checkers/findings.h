@@ -3,6 +3,7 @@
 #pragma once
 
 #include "checkers/work.h"
+#include "memmodel/memory.h"
 
 // Compared field by field. Two occurrences that differ must not tie, unless one thread reports both.
 struct moment {
@@ -21,12 +22,15 @@ struct finding {
   const char *kind, *cause; // string constants that have a row in finding_kinds.c; `cause` may be NULL
   bool is_warning;
   bool may_be_harmless; // see suspects.h
+  u64 mend; // findings of one kind, cause and kernel that share this, unless it is 0, are mended by one change
   struct moment moment;
   u64 count; // 0 is taken as 1
   const struct site *sites, *chain;
   u32 site_count, chain_count;
   const char *message, *detail, *fix;
-  const char *space, *buffer;
+  const char *space;
+  const struct allocation *buffer; // NULL once the finding is kept
+
   i64 offset;
   // If set, called only for an occurrence that becomes the witness, to fill in what is costly to work out.
   void (*describe)(struct finding *finding, struct arena *arena, const void *context);
@@ -39,11 +43,18 @@ struct placed_site {
   const char *work_name;
   u64 work_number;
   u32 group_id[3];
+  u32 stream;
+  u64 origin;
+  i32 argument; // of its launch that points into the buffer, or -1
 };
 
 struct kept_finding {
   struct finding finding; // its texts live in `arena`; its sites are those below
   struct placed_site *sites, *chain;
+  const char *buffer_name;
+  u64 allocated_at, freed_at; // origins
+  bool is_in_image;           // the buffer holds the variables of a code object
+
   u64 count;
   u64 provisional_for; // the first workgroup of the one launch that it has occurred in, while it may be harmless; else
                        // 0

@@ -12,72 +12,39 @@ static const u32 unit_traits[] = {
 
 // clang-format off
 static const struct {
-  const char *prefix;
+  u64 classes;
   u32 traits;
-} named_traits[] = {
-  {"v_dot", IS_DOT},              {"v_cmpx_", IS_CMPX},             {"v_permlane", IS_PERMLANE},
-  {"v_readlane", IS_ONE_LANE},    {"v_readfirstlane", IS_ONE_LANE}, {"v_writelane", IS_ONE_LANE},
-  {"v_fma_f64", IS_FMA_F64},      {"v_fmac_f64", IS_FMA_F64},       {"v_div_fmas", IS_DIV_FMAS},
-  {"v_addc_", IS_CARRY},          {"v_subb", IS_CARRY},             {"v_add_co_ci", IS_CARRY},
-  {"v_sub_co_ci", IS_CARRY},      {"v_subrev_co_ci", IS_CARRY},     {"s_nop", IS_NOP},
-  {"s_setreg", IS_SETREG},        {"s_getreg", IS_GETREG},          {"s_set_vgpr_msb", IS_SET_MSB},
-  {"s_wait_alu", IS_ALU_WAIT},    {"s_waitcnt_depctr", IS_ALU_WAIT}, {"s_setvskip", IS_SET_VSKIP},
-  {"s_movrel", IS_EARLY_M0},      {"s_sendmsg", IS_EARLY_M0 | IS_MESSAGE},
-  {"ds_read_addtid", IS_EARLY_M0}, {"ds_write_addtid", IS_EARLY_M0},
-  {"buffer_", IS_BUFFER},         {"tbuffer_", IS_BUFFER},
+} class_traits[] = {
+  {CLASS_DOT, IS_DOT},           {CLASS_CMPX, IS_CMPX},            {CLASS_PERMLANE, IS_PERMLANE},
+  {CLASS_FMA_F64, IS_FMA_F64},   {CLASS_DIV_FMAS, IS_DIV_FMAS},    {CLASS_TAKES_CARRY, IS_CARRY},
+  {CLASS_SCALAR_NOP, IS_NOP},    {CLASS_SETREG, IS_SETREG},        {CLASS_GETREG, IS_GETREG},
+  {CLASS_ALU_WAIT, IS_ALU_WAIT}, {CLASS_SET_VGPR_MSB, IS_SET_MSB}, {CLASS_SET_VSKIP, IS_SET_VSKIP},
+  {CLASS_MESSAGE, IS_MESSAGE},   {CLASS_BUFFER, IS_BUFFER},        {CLASS_DEALLOCATION, IS_DEALLOCATION},
+  {CLASS_XDL, IS_XDL},           {CLASS_DGEMM, IS_DGEMM},          {CLASS_SHIFTED_RESULT, IS_SHIFTED},
+  {CLASS_READ_LANE | CLASS_READ_FIRST_LANE | CLASS_WRITE_LANE, IS_ONE_LANE},
+  {CLASS_SCALAR_RELATIVE_MOVE | CLASS_MESSAGE | CLASS_BY_LANE_NUMBER, IS_EARLY_M0},
 };
 // clang-format on
 
-// GFX9 only. Bit 14 of a VOP3 word is the op_sel of its result, and a conversion that fills one byte uses bit 13 too.
-static bool shifts_result(const struct insn *insn) {
-  if (insn->flags & INSN_SDWA) return strstr(insn->text, "dst_sel:") && !strstr(insn->text, "dst_sel:DWORD");
-  bool is_vop3 = insn->word >> 26 == 0x34 && insn->word >> 23 != 0x1a7;
-  if (!is_vop3 || !strstr(insn->text, "op_sel:")) return false;
-  bool fills_byte = mnemonic_has(insn, "sr_fp8") || mnemonic_has(insn, "sr_bf8") || mnemonic_has(insn, "pk_fp4");
-  return bit_field(insn->word, 14, 1) || (fills_byte && bit_field(insn->word, 13, 1));
-}
-
-// GFX9: passes of four cycles (CDNA3 tables 28 and 32, and the same in CDNA4). GFX12.5: cycles.
-static u8 matrix_passes(const struct insn *insn, enum pipeline pipeline, u32 traits) {
-  // An operand of 8-bit elements takes eight registers on GFX9, and one of 4-bit elements does on GFX12.5.
-  bool is_mixed = mnemonic_has(insn, "f8f6f4");
-  u32 widest = MAX(insn->operand[1].count, insn->operand[2].count);
-  if (pipeline == PIPELINE_CDNA5) {
-    if (mnemonic_has(insn, "_iu")) return 16;
-    bool is_quick = is_mixed ? widest <= 8 : mnemonic_has(insn, "v_wmma") && mnemonic_has(insn, "16x16x64");
-    return is_quick ? 4 : 8;
-  }
-  if (mnemonic_has(insn, "_4x4x")) return traits & IS_DGEMM ? 4 : 2;
-  if (traits & IS_DGEMM) return pipeline == PIPELINE_CDNA4 ? 16 : 8;
-  bool is_slow =
-      !(traits & IS_XDL) || mnemonic_has(insn, "_2b_") || mnemonic_has(insn, "_4b_") || (is_mixed && widest == 8);
-  return (u8)((mnemonic_has(insn, "_32x32x") ? 8 : 4) << is_slow);
-}
-
-static u32 traits_of(const struct insn *insn, const struct target *target) {
+static u32 traits_of(const struct insn *insn) {
   u32 traits = unit_traits[insn->unit];
-  for (size_t i = 0; i < COUNT_OF(named_traits); i++) {
-    const char *prefix = named_traits[i].prefix;
-    if (prefix[2] == insn->mnemonic[2] && mnemonic_starts(insn, prefix)) traits |= named_traits[i].traits;
-  }
+  for (size_t i = 0; i < COUNT_OF(class_traits); i++)
+    if (insn_is(insn, class_traits[i].classes)) traits |= class_traits[i].traits;
   if (insn->flags & INSN_TRANSCENDENTAL) traits |= IS_TRANS;
-  if (traits & IS_MESSAGE && strstr(insn->text, "DEALLOC_VGPRS")) traits |= IS_DEALLOCATION;
   if (insn->flags & INSN_DPP) traits |= IS_DPP;
-  if (insn->memory.is_copy) traits |= IS_EARLY_M0;
-  if (traits & IS_VALU && target->generation == GFX9 && shifts_result(insn)) traits |= IS_SHIFTED;
-  if (!(insn->flags & INSN_MATRIX)) return traits;
-  const char *input = strrchr(insn->mnemonic, '_');
-  return traits | IS_MATRIX | (!strcmp(input, "_f64") ? IS_DGEMM : strcmp(input, "_f32") ? IS_XDL : 0);
+  if (insn->flags & INSN_MATRIX) traits |= IS_MATRIX;
+  if (insn->memory.is_copy) traits |= traits & IS_BUFFER ? IS_BUFFER_COPY : IS_EARLY_M0;
+  return traits;
 }
 
-struct builder {
+struct use_list {
   const struct isa_config *config;
   struct footprint *footprint;
   u32 count;
   struct use uses[2 * (MAX_OPERANDS + 8)];
 };
 
-static struct use *add_use(struct builder *builder, u32 reg, u32 count, u32 roles) {
+static struct use *add_use(struct use_list *builder, u32 reg, u32 count, u32 roles) {
   builder->footprint->roles |= (u16)roles;
   struct use *use = &builder->uses[builder->count++];
   *use = (struct use){(u16)(2 * reg), (u16)(2 * (reg + count)), (u16)roles};
@@ -90,14 +57,14 @@ static u32 vector_roles(const struct insn *insn, u32 traits, u32 at) {
   if (!operand->read) return roles;
   if (!(traits & IS_VALU))
     return roles | READS_VGPR | (traits & IS_VMEM && insn->memory.writes && operand->count > 2 ? READS_WIDE_DATA : 0);
-  bool adds_to_result = traits & IS_DOT || mnemonic_has(insn, "mac") || mnemonic_has(insn, "acc");
-  if (operand->written && !adds_to_result && !mnemonic_has(insn, "swap")) return roles | KEEPS_VGPR;
+  bool uses_old_value = traits & IS_MATRIX || insn_is(insn, CLASS_DOT | CLASS_ACCUMULATES | CLASS_SWAPS_REGISTERS);
+  if (operand->written && !uses_old_value) return roles | KEEPS_VGPR;
   if (!(traits & (IS_MATRIX | IS_DOT)) || at > 3) return roles | READS_VGPR;
   bool is_sparse = traits & IS_MATRIX && insn->operand[0].read;
   return roles | READS_VGPR | (at == 0 || (at == 3 && !is_sparse) ? READS_SUM : READS_FACTOR);
 }
 
-static void add_vector(struct builder *builder, const struct insn *insn, u32 at) {
+static void add_vector(struct use_list *builder, const struct insn *insn, u32 at) {
   const struct operand *operand = &insn->operand[at];
   u32 roles = vector_roles(insn, builder->footprint->traits, at);
   struct use *use = add_use(builder, FIRST_VGPR + operand->reg, operand->count, roles);
@@ -107,12 +74,13 @@ static void add_vector(struct builder *builder, const struct insn *insn, u32 at)
   use->end -= operand->low_half;
 }
 
-static void add_scalar(struct builder *builder, const struct insn *insn, u32 at) {
+static void add_scalar(struct use_list *builder, const struct insn *insn, u32 at) {
   const struct operand *operand = &insn->operand[at];
   u32 traits = builder->footprint->traits;
   bool is_last = at + 1 == insn->operand_count;
   if (operand->reg < SGPR_REAL) {
-    bool has_mask = traits & IS_CARRY || (mnemonic_has(insn, "cndmask") && !(insn->implicit_reads & IMPLICIT_VCC));
+    bool has_mask = traits & IS_CARRY ||
+                    (traits & IS_VALU && insn_is(insn, CLASS_SELECT) && !(insn->implicit_reads & IMPLICIT_VCC));
     u32 reads = has_mask && is_last ? READS_MASK : READS_SGPR | (traits & IS_ONE_LANE && at == 2 ? READS_LANE : 0);
     add_use(builder, operand->reg, operand->count, (operand->read ? reads : 0) | (operand->written ? WRITES_SGPR : 0));
     if (traits & IS_BUFFER && operand->count == 1) builder->footprint->traits |= IS_OFFSET_BY_SGPR;
@@ -124,7 +92,7 @@ static void add_scalar(struct builder *builder, const struct insn *insn, u32 at)
   }
 }
 
-static void add_implicit(struct builder *builder, const struct insn *insn, u32 which, u32 roles) {
+static void add_implicit(struct use_list *builder, const struct insn *insn, u32 which, u32 roles) {
   u32 mask_registers = builder->config->lanes / 32;
   bool is_vector_read = insn->unit == UNIT_VALU && roles == READS_SGPR;
   if (which & IMPLICIT_SCC) add_use(builder, SGPR_SCC, 1, roles);
@@ -133,7 +101,7 @@ static void add_implicit(struct builder *builder, const struct insn *insn, u32 w
   if (which & IMPLICIT_EXEC && !is_vector_read) add_use(builder, SGPR_EXEC, mask_registers, roles);
 }
 
-static void add_uses(struct builder *builder, const struct insn *insn) {
+static void add_uses(struct use_list *builder, const struct insn *insn) {
   for (u32 at = 0; at < insn->operand_count; at++) {
     if (insn->operand[at].kind == OPERAND_VECTOR) add_vector(builder, insn, at);
     if (insn->operand[at].kind == OPERAND_SCALAR) add_scalar(builder, insn, at);
@@ -144,13 +112,12 @@ static void add_uses(struct builder *builder, const struct insn *insn) {
 
 void footprint_of(const struct insn *insn, struct arena *arena, struct footprint *footprint) {
   const struct isa_config *config = &insn->program->config;
-  u32 traits = traits_of(insn, config->target);
-  *footprint = (struct footprint){.insn = insn, .traits = traits};
-  if (traits & IS_MATRIX) footprint->passes = matrix_passes(insn, config->target->pipeline, traits);
+  u32 traits = traits_of(insn);
+  *footprint = (struct footprint){.insn = insn, .traits = traits, .passes = insn->passes};
   // Decoding has put other registers in the place of those that do not exist, and one finding is enough.
   if (insn->overflow.count && !is_allocated(config, &insn->overflow)) return;
 
-  struct builder builder = {.config = config, .footprint = footprint};
+  struct use_list builder = {.config = config, .footprint = footprint};
   EACH_HALF (half, insn) add_uses(&builder, half);
   if (traits & (IS_VALU | IS_VMEM | IS_LDS)) add_use(&builder, SGPR_EXEC, config->lanes / 32, OBEYS_EXEC);
   if (traits & (IS_SET_MSB | IS_SET_VSKIP)) add_use(&builder, FIRST_HWREG + HWREG_MODE, 1, WRITES_HWREG);

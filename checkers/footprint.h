@@ -3,7 +3,7 @@
 
 #include "isa/op.h"
 
-enum trait {
+enum footprint_trait {
   IS_SALU = 1 << 0, // control instructions too
   IS_VALU = 1 << 1, // matrix instructions too
   IS_SMEM = 1 << 2,
@@ -33,6 +33,7 @@ enum trait {
   IS_MESSAGE = 1 << 26,
   IS_DEALLOCATION = 1 << 27, // the message that gives up the VGPRs
   IS_SET_VSKIP = 1 << 28,
+  IS_BUFFER_COPY = 1 << 29, // a buffer load into LDS
 };
 
 enum role {

@@ -31,11 +31,18 @@ struct party {
   u32 roles;      // of the registers that link the two; 0 in a rule that needs none
 };
 
+// Why we believe a rule. One that code which AMD ships breaks routinely gives a warning, and any other an error.
+struct evidence {
+  const char *manual, *llvm; // where each states it, or NULL
+  const char *broken_by;     // the shipped code, or NULL
+};
+
 struct hazard_rule {
   u8 pipelines; // a bit for each
   struct party producer, consumer;
   u8 needed; // or the most that `needed_for` gives
-  const char *summary, *source;
+  const char *summary;
+  struct evidence evidence;
   enum measure measure;
   enum condition condition;
   u32 (*needed_for)(const struct footprint *producer, const struct footprint *consumer);

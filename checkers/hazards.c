@@ -117,13 +117,40 @@ static u32 distance_of(const struct record *record, const struct footprint *next
   }
 }
 
+static bool is_matrix_result(const struct record *record) {
+  const struct hazard_rule *rule = &hazard_rules[record->rule];
+  return record->by->traits & IS_MATRIX && rule->measure == WAIT_STATES && rule->producer.roles == WRITES_VGPR;
+}
+
+// The part of a matrix result that still stands. second_age and third_age count the halves that are gone at each end.
+static struct use standing_result(const struct record *record) {
+  const struct use *result = record->by->uses;
+  return (struct use){result->first + record->second_age, result->end - record->third_age, 0};
+}
+
 // A later matrix instruction that writes the same registers has waited for this one, or has been reported.
-static bool is_superseded(const struct record *record, const struct footprint *next) {
-  if (!(record->by->traits & next->traits & IS_MATRIX) || hazard_rules[record->rule].measure != WAIT_STATES)
-    return false;
-  const struct operand *old = &record->by->insn->operand[0], *new = &next->insn->operand[0];
-  return hazard_rules[record->rule].producer.roles == WRITES_VGPR && new->reg <= old->reg &&
-         new->reg + new->count >= old->reg + old->count;
+static bool is_superseded(struct record *record, const struct footprint *next) {
+  if (!is_matrix_result(record) || !(next->traits & IS_MATRIX) || !next->roles) return false;
+  struct use old = standing_result(record), new = *next->uses;
+  if (!uses_overlap(&old, &new)) return false;
+  if (new.first <= old.first && new.end >= old.end) return true;
+  if (new.first <= old.first) record->second_age += new.end - old.first;
+  else if (new.end >= old.end) record->third_age += old.end - new.first;
+  return false;
+}
+
+static bool touches_standing_result(const struct record *record, const struct footprint *next) {
+  struct use standing = standing_result(record);
+  EACH_USE (use, next, hazard_rules[record->rule].consumer.roles)
+    if (uses_overlap(use, &standing)) return true;
+  return false;
+}
+
+// Like LLVM, we see no hazard in a clause that so far holds only stores.
+static bool clause_has_result(const record_list *records, u32 rule) {
+  EACH_RECORD (record, records)
+    if (record->rule == rule && record->by->roles & WRITES) return true;
+  return false;
 }
 
 static void age_record(struct record *record, const struct footprint *next) {
@@ -139,7 +166,7 @@ static void age_record(struct record *record, const struct footprint *next) {
   if (is_over) record->by = NULL;
 }
 
-// One flaw for each consumer: that whose fix is longest.
+// One flaw for each consumer: an error before a warning, and then that whose fix is longest.
 static void check_consumer(record_list *records, const struct footprint *next, flaw_list *flaws) {
   struct flaw worst = {0};
   EACH_RECORD (record, records) {
@@ -149,10 +176,14 @@ static void check_consumer(record_list *records, const struct footprint *next, f
     if (rule->producer.roles && !use.end) continue;
     if (needs_watched_sgpr(rule) && use.first / 2 >= SGPR_M0) continue; // M0, EXEC and SCC are spared
     if (rule->condition == IF_EXEC_CHANGED && !mixes_results(records, record, next)) continue;
+    if (is_matrix_result(record) && !touches_standing_result(record, next)) continue;
+    if (rule->measure == CLAUSE_END && !clause_has_result(records, record->rule)) continue;
     u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
-    if (record->age >= needed || (int)needed - record->age < worst.needed - worst.found) continue;
-    bool is_warning = rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY;
-    if (is_warning && worst.check && !worst.is_warning) continue;
+    if (record->age >= needed) continue;
+    bool is_warning = rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY || rule->evidence.broken_by;
+    bool is_lesser =
+        is_warning == worst.is_warning ? (int)needed - record->age < worst.needed - worst.found : is_warning;
+    if (worst.check && is_lesser) continue;
     worst = (struct flaw){.check = PATH_HAZARDS, .is_warning = is_warning, .rule = (u8)record->rule, .use = use};
     worst.found = (u8)record->age;
     worst.needed = (u8)needed;
@@ -161,6 +192,9 @@ static void check_consumer(record_list *records, const struct footprint *next, f
   }
   if (!worst.check) return;
   VEC_PUSH(flaws, worst);
+  if (worst.is_warning && hazard_rules[worst.rule].evidence.broken_by)
+    return; // its fix would hide the errors behind it
+
   enum measure measure = hazard_rules[worst.rule].measure;
   EACH_RECORD (record, records) {
     if (hazard_rules[record->rule].measure != measure) continue;
@@ -184,7 +218,8 @@ void step_hazards(struct history *history, const struct footprint *next, flaw_li
   EACH_BIT (rule, next->opens)
     if (!needs_watched_sgpr(&hazard_rules[rule]) || *watched & written)
       VEC_PUSH(records, (struct record){.by = next, .rule = (u16)rule});
-  if (config->target->generation != GFX11 || config->lanes != 64) return;
+  bool is_rdna3 = config->target->pipeline == PIPELINE_RDNA3 || config->target->pipeline == PIPELINE_RDNA3_5;
+  if (!is_rdna3 || config->lanes != 64) return;
   bool leaves_function = next->insn->flow == FLOW_CALL || next->insn->flow == FLOW_JUMP; // LLVM looks no further
   *watched = leaves_function ? 0 : (*watched & ~written) | sgprs_of(next, READS_MASK);
 }
@@ -192,7 +227,7 @@ void step_hazards(struct history *history, const struct footprint *next, flaw_li
 static const char *spell_fix(struct arena *arena, const struct flaw *flaw) {
   u32 lacking = flaw->needed - flaw->found;
   enum alu_field field = commit_field(flaw->producer);
-  const char *wait = flaw->consumer->program->config.target->generation < GFX12 ? "s_waitcnt_depctr" : "s_wait_alu";
+  const char *wait = flaw->consumer->program->config.target->waits->alu_wait;
   switch (hazard_rules[flaw->rule].measure) {
   case VALU_OPS:
     return lacking == 1 ? "`v_nop`, or an independent VALU instruction,"
@@ -223,7 +258,12 @@ void describe_hazard(struct finding *finding, struct arena *arena, const void *c
   const struct hazard_rule *rule = &hazard_rules[flaw->rule];
   const char *name = flaw->use.end ? use_name(arena, &flaw->consumer->program->config, flaw->use) : NULL;
   finding->message = name ? arena_format(arena, "%s %s", name, rule->summary) : rule->summary;
-  finding->detail = arena_format(arena, "%s between them: %u found, %u needed (%s).", units[rule->measure], flaw->found,
-                                 flaw->needed, rule->source);
+  const struct evidence *evidence = &rule->evidence;
+  finding->detail = arena_format(arena, "%s between them: %u found, %u needed (%s%s).", units[rule->measure],
+                                 flaw->found, flaw->needed, evidence->manual ?: evidence->llvm,
+                                 evidence->manual ? "" : "; no manual has this rule");
+  if (evidence->broken_by)
+    finding->detail = arena_format(arena, "%s It is only a warning, since %s, which AMD ships, do the same.",
+                                   finding->detail, evidence->broken_by);
   finding->fix = arena_format(arena, "put %s before the consumer", spell_fix(arena, flaw));
 }

@@ -19,10 +19,21 @@ typedef VEC(struct record) record_list;
 typedef unsigned __int128 sgpr_set;
 
 struct history {
-  record_list in_flight, hazards;
+  union {
+    struct {
+      record_list in_flight, hazards, vgpr_uses;
+    };
+    record_list lists[3];
+  };
   sgpr_set watched; // those that meet IF_VALU_HAS_READ or IF_WAS_MASK
   bool replays;     // GFX12.5: the wave has set MODE.REPLAY_MODE
+  bool is_expert;   // GFX12: it has set SCHED_MODE 2
 };
+
+#define EACH_LIST(index) for (size_t index = 0; index < COUNT_OF(((struct history *)0)->lists); index++)
+
+void history_copy(struct history *to, const struct history *from);
+void history_free(struct history *history);
 
 // Without padding too.
 struct flaw {
@@ -30,7 +41,8 @@ struct flaw {
   bool is_warning;
   u8 rule, found, needed;
   u8 wait[QUEUE_COUNT + 1]; // that would do, or NO_WAIT
-  u8 unused[6];
+  bool is_of_expert_mode;
+  u8 unused[5];
   struct use use; // the registers at fault, with the consumer's roles
   const struct insn *producer, *consumer;
 };
@@ -56,8 +68,16 @@ static inline void sweep_records(record_list *list) {
 // Each takes a history past one more instruction. After a flaw it goes on as if the fix had been made.
 void step_waits(struct history *history, const struct footprint *next, flaw_list *flaws);
 void step_hazards(struct history *history, const struct footprint *next, flaw_list *flaws);
+void step_expert_mode(struct history *history, const struct footprint *next, flaw_list *flaws);
 u64 hazards_opened_by(const struct footprint *footprint);
+
+// `footprints` has room for each instruction of the block.
+void block_footprints(const struct block *block, struct arena *arena, struct footprint *footprints);
+void step_block(struct history *history, const struct block *block, const struct footprint *footprints,
+                flaw_list *flaws);
+void report_flaw(struct findings *findings, const struct event *at_consumer, const struct flaw *flaw);
 
 // For finding.describe, with a flaw as the context.
 void describe_missing_wait(struct finding *finding, struct arena *arena, const void *context);
 void describe_hazard(struct finding *finding, struct arena *arena, const void *context);
+void describe_expert_hazard(struct finding *finding, struct arena *arena, const void *context);

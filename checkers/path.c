@@ -68,38 +68,19 @@ static const struct block_memo *memo_of(struct program *program, struct block *b
   if (!(memo = block->memo)) {
     memo = arena_raw(&program->arena, sizeof *memo + block->insn_count * sizeof(struct footprint));
     memo->automaton = block == program->entry ? create_automaton(program) : NULL;
-    for (u32 i = 0; i < block->insn_count; i++) {
-      footprint_of(&block->insns[i], &program->arena, &memo->footprints[i]);
-      memo->footprints[i].opens = hazards_opened_by(&memo->footprints[i]);
-    }
+    block_footprints(block, &program->arena, memo->footprints);
     block->memo = memo;
   }
   pthread_mutex_unlock(&program->lock);
   return memo;
 }
 
-static void copy_records(record_list *to, const record_list *from) {
-  to->count = 0;
-  EACH_RECORD (record, from) VEC_PUSH(to, *record);
-}
-
 static void work_through(struct node *own, const struct node *from, const struct block *block,
                          const struct footprint *footprints) {
-  if (own != from) {
-    copy_records(&own->history.in_flight, &from->history.in_flight);
-    copy_records(&own->history.hazards, &from->history.hazards);
-    own->history.watched = from->history.watched;
-    own->history.replays = from->history.replays;
-  }
+  if (own != from) history_copy(&own->history, &from->history);
   own->block = block;
   own->flaws.count = 0;
-  // No wave gets past an instruction that has a problem.
-  for (const struct footprint *next = footprints; next < footprints + block->insn_count && !next->insn->problem;
-       next++) {
-    if (next->insn->overflow.count) VEC_PUSH(&own->flaws, (struct flaw){PATH_REGISTERS, .consumer = next->insn});
-    step_waits(&own->history, next, &own->flaws);
-    step_hazards(&own->history, next, &own->flaws);
-  }
+  step_block(&own->history, block, footprints, &own->flaws);
 }
 
 static u64 hash_records(u64 hash, const record_list *records) {
@@ -111,16 +92,18 @@ static u64 hash_records(u64 hash, const record_list *records) {
 static u64 hash_node(const struct node *node) {
   u64 hash = hash_pair((uintptr_t)node->block + node->flaws.count,
                        (u64)node->history.watched ^ hash_mix((u64)(node->history.watched >> 64)));
-  return hash_records(hash_records(hash, &node->history.in_flight), &node->history.hazards);
+  EACH_LIST (list) hash = hash_records(hash, &node->history.lists[list]);
+  return hash;
 }
 
 #define SAME_ITEMS(a, b)                                                                                               \
   ((a).count == (b).count && (!(a).count || !memcmp((a).items, (b).items, (a).count * sizeof *(a).items)))
 
 static bool same_node(const struct node *a, const struct node *b) {
+  EACH_LIST (list)
+    if (!SAME_ITEMS(a->history.lists[list], b->history.lists[list])) return false;
   return a->block == b->block && a->history.watched == b->history.watched && a->history.replays == b->history.replays &&
-         SAME_ITEMS(a->history.in_flight, b->history.in_flight) && SAME_ITEMS(a->history.hazards, b->history.hazards) &&
-         SAME_ITEMS(a->flaws, b->flaws);
+         a->history.is_expert == b->history.is_expert && SAME_ITEMS(a->flaws, b->flaws);
 }
 
 static const struct link *first_link(const struct automaton *automaton, u64 hash) {
@@ -157,10 +140,11 @@ static void add_link(struct follower *follower, u64 hash, const struct node *fro
 
 static struct node *add_node(struct follower *follower, u64 hash, const struct node *own) {
   struct node *node = keep(follower, own, sizeof *own);
-  struct history *history = &node->history;
   node->flaws.items = keep(follower, node->flaws.items, node->flaws.count * sizeof(struct flaw));
-  history->in_flight.items = keep(follower, history->in_flight.items, history->in_flight.count * sizeof(struct record));
-  history->hazards.items = keep(follower, history->hazards.items, history->hazards.count * sizeof(struct record));
+  EACH_LIST (list) {
+    record_list *records = &node->history.lists[list];
+    records->items = keep(follower, records->items, records->count * sizeof(struct record));
+  }
   add_link(follower, hash, NULL, node);
   return node;
 }
@@ -190,29 +174,11 @@ static struct node *node_after(struct follower *follower, u32 wave, struct block
   return node;
 }
 
-static void report_flaw(const struct follower *follower, u32 wave, const struct flaw *flaw) {
-  struct event event = {follower->group, wave, flaw->consumer, NULL};
-  if (flaw->check == PATH_REGISTERS) {
-    report_overflow(follower->context->findings, &event);
-    return;
-  }
-  struct site sites[] = {event_site(&event, "producer", -1), event_site(&event, "consumer", -1)};
-  sites[0].insn = flaw->producer;
-  bool is_wait = flaw->check == PATH_WAITS;
-  findings_add(follower->context->findings,
-               &(struct finding){.kind = is_wait ? "missing-wait" : "hazard",
-                                 .is_warning = flaw->is_warning,
-                                 .moment = group_now(follower->group),
-                                 .sites = sites,
-                                 .site_count = COUNT_OF(sites),
-                                 .describe = is_wait ? describe_missing_wait : describe_hazard,
-                                 .context = flaw});
-}
-
 NOINLINE static void enter_slowly(struct follower *follower, u32 wave, struct block *block) {
   const struct node *node = follower->at[wave] = node_after(follower, wave, block);
   VEC_EACH (flaw, &node->flaws)
-    if (follower->context->path_checks & flaw->check) report_flaw(follower, wave, flaw);
+    if (follower->context->path_checks & flaw->check)
+      report_flaw(follower->context->findings, &(struct event){follower->group, wave, flaw->consumer, NULL}, flaw);
 }
 
 static void on_block(void *state, struct wave *entering, struct block *block) {
@@ -244,8 +210,7 @@ static void destroy_group(void *state) {
   struct follower *follower = state;
   for (struct node *own = follower->own; own < follower->own + follower->waves; own++) {
     VEC_FREE(&own->flaws);
-    VEC_FREE(&own->history.in_flight);
-    VEC_FREE(&own->history.hazards);
+    history_free(&own->history);
   }
   free(follower);
 }

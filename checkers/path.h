@@ -7,3 +7,6 @@
 enum path_check { PATH_WAITS = 1, PATH_HAZARDS = 2, PATH_REGISTERS = 4 };
 
 extern const struct checker path_checker;
+
+// Checks every path of a program, with no wave. `number` orders its findings among those of other programs.
+void scan_program(struct program *program, u32 checks, u64 number, struct findings *findings);

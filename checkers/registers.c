@@ -15,6 +15,15 @@ static bool is_among_agprs(const struct isa_config *config, const struct operand
          end_of(config, operand) > config->agpr_base;
 }
 
+// The wave owns such a register, and the only harm would be to an AGPR that lies there.
+static bool overlaps_only_unused_agprs(const struct program *program, const struct operand *operand) {
+  const struct isa_config *config = &program->config;
+  if (!is_among_agprs(config, operand) || end_of(config, operand) > config->declared_vgprs) return false;
+  for (u32 reg = operand->reg; reg < end_of(config, operand); reg++)
+    if (program->named_agprs[reg / 64] >> reg % 64 & 1) return false;
+  return true;
+}
+
 const char *register_name(struct arena *arena, const struct operand *operand) {
   char file = operand->kind != OPERAND_VECTOR ? 's' : operand->agpr ? 'a' : 'v';
   if (operand->count == 1) return arena_format(arena, "%c%u", file, operand->reg);
@@ -48,6 +57,11 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
   finding->message = arena_format(arena, "%s%s is past the %u %s that the kernel declares",
                                   register_name(arena, operand), is_indexed ? ", chosen by M0," : "", declared, file);
   finding->detail = consequence(arena, config, operand);
+  if (!is_indexed && finding->is_warning)
+    finding->detail = arena_format(arena,
+                                   "The AGPRs begin at v%u, but no instruction names one that lies there. It is only a "
+                                   "warning, since AITER's attention kernels, which AMD ships, do the same.",
+                                   config->agpr_base);
   const char *directive = is_scalar                         ? ".amdhsa_next_free_sgpr"
                           : is_among_agprs(config, operand) ? ".amdhsa_accum_offset and .amdhsa_next_free_vgpr"
                                                             : ".amdhsa_next_free_vgpr";
@@ -62,6 +76,7 @@ static void report(struct findings *findings, const struct event *event, const s
   struct site site = event_site(event, operand->written ? "write" : "read", -1);
   findings_add(findings, &(struct finding){.kind = "register-overflow",
                                            .is_warning = is_warning,
+                                           .mend = operand == &event->insn->overflow ? operand->kind : 0,
                                            .moment = group_now(event->group),
                                            .sites = &site,
                                            .site_count = 1,
@@ -70,7 +85,8 @@ static void report(struct findings *findings, const struct event *event, const s
 }
 
 void report_overflow(struct findings *findings, const struct event *event) {
-  report(findings, event, &event->insn->overflow, false);
+  report(findings, event, &event->insn->overflow,
+         overlaps_only_unused_agprs(event->insn->program, &event->insn->overflow));
 }
 
 void check_indexed(struct findings *findings, const struct event *event, const struct operand *chosen) {

@@ -11,19 +11,18 @@
 // Addresses that are not translated yet, which xcnt counts. Such a record also has an age in the load queue and one in
 // the store queue, since an operation that has completed has been translated, and so have all before it.
 enum { QUEUE_ADDRESS = QUEUE_COUNT };
+enum { MODE_REPLAY = 25 };
 
-static const struct target *target_of(const struct insn *insn) { return insn->program->config.target; }
+static const struct wait_rules *rules_of(const struct insn *insn) { return insn->program->config.target->waits; }
 
 // A full counter stalls the next operation, so none gets older than this.
-static u32 capacity(const struct target *target, u32 queue) {
-  return queue == QUEUE_LDS && target->generation == GFX9 ? 15 : 63;
+static u32 capacity(const struct insn *insn, u32 queue) {
+  return rules_of(insn)->capacity[queue == QUEUE_ADDRESS ? QUEUE_LOAD : queue];
 }
 
 static u32 queues_of(const struct insn *insn) {
-  const struct isa_config *config = &insn->program->config;
-  bool has_no_lds =
-      config->target->generation == GFX9 && config->memory == &config->target->other_mode_memory; // tgsplit
-  return insn->memory.queues & ~(insn->unit == UNIT_FLAT && has_no_lds ? 1U << QUEUE_LDS : 0);
+  bool skips_lds = insn->unit == UNIT_FLAT && insn->program->config.memory->has_no_lds;
+  return insn->memory.queues & ~(skips_lds ? 1U << QUEUE_LDS : 0);
 }
 
 static bool is_translated(const struct record *record, const u8 *wait) {
@@ -47,10 +46,7 @@ static void apply_wait(record_list *records, const u8 *wait) {
 static void take_wait(record_list *records, const struct insn *insn) {
   u8 wait[QUEUE_COUNT + 1];
   memset(wait, NO_WAIT, sizeof wait);
-  wait[QUEUE_LOAD] = insn->wait[COUNTER_LOAD];
-  wait[QUEUE_STORE] = insn->wait[COUNTER_STORE];
-  wait[QUEUE_LDS] = insn->wait[COUNTER_LDS];
-  wait[QUEUE_SCALAR] = insn->wait[target_of(insn)->generation < GFX12 ? COUNTER_LDS : COUNTER_SCALAR];
+  for (u32 queue = 0; queue <= QUEUE_SCALAR; queue++) wait[queue] = insn->wait[rules_of(insn)->counter[queue]];
   wait[QUEUE_ADDRESS] = insn->wait[COUNTER_ADDRESS];
   apply_wait(records, wait);
 }
@@ -58,7 +54,7 @@ static void take_wait(record_list *records, const struct insn *insn) {
 // Whether `next` is a load whose result lands after the record's. GFX12 returns vector memory data in any order.
 static bool lands_later(const struct record *record, const struct insn *next) {
   if (queues_of(next) != 1U << record->rule) return false;
-  return record->rule == QUEUE_LDS || (record->rule == QUEUE_LOAD && target_of(next)->generation < GFX12);
+  return record->rule == QUEUE_LDS || (record->rule == QUEUE_LOAD && rules_of(next)->loads_land_in_order);
 }
 
 static struct use conflict(const struct record *record, const struct footprint *next) {
@@ -72,7 +68,7 @@ static struct use conflict(const struct record *record, const struct footprint *
 
 // On GFX11 a load into half a register may write the other half back too (LLVM's d16-write-vgpr32).
 static struct use conflict_of_halves(const struct record *record, const struct footprint *next) {
-  if (target_of(next->insn)->generation != GFX11 || lands_later(record, next->insn)) return (struct use){0};
+  if (!rules_of(next->insn)->half_loads_write_both || lands_later(record, next->insn)) return (struct use){0};
   EACH_USE (loaded, record->by, WRITES_VGPR)
     EACH_USE (written, next, WRITES_VGPR)
       if (loaded->end - loaded->first == 1 && loaded->first / 2 == written->first / 2)
@@ -96,7 +92,7 @@ static void check_uses(record_list *records, const struct footprint *next, flaw_
     flaw.rule = (u8)record->rule;
     flaw.use = use;
   }
-  if (target_of(next->insn)->generation < GFX12 && !flaw.wait[QUEUE_SCALAR]) flaw.wait[QUEUE_LDS] = 0;
+  if (rules_of(next->insn)->counter[QUEUE_SCALAR] == COUNTER_LDS && !flaw.wait[QUEUE_SCALAR]) flaw.wait[QUEUE_LDS] = 0;
   // A doubt about one half must not hide a real use of the load.
   if (!flaw.is_warning || flaw.wait[QUEUE_ADDRESS] != NO_WAIT) apply_wait(records, flaw.wait);
   if (next->traits & IS_VMEM) flaw.wait[QUEUE_ADDRESS] = NO_WAIT;
@@ -111,17 +107,17 @@ static bool translates(const struct record *record, const struct footprint *next
 }
 
 static bool is_ended_by(const struct record *record, const struct footprint *next) {
-  if (record->age >= capacity(target_of(next->insn), record->rule)) return true;
+  if (record->age >= capacity(next->insn, record->rule)) return true;
   if (record->rule == QUEUE_ADDRESS) return translates(record, next);
   // A barrier cannot complete before the signal that is to say who came first.
-  if (record->by->insn->implicit_writes & IMPLICIT_SCC) return !strcmp(next->insn->mnemonic, "s_barrier_wait");
+  if (record->by->insn->implicit_writes & IMPLICIT_SCC) return insn_is(next->insn, CLASS_BARRIER_WAIT);
   return record->by == next; // its next turn leaves a younger record
 }
 
 static void age_records(record_list *records, const struct footprint *next) {
   u32 queues = queues_of(next->insn) & ~(1U << QUEUE_SCALAR);
-  // On GFX9 a flat access may leave the counter that it turns out not to need at once (CDNA3 10.2.2).
-  if (next->insn->unit == UNIT_FLAT && target_of(next->insn)->generation == GFX9 && queues & 1 << QUEUE_LDS) queues = 0;
+
+  if (next->insn->unit == UNIT_FLAT && rules_of(next->insn)->flat_leaves_early && queues & 1 << QUEUE_LDS) queues = 0;
   if (next->traits & IS_VMEM) queues |= 1 << QUEUE_ADDRESS;
   EACH_RECORD (record, records) {
     record->age += queues >> record->rule & 1;
@@ -132,15 +128,6 @@ static void age_records(record_list *records, const struct footprint *next) {
     if (is_ended_by(record, next)) record->by = NULL;
   }
   sweep_records(records);
-}
-
-static void note_replay_mode(struct history *history, const struct insn *insn) {
-  enum { REPLAY_MODE = 25 };
-  const struct operand *value = &insn->operand[insn->operand_count - 1];
-  struct hwreg_bits field = hwreg_of(insn);
-  u32 bit = REPLAY_MODE - field.first;
-  if (field.id == HWREG_MODE && bit < field.bits && value->kind == OPERAND_CONSTANT)
-    history->replays = value->value >> bit & 1;
 }
 
 void step_waits(struct history *history, const struct footprint *next, flaw_list *flaws) {
@@ -156,27 +143,21 @@ void step_waits(struct history *history, const struct footprint *next, flaw_list
   }
   if (next->roles & WRITES)
     EACH_BIT (queue, queues_of(insn)) VEC_PUSH(records, (struct record){.by = next, .rule = (u16)queue});
-  if (next->traits & IS_SETREG && target_of(insn)->generation == GFX12_5) note_replay_mode(history, insn);
+  if (next->traits & IS_SETREG && rules_of(insn)->has_replay_mode)
+    follow_hwreg_bit(insn, HWREG_MODE, MODE_REPLAY, &history->replays);
   bool can_replay =
       next->traits & (IS_SMEM | IS_VMEM) && (insn->memory.reads || insn->memory.writes) && !insn->memory.is_copy;
   if (history->replays && can_replay) VEC_PUSH(records, (struct record){.by = next, .rule = QUEUE_ADDRESS});
 }
 
-static const char *spell_wait(struct arena *arena, const struct target *target, const u8 *wait) {
-  static const struct {
-    u8 queue;
-    const char *field, *instruction;
-  } counters[] = {{QUEUE_LOAD, "vmcnt", "s_wait_loadcnt"},
-                  {QUEUE_LDS, "lgkmcnt", "s_wait_dscnt"},
-                  {QUEUE_SCALAR, NULL, "s_wait_kmcnt"},
-                  {QUEUE_ADDRESS, NULL, "s_wait_xcnt"}};
-  const char *text = target->generation < GFX12 ? "s_waitcnt" : "";
-  for (size_t i = 0; i < COUNT_OF(counters); i++) {
-    u32 count = wait[counters[i].queue];
-    if (count == NO_WAIT) continue;
-    if (target->generation >= GFX12)
-      text = arena_format(arena, "%s%s%s 0x%x", text, *text ? "; " : "", counters[i].instruction, count);
-    else if (counters[i].field) text = arena_format(arena, "%s %s(%u)", text, counters[i].field, count);
+static const char *spell_wait(struct arena *arena, const struct wait_rules *rules, const u8 *wait) {
+  const char *text = rules->joint_wait ?: "";
+  for (u32 queue = 0; queue <= QUEUE_ADDRESS; queue++) {
+    u32 counter = queue == QUEUE_ADDRESS ? COUNTER_ADDRESS : rules->counter[queue];
+    const char *name = rules->name[counter];
+    if (wait[queue] == NO_WAIT || !name || (queue == QUEUE_SCALAR && counter == COUNTER_LDS)) continue;
+    text = rules->joint_wait ? arena_format(arena, "%s %s(%u)", text, name, wait[queue])
+                             : arena_format(arena, "%s%s%s 0x%x", text, *text ? "; " : "", name, wait[queue]);
   }
   return text;
 }
@@ -201,5 +182,6 @@ void describe_missing_wait(struct finding *finding, struct arena *arena, const v
                                                     : "overwritten while a load into it is in flight";
   finding->message = arena_format(arena, "%s is %s", use_name(arena, config, flaw->use), problem);
   finding->detail = explain(flaw);
-  finding->fix = arena_format(arena, "put `%s` before the consumer", spell_wait(arena, config->target, flaw->wait));
+  finding->fix =
+      arena_format(arena, "put `%s` before the consumer", spell_wait(arena, config->target->waits, flaw->wait));
 }

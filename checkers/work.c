@@ -33,3 +33,16 @@ void work_group_id(const struct work *work, u64 group, u32 id[3]) {
     member /= size;
   }
 }
+
+i32 work_argument_into(const struct work *work, u64 address, u64 bytes) {
+  i32 found = -1;
+  for (u32 i = 0; work->arguments && i < work->program->kernel->explicit_count; i++) {
+    const struct kernel_argument *argument = &work->program->kernel->arguments[i];
+    u64 value = 0;
+    if (argument->size == sizeof value) memcpy(&value, work->arguments + argument->offset, sizeof value);
+    if (value - address >= bytes) continue;
+    if (found >= 0) return -1;
+    found = (i32)i;
+  }
+  return found;
+}

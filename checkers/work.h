@@ -21,6 +21,9 @@ struct work {
   // Each workgroup has a serial number that is unique over the device's life; those of a cluster are consecutive.
   u64 first_group, groups;
   u32 stream;
+  u64 origin;    // see consan_set_origin
+  u8 *arguments; // the explicit ones; NULL in a replay
+
   u64 position;       // in its stream, from 1
   stream_clock after; // what it follows
   bool has_company;   // there were works of other streams when it started
@@ -43,3 +46,5 @@ static inline bool work_precedes(const struct work *first, const struct work *se
 }
 
 void work_group_id(const struct work *work, u64 group, u32 id[3]);
+// The number of the explicit argument that points into these bytes, or -1 unless there is exactly one.
+i32 work_argument_into(const struct work *work, u64 address, u64 bytes);

@@ -28,7 +28,7 @@ static void report_miss(struct consan_device *device, const struct job *job, con
       .site_count = 1,
       .message = arena_format(&arena, "this %s %s %s", job->work.name, writes ? "writes" : "reads", where),
       .space = space_name(SPACE_GLOBAL),
-      .buffer = near ? near->name : NULL,
+      .buffer = near,
       .offset = offset,
   };
   if (near && !freed)
@@ -41,13 +41,13 @@ static void report_miss(struct consan_device *device, const struct job *job, con
 }
 
 // Host memory that kernels can see too is checked like the device's own.
-struct side {
+struct copy_side {
   struct allocation *allocation;
   u8 *bytes;
   u64 address, pitch;
 };
 
-static bool find_side(struct consan_device *device, const struct job *job, bool writes, struct side *side) {
+static bool find_side(struct consan_device *device, const struct job *job, bool writes, struct copy_side *side) {
   const struct consan_region *region = writes ? &job->copy.to : &job->copy.from;
   u64 address = region->host ? (uintptr_t)region->host : region->address;
   struct allocation *allocation = memory_find(&device->memory, address, extent(&job->copy, region));
@@ -55,17 +55,18 @@ static bool find_side(struct consan_device *device, const struct job *job, bool 
     report_miss(device, job, region, writes);
     return false;
   }
-  *side =
-      (struct side){allocation, allocation ? allocation_at(allocation, address) : region->host, address, region->pitch};
+  *side = (struct copy_side){allocation, allocation ? allocation_at(allocation, address) : region->host, address,
+                             region->pitch};
   return true;
 }
 
-static bool find_sides(struct consan_device *device, const struct job *job, struct side *to, struct side *from) {
+static bool find_sides(struct consan_device *device, const struct job *job, struct copy_side *to,
+                       struct copy_side *from) {
   return find_side(device, job, true, to) && (job->copy.value_bytes || find_side(device, job, false, from));
 }
 
-static void show(struct consan_device *device, const struct job *job, const struct side *side, u64 offset, u32 bytes,
-                 const u8 *after) {
+static void show(struct consan_device *device, const struct job *job, const struct copy_side *side, u64 offset,
+                 u32 bytes, const u8 *after) {
   if (!side->allocation) return;
   for (u32 done = 0, step; done < bytes; done += step) {
     u64 address = side->address + offset + done;
@@ -78,7 +79,7 @@ static void show(struct consan_device *device, const struct job *job, const stru
 
 void copy_run(struct consan_device *device, const struct job *job) {
   const struct copy *copy = &job->copy;
-  struct side to, from = {0};
+  struct copy_side to, from = {0};
   if (!copy->rows || !copy->row_bytes || !find_sides(device, job, &to, &from)) return;
   u8 pattern[SHARD_BYTES];
   for (u32 i = 0; copy->value_bytes && i < MIN(copy->row_bytes, sizeof pattern); i++)
@@ -100,7 +101,7 @@ static bool queue(struct consan_device *device, u32 stream, const char *name, co
   if (!job) return false;
   job->work.name = name;
   job->copy = *copy;
-  struct side to, from;
+  struct copy_side to, from;
   if (!copy->rows || !copy->row_bytes) return true;
   if (find_sides(device, job, &to, &from)) {
     job->work.copies_to_host = !to.allocation || to.allocation->host_visible;

@@ -14,6 +14,8 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   if (options->memory_model >= COUNT_OF(models)) return NULL;
   struct consan_device *device = allocate_aligned(sizeof *device);
   device->options = *options;
+  device->policy.seed = options->seed;
+
   device->model = models[options->memory_model];
   device->options.threads = device->model->serial ? 1 : pool_size_for(options->threads);
   if (device->model->create) device->model_state = device->model->create(options->seed);
@@ -38,6 +40,8 @@ void consan_device_destroy(struct consan_device *device) {
   memory_destroy(&device->memory);
   if (device->model->destroy) device->model->destroy(device->model_state);
   findings_free(&device->findings);
+  VEC_EACH (program, &device->scanned) program_destroy(*program);
+  VEC_FREE(&device->scanned);
   VEC_EACH (module, &device->modules) module_destroy(*module);
   VEC_FREE(&device->modules);
   VEC_EACH (total, &device->totals) free(*total);
@@ -56,12 +60,15 @@ struct consan_progress consan_progress(const struct consan_device *device) {
   return progress;
 }
 
+void consan_set_origin(struct consan_device *device, uint64_t origin) { device->origin = origin; }
+
 void device_stop(struct consan_device *device, enum consan_outcome outcome) {
   enum consan_outcome known = device->stop;
   while (known < outcome && !atomic_compare_exchange_weak(&device->stop, &known, outcome)) continue;
 }
 
 void device_adopt(struct consan_device *device, struct allocation *allocation, u32 flags) {
+  allocation->allocated_at = device->origin;
   allocation->unchecked = flags & CONSAN_MEMORY_UNCHECKED;
   allocation->uninitialized = flags & CONSAN_MEMORY_UNINITIALIZED;
   if (allocation->uninitialized) unfilled_create(allocation);
@@ -90,6 +97,7 @@ bool consan_free(struct consan_device *device, uint64_t address) {
   struct allocation *allocation = memory_find(&device->memory, address, 0);
   if (!allocation || allocation->address != address || allocation->writable_from)
     return fail(&device->error, "0x%" PRIx64 " is not the start of a live allocation", address);
+  allocation->freed_at = device->origin;
   wake_all(device); // a sleeper may be watching these bytes
   device_disown(device, allocation);
   memory_free(&device->memory, allocation);

@@ -3,6 +3,7 @@
 
 #include "emu/consan_emu.h"
 #include "emu/engines.h"
+#include "emu/policy.h"
 #include "emu/watch.h"
 #include "memmodel/garbage.h"
 #include "memmodel/journal.h"
@@ -66,7 +67,9 @@ struct suspicion {
 
 struct consan_device {
   struct consan_options options;
+  struct policy policy;
   struct error error;
+
   struct garbage garbage;
   struct memory memory;
   const struct memory_model *model;
@@ -75,11 +78,13 @@ struct consan_device {
   struct watch watch, no_watch;
   struct engines engines;
   VEC(struct consan_module *) modules;
+  VEC(struct program *) scanned; // that findings point into
 
   VEC(struct stream) streams;
   stream_clock host_clock; // what the host has waited for
   struct work_list works;
   u64 next_work, next_group;
+  u64 origin;
 
   VEC(struct dispatch *) running;
   VEC(struct slot *) slots, spare_slots, runnable;

@@ -91,7 +91,7 @@ static bool check_resources(const struct consan_launch *launch, struct error *er
   if (!consan_kernel_occupancy(launch->kernel, items, launch->dynamic_lds))
     return fail(error, "a block of %u work-items with %u VGPRs each does not fit a compute unit of %s", items,
                 info->vgprs, info->target);
-  if (launch->argument_bytes < info->argument_bytes && launch->kernel->kernel->has_metadata)
+  if (launch->argument_bytes < info->argument_bytes && !launch->kernel->kernel->has_unlisted_arguments)
     return fail(error, "%s takes %u bytes of arguments, and got %u", info->name, info->argument_bytes,
                 launch->argument_bytes);
   return true;
@@ -154,6 +154,8 @@ bool dispatch_queue(struct consan_device *device, u32 stream, const struct consa
   }
   dispatch->job->dispatch = dispatch;
   describe_work(&dispatch->job->work, launch);
+  u32 bytes = launch->kernel->info.argument_bytes;
+  dispatch->job->work.arguments = memcpy(allocate_raw(bytes + 1), abi_arguments(dispatch), bytes);
   dispatch->total = total_for(device, launch);
   dispatch->total->dispatch.launches++;
   device->progress.workgroups_queued += volume(launch->grid);
@@ -169,11 +171,11 @@ static u64 greatest_common_divisor(u64 a, u64 b) {
   return a;
 }
 
-// Seed 0 launches workgroups in order, as GPUs tend to; seed 1 in reverse; the others in a scattered order.
 static void choose_order(struct dispatch *dispatch) {
-  u64 seed = dispatch->device->options.seed, count = dispatch->clusters;
-  dispatch->order_stride = seed == 0 ? 1 : seed == 1 ? count - 1 : hash_pair(seed, dispatch->job->work.number) % count;
-  dispatch->order_offset = seed == 0 ? 0 : seed == 1 ? count - 1 : hash_pair(dispatch->job->work.number, seed) % count;
+  const struct policy *policy = &dispatch->device->policy;
+  u64 count = dispatch->clusters, number = dispatch->job->work.number;
+  dispatch->order_stride = policy_choose(policy, CHOOSE_CLUSTER_STRIDE, &number, count);
+  dispatch->order_offset = policy_choose(policy, CHOOSE_FIRST_CLUSTER, &number, count);
   while (greatest_common_divisor(dispatch->order_stride, count) != 1) dispatch->order_stride++;
 }
 

@@ -15,14 +15,14 @@ enum {
   LONE_SUSPECTS = 2, // the oldest clusters
 };
 
-struct attempt {
+struct proof_attempt {
   struct stage stage;
   i64 search_budget;
   standing_list waves;
   size_t proved; // slots, before one that was not
 };
 
-static bool add_wave(struct attempt *attempt, const struct live_wave *live) {
+static bool add_wave(struct proof_attempt *attempt, const struct live_wave *live) {
   struct standing standing = {.live = live, .spins = true};
   attempt->stage.budget = WAVE_BUDGET + attempt->search_budget;
   if (!rehearse(&attempt->stage, live, &standing.spin)) return false;
@@ -34,7 +34,7 @@ static bool is_held(const struct live_wave *live, u32 signalled) {
   return live->status == WAVE_AT_BARRIER && !(signalled >> live->awaited_barrier & 1);
 }
 
-static bool prove_cluster(struct attempt *attempt, const struct cluster *cluster) {
+static bool prove_cluster(struct proof_attempt *attempt, const struct cluster *cluster) {
   size_t first = attempt->waves.count;
   for (u32 signalled = 0, assumed = ~0U; signalled != assumed;) {
     assumed = signalled;
@@ -50,7 +50,7 @@ static bool prove_cluster(struct attempt *attempt, const struct cluster *cluster
 }
 
 // What one loop keeps changing, another may depend on, so the proof stands once a pass finds no more of that.
-static bool prove(struct attempt *attempt, struct slot *const *slots, size_t count) {
+static bool prove(struct proof_attempt *attempt, struct slot *const *slots, size_t count) {
   map_free(&attempt->stage.churned);
   for (u32 pass = 0; pass < MOST_PASSES; pass++) {
     size_t churned = attempt->stage.churned.count;
@@ -65,7 +65,7 @@ static bool prove(struct attempt *attempt, struct slot *const *slots, size_t cou
 }
 
 // Looks among a few clusters for one that hangs whatever the others do.
-static const struct cluster *prove_one_alone(struct attempt *attempt, const struct consan_device *device) {
+static const struct cluster *prove_one_alone(struct proof_attempt *attempt, const struct consan_device *device) {
   const struct cluster *found = NULL;
   for (size_t i = 0; i < MIN(device->slots.count, LONE_SUSPECTS) && !found; i++) {
     attempt->stage.distrusts_global = false; // first to count the laps
@@ -123,8 +123,8 @@ static enum proof try_proof(struct consan_device *device) {
   if (!device->slots.count) return PROOF_NONE;
   struct suspicion *suspicion = &device->suspicion;
   u64 wasted = device->progress.instructions - suspicion->since;
-  struct attempt attempt = {.stage = {.device = device},
-                            .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
+  struct proof_attempt attempt = {.stage = {.device = device},
+                                  .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
   const struct cluster *alone = prove_one_alone(&attempt, device);
   enum proof proof = PROOF_HANG;
   if (!alone) proof = prove(&attempt, device->slots.items, device->slots.count) ? judge(device) : PROOF_NONE;

@@ -11,9 +11,8 @@ enum {
   FULL_LOG = 32 << 10,
 };
 
-static u32 draw(struct cluster *cluster, u32 limit) {
-  cluster->random = cluster->random * 6364136223846793005 + 1442695040888963407;
-  return (u32)((cluster->random >> 32) * limit >> 32);
+static u32 choose(struct cluster *cluster, enum choice choice, u32 count) {
+  return (u32)policy_choose(&cluster->dispatch->device->policy, choice, &cluster->random, count);
 }
 
 static struct block *jump_target(struct live_wave *live) {
@@ -138,11 +137,14 @@ static void take_turn(struct live_wave *live) {
   u64 clock = live->wave.clock;
   live->yielded = false;
   if (cluster->model->serial) {
-    for (live->fuel = 1 + (i32)draw(cluster, SERIAL_TURN); live->fuel > 0 && live->status == WAVE_READY;)
+    for (live->fuel = 1 + (i32)choose(cluster, CHOOSE_TURN_LENGTH, SERIAL_TURN);
+         live->fuel > 0 && live->status == WAVE_READY;)
       take_step(live);
   } else {
     // A wave that ran far ahead would seem to order, by its last flag, all that it had overwritten on the way.
-    live->fuel = live->group->info.work->program->uses.polls_lds ? 1 + (i32)draw(cluster, SHORT_TURN) : TURN;
+    live->fuel = live->group->info.work->program->uses.polls_lds
+                     ? 1 + (i32)choose(cluster, CHOOSE_TURN_LENGTH, SHORT_TURN)
+                     : TURN;
     bool is_watched = live->group->watch->after_step;
     for (enum step step;
          (step = UNLIKELY(is_watched) ? run_blocks(live, true) : run_blocks(live, false)) != STEP_NEXT;) {
@@ -182,7 +184,7 @@ static void note_state(struct cluster *cluster, bool moved) {
 
 void cluster_run(struct cluster *cluster, i32 quantum) {
   EACH_GROUP (group, cluster) group->info.round = cluster->dispatch->device->progress.rounds;
-  u32 first = draw(cluster, 1 << 16);
+  u32 first = choose(cluster, CHOOSE_TURN_ORDER, 1 << 16);
   bool moved = true;
   while (moved && cluster->live_groups && may_go_on(cluster, quantum)) {
     moved = false;
@@ -198,7 +200,7 @@ void cluster_serve_parked(struct cluster *cluster) {
   cluster->model = &sc_model;
   cluster->parked = 0;
   EACH_GROUP (group, cluster)
-    for (u32 i = 0, first = draw(cluster, group->info.waves); i < group->info.waves; i++) {
+    for (u32 i = 0, first = choose(cluster, CHOOSE_FIRST_PARKED, group->info.waves); i < group->info.waves; i++) {
       struct live_wave *live = &group->waves[(first + i) % group->info.waves];
       if (live->status != WAVE_PARKED) continue;
       set_status(live, WAVE_READY);

@@ -16,6 +16,7 @@ struct consan_module *consan_module_load(struct consan_device *device, const voi
   }
   code_object_load(object, image->host, image->address);
   image->writable_from = MAX(object->writable_address, 1);
+  image->is_image = true;
   device_adopt(device, image, 0);
   struct consan_module *module = NEW(struct consan_module);
   *module = (struct consan_module){.device = device, .object = object, .base = image->address};
@@ -36,7 +37,7 @@ static struct consan_kernel *add_kernel(struct consan_module *module, const stru
   *added = (struct consan_kernel){.module = module, .kernel = kernel};
   if (!isa_config_of(kernel, false, &added->hardware, &module->device->error)) return NULL;
   struct consan_argument *arguments = ARENA_ARRAY(&module->arena, struct consan_argument, kernel->explicit_count);
-  u32 bytes = kernel->has_metadata ? 0 : kernel->kernarg_size;
+  u32 bytes = kernel->has_unlisted_arguments ? kernel->kernarg_size : 0;
   for (u32 i = 0; i < kernel->explicit_count; i++) {
     const struct kernel_argument *argument = &kernel->arguments[i];
     arguments[i] = (struct consan_argument){argument->name, argument->kind, argument->offset, argument->size};

@@ -1,5 +1,8 @@
 // Turns what the checkers have kept into the public report.
+#include "checkers/compiler_bugs.h"
 #include "emu/device.h"
+#include "emu/mends.h"
+#include "loader/demangle.h"
 #include "support/finding_kinds.h"
 
 enum { MOST_FRAMES = 32 };
@@ -13,8 +16,8 @@ static void locate(struct arena *arena, const struct insn *insn, struct consan_s
   site->frame_count = code_object_locate(object, insn->address, found, MOST_FRAMES);
   struct consan_frame *frames = ARENA_ARRAY(arena, struct consan_frame, site->frame_count);
   for (u32 i = 0; i < site->frame_count; i++)
-    frames[i] =
-        (struct consan_frame){found[i].function, found[i].file, found[i].directory, found[i].line, found[i].column};
+    frames[i] = (struct consan_frame){found[i].function, found[i].file,   found[i].directory,
+                                      found[i].line,     found[i].column, found[i].is_near};
   site->frames = frames;
 }
 
@@ -27,11 +30,26 @@ static const struct consan_site *public_sites(struct arena *arena, const struct 
                                     .dispatch = placed[i].work_number,
                                     .wave = site->wave,
                                     .lane = site->lane,
-                                    .waves = site->waves};
+                                    .waves = site->waves,
+                                    .stream = placed[i].stream,
+                                    .origin = placed[i].origin,
+                                    .argument = (u32)(placed[i].argument + 1)};
     memcpy(sites[i].workgroup, placed[i].group_id, sizeof sites[i].workgroup);
-    if (site->insn) locate(arena, site->insn, &sites[i]);
+    if (!site->insn) continue;
+    locate(arena, site->insn, &sites[i]);
+    const struct program *program = site->insn->program;
+    if (sites[i].argument)
+      sites[i].argument_name = kernel_argument_name(program->object, program->kernel, sites[i].argument - 1);
   }
   return sites;
+}
+
+static void name_variable(struct arena *arena, const struct kept_finding *kept, struct consan_finding *finding) {
+  const struct insn *insn = kept->sites[0].site.insn ?: kept->sites[finding->site_count - 1].site.insn;
+  const struct symbol *symbol = insn ? code_object_symbol_at(insn->program->object, (u64)finding->offset) : NULL;
+  if (!symbol || symbol->is_function) return;
+  finding->buffer = arena_format(arena, "the variable %s", demangle(arena, symbol->name));
+  finding->offset -= (i64)symbol->address;
 }
 
 static struct consan_finding public_finding(struct consan_device *device, const struct kept_finding *kept) {
@@ -39,17 +57,18 @@ static struct consan_finding public_finding(struct consan_device *device, const 
   const char *target = NULL;
   for (u32 i = 0; i < finding->site_count && !target; i++)
     if (kept->sites[i].site.insn) target = kept->sites[i].site.insn->program->config.target->name;
-  return (struct consan_finding){
+  const struct compiler_bug *bug = compiler_bug_behind(kept);
+  struct consan_finding result = {
       .kind = finding->kind,
       .cause = finding->cause,
-      .is_error = !finding->is_warning ||
+      .is_error = !(finding->is_warning || (bug && bug->is_on_purpose)) ||
                   (device->options.strict && !finding_kind_has(finding->kind, NULL, FINDING_NO_VERDICT)),
       .message = finding->message,
       .detail = finding->detail,
       .fix = finding->fix,
       .target = target,
       .space = finding->space,
-      .buffer = finding->buffer,
+      .buffer = kept->buffer_name,
       .offset = finding->offset,
       .count = kept->count,
       .workgroups = kept_finding_groups(kept),
@@ -58,7 +77,12 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .site_count = finding->site_count,
       .chain_count = finding->chain_count,
       .engines = kept->engines,
+      .compiler = bug ? bug->text : NULL,
+      .allocated_at = kept->allocated_at,
+      .freed_at = kept->freed_at,
   };
+  if (kept->is_in_image) name_variable(&device->report_arena, kept, &result);
+  return result;
 }
 
 static int compare_texts(const void *a, const void *b) {
@@ -145,6 +169,7 @@ const struct consan_report *consan_report(struct consan_device *device) {
     findings[i] = public_finding(device, kept[i]);
     if (findings[i].is_error) report->outcome = MAX(report->outcome, CONSAN_DIAGNOSED);
   }
+  find_shared_mends(kept, findings, report->finding_count);
   report->findings = findings;
   list_dispatches(device);
   engines_report_coverage(device);

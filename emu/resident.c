@@ -94,7 +94,7 @@ void cluster_begin(struct slot *slot, u32 worker) {
   cluster->slot = slot;
   cluster->requester = (struct requester){dispatch->device->model_state, &slot->log, slot->serial, NULL};
   cluster->live_groups = cluster->group_count;
-  cluster->random = hash_pair(dispatch->device->options.seed, slot->serial);
+  cluster->random = policy_stream(&dispatch->device->policy, slot->serial);
   EACH_GROUP (group, cluster) begin_group(dispatch, group, slot->serial + group->info.index_in_cluster);
   barriers_reset(cluster);
 }

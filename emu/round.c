@@ -19,9 +19,9 @@ enum {
   ROUNDS_AFTER_FAULT = 2,
   SMALL_ROUND = 4096, // one with fewer instructions runs on the caller's thread
   MANY_SLOTS = 8,
-  MOST_WAITING = 16, // clusters of a dispatch; no more are admitted while so many only wait
-  SOCIABLE = 1024,   // instructions per poll
-  PATIENCE = 256,    // rounds in which some wait and none retires, before the window widens
+  MOST_WAITING = 16,            // clusters of a dispatch; no more are admitted while so many only wait
+  INSTRUCTIONS_PER_POLL = 1024, // with fewer, a kernel mostly polls
+  PATIENCE = 256,               // rounds in which some wait and none retires, before the window widens
 };
 
 struct round {
@@ -37,8 +37,9 @@ static void admit(struct consan_device *device, struct dispatch *dispatch) {
     dispatch->stalled_rounds = 0;
   } else if ((dispatch->retired || (dispatch->instructions && !dispatch->polls)) && !dispatch->waiting) {
     // Workgroups that look at each other's flags have the more to look at, the more of them are resident.
-    bool is_sociable = dispatch->polls > 2 * dispatch->admitted && dispatch->polls * SOCIABLE > dispatch->instructions;
-    dispatch->window = MIN(is_sociable ? MOST_WAITING : dispatch->window * 2, dispatch->usual_window);
+    bool mostly_polls =
+        dispatch->polls > 2 * dispatch->admitted && dispatch->polls * INSTRUCTIONS_PER_POLL > dispatch->instructions;
+    dispatch->window = MIN(mostly_polls ? MOST_WAITING : dispatch->window * 2, dispatch->usual_window);
   }
   while (dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->window) {
     struct slot *slot = device->spare_slots.count ? device->spare_slots.items[--device->spare_slots.count]
@@ -120,9 +121,9 @@ static void commit(struct round *round, bool is_large) {
   run_step(round, commit_hand, device->options.threads, true);
 }
 
-// In an order that turns with the seed and the round, since a fixed one starves those who wait for a lock.
 static u32 list_runnable(struct consan_device *device) {
-  size_t count = device->slots.count, first = hash_pair(device->options.seed, device->progress.rounds) % count;
+  size_t count = device->slots.count,
+         first = policy_choose(&device->policy, CHOOSE_FIRST_COMMIT, &device->progress.rounds, count);
   u32 oldest = 0;
   device->runnable.count = 0;
   for (size_t i = first; i < first + count; i++) {

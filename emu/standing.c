@@ -7,16 +7,16 @@
 
 enum { MOST_PLACES = 16 };
 
-struct place {
+struct standing_place {
   const struct standing *witness; // the first of its waves, by workgroup and number
   u64 waves;
   bool addresses_differ;
 };
 
-struct picture {
+struct standing_waves {
   struct consan_device *device;
   struct arena arena;
-  VEC(struct place) places;
+  VEC(struct standing_place) places;
   struct finding finding;
 };
 
@@ -24,7 +24,7 @@ struct picture {
   ((picture)->finding.detail = arena_format(&(picture)->arena, "%s%s" format, (picture)->finding.detail,               \
                                             *(picture)->finding.detail ? " " : "" __VA_OPT__(, ) __VA_ARGS__))
 
-static const char *counted(struct picture *picture, u64 count, const char *one, const char *many) {
+static const char *counted(struct standing_waves *picture, u64 count, const char *one, const char *many) {
   return arena_format(&picture->arena, "%" PRIu64 " %s", count, count == 1 ? one : many);
 }
 
@@ -46,28 +46,29 @@ static u64 order_of(const struct standing *wave) {
 
 // Those who wait on memory first, since the others usually wait for them.
 static int compare_places(const void *left, const void *right) {
-  const struct standing *a = ((const struct place *)left)->witness, *b = ((const struct place *)right)->witness;
+  const struct standing *a = ((const struct standing_place *)left)->witness,
+                        *b = ((const struct standing_place *)right)->witness;
   if (a->spins != b->spins) return b->spins - a->spins;
   if (a->spins && a->spin.rank != b->spin.rank) return b->spin.rank - a->spin.rank;
   return (order_of(a) > order_of(b)) - (order_of(a) < order_of(b));
 }
 
-static void begin(struct picture *picture, struct consan_device *device, const standing_list *waves) {
-  *picture = (struct picture){device, .finding = {.kind = "hang", .detail = ""}};
+static void begin(struct standing_waves *picture, struct consan_device *device, const standing_list *waves) {
+  *picture = (struct standing_waves){device, .finding = {.kind = "hang", .detail = ""}};
   struct map known = {0};
   VEC_EACH (wave, waves) {
     u64 key = hash_pair((uintptr_t)insn_of(wave) + wave->spins, dispatch_of(wave)->job->work.number);
     if (!map_get(&known, key)) {
-      VEC_PUSH(&picture->places, (struct place){.witness = wave});
+      VEC_PUSH(&picture->places, (struct standing_place){.witness = wave});
       map_put(&known, key, (void *)picture->places.count);
     }
-    struct place *place = &picture->places.items[(uintptr_t)map_get(&known, key) - 1];
+    struct standing_place *place = &picture->places.items[(uintptr_t)map_get(&known, key) - 1];
     place->waves++;
     place->addresses_differ |= wave->spin.address != place->witness->spin.address;
     if (order_of(wave) < order_of(place->witness)) place->witness = wave;
   }
   map_free(&known);
-  if (waves->count) qsort(picture->places.items, picture->places.count, sizeof(struct place), compare_places);
+  if (waves->count) qsort(picture->places.items, picture->places.count, sizeof(struct standing_place), compare_places);
 }
 
 static const struct barrier *awaited(const struct live_wave *live) {
@@ -76,13 +77,13 @@ static const struct barrier *awaited(const struct live_wave *live) {
                                                      : &group->barriers[live->awaited_barrier];
 }
 
-static const char *memory_name(struct picture *picture, const struct spin *spin) {
+static const char *memory_name(struct standing_waves *picture, const struct spin *spin) {
   if (!spin->allocation) return arena_format(&picture->arena, "LDS byte %" PRIu64, spin->address);
   return arena_format(&picture->arena, "byte %" PRId64 " of %s", (i64)(spin->address - spin->allocation->address),
                       spin->allocation->name);
 }
 
-static const char *role_of(struct picture *picture, const struct place *place) {
+static const char *role_of(struct standing_waves *picture, const struct standing_place *place) {
   const struct standing *wave = place->witness;
   const struct spin *spin = &wave->spin;
   if (is_at_barrier(wave))
@@ -97,7 +98,7 @@ static const char *role_of(struct picture *picture, const struct place *place) {
                       spin->value);
 }
 
-static void finish(struct picture *picture) {
+static void finish(struct standing_waves *picture) {
   struct site sites[MOST_PLACES];
   struct finding *finding = &picture->finding;
   u64 hidden = 0;
@@ -113,7 +114,7 @@ static void finish(struct picture *picture) {
   if (first && polls(first)) {
     const struct allocation *allocation = first->spin.allocation;
     finding->space = space_name(first->spin.space);
-    finding->buffer = allocation ? allocation->name : NULL;
+    finding->buffer = allocation;
     finding->offset = (i64)(first->spin.address - (allocation ? allocation->address : 0));
   }
   finding->moment = (struct moment){picture->device->progress.rounds, first ? sites[0].group : 0, ~0ULL, 0};
@@ -127,7 +128,7 @@ static u64 groups_in(const struct dispatch *dispatch, u64 clusters) {
   return clusters * dispatch->job->work.cluster_groups;
 }
 
-static void say_progress(struct picture *picture) {
+static void say_progress(struct standing_waves *picture) {
   VEC_EACH (entry, &picture->device->running) {
     const struct dispatch *dispatch = *entry;
     SAY(picture, "Of the %s of %s, %" PRIu64 " finished, %" PRIu64 " resident and %" PRIu64 " not started.",
@@ -137,7 +138,7 @@ static void say_progress(struct picture *picture) {
   }
 }
 
-static void say_queued_work(struct picture *picture) {
+static void say_queued_work(struct standing_waves *picture) {
   const struct job *next = NULL;
   u64 count = 0;
   VEC_EACH (stream, &picture->device->streams)
@@ -151,7 +152,7 @@ static void say_queued_work(struct picture *picture) {
         counted(picture, count, "queued launch or copy", "queued launches or copies"), next->work.name);
 }
 
-static void explain_occupancy(struct picture *picture, const struct dispatch *dispatch) {
+static void explain_occupancy(struct standing_waves *picture, const struct dispatch *dispatch) {
   const struct consan_launch *launch = &dispatch->launch;
   u64 fitting = groups_in(dispatch, dispatch->occupancy);
   struct occupancy each =
@@ -170,7 +171,7 @@ static void explain_occupancy(struct picture *picture, const struct dispatch *di
                                       counted(picture, fitting, "workgroup", "workgroups"));
 }
 
-static void explain_spin(struct picture *picture, const struct standing *wave) {
+static void explain_spin(struct standing_waves *picture, const struct standing *wave) {
   const struct spin *spin = &wave->spin;
   const struct group *group = wave->live->group;
   u64 at_barriers = 0;
@@ -204,7 +205,7 @@ static void explain_spin(struct picture *picture, const struct standing *wave) {
 }
 
 // A workgroup that has not started cannot be the holder of a lock.
-static const struct dispatch *short_of_room(const struct picture *picture) {
+static const struct dispatch *short_of_room(const struct standing_waves *picture) {
   bool awaits_value = false;
   VEC_EACH (place, &picture->places)
     awaits_value |= polls(place->witness) && place->witness->spin.allocation && !place->witness->spin.tries_lock;
@@ -214,7 +215,7 @@ static const struct dispatch *short_of_room(const struct picture *picture) {
 }
 
 void report_spin(struct consan_device *device, const standing_list *waves, const struct standing *alone) {
-  struct picture picture;
+  struct standing_waves picture;
   begin(&picture, device, waves);
   say_progress(&picture);
   const struct standing *witness = picture.places.items[0].witness;
@@ -225,7 +226,7 @@ void report_spin(struct consan_device *device, const standing_list *waves, const
 }
 
 void report_barrier_hang(struct consan_device *device, const standing_list *waves) {
-  struct picture picture;
+  struct standing_waves picture;
   begin(&picture, device, waves);
   const struct live_wave *live = picture.places.items[0].witness->live;
   u32 number = live->awaited_barrier, elsewhere = 0;
@@ -255,7 +256,7 @@ void report_barrier_hang(struct consan_device *device, const standing_list *wave
 }
 
 void report_unfinished(struct consan_device *device, const standing_list *waves, const char *message) {
-  struct picture picture;
+  struct standing_waves picture;
   begin(&picture, device, waves);
   picture.finding.kind = "timeout";
   picture.finding.is_warning = true;

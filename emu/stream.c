@@ -37,6 +37,7 @@ struct job *stream_append(struct consan_device *device, u32 stream, enum job_kin
                             .first_group = device->next_group,
                             .groups = groups,
                             .stream = stream,
+                            .origin = device->origin,
                             .position = ++queue->queued};
   device->next_work += kind != JOB_PAUSE;
   device->next_group += groups;
@@ -54,6 +55,7 @@ struct job *stream_append(struct consan_device *device, u32 stream, enum job_kin
 static void job_destroy(struct job *job) {
   if (job->dispatch) dispatch_destroy(job->dispatch);
   VEC_FREE(&job->work.after);
+  free(job->work.arguments);
   free(job);
 }
 

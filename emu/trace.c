@@ -46,20 +46,20 @@ static void find_changes(struct trace *trace, const struct wave *wave, const str
 static void show(struct trace *trace, const struct insn *insn) {
   const struct work *work = trace->group->work;
   struct code_object *object = work->program->object;
-  struct source_frame frame = {"", "", "", 0, 0};
+  struct source_frame frame = {.function = "", .file = "", .directory = ""};
   code_object_locate(object, insn->address, &frame, 1);
-  trace->request->on_step(trace->request->context,
-                          &(struct consan_step){
-                              .kernel = work->name,
-                              .instruction = insn->text,
-                              .dispatch = work->number,
-                              .pc = insn->address - object->text_address,
-                              .exec = trace->exec,
-                              .is_first = !trace->has_begun,
-                              .source = {frame.function, frame.file, frame.directory, frame.line, frame.column},
-                              .changes = trace->changes.items,
-                              .change_count = (u32)trace->changes.count,
-                          });
+  trace->request->on_step(trace->request->context, &(struct consan_step){
+                                                       .kernel = work->name,
+                                                       .instruction = insn->text,
+                                                       .dispatch = work->number,
+                                                       .pc = insn->address - object->text_address,
+                                                       .exec = trace->exec,
+                                                       .is_first = !trace->has_begun,
+                                                       .source = {frame.function, frame.file, frame.directory,
+                                                                  frame.line, frame.column, frame.is_near},
+                                                       .changes = trace->changes.items,
+                                                       .change_count = (u32)trace->changes.count,
+                                                   });
   trace->changes.count = 0;
   trace->has_begun = true;
 }

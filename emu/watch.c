@@ -29,6 +29,12 @@ void *watch_add(struct watch *watch, const struct checker *checker, struct check
   return watcher->self;
 }
 
+u32 path_checks_of(const struct consan_options *options) {
+  return (options->checks & CONSAN_CHECK_WAIT ? PATH_WAITS : 0) |
+         (options->checks & CONSAN_CHECK_HAZARD ? PATH_HAZARDS : 0) |
+         (options->checks & CONSAN_CHECK_REGISTERS ? PATH_REGISTERS : 0);
+}
+
 void watch_init(struct watch *watch, struct watch *unchecked, const struct consan_options *options,
                 struct findings *findings) {
   struct check_context context = {
@@ -36,9 +42,7 @@ void watch_init(struct watch *watch, struct watch *unchecked, const struct consa
       .works = findings->works,
       .seed = options->seed,
       .same_value_races = options->same_value_races,
-      .path_checks = (options->checks & CONSAN_CHECK_WAIT ? PATH_WAITS : 0) |
-                     (options->checks & CONSAN_CHECK_HAZARD ? PATH_HAZARDS : 0) |
-                     (options->checks & CONSAN_CHECK_REGISTERS ? PATH_REGISTERS : 0),
+      .path_checks = path_checks_of(options),
   };
   for (const struct registered *row = registry; row < registry + COUNT_OF(registry); row++)
     if (options->checks & row->checks) watch_add(watch, row->checker, context);

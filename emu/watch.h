@@ -23,6 +23,7 @@ struct watch {
 #undef HOOK_MASK
 };
 
+u32 path_checks_of(const struct consan_options *options); // enum path_check bits
 // `unchecked` is for the launches that run with no checks.
 void watch_init(struct watch *watch, struct watch *unchecked, const struct consan_options *options,
                 struct findings *findings);

@@ -31,10 +31,11 @@ static const struct {
   {CLASS_ACCUMULATES,     "?_*mac_* v_dot*c_* v_cvt_pkaccum_*", ""},
   {CLASS_SWAPS_REGISTERS, "v_*swap*", ""},
   {CLASS_MIN_MAX,         "?_min* ?_max* v_pk_min* v_pk_max* v_med3_*", ""},
-    {CLASS_FLOAT_ARITHMETIC, "v_*_f16 v_*_f32 v_*_f64 v_*_bf16", "v_cmp* v_cvt_i* v_cvt_u* v_cvt_pk_i* v_cvt_pk_u*"},
-    {CLASS_DOT,             "v_dot*", ""},
+  {CLASS_FLOAT_ARITHMETIC, "v_*_f16 v_*_f32 v_*_f64 v_*_bf16", "v_cmp* v_cvt_i* v_cvt_u* v_cvt_pk_i* v_cvt_pk_u*"},
+  {CLASS_DOT,             "v_dot*", ""},
   {CLASS_XDL,             "v_*mfma* v_*mma*", "*_f32 *_f64"},
   {CLASS_DGEMM,           "v_mfma_*_f64", ""},
+    {CLASS_DOUBLE,          "v_*_f64*", ""},
   {CLASS_FMA_F64,         "v_fma_f64 v_fmac_f64", ""},
   {CLASS_DIV_FMAS,        "v_div_fmas_*", ""},
 
@@ -65,6 +66,7 @@ static const struct {
   {CLASS_GETREG,          "s_getreg_*", ""},
   {CLASS_SET_VGPR_MSB,    "s_set_vgpr_msb", ""},
   {CLASS_SET_VSKIP,       "s_setvskip", ""},
+  {CLASS_SET_PRIORITY,    "s_setprio*", ""},
   {CLASS_SCALAR_RELATIVE_MOVE, "s_movrel*", ""},
 };
 // clang-format on

@@ -29,6 +29,7 @@
 #define CLASS_SHIFTED_RESULT (1ULL << 22) // GFX9: SDWA or op_sel puts its result in a part of a register
 #define CLASS_MIN_MAX (1ULL << 23)
 #define CLASS_FLOAT_ARITHMETIC (1ULL << 30) // its result is a float
+#define CLASS_DOUBLE (1ULL << 31)           // runs in the f64 pipe
 
 // Lanes.
 #define CLASS_CROSSES_LANES (1ULL << 24) // a lane's result may come from another lane's operands
@@ -62,6 +63,7 @@
 #define CLASS_SET_VGPR_MSB (1ULL << 52)
 #define CLASS_SET_VSKIP (1ULL << 53)
 #define CLASS_SCALAR_RELATIVE_MOVE (1ULL << 54)
+#define CLASS_SET_PRIORITY (1ULL << 55)
 
 // Whether the instruction is in any of these classes. Each half of a VOPD pair has its own.
 static inline bool insn_is(const struct insn *insn, u64 classes) { return insn->classes & classes; }

@@ -125,13 +125,16 @@ static void disarm(struct insn *insn, const u32 *words, insn_fn *run) {
   insn->run = run;
 }
 
-void decode_insn(const struct decoder *decoder, const char *text, const u32 *words, u32 size, u64 address,
-                 struct static_mode *mode, struct insn *insn) {
-  start_insn(insn, text, words, size, address);
+void decode_insn(const struct decoder *decoder, const struct disassembly *code, u64 address, struct static_mode *mode,
+                 struct insn *insn) {
+  const char *text = code->text;
+  const u32 *words = code->words;
+  start_insn(insn, text, words, code->size, address);
   if (!text) {
     insn->text = arena_format(decoder->arena, ".long 0x%08x", words[0]);
-    insn->problem = "these bytes are no instruction of this target";
-    disarm(insn, words, run_illegal);
+    insn->problem = code->is_legal ? "its operation exists, but LLVM cannot decode it with these operands"
+                                   : "these bytes are no instruction of this target";
+    disarm(insn, words, code->is_legal ? run_unsupported : run_illegal);
     insn->flow = FLOW_STOP;
     return;
   }

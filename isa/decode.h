@@ -1,6 +1,7 @@
 // From LLVM's text for one instruction to an `insn` that can run.
 #pragma once
 
+#include "isa/disassembler.h"
 #include "isa/op.h"
 
 struct decoder {
@@ -9,7 +10,7 @@ struct decoder {
   struct arena *arena;
 };
 
-// `text` is NULL for bytes that are no instruction. Always leaves an instruction that can be run: one that we lack
+//  Always leaves an instruction that can be run: one that we lack
 // or that is illegal says so when it runs, and has `problem` set. `mode` is updated for the next instruction.
-void decode_insn(const struct decoder *decoder, const char *text, const u32 *words, u32 size, u64 address,
-                 struct static_mode *mode, struct insn *insn);
+void decode_insn(const struct decoder *decoder, const struct disassembly *code, u64 address, struct static_mode *mode,
+                 struct insn *insn);

@@ -2,7 +2,7 @@
 #include "isa/disassembler.h"
 
 #include "isa/crash_guard.h"
-#include "isa/llvm_faults.h"
+#include "isa/refused_words.h"
 #include "support/alloc.h"
 #include "support/map.h"
 #include "support/vec.h"
@@ -90,10 +90,10 @@ static LLVMDisasmContextRef take_context(const struct disassembler *disassembler
 }
 
 // Returns the instruction's size, or 0 if it is illegal.
-static size_t ask_llvm(const struct disassembler *disassembler, LLVMDisasmContextRef llvm, u64 address, char *text) {
-  u32 words[LONGEST_WORDS], shown[LONGEST_WORDS];
-  fetch_words(disassembler->object, address, words, sizeof words);
-  memcpy(shown, words, sizeof words);
+static size_t ask_llvm(const struct disassembler *disassembler, LLVMDisasmContextRef llvm, u64 address,
+                       const u32 *words, char *text) {
+  u32 shown[LONGEST_WORDS];
+  memcpy(shown, words, sizeof shown);
   prepare_words(disassembler->target, shown);
   size_t size = LLVMDisasmInstruction(llvm, (u8 *)shown, sizeof shown, 0, text, LONGEST_TEXT);
   // LLVM marks a bad field with a comment, and calls that success.
@@ -102,8 +102,7 @@ static size_t ask_llvm(const struct disassembler *disassembler, LLVMDisasmContex
   return size;
 }
 
-static void remember(struct disassembler *disassembler, u64 address, const char *text, u32 size) {
-  if (map_get(&disassembler->by_address, address)) return;
+static struct disassembly *remember(struct disassembler *disassembler, u64 address, const char *text, u32 size) {
   struct disassembly *entry = ARENA_NEW(&disassembler->arena, struct disassembly);
   text += strspn(text, " \t");
   size_t length = strlen(text);
@@ -112,6 +111,7 @@ static void remember(struct disassembler *disassembler, u64 address, const char 
   entry->size = size ? size : 4;
   fetch_words(disassembler->object, address, entry->words, sizeof entry->words);
   map_put(&disassembler->by_address, address, entry);
+  return entry;
 }
 
 // To the end of the function. Most kernels need one sweep; one that calls others is likely to need their neighbours.
@@ -126,18 +126,41 @@ static void run_sweep(void *context) {
   struct sweep *sweep = context;
   while (sweep->address < sweep->end) {
     char text[LONGEST_TEXT] = "";
-    size_t size = ask_llvm(sweep->disassembler, sweep->llvm, sweep->address, text);
-    remember(sweep->disassembler, sweep->address, text, (u32)size);
+    u32 words[LONGEST_WORDS];
+    fetch_words(sweep->disassembler->object, sweep->address, words, sizeof words);
+    size_t size = ask_llvm(sweep->disassembler, sweep->llvm, sweep->address, words, text);
+    if (!map_get(&sweep->disassembler->by_address, sweep->address))
+      remember(sweep->disassembler, sweep->address, text, (u32)size);
     sweep->address += size ? size : 4;
   }
 }
 
-static void sweep_from(struct disassembler *disassembler, u64 address) {
+static bool decodes(void *context, const u32 words[LONGEST_WORDS]) {
+  const struct sweep *sweep = context;
+  char text[LONGEST_TEXT] = "";
+  return ask_llvm(sweep->disassembler, sweep->llvm, sweep->address, words, text);
+}
+
+// Only for a word that control reaches, since a sweep also meets padding and data.
+static void examine(void *context) {
+  const struct sweep *sweep = context;
+  char text[LONGEST_TEXT] = "";
+  u32 words[LONGEST_WORDS];
+  fetch_words(sweep->disassembler->object, sweep->address, words, sizeof words);
+  enum refusal refusal = examine_refused(sweep->disassembler->target, words, decodes, context);
+  size_t size =
+      refusal == REFUSAL_IGNORED ? ask_llvm(sweep->disassembler, sweep->llvm, sweep->address, words, text) : 0;
+  struct disassembly *entry = remember(sweep->disassembler, sweep->address, text, (u32)size);
+  entry->is_examined = true;
+  entry->is_legal = refusal != REFUSAL_STANDS;
+}
+
+static void run_llvm(struct disassembler *disassembler, u64 address, void (*work)(void *sweep)) {
   struct sweep sweep = {disassembler, take_context(disassembler), address,
                         address + sweep_length(disassembler, address)};
   if (!sweep.llvm) return;
-  if (run_guarded(run_sweep, &sweep) == GUARDED_CRASHED) {
-    remember(disassembler, sweep.address, "", 0);
+  if (run_guarded(work, &sweep) == GUARDED_CRASHED) {
+    remember(disassembler, sweep.address, "", 0)->is_examined = true;
     LLVMDisasmDispose(sweep.llvm);
     return;
   }
@@ -150,6 +173,9 @@ const struct disassembly *disassemble(struct disassembler *disassembler, u64 add
   static const struct disassembly no_code = {.size = 4};
   const struct code_object *object = disassembler->object;
   if (address % 4 || address - object->text_address >= object->text_size) return &no_code;
-  if (!map_get(&disassembler->by_address, address)) sweep_from(disassembler, address);
+  if (!map_get(&disassembler->by_address, address)) run_llvm(disassembler, address, run_sweep);
+  const struct disassembly *code = map_get(&disassembler->by_address, address);
+  if (code && !code->text && !code->is_examined) run_llvm(disassembler, address, examine);
+
   return map_get(&disassembler->by_address, address);
 }

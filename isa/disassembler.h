@@ -5,9 +5,10 @@
 #include "loader/code_object.h"
 
 struct disassembly {
-  const char *text; // NULL for bytes that are no instruction
+  const char *text; // NULL for bytes that LLVM cannot show
   u32 size;
   u32 words[5];
+  bool is_examined, is_legal; // of such bytes: see refused_words.h
 };
 
 struct disassembler;

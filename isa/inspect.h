@@ -3,15 +3,6 @@
 
 #include "isa/classes.h"
 
-#include <string.h>
-
-static inline bool mnemonic_has(const struct insn *insn, const char *part) {
-  return strstr(insn->mnemonic, part) != NULL;
-}
-static inline bool mnemonic_starts(const struct insn *insn, const char *start) {
-  return starts_with(insn->mnemonic, start);
-}
-
 // For the index of an enum implicit bit: the register, or the first of the pair.
 static inline u32 implicit_register(u64 bit) {
   static const u32 registers[] = {SGPR_SCC, SGPR_VCC, SGPR_EXEC, SGPR_M0};
@@ -26,11 +17,19 @@ static inline u32 implicit_register(u64 bit) {
          each++)
 
 // What s_getreg and s_setreg name: `bits` bits from bit `first` of a hardware register (CDNA3 5.8, RDNA4 6.9).
-enum { HWREG_MODE = 1 };
+enum { HWREG_MODE = 1, HWREG_SCHED_MODE = 26 };
 struct hwreg_bits {
   u32 id, first, bits;
 };
 
 static inline struct hwreg_bits hwreg_of(const struct insn *insn) {
   return (struct hwreg_bits){insn->word & 63, insn->word >> 6 & 31, (insn->word >> 11 & 31) + 1};
+}
+
+// Updates `value` with what an s_setreg of a constant puts in that bit of a hardware register.
+static inline void follow_hwreg_bit(const struct insn *insn, u32 id, u32 bit, bool *value) {
+  const struct operand *source = &insn->operand[insn->operand_count - 1];
+  struct hwreg_bits field = hwreg_of(insn);
+  if (field.id == id && bit - field.first < field.bits && source->kind == OPERAND_CONSTANT)
+    *value = source->value >> (bit - field.first) & 1;
 }

@@ -10,6 +10,7 @@ core_sources += files(
   'op.c',
   'parse.c',
   'program.c',
+  'refused_words.c',
   'target.c',
 )
 subdir('analysis')

@@ -58,7 +58,7 @@ static struct found_insn *decode_at(struct search *search, u64 place) {
   const struct disassembly *code = disassemble(program->disassembler, address);
   if (!code) code = &undecoded;
   struct decoder decoder = {&program->config, program->ops, &program->arena};
-  decode_insn(&decoder, code->text, code->words, code->size, address, &found->mode_after, &found->insn);
+  decode_insn(&decoder, code, address, &found->mode_after, &found->insn);
   if (code == &undecoded) {
     found->insn.problem = "the system has refused a task to decode it";
     found->insn.flow = FLOW_STOP;
@@ -194,7 +194,11 @@ static void summarise_insn(struct program *program, const struct insn *insn) {
   EACH_OPERAND (operand, insn)
     if (operand->kind == OPERAND_VECTOR)
       program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
+  EACH_OPERAND (operand, insn)
+    for (u32 reg = operand->reg; operand->agpr && reg < MIN(operand->reg + operand->count, 512U); reg++)
+      program->named_agprs[reg / 64] |= 1ULL << reg % 64;
   program->has_copies |= insn->memory.is_copy;
+  program->sets_priority |= insn_is(insn, CLASS_SET_PRIORITY);
 }
 
 struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,

@@ -48,8 +48,10 @@ struct program {
   VEC(struct block *) blocks; // grows while waves run: hold `lock`, or be the only thread
   // Known once the program is created. Code with an indirect jump or call is taken to do anything at all.
   bool has_unknown_jumps;
-  u32 used_vgprs; // registers from this one up are never touched
-  bool has_copies;
+  u32 used_vgprs;     // registers from this one up are never touched
+  u64 named_agprs[8]; // a bit for each, by its place among the vector registers
+  bool has_copies, sets_priority;
+
   struct synchronisation uses; // left to whoever studies the program
   function_study *study;
   const u64 *unwritten_at_entry; // belongs to the checker of doubtful values

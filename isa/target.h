@@ -3,7 +3,7 @@
 
 #include "support/base.h"
 
-// The instruction set. Only decoding asks for it; `.ci/lint data` sees to that.
+// The instruction set. Only decoding, and the faults that encode instructions, ask for it.
 enum generation { GFX9 = 90, GFX11 = 110, GFX12 = 120, GFX12_5 = 125 };
 
 // How far an access is coherent, or a cache operation reaches.

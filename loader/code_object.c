@@ -134,7 +134,8 @@ static bool read_descriptor(struct reading *reading, struct kernel *kernel, cons
   kernel->descriptor_address = symbol->address;
   kernel->entry = symbol->address + (u64)kernel->descriptor.kernel_code_entry_byte_offset;
   kernel->dynamic_stack |= object->version >= 5 && kernel->descriptor.kernel_code_properties & USES_DYNAMIC_STACK;
-  if (!kernel->has_metadata) kernel->kernarg_size = kernel->descriptor.kernarg_size;
+  if (!kernel->argument_count) kernel->kernarg_size = MAX(kernel->kernarg_size, kernel->descriptor.kernarg_size);
+  kernel->has_unlisted_arguments = !kernel->argument_count && kernel->kernarg_size;
   if (!kernel->max_block) kernel->max_block = MAX_BLOCK;
   if (kernel->entry % 4 || kernel->entry - object->text_address >= object->text_size)
     return fail(reading->error, "the entry of kernel '%.200s' is not an instruction's address", kernel->name);

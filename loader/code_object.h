@@ -39,7 +39,8 @@ struct kernel {
   // Taken to be linked with libclc, which reads the dimensions and the global offset as the first four hidden words,
   // whatever the metadata says lies there.
   bool has_mesa_arguments;
-  bool has_metadata;                  // hand-written assembly may have only a descriptor, and then lists no arguments
+  bool has_metadata;                  // hand-written assembly may have only a descriptor
+  bool has_unlisted_arguments;        // it has room for some, and the file does not say what they are
   bool is_constructor, is_destructor; // of device variables: a runtime runs these, once, on one work-item
 };
 
@@ -88,8 +89,11 @@ u32 code_object_symbols_up_to(const struct code_object *object, u64 address); //
 struct source_frame {
   const char *function, *file, *directory; // "" where unknown; a relative `file` is found from `directory`
   u32 line, column;
+  bool is_near; // the instruction has no line, and this is that of the nearest
 };
 
 // The source position of an instruction, then each place that it was inlined into. Returns how many were stored:
 // none without line tables. The texts live as long as the object. Not for two threads at once.
 u32 code_object_locate(struct code_object *object, u64 address, struct source_frame *frames, u32 capacity);
+// From the metadata, or else from full debug information; NULL if neither has it.
+const char *kernel_argument_name(struct code_object *object, const struct kernel *kernel, u32 index);

@@ -8,7 +8,7 @@
 
 enum { MAX_NESTING = 256 };
 
-struct unit {
+struct compile_unit {
   Dwarf_Die die;
   bool indexed;
 };
@@ -24,7 +24,7 @@ struct debug_info {
   u8 *bytes; // a copy, because libelf rewrites the header of a section that it decompresses
   Elf *elf;
   Dwarf *dwarf;
-  VEC(struct unit) units;
+  VEC(struct compile_unit) units;
   size_t last_unit;     // that held an address
   struct map scopes;    // from a DIE's offset to its scope_ranges
   struct map functions; // from the address of its first instruction to its Dwarf_Die
@@ -38,7 +38,7 @@ static struct debug_info *debug_info_open(const struct code_object *object) {
   info->dwarf = dwarf_begin_elf(info->elf, DWARF_C_READ, NULL);
   Dwarf_Die die;
   for (Dwarf_CU *unit = NULL; info->dwarf && dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-    if (die.addr) VEC_PUSH(&info->units, (struct unit){.die = die});
+    if (die.addr) VEC_PUSH(&info->units, (struct compile_unit){.die = die});
   return info;
 }
 
@@ -124,7 +124,7 @@ static struct source_frame frame_at(Dwarf_Die *unit, const char *file, u32 line,
   file = or_empty(file);
   if (length && strncmp(file, directory, length) == 0 && file[length] == '/') file += length + 1;
   while (strncmp(file, "./", 2) == 0) file += 2;
-  return (struct source_frame){"", file, directory, line, column};
+  return (struct source_frame){"", file, directory, line, column, false};
 }
 
 static struct source_frame call_site_of(Dwarf_Die *unit, Dwarf_Die *call) {
@@ -141,7 +141,22 @@ static const char *name_of_symbol(struct code_object *object, const struct symbo
   return map_get(names, symbol->address);
 }
 
-static u32 locate_in(struct code_object *object, struct unit *unit, u64 address, struct source_frame *frames,
+// LLVM gives line 0 to code that it has merged or moved. The nearest instruction of the same call has a line to go by.
+static void take_nearest_line(Dwarf_Die *unit, Dwarf_Die *scope, u64 address, struct source_frame *frame) {
+  enum { FARTHEST = 256 };
+  for (i64 distance = 4; distance <= FARTHEST && !frame->line; distance = distance > 0 ? -distance : 4 - distance) {
+    Dwarf_Line *row =
+        dwarf_haspc(scope, address + (u64)distance) == 1 ? dwarf_getsrc_die(unit, address + (u64)distance) : NULL;
+    int line;
+    if (!row || dwarf_lineno(row, &line) || !line ||
+        strcmp(frame_at(unit, dwarf_linesrc(row, NULL, NULL), 0, 0).file, frame->file) != 0)
+      continue;
+    frame->line = (u32)line;
+    frame->is_near = true;
+  }
+}
+
+static u32 locate_in(struct code_object *object, struct compile_unit *unit, u64 address, struct source_frame *frames,
                      u32 capacity) {
   Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
   int line, column;
@@ -153,10 +168,12 @@ static u32 locate_in(struct code_object *object, struct unit *unit, u64 address,
   if (!unit->indexed) index_functions(object, &unit->die, 0);
   unit->indexed = true;
   const Dwarf_Die *function = map_get(&object->debug_info->functions, symbol->address);
+  if (!function) take_nearest_line(&unit->die, &unit->die, address, frames);
   if (!function) return frames[0].function = name_of_symbol(object, symbol), 1;
 
   Dwarf_Die calls[MAX_NESTING];
   u32 depth = find_calls(object->debug_info, function, address, calls), count = MIN(depth, capacity);
+  take_nearest_line(&unit->die, &calls[depth - 1], address, frames);
   for (u32 i = 0; i < count; i++) {
     if (i) frames[i] = call_site_of(&unit->die, &calls[depth - i]);
     frames[i].function = or_empty(dwarf_diename(&calls[depth - i - 1]));
@@ -170,11 +187,24 @@ u32 code_object_locate(struct code_object *object, u64 address, struct source_fr
   // clang writes no .debug_aranges, so each unit is asked, starting with the last that answered.
   struct debug_info *info = object->debug_info;
   for (size_t i = 0; i < info->units.count; i++) {
-    struct unit *unit = &info->units.items[(info->last_unit + i) % info->units.count];
+    struct compile_unit *unit = &info->units.items[(info->last_unit + i) % info->units.count];
     u32 count = dwarf_haspc(&unit->die, address) == 1 ? locate_in(object, unit, address, frames, capacity) : 0;
     if (!count) continue;
     info->last_unit = (size_t)(unit - info->units.items);
     return count;
   }
   return 0;
+}
+
+const char *kernel_argument_name(struct code_object *object, const struct kernel *kernel, u32 index) {
+  if (*kernel->arguments[index].name) return kernel->arguments[index].name;
+  struct source_frame frame;
+  Dwarf_Die die, *function = code_object_locate(object, kernel->entry, &frame, 1)
+                                 ? map_get(&object->debug_info->functions, kernel->entry)
+                                 : NULL;
+  const char *name = NULL;
+  u32 count = 0;
+  for (int end = !function || dwarf_child(function, &die); !end; end = dwarf_siblingof(&die, &die))
+    if (dwarf_tag(&die) == DW_TAG_formal_parameter && count++ == index) name = dwarf_diename(&die);
+  return count == kernel->explicit_count ? name : NULL;
 }

@@ -5,7 +5,7 @@
 #include <msgpack.h>
 #include <string.h>
 
-enum { NT_AMDGPU_METADATA = 32 };
+enum { NT_AMDGPU_METADATA = 32, MOST_PADDING = 256 };
 
 static bool text_is(const msgpack_object *value, const char *text) {
   return value->type == MSGPACK_OBJECT_STR && value->via.str.size == strlen(text) &&
@@ -49,7 +49,8 @@ static bool read_triple(struct reading *reading, const msgpack_object *map, cons
   return true;
 }
 
-static bool read_argument(struct reading *reading, const msgpack_object *map, const struct kernel *kernel,
+static bool read_argument(struct reading *reading, const msgpack_object *map, struct kernel *kernel,
+
                           struct kernel_argument *argument) {
   argument->name = as_text(reading, member(map, ".name"));
   argument->type_name = as_text(reading, member(map, ".type_name"));
@@ -61,8 +62,10 @@ static bool read_argument(struct reading *reading, const msgpack_object *map, co
       !read_number(reading, map, ".size", &argument->size) ||
       !read_number(reading, map, ".pointee_align", &argument->pointee_align))
     return false;
-  if (!range_fits(argument->offset, argument->size, kernel->kernarg_size))
+  // Hand-written metadata may list padding past the size that it states, and AMD's runtime takes that.
+  if (!range_fits(argument->offset, argument->size, (u64)kernel->kernarg_size + MOST_PADDING))
     return fail(reading->error, "it lies outside the %u bytes of .kernarg_segment_size", kernel->kernarg_size);
+  kernel->kernarg_size = (u32)MIN(MAX(kernel->kernarg_size, (u64)argument->offset + argument->size), UINT32_MAX);
   return true;
 }
 

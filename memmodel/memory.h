@@ -15,6 +15,9 @@ struct allocation {
   u8 *host;          // NULL once freed
   u64 writable_from; // an offset; the bytes before it are read-only
   char *name;
+  u64 allocated_at, freed_at; // see consan_set_origin
+  bool is_image;              // of a code object
+
   bool host_visible;         // the caller's own memory, which it may change at any time
   bool unchecked;            // no race is reported in it
   bool uninitialized;        // it began with no defined contents

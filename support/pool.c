@@ -16,7 +16,7 @@
 
 enum { OPEN = 1 << 30, SPINS = 4000 };
 
-struct member {
+struct pool_member {
   _Alignas(64) atomic_uint next_item;
   u32 end_item;
   struct pool *pool;
@@ -33,7 +33,7 @@ struct pool {
   void *context;
   pid_t owner;
   u32 count;
-  struct member members[]; // the first is the caller
+  struct pool_member members[]; // the first is the caller
 };
 
 static int read_clock(UNUSED const struct ck_ec_ops *ops, struct timespec *now) {
@@ -60,7 +60,7 @@ static bool join_in(struct pool *pool) {
 }
 
 static void *serve(void *argument) {
-  const struct member *member = argument;
+  const struct pool_member *member = argument;
   struct pool *pool = member->pool;
   for (;;) {
     u32 started = ck_ec32_value(&pool->started);
@@ -80,7 +80,7 @@ u32 pool_size_for(u32 wanted) {
 }
 
 struct pool *pool_create(u32 threads) {
-  size_t bytes = sizeof(struct pool) + threads * sizeof(struct member);
+  size_t bytes = sizeof(struct pool) + threads * sizeof(struct pool_member);
   struct pool *pool = allocate_aligned(bytes);
   pool->owner = getpid();
   // Signals are for the program's own threads.
@@ -88,8 +88,8 @@ struct pool *pool_create(u32 threads) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   for (pool->count = 1; pool->count < threads; pool->count++) {
-    struct member *member = &pool->members[pool->count];
-    *member = (struct member){.pool = pool, .number = pool->count};
+    struct pool_member *member = &pool->members[pool->count];
+    *member = (struct pool_member){.pool = pool, .number = pool->count};
     if (pthread_create(&member->thread, NULL, serve, member)) break;
     pthread_setname_np(member->thread, "consan-emu"); // the HIP library tells ours from the program's
   }
@@ -126,7 +126,7 @@ static void take_items(void *context, u32 worker) {
   const struct sharing *sharing = context;
   struct pool *pool = sharing->pool;
   for (u32 i = 0; i < pool->count; i++) {
-    struct member *member = &pool->members[(worker + i) % pool->count];
+    struct pool_member *member = &pool->members[(worker + i) % pool->count];
     for (u32 item; member->next_item < member->end_item && (item = member->next_item++) < member->end_item;)
       sharing->each(sharing->context, item, worker);
   }

@@ -50,11 +50,10 @@ static struct origin origin_of_load(const struct followed_group *group, const st
     const struct origin *stored =
         allocation ? NULL : map_get(&group->origins, dword_key(access->space, event->event.wave, address));
     take_worse(&worst, stored
-                           ?: &(struct origin){access->insn, allocation ? allocation->name : NULL,
-                                               address - (allocation ? allocation->address : 0),
-                                               may_be_padding(group, event, (u32)lane, doubtful[lane]) ? FROM_PADDING
-                                                                                                       : FROM_MEMORY,
-                                               access->space, (u8)event->event.wave, (u8)lane, false});
+                           ?: &(struct origin){
+                                  access->insn, allocation, address - (allocation ? allocation->address : 0),
+                                  may_be_padding(group, event, (u32)lane, doubtful[lane]) ? FROM_PADDING : FROM_MEMORY,
+                                  access->space, (u8)event->event.wave, (u8)lane, false});
     if (worst.kind >= FROM_MEMORY) break;
   }
   return worst;

@@ -118,9 +118,8 @@ static void on_atomic(struct note *note, const struct piece *piece) {
     struct moment moment = own->moment;
     moment.address = address;
     report_doubt(own->context,
-                 &(struct origin){own->site.insn, piece->allocation->name, address - piece->allocation->address,
-                                  FROM_MEMORY, SPACE_GLOBAL, (u8)own->site.wave, (u8)(piece->lane + at / own->bytes),
-                                  false},
+                 &(struct origin){own->site.insn, piece->allocation, address - piece->allocation->address, FROM_MEMORY,
+                                  SPACE_GLOBAL, (u8)own->site.wave, (u8)(piece->lane + at / own->bytes), false},
                  own->site, moment, 1, "is updated by an atomic");
   }
   on_store(note, piece);
@@ -167,7 +166,7 @@ static void warn_of_unwritten(const struct check_context *context, const struct 
           .detail = "That is harmless if the host does not use them.",
           .fix = "let the kernel write every element, fill the buffer first, or copy only what has been written",
           .space = space_name(SPACE_GLOBAL),
-          .buffer = piece->allocation->name,
+          .buffer = piece->allocation,
           .offset = (i64)(piece->address + first - piece->allocation->address)});
 }
 

@@ -14,9 +14,9 @@ enum origin_kind {
 };
 
 struct origin {
-  const struct insn *insn; // that read them
-  const char *buffer;      // its name, in global memory
-  u64 place;               // the offset in the buffer or the space; the register's bit; or the suspect's pair
+  const struct insn *insn;         // that read them
+  const struct allocation *buffer; // in global memory
+  u64 place;                       // the offset in the buffer or the space; the register's bit; or the suspect's pair
   u8 kind, space, wave, lane;
   bool is_computed; // arithmetic has spread them; otherwise they have only been moved, masked and shifted
 };

@@ -10,7 +10,7 @@
 enum { CELL = 4, LINE_CELLS = 8 };
 
 // One access. Those to global memory are notes, and live until the commit.
-struct watch {
+struct value_watch {
   const struct insn *insn;
   u64 serial;
   u64 start, end; // on the workgroup's clock
@@ -20,7 +20,7 @@ struct watch {
 
 struct global_watch {
   struct note note;
-  struct watch watch;
+  struct value_watch watch;
   struct collider *collider;
   struct global_watch *earlier; // of the same wave
   struct moment moment;
@@ -86,7 +86,7 @@ static void fire(const struct collider *collider, const struct site sites[2], st
                                  .message = "another wave changed this value just after it was used",
                                  .fix = "order the two accesses; --engine inline-shadow tells what is missing",
                                  .space = space_name(allocation ? SPACE_GLOBAL : SPACE_LDS),
-                                 .buffer = allocation ? allocation->name : NULL,
+                                 .buffer = allocation,
                                  .offset = (i64)(moment.address - (allocation ? allocation->address : 0))});
 }
 
@@ -124,7 +124,7 @@ static void visit_lds_lane(struct collider_group *group, const struct access_eve
   }
 }
 
-static bool collides(const struct watch *watch, const struct watch *write) {
+static bool collides(const struct value_watch *watch, const struct value_watch *write) {
   if (watch->serial != write->serial) return !watch->was_released;
   return watch->wave != write->wave && write->start <= watch->end;
 }
@@ -152,7 +152,7 @@ static void visit_piece(struct note *note, const struct piece *piece) {
         own->watch.kind == ACCESS_STORE ? bytes_changed(index, bytes, piece->address, piece->before, piece->after) : 0;
     u8 lane = (u8)(piece->lane + (MAX(index * CELL, piece->address) - piece->start) / own->lane_bytes);
     for (__typeof__(&cell->watches[0]) entry = cell->watches; entry < cell->watches + 2 && entry->of; entry++) {
-      const struct watch *watch = &entry->of->watch;
+      const struct value_watch *watch = &entry->of->watch;
       if (own->acquires && watch->kind == ACCESS_STORE) entry->bytes = 0;
       if (!(entry->bytes & changed) || !collides(watch, &own->watch)) continue;
       struct site sites[] = {{access_role(watch->kind), watch->insn, watch->serial, watch->wave, entry->lane, 0},

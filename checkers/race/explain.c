@@ -3,11 +3,13 @@
 
 #include "checkers/advice.h"
 #include "checkers/guesses/guesses.h"
+#include "support/hash.h"
 
 struct explanation {
   struct access_pair pair;
   enum cause cause;
   const struct program *program; // of either access, or NULL
+  bool line_was_loaded;
 };
 
 static const char *role_of(const struct access_record *record) {
@@ -56,13 +58,18 @@ static void explain_in_flight(struct finding *finding, struct arena *arena, cons
                    earlier->traits & TRAIT_ASYNC ? "" : fence_advice(program, arena, true, scope_between(pair)));
 }
 
-static void explain_not_invalidated(struct finding *finding, struct arena *arena, const struct access_pair *pair) {
+static void explain_not_invalidated(struct finding *finding, struct arena *arena, const struct access_pair *pair,
+                                    bool line_was_loaded) {
   const struct memory_rules *rules = pair->later->rules->memory;
   enum scope scope = scope_between(pair);
   bool is_scalar = stale_cache(pair) == CACHE_SCALAR;
   finding->message = arena_format(arena, "the %s may get a stale line from %s", role_of(&pair->later->record),
                                   is_scalar ? "the scalar cache" : "a cache");
-  finding->detail = "The write has been released, but the reader's caches were not invalidated after it synchronised.";
+  finding->detail = arena_format(
+      arena, "The write has been released, but the reader's caches were not invalidated after it synchronised. %s",
+      line_was_loaded
+          ? "A wave of this launch had loaded that line earlier, so a cache can hold it."
+          : "No wave of this launch had loaded that line earlier, so this launch is likely to work by luck.");
   const struct program *program = pair->later->record.insn->program;
   finding->fix = is_scalar ? advice(program, ADVISE_SCALAR_INVALIDATE)
                            : arena_format(arena, "wait for the synchronising read, then %s%s",
@@ -84,7 +91,9 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
   const struct program *program = explanation->program;
   switch (explanation->cause) {
   case IN_FLIGHT: explain_in_flight(finding, arena, &explanation->pair); return;
-  case NOT_INVALIDATED: explain_not_invalidated(finding, arena, &explanation->pair); return;
+  case NOT_INVALIDATED:
+    explain_not_invalidated(finding, arena, &explanation->pair, explanation->line_was_loaded);
+    return;
   case NOT_WRITTEN_BACK: explain_not_written_back(finding, arena, program); return;
   case NARROW_SCOPE:
     finding->message = "these two atomic accesses are not coherent as far apart as their waves are";
@@ -151,6 +160,17 @@ static bool is_only_a_warning(const struct access_pair *pair, enum cause cause) 
          (cause == IN_FLIGHT && (earlier->traits & (TRAIT_SCALAR | TRAIT_WRITES)) == TRAIT_SCALAR);
 }
 
+// 0 where a barrier is missing, which only all the pairs together can place.
+static u64 mend_of(const struct race_tally *tally, const struct access_record *later, const struct site *chain,
+                   u32 links, const struct allocation *allocation) {
+  const struct access_record *earlier = &tally->earlier;
+  if (links) return chain[tally->cause == NOT_INVALIDATED ? links - 1 : 0].insn->address;
+  if (tally->other_work) return 1;
+  if (tally->cause == LOST_UPDATE) return (earlier->traits & TRAIT_WRITES ? earlier : later)->insn->address;
+  if (tally->cause == IN_FLIGHT) return 1 + earlier->queue;
+  return earlier->group == later->group ? 0 : fnv1a(allocation->name, strlen(allocation->name));
+}
+
 void report_race(struct findings *findings, struct heap_cursor *cursor, const struct current_access *current,
                  const struct race_tally *tally, const struct allocation *allocation) {
   static const char *const names[] = {[NO_SYNC] = "no-sync",
@@ -164,11 +184,15 @@ void report_race(struct findings *findings, struct heap_cursor *cursor, const st
                                       [ONLY_VOLATILE] = "no-sync"};
   const struct access_record *earlier = &tally->earlier, *later = &current->record;
   const struct insn *insn = earlier->insn ?: later->insn;
-  struct explanation explanation = {
-      {current, earlier, tally->other_work, cursor, false}, tally->cause, insn ? insn->program : NULL};
+  struct explanation explanation = {{current, earlier, tally->other_work, cursor, false},
+                                    tally->cause,
+                                    insn ? insn->program : NULL,
+                                    tally->line_was_loaded};
   struct site chain[2], sites[] = {site_of(earlier, role_of(earlier), earlier->insn, (i32)tally->earlier_lane),
                                    site_of(later, role_of(later), later->insn, __builtin_ctzll(tally->lanes))};
+  u32 links = find_chain(&explanation.pair, tally->cause, chain);
   findings_add(findings, &(struct finding){.kind = "race",
+                                           .mend = mend_of(tally, later, chain, links, allocation),
                                            .cause = names[tally->cause],
                                            .is_warning = is_only_a_warning(&explanation.pair, tally->cause),
                                            .may_be_harmless = suspect_of(&explanation.pair),
@@ -177,9 +201,9 @@ void report_race(struct findings *findings, struct heap_cursor *cursor, const st
                                            .sites = sites,
                                            .site_count = 2,
                                            .chain = chain,
-                                           .chain_count = find_chain(&explanation.pair, tally->cause, chain),
+                                           .chain_count = links,
                                            .space = space_name(current->rules->space),
-                                           .buffer = allocation ? allocation->name : NULL,
+                                           .buffer = allocation,
                                            .offset = (i64)(tally->address - (allocation ? allocation->address : 0)),
                                            .describe = describe,
                                            .context = &explanation});

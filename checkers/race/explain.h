@@ -10,6 +10,7 @@ struct race_tally {
   u64 lanes;   // of the current access
   u64 address; // of the first byte
   u32 earlier_lane;
+  bool line_was_loaded;
 };
 
 // `allocation` is NULL for LDS.

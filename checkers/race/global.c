@@ -6,6 +6,8 @@
 
 enum { LEAST_LOGGING_GROUPS = 16 }; // a smaller launch would not repay a log of reads
 
+enum { CACHE_LINE = 128 };
+
 struct race_note {
   struct note note;
   struct global_checker *checker;
@@ -38,6 +40,8 @@ static u64 page_of(const struct shadow *shadow, u64 address) {
 }
 static u64 page_count(const struct shadow *shadow) { return shadow->line_count * LINE_BYTES / SHARD_BYTES + 2; }
 
+static u64 shadow_bytes(const struct shadow *shadow) { return shadow->line_count * (sizeof(cell) + 1) + 1; }
+
 void global_on_allocate(struct global_checker *checker, struct allocation *allocation) {
   if (allocation->unchecked) return;
   struct buffer_shadow *buffer = allocation->shadow[checker->context->slot] = NEW(struct buffer_shadow);
@@ -45,7 +49,7 @@ void global_on_allocate(struct global_checker *checker, struct allocation *alloc
   buffer->allocation = allocation;
   shadow->first_line = allocation->address / LINE_BYTES;
   shadow->line_count = divide_up(round_up(allocation->address + allocation->bytes, 4), LINE_BYTES) - shadow->first_line;
-  shadow->lines = pages_allocate(shadow->line_count * sizeof(cell));
+  shadow->lines = pages_allocate(shadow_bytes(shadow));
   if (!shadow->lines) out_of_memory();
   shadow->touched_pages = allocate(page_count(shadow));
   map_put(&checker->buffers, allocation->address, buffer);
@@ -63,7 +67,7 @@ void global_on_free(struct global_checker *checker, struct allocation *allocatio
       shadow_set_line(writer, line, 0);
   }
   map_remove(&checker->buffers, allocation->address);
-  pages_free(shadow->lines, shadow->line_count * sizeof(cell));
+  pages_free(shadow->lines, shadow_bytes(shadow));
   free(shadow->touched_pages);
   read_log_destroy(buffer->log);
   VEC_FREE(&buffer->writers);
@@ -90,9 +94,20 @@ static NOINLINE void keep_overwritten(struct global_checker *checker, const stru
         write->record.number == current->record.number)
       continue;
     const struct clock *sent = write ? released_by(&checker->writers->history.cursor, write) : NULL;
-    if (sent) map_put(&checker->overwritten, address, sent);
-    else if (map_get(&checker->overwritten, address)) map_remove(&checker->overwritten, address);
+    map_remove(&checker->overwritten, address);
+    map_remove(&checker->overwritten, address | FOR_OWN_WORK);
+    if (sent)
+      map_put(&checker->overwritten, address | (releases_to_other_works(&write->record) ? 0 : FOR_OWN_WORK), sent);
   }
+}
+
+// Each cache line has a byte after the shadow's cells, which holds a tag of the last launch to have loaded it.
+static bool note_load(const struct shadow *shadow, const struct work *work, const struct piece *piece) {
+  u8 tag = (u8)(work->number % 255 + 1), *tags = (u8 *)(shadow->lines + shadow->line_count);
+  u64 base = shadow->first_line * LINE_BYTES / CACHE_LINE, first = piece->address / CACHE_LINE - base;
+  bool was_loaded = tags[first] == tag;
+  memset(tags + first, tag, (piece->address + piece->bytes - 1) / CACHE_LINE - base - first + 1);
+  return was_loaded;
 }
 
 ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct current_access *current,
@@ -100,7 +115,10 @@ ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct curr
   struct shadow *shadow = piece->allocation->shadow[checker->context->slot];
   struct shadow_writer *writer = writer_at(checker, shadow, piece->address);
   if (UNLIKELY(checker->context->loads_may_be_stale) && piece->after) keep_overwritten(checker, shadow, current, piece);
+  writer->history.line_was_loaded =
+      !current->rules->is_isolated && !piece->after && note_load(shadow, current->rules->work, piece);
   shadow_access(shadow, writer, current,
+
                 &(struct touched_bytes){piece->address, piece->address + piece->bytes,
                                         piece->start - (u64)piece->lane * current->record.bytes, piece->before,
                                         piece->after, piece->allocation});

@@ -101,8 +101,13 @@ static void tally_race(struct cell_update *update, const struct access_pair *pai
     tally = writer->tallies;
   }
   if (tally == writer->tallies + writer->tally_count) {
-    *tally = (struct race_tally){*earlier, pair->other_work, cause,
-                                 0,        update->address,  lane_at(update->address, list >> ORIGIN_SHIFT, earlier)};
+    *tally = (struct race_tally){*earlier,
+                                 pair->other_work,
+                                 cause,
+                                 0,
+                                 update->address,
+                                 lane_at(update->address, list >> ORIGIN_SHIFT, earlier),
+                                 writer->line_was_loaded};
     writer->tally_count++;
   }
   tally->lanes |= low_bits(last + 1) & ~low_bits(first);
@@ -265,6 +270,7 @@ static const struct clock *sent_by(const struct cell_update *update, struct hist
       own && mode != JUDGE_SILENT_WRITE; // nobody can tell that an atomic which changed nothing has happened
   // A release carries all the earlier works of its own stream.
   bool continues = newest && newest->sent[0] &&
+                   (releases_to_other_works(&newest->record) || work_has(current->rules->work, newest->record.group)) &&
                    !(adds_release && has_one_stream(update) && relation_of(update, &newest->record) >= BEFORE);
   const struct clock *earlier = continues ? released_by(cursor, newest) : NULL;
   if (continues && !update->has_raced) {

@@ -67,6 +67,8 @@ struct history_writer {
   struct access_key sole_key;
   const struct history_entry *sole;
   VEC(cell) kept;
+  bool line_was_loaded; // by the launch of the access that is being judged
+
   u32 tally_count;
   struct race_tally tallies[TALLIES];
 };

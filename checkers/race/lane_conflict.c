@@ -138,6 +138,7 @@ static void report_conflict(const struct check_context *context, const struct ac
       .kind = "race",
       .cause = values ? "lane-conflict" : "lost-update",
       .is_warning = conflict->is_rounding,
+      .mend = values ? 0 : access->insn->address,
       .may_be_harmless = access->space == SPACE_LDS,
       .moment = group_now(event->event.group),
       .count = conflict->count,
@@ -148,7 +149,7 @@ static void report_conflict(const struct check_context *context, const struct ac
                  : "lanes of one wave load this word and store what they made of it, so all updates but one are lost",
       .fix = advice(access->insn->program, values ? ADVISE_ONE_WRITER : ADVISE_ATOMIC_UPDATE),
       .space = space_name(access->space),
-      .buffer = event->allocation ? event->allocation->name : NULL,
+      .buffer = event->allocation,
       .offset = (i64)(address - (event->allocation ? event->allocation->address : 0))};
   char detail[256];
   if (conflict->is_rounding) {

@@ -112,6 +112,11 @@ static inline bool may_release(u16 traits) {
   return traits & TRAIT_WRITES && traits & (TRAIT_SCOPE | TRAIT_READS | TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG);
 }
 
+// A store that is at most an atomic of workgroup scope starts no chain that leads to another launch.
+static inline bool releases_to_other_works(const struct access_record *write) {
+  return !write->insn || may_release(write->traits & ~TRAIT_MAY_SET_FLAG);
+}
+
 // In place: a record that is built field by field is slow to copy at once.
 ALWAYS_INLINE void fill_record(struct access_record *record, const struct event *event, const struct access *access) {
   const struct insn *insn = access->insn;

@@ -110,7 +110,7 @@ static void see_write(struct sync_group *group, const struct event *event, struc
     enum relation relation = relation_to(&writer->relations, writer->order->list, work, record->group);
     // An earlier work's atomic may pass on the release of a concurrent one.
     if (relation >= BEFORE && !(is_atomic(record) && writer->order->list->many_streams)) return;
-    if (!may_release(record->traits & ~TRAIT_MAY_SET_FLAG) && record->insn) return;
+    if (!releases_to_other_works(record)) return;
     if (relation == CONCURRENT && is_isolated(writer->relations.other))
       stream_order_note_read(writer->order, writer->relations.other);
   }
@@ -119,6 +119,11 @@ static void see_write(struct sync_group *group, const struct event *event, struc
   if (!write->sent[0] || is_own_store) return;
   observe(write);
   see_release(group, released_by(&writer->cursor, write), carried);
+}
+
+static void *overwritten_release(const struct sync_group *group, const struct map *overwritten, u64 address) {
+  struct clock *local = map_get(overwritten, address | FOR_OWN_WORK);
+  return local && work_has(group->info->work, local->group) ? local : map_get(overwritten, address);
 }
 
 void sync_acquire(struct sync_group *group, const struct event *event, const struct access *access,
@@ -133,7 +138,8 @@ void sync_acquire(struct sync_group *group, const struct event *event, const str
   EACH_BIT (lane, access->lanes & ~access->repeats)
     for (u64 address = access->base + access->offset[lane], end = address + access->bytes; address < end;) {
       bool is_stale = stale_lanes >> lane & 1;
-      void *source = is_stale ? map_get(overwritten, address++) : shadow_newest_write(shadow, &address);
+      void *source =
+          is_stale ? overwritten_release(group, overwritten, address++) : shadow_newest_write(shadow, &address);
       if (source && source != last && is_stale) see_release(group, source, &pending.clocks);
       else if (source && source != last) see_write(group, event, source, &pending.clocks);
       last = source;

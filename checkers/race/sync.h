@@ -51,6 +51,9 @@ void sync_on_cache(struct sync_group *group, const struct event *event);
 bool sync_on_barrier(struct sync_group *group, struct sync_group *leader, const struct barrier_event *event);
 void sync_on_wave_end(struct sync_group *group, const struct event *event);
 
+// Marks the address in `overwritten` of a release that goes to no other work.
+#define FOR_OWN_WORK (1ULL << 63)
+
 // Reads-from: the read will bring its wave what the writes that it sees have released. Those are the newest in the
 // shadow, but for `stale_lanes`, which see what `overwritten` has for their addresses.
 void sync_acquire(struct sync_group *group, const struct event *event, const struct access *access,

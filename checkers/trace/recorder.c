@@ -21,12 +21,12 @@ struct recorder {
   VEC(u64) works; // their first workgroups
   bool is_in_round;
   u64 last_copy, notes;
-  const struct place *last_place;
+  const struct recorded_group *last_place;
   u64 last_wave, last_round;
   u64 last_note, last_address; // of pieces
 };
 
-struct place {
+struct recorded_group {
   struct recorder *recorder;
   struct group_info *info;
   u32 number;
@@ -220,7 +220,7 @@ static void enter_round(struct recorder *recorder) {
 
 static void *create_group(void *self, struct group_info *info) {
   struct recorder *recorder = self;
-  struct place *place = allocate_aligned(sizeof *place);
+  struct recorded_group *place = allocate_aligned(sizeof *place);
   place->recorder = recorder;
   place->info = info;
   place->number = recorder->places++;
@@ -235,7 +235,7 @@ static void *create_group(void *self, struct group_info *info) {
 }
 
 static void destroy_group(void *state) {
-  struct place *place = state;
+  struct recorded_group *place = state;
   start(place->recorder, RECORD_DESTROY_PLACE);
   put(place->recorder, place->number);
   place->recorder->last_place = NULL;
@@ -243,7 +243,7 @@ static void destroy_group(void *state) {
 }
 
 static void begin_group(void *state) {
-  struct place *place = state;
+  struct recorded_group *place = state;
   enter_round(place->recorder);
   start(place->recorder, RECORD_BEGIN_GROUP);
   PUT(place->recorder, place->number, place->info->serial, place->info->round, place->info->waves);
@@ -252,7 +252,7 @@ static void begin_group(void *state) {
 }
 
 static void on_committed(void *state) {
-  struct place *place = state;
+  struct recorded_group *place = state;
   start(place->recorder, RECORD_COMMITTED);
   put(place->recorder, place->number);
 }
@@ -266,7 +266,7 @@ static void on_round(void *self) {
   catch_up(recorder);
 }
 
-static struct recorder *put_event(struct place *place, enum record_kind record, const struct event *event) {
+static struct recorder *put_event(struct recorded_group *place, enum record_kind record, const struct event *event) {
   struct recorder *recorder = place->recorder;
   enter_round(recorder);
   u64 insn = define_insn(recorder, event->insn);
@@ -343,7 +343,7 @@ static void on_wave_end(void *state, const struct event *event) { put_event(stat
 
 static void on_barrier(void *state, const struct barrier_event *event) {
   struct recorder *recorder = put_event(state, RECORD_BARRIER, &event->event);
-  PUT(recorder, event->stage, event->barrier, ((const struct place *)event->leader)->number);
+  PUT(recorder, event->stage, event->barrier, ((const struct recorded_group *)event->leader)->number);
 }
 
 void recorder_add_dispatch(void *self, const struct traced_dispatch *dispatch) {

@@ -8,13 +8,13 @@
 enum { FIRST_VGPR = 256, FIRST_SLOT = 4096, MAX_SLOT = 1 << 24 };
 
 enum guess_kind { GUESS_LATER, GUESS_NONE, GUESS_NUMBER, GUESS_PRIVATE }; // the last: the high word of a stack address
-struct guess {
+struct assumed_value {
   u32 kind, number;
 };
 
 // What only the building needs to know of a value.
 struct draft {
-  struct guess guess;
+  struct assumed_value guess;
   u32 location, whole, lane; // a phi is of a location, or of one lane of the phi `whole`
   u32 same;                  // what a dropped phi stands for
   u32 next_phi;              // of its node

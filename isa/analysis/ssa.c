@@ -35,10 +35,10 @@ u32 ssa_constant(struct builder *b, u32 number) {
 }
 
 static u32 entry_value(struct builder *b, u32 location) {
-  struct guess guess = {GUESS_NONE, 0};
+  struct assumed_value guess = {GUESS_NONE, 0};
   if (location == SGPR_PRIVATE_BASE + 1 || location == SGPR_FLAT_SCRATCH_BASE + 1) guess.kind = GUESS_PRIVATE;
   if (location == SGPR_FLAT_SCRATCH_BASE) guess.kind = GUESS_NUMBER;
-  if (location == STACK_POINTER) guess = (struct guess){GUESS_NUMBER, MAX_SLOT / 2};
+  if (location == STACK_POINTER) guess = (struct assumed_value){GUESS_NUMBER, MAX_SLOT / 2};
   return ssa_add_value(b, (struct value){VALUE_ENTRY, .is_steady = true, .is_uniform = location < FIRST_VGPR},
                        (struct draft){.guess = guess});
 }

@@ -13,7 +13,7 @@ bool may_use_stack(const struct flow_graph *graph) {
   return false;
 }
 
-static struct guess guess_of(struct builder *b, u32 id) {
+static struct assumed_value guess_of(struct builder *b, u32 id) {
   u32 source = id;
   while (!b->drafts.items[source].guess.kind) source = ssa_incoming(b, source, 0);
   for (; !b->drafts.items[id].guess.kind; id = ssa_incoming(b, id, 0))
@@ -26,17 +26,17 @@ void guess_result(struct builder *b, u32 first) {
   struct value value = *value_at(b, first);
   u32 sources[3];
   low_sources(b->chains, value.inputs, sources);
-  struct guess x = guess_of(b, sources[0]), y = guess_of(b, sources[1]), z = guess_of(b, sources[2]), low = {0};
+  struct assumed_value x = guess_of(b, sources[0]), y = guess_of(b, sources[1]), z = guess_of(b, sources[2]), low = {0};
   bool known = x.kind == GUESS_NUMBER && y.kind == GUESS_NUMBER;
   if (value.kind == VALUE_SELECT) {
-    struct guess other = value.insn->unit == UNIT_SALU ? y : x;
+    struct assumed_value other = value.insn->unit == UNIT_SALU ? y : x;
     if (other.kind == GUESS_NUMBER && !other.number) low = value.insn->unit == UNIT_SALU ? x : y;
   } else if (known && (value.kind == VALUE_ADD || insn_is(value.insn, CLASS_OR))) {
-    low = (struct guess){GUESS_NUMBER, value.kind == VALUE_ADD ? x.number + y.number : x.number | y.number};
+    low = (struct assumed_value){GUESS_NUMBER, value.kind == VALUE_ADD ? x.number + y.number : x.number | y.number};
   } else if (known && insn_is(value.insn, CLASS_AND)) {
-    low = (struct guess){GUESS_NUMBER, x.number & y.number};
+    low = (struct assumed_value){GUESS_NUMBER, x.number & y.number};
   } else if (known && value.kind == VALUE_SHIFT_ADD) {
-    low = (struct guess){z.kind, (x.number << (y.number & 31)) + z.number};
+    low = (struct assumed_value){z.kind, (x.number << (y.number & 31)) + z.number};
   }
   if (low.kind) b->drafts.items[first].guess = low;
   for (u32 i = 0; i < value.inputs.count && value.insn->operand[0].written; i++)
@@ -51,7 +51,7 @@ bool find_slot(struct builder *b, const struct insn *insn, struct inputs address
   u32 offset = (u32)transfer->offset;
   for (u32 i = address.first; i < address.first + address.count; i++) {
     struct input input = b->chains->inputs.items[i];
-    struct guess guess = guess_of(b, input.value);
+    struct assumed_value guess = guess_of(b, input.value);
     on_stack |= guess.kind == GUESS_PRIVATE;
     if (input.dword) continue;
     known &= guess.kind == GUESS_NUMBER;

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-struct shape {
+struct matrix_shape {
   u32 m, n, k, blocks, lanes;
   u32 scale_depth;   // the values along k that share a scale, or 0
   bool any_format;   // f8f6f4: modifiers give the types
@@ -18,7 +18,7 @@ struct shape {
 };
 
 // Along k, `run` values lie in one lane, then as many in the next group of lanes, and so round the groups.
-struct layout {
+struct matrix_layout {
   u32 run, groups, group_lanes;
   bool crossed; // the four groups are taken in the order 0, 2, 1, 3
 };
@@ -35,10 +35,10 @@ struct choices {
 
 struct family {
   // `depth` counts the values that are stored; `faces_sparse` is for the B of a sparse A.
-  struct layout (*input)(const struct shape *shape, u32 depth, u32 bits, bool faces_sparse);
-  struct spot (*result)(const struct shape *shape, u32 block, u32 row, u32 bits);
+  struct matrix_layout (*input)(const struct matrix_shape *shape, u32 depth, u32 bits, bool faces_sparse);
+  struct spot (*result)(const struct matrix_shape *shape, u32 block, u32 row, u32 bits);
   // Sets the types and signs in the plan, and the rest in `choices`. False for a form that we lack.
-  bool (*take_modifiers)(struct syntax *syntax, const struct shape *shape, struct matrix_plan *plan,
+  bool (*take_modifiers)(struct syntax *syntax, const struct matrix_shape *shape, struct matrix_plan *plan,
                          struct choices *choices);
   bool is_replicated; // each group of 16 lanes has all of A and B, and computes its own rows of D from them
   bool packs_indices; // a lane's sparse indices are for consecutive k, wherever those elements lie
@@ -48,43 +48,46 @@ struct family {
 // Layouts
 
 // An operand of eight registers is laid out as two of four.
-static struct layout mfma_input(const struct shape *shape, u32 depth, u32 bits, bool faces_sparse UNUSED) {
+static struct matrix_layout mfma_input(const struct matrix_shape *shape, u32 depth, u32 bits,
+                                       bool faces_sparse UNUSED) {
   u32 groups = shape->lanes / (shape->m * shape->blocks), run = depth / groups;
-  return (struct layout){run * bits == 256 ? run / 2 : run, groups, shape->lanes / groups, false};
+  return (struct matrix_layout){run * bits == 256 ? run / 2 : run, groups, shape->lanes / groups, false};
 }
 
-static struct spot mfma_result(const struct shape *shape, u32 block, u32 row, u32 bits) {
+static struct spot mfma_result(const struct matrix_shape *shape, u32 block, u32 row, u32 bits) {
   u32 height = bits == 64 ? 1 : 4, groups = shape->lanes / shape->n;
   if (shape->m == 4) return (struct spot){row % height, (row / height * shape->blocks + block) * shape->n};
   u32 stacked = (block * shape->m + row) / height;
   return (struct spot){stacked / groups * height + row % height, stacked % groups * shape->n};
 }
 
-static struct layout gfx11_input(const struct shape *shape UNUSED, u32 depth, u32 bits UNUSED, bool sparse UNUSED) {
-  return (struct layout){depth, 1, 16, false};
+static struct matrix_layout gfx11_input(const struct matrix_shape *shape UNUSED, u32 depth, u32 bits UNUSED,
+                                        bool sparse UNUSED) {
+  return (struct matrix_layout){depth, 1, 16, false};
 }
 
-static struct spot gfx11_result(const struct shape *shape, u32 block UNUSED, u32 row, u32 bits UNUSED) {
+static struct spot gfx11_result(const struct matrix_shape *shape, u32 block UNUSED, u32 row, u32 bits UNUSED) {
   return (struct spot){row * 16 / shape->lanes, row * 16 % shape->lanes};
 }
 
-static struct layout gfx12_input(const struct shape *shape, u32 depth, u32 bits, bool faces_sparse) {
+static struct matrix_layout gfx12_input(const struct matrix_shape *shape, u32 depth, u32 bits, bool faces_sparse) {
   u32 groups = MIN(shape->lanes / 16, depth * bits / 32);
-  if (bits == 16) return (struct layout){faces_sparse ? 8 : 4, groups, 16, false};
-  return (struct layout){depth / groups, groups, 16, groups == 4};
+  if (bits == 16) return (struct matrix_layout){faces_sparse ? 8 : 4, groups, 16, false};
+  return (struct matrix_layout){depth / groups, groups, 16, groups == 4};
 }
 
-static struct spot gfx12_result(const struct shape *shape, u32 block UNUSED, u32 row, u32 bits UNUSED) {
+static struct spot gfx12_result(const struct matrix_shape *shape, u32 block UNUSED, u32 row, u32 bits UNUSED) {
   if (shape->lanes == 64) return (struct spot){row % 4, row / 8 * 16 + row / 4 % 2 * 32};
   return (struct spot){row % 8 + row / 16 * 8, row / 8 % 2 * 16};
 }
 
-static struct layout gfx1250_input(const struct shape *shape UNUSED, u32 depth, u32 bits, bool faces_sparse) {
+static struct matrix_layout gfx1250_input(const struct matrix_shape *shape UNUSED, u32 depth, u32 bits,
+                                          bool faces_sparse) {
   u32 run = bits < 8 ? 32 : MIN(depth / 2, 128 / bits);
-  return (struct layout){faces_sparse ? 2 * run : run, 2, 16, false};
+  return (struct matrix_layout){faces_sparse ? 2 * run : run, 2, 16, false};
 }
 
-static struct place place_in(struct layout layout, u32 k, u32 bits, u32 lanes) {
+static struct place place_in(struct matrix_layout layout, u32 k, u32 bits, u32 lanes) {
   u32 group = k / layout.run % layout.groups, item = k / (layout.run * layout.groups) * layout.run + k % layout.run;
   if (layout.crossed) group = group >> 1 | (group & 1) << 1;
   return (struct place){item * bits / 32 * lanes + group * layout.group_lanes, item * bits % 32};
@@ -111,7 +114,7 @@ static u32 take_choice(struct syntax *syntax, const char *name, const char *cons
   return choice;
 }
 
-static bool take_mfma_modifiers(struct syntax *syntax, const struct shape *shape, struct matrix_plan *plan,
+static bool take_mfma_modifiers(struct syntax *syntax, const struct matrix_shape *shape, struct matrix_plan *plan,
                                 struct choices *choices) {
   u32 cbsz = (u32)take_number(syntax, "cbsz", 0), abid = (u32)take_number(syntax, "abid", 0);
   u32 blgp = (u32)take_number(syntax, "blgp", 0);
@@ -156,7 +159,7 @@ static bool take_wmma_scale(struct syntax *syntax, const char *row_name, const c
   return true;
 }
 
-static bool take_wmma_modifiers(struct syntax *syntax, const struct shape *shape, struct matrix_plan *plan,
+static bool take_wmma_modifiers(struct syntax *syntax, const struct matrix_shape *shape, struct matrix_plan *plan,
                                 struct choices *choices) {
   take_flag(syntax, "matrix_a_reuse"); // hints for a cache
   take_flag(syntax, "matrix_b_reuse");
@@ -192,9 +195,9 @@ static bool take_wmma_modifiers(struct syntax *syntax, const struct shape *shape
 // The plan
 
 // v_KIND[_scale[16]]_RESULT_MxNxK[_BLOCKSb]_A[_B]
-static struct shape read_mnemonic(const char *mnemonic, const struct syntax *syntax, struct matrix_plan *plan) {
+static struct matrix_shape read_mnemonic(const char *mnemonic, const struct syntax *syntax, struct matrix_plan *plan) {
   struct mnemonic_words words = split_mnemonic(mnemonic);
-  struct shape shape = {.blocks = 1, .lanes = syntax->config->lanes};
+  struct matrix_shape shape = {.blocks = 1, .lanes = syntax->config->lanes};
   plan->is_sparse = words.word[1][0] == 's';
   u32 at = 2;
   if (!strncmp(words.word[at], "scale", 5)) shape.scale_depth = words.word[at++][5] ? 16 : 32;
@@ -216,7 +219,7 @@ static struct shape read_mnemonic(const char *mnemonic, const struct syntax *syn
 }
 
 // Returns how many registers it takes.
-static u32 plan_input(struct matrix_input *input, struct layout layout, u32 width, u32 depth, u32 lanes) {
+static u32 plan_input(struct matrix_input *input, struct matrix_layout layout, u32 width, u32 depth, u32 lanes) {
   input->depth = depth;
   input->width = width;
   for (u32 k = 0; k < depth; k++) input->line[k] = place_in(layout, k, input->type->bits, lanes);
@@ -228,7 +231,7 @@ static u32 plan_input(struct matrix_input *input, struct layout layout, u32 widt
   return registers * (u32)divide_up(width, side_by_side);
 }
 
-static void plan_tiles(const struct family *family, const struct shape *shape, const struct choices *choices,
+static void plan_tiles(const struct family *family, const struct matrix_shape *shape, const struct choices *choices,
                        struct matrix_plan *plan) {
   u32 copies = family->is_replicated ? shape->lanes / 16 : 1;
   plan->tile_columns = MIN(shape->n, 16);
@@ -251,7 +254,7 @@ static void plan_tiles(const struct family *family, const struct shape *shape, c
 }
 
 // False if the set lies past the operand.
-static bool plan_indices(const struct family *family, struct layout layout, u32 set, u32 registers, u32 lanes,
+static bool plan_indices(const struct family *family, struct matrix_layout layout, u32 set, u32 registers, u32 lanes,
                          struct matrix_plan *plan) {
   u32 per_lane = plan->a.depth / layout.groups;
   if (family->packs_indices) layout.run = per_lane;
@@ -301,7 +304,7 @@ static bool prepare_operands(struct insn *insn, const struct matrix_plan *plan) 
 static bool prepare_matrix(struct insn *insn, struct syntax *syntax) {
   const struct family *family = insn->op->data;
   struct matrix_plan *plan = ARENA_NEW(syntax->arena, struct matrix_plan);
-  struct shape shape = read_mnemonic(insn->mnemonic, syntax, plan);
+  struct matrix_shape shape = read_mnemonic(insn->mnemonic, syntax, plan);
   plan->c_kept = ~0U;
   plan->is_unpacked = family->is_replicated && plan->d_type->bits == 16;
   plan->obeys_overflow_mode = family->obeys_overflow_mode;
@@ -311,8 +314,8 @@ static bool prepare_matrix(struct insn *insn, struct syntax *syntax) {
 
   u32 a_depth = plan->is_sparse ? shape.k / 2 : shape.k;
   u32 copies = family->is_replicated ? shape.lanes / 16 : shape.blocks;
-  struct layout a = family->input(&shape, a_depth, plan->a.type->bits, false);
-  struct layout b = family->input(&shape, shape.k, plan->b.type->bits, plan->is_sparse);
+  struct matrix_layout a = family->input(&shape, a_depth, plan->a.type->bits, false);
+  struct matrix_layout b = family->input(&shape, shape.k, plan->b.type->bits, plan->is_sparse);
   u32 a_registers = plan_input(&plan->a, a, shape.m * copies, a_depth, shape.lanes);
   u32 b_registers = plan_input(&plan->b, b, shape.n * copies, shape.k, shape.lanes);
   plan_tiles(family, &shape, &choices, plan);

@@ -9,7 +9,7 @@ enum { COMPONENTS = 4, SELECT_ONE = 1, SELECT_X = 4 };
 enum { SMALL = 0x3f, FLOATS = 1 << FLOAT, WIDE = 1 << UINT | 1 << SINT | FLOATS };
 
 // In the order of GFX9's data formats. Later targets number each layout's numeric formats in turn.
-static const struct layout {
+static const struct format_layout {
   u8 bits[COMPONENTS]; // from the low end
   u8 numerics;
 } layouts[] = {

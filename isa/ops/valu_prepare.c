@@ -3,7 +3,7 @@
 #include "isa/inspect.h"
 #include "isa/ops/valu_plan.h"
 
-struct planner {
+struct valu_planner {
   struct insn *insn;
   struct syntax *syntax;
   struct valu_plan *plan;
@@ -21,8 +21,8 @@ struct slice {
   bool extends_sign;
 };
 
-static bool named(const struct planner *p, const char *part) { return mnemonic_has(p->insn, part); }
-static bool is_packed(const struct planner *p) { return mnemonic_starts(p->insn, "v_pk_"); }
+static bool named(const struct valu_planner *p, const char *part) { return strstr(p->insn->mnemonic, part); }
+static bool is_packed(const struct valu_planner *p) { return starts_with(p->insn->mnemonic, "v_pk_"); }
 static struct slice half_slice(bool high) { return (struct slice){high ? 16 : 0, 16, false}; }
 
 static struct slice sdwa_slice(struct syntax *syntax, const char *name) {
@@ -45,7 +45,8 @@ static enum constant_type constant_type_of(enum valu_type type) {
   }
 }
 
-static void type_constant(const struct planner *p, struct operand *operand, enum valu_type type, bool reads_only_high) {
+static void type_constant(const struct valu_planner *p, struct operand *operand, enum valu_type type,
+                          bool reads_only_high) {
   bool is_inline = operand->kind == OPERAND_CONSTANT && !operand->is_literal;
   // Packed integers are given an f32. So is bf16, for op_sel to take its top (RDNA4 7.7.2); but LLVM 22 expects bf16 in
   // the low half.
@@ -75,7 +76,7 @@ static void mark_halves(struct operand *operand, bool low, bool high) {
 }
 
 // Source `i` of the text is source `slot` of the row.
-static void plan_single_source(struct planner *p, u32 i, u32 part, u32 slot) {
+static void plan_single_source(struct valu_planner *p, u32 i, u32 part, u32 slot) {
   static const char *const sdwa_names[] = {"src0_sel", "src1_sel", "src2_sel"};
   struct operand *operand = &p->insn->operand[p->source_at[i]];
   enum valu_type type = p->row->source[slot];
@@ -93,7 +94,7 @@ static void plan_single_source(struct planner *p, u32 i, u32 part, u32 slot) {
   if (!is_result) mark_halves(operand, slice.shift < 16, end > 16);
 }
 
-static void plan_packed_source(struct planner *p, u32 i) {
+static void plan_packed_source(struct valu_planner *p, u32 i) {
   struct operand *operand = &p->insn->operand[p->source_at[i]];
   enum valu_type type = p->row->source[i];
   const struct modifier *listed = take_modifier(p->syntax, "op_sel_hi");
@@ -112,12 +113,12 @@ static void plan_packed_source(struct planner *p, u32 i) {
 }
 
 // GFX9 keeps the other half only in the instructions that it added to VOP3; the older ones clear the high half.
-static bool keeps_other_half(const struct planner *p) {
+static bool keeps_other_half(const struct valu_planner *p) {
   if (p->generation >= GFX11 || p->result_is_high) return true;
   return p->syntax->encoding == ENCODING_ONLY && p->insn->word >> 31 && !named(p, "_legacy_");
 }
 
-static void plan_result(struct planner *p) {
+static void plan_result(struct valu_planner *p) {
   struct valu_plan *plan = p->plan;
   struct slice slice = {0, 32, false};
   bool keeps = false;
@@ -139,12 +140,12 @@ static void plan_result(struct planner *p) {
   result->read |= plan->kept != 0;
 }
 
-static u32 written_operands(const struct planner *p) {
+static u32 written_operands(const struct valu_planner *p) {
   if (p->row->result == MASK) return p->insn->operand_count > p->sources; // since GFX10 v_cmpx writes only EXEC
   return p->row->traits & WRITES_CARRY ? 2 : 1;
 }
 
-static void find_operands(struct planner *p) {
+static void find_operands(struct valu_planner *p) {
   struct insn *insn = p->insn;
   u32 next = written_operands(p);
   mark_operands(insn, next);
@@ -160,7 +161,7 @@ static void find_operands(struct planner *p) {
   insn->implicit_reads |= IMPLICIT_VCC;
 }
 
-static bool plan_lane_moves(struct planner *p) {
+static bool plan_lane_moves(struct valu_planner *p) {
   struct insn *insn = p->insn;
   if (p->syntax->encoding == ENCODING_SDWA) insn->flags |= INSN_SDWA;
   const struct dpp_plan *dpp = p->plan->dpp = plan_dpp(p->syntax);
@@ -170,7 +171,7 @@ static bool plan_lane_moves(struct planner *p) {
   return insn->operand[p->source_at[0]].kind == OPERAND_VECTOR;
 }
 
-static bool needs_general_path(const struct planner *p) {
+static bool needs_general_path(const struct valu_planner *p) {
   const struct valu_plan *plan = p->plan;
   bool narrowed = plan->result_bits < (is_16_bit(p->row->result) ? 16 : 32) || plan->extends_sign;
   return !p->row->plain || plan->clamp || plan->omod != 0 || plan->is_scalar || narrowed;
@@ -179,7 +180,7 @@ static bool needs_general_path(const struct planner *p) {
 bool prepare_valu(struct insn *insn, struct syntax *syntax) {
   const struct valu_row *row = insn->op->data;
   struct valu_plan *plan = ARENA_NEW(syntax->arena, struct valu_plan);
-  struct planner p = {insn, syntax, plan, row, .generation = syntax->config->target->generation};
+  struct valu_planner p = {insn, syntax, plan, row, .generation = syntax->config->target->generation};
   bool pairs_up = row->traits & PAIRS_UP;
   while (p.sources < MAX_SOURCES && row->source[p.sources] != NONE) p.sources++;
   if (pairs_up) p.sources = 2;

@@ -101,15 +101,20 @@ static void check_finding(u64 seed, const struct consan_finding *finding) {
   const touch_list *touches =
       map_get(&slow_run.touches, byte_key(&place, (u64)finding->offset - (in_lds ? 0 : BUFFER_AT)));
   cr_assert(touches);
+  const char *other_cause = NULL;
   for (size_t a = 0; a < touches->count; a++)
     for (size_t b = 0; b < touches->count && is_witness(&finding->sites[0], &touches->items[a]); b++)
       for (u32 is_lenient = 0; is_lenient < 2 && a != b && is_witness(&finding->sites[1], &touches->items[b]);
            is_lenient++) {
         const char *cause = slow_cause(touches, MIN(a, b), MAX(a, b), is_lenient);
         if (cause && !strcmp(cause, finding->cause)) return;
+        other_cause = cause ?: other_cause;
       }
+  for (const struct consan_site *link = finding->chain; link < finding->chain + finding->chain_count; link++)
+    fprintf(stderr, "%s at %#lx: %s\n", link->role, link->pc, link->instruction);
   give_up(seed, touches,
-          format_text("a false %s between %#lx and %#lx", finding->cause, finding->sites[0].pc, finding->sites[1].pc));
+          format_text("%s between %#lx and %#lx, where the slow checker has %s", finding->cause, finding->sites[0].pc,
+                      finding->sites[1].pc, other_cause ?: "no race"));
 }
 
 // The detector may have kept another access in the place of one of the two.

@@ -131,8 +131,7 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
   for (u64 address = 0; ok && address < 4 * count && (code = disassemble(disassembler, address));
        address += code->size) {
     struct insn insn;
-    decode_insn(&(struct decoder){&config, ops, &arena}, code->text, code->words, code->size, address,
-                &(struct static_mode){0}, &insn);
+    decode_insn(&(struct decoder){&config, ops, &arena}, code, address, &(struct static_mode){0}, &insn);
     *(insn.problem ? &counts->refused : &counts->ran) += 1;
     if (insn.problem || !insn.run) continue;
     // One whose registers do not all exist is cancelled, or reads others.

@@ -20,7 +20,9 @@ static void expect_rows(const struct row *rows, size_t count, describe_fn *descr
     struct arena arena = {0};
     const struct op_table *ops = op_table_of(target);
     struct insn insn;
-    decode_insn(&(struct decoder){&config, ops, &arena}, row->text, row->words, 8, 0, &(struct static_mode){0}, &insn);
+    struct disassembly code = {.text = row->text, .size = 8};
+    memcpy(code.words, row->words, sizeof row->words);
+    decode_insn(&(struct decoder){&config, ops, &arena}, &code, 0, &(struct static_mode){0}, &insn);
     char got[200] = "";
     FILE *out = fmemopen(got, sizeof got, "w");
     if (insn.problem) fprintf(out, " %s", insn.problem);

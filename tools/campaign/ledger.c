@@ -11,7 +11,7 @@
 #include <string.h>
 
 // What one fault came to, over its trials.
-struct verdict {
+struct row_verdict {
   bool is_applied, is_reached, has_warned;
   json_t *detections; // by detector: "detected" and "trials"
   json_t *outcomes;   // by venue, then by outcome: whether any trial had it
@@ -46,7 +46,7 @@ static const char *outcome_of(const json_t *row, const json_t *control) {
   return differs || text_is(row, "output", "wrong") ? "wrong-output" : "finished";
 }
 
-static void count_trial(struct verdict *verdict, const json_t *row, const json_t *control, enum venue venue) {
+static void count_trial(struct row_verdict *verdict, const json_t *row, const json_t *control, enum venue venue) {
   json_t *outcomes = member(verdict->outcomes, venue_names[venue]), *rules;
   const char *detector;
   if (!ran_well(control)) return;
@@ -61,9 +61,9 @@ static void count_trial(struct verdict *verdict, const json_t *row, const json_t
 }
 
 // A GPU does not tell what it has run, so there a fault is reached if the emulator reached it, or has not tried.
-static struct verdict judge_fault(const struct gathering *gathering, size_t index) {
+static struct row_verdict judge_fault(const struct gathering *gathering, size_t index) {
   const json_t *subject = plan_subject(gathering->plan, index);
-  struct verdict verdict = {.detections = json_object(), .outcomes = json_object()};
+  struct row_verdict verdict = {.detections = json_object(), .outcomes = json_object()};
   for (enum venue venue = 0; venue < VENUE_COUNT; venue++) {
     const json_t *row;
     for (struct row_key key = {venue, index, 0}; (row = gathered_row(gathering, key)); key.trial++) {
@@ -88,7 +88,7 @@ static void add_counts(json_t *totals, json_t *parts) {
   }
 }
 
-static void tally(json_t *group, const json_t *subject, const struct verdict *verdict) {
+static void tally(json_t *group, const json_t *subject, const struct row_verdict *verdict) {
   bool is_equivalent = verdict->is_reached && text_is(subject, "expect", "equivalent");
   add(group, "faults", 1);
   add(group, "applied", verdict->is_applied);
@@ -109,7 +109,7 @@ static void list_subject(json_t *ledger, const char *list, const json_t *subject
 }
 
 // Only the exact engines are held to an expectation, and only where --consan-limits has not narrowed them.
-static void check_expectation(json_t *ledger, const json_t *subject, const struct verdict *verdict) {
+static void check_expectation(json_t *ledger, const json_t *subject, const struct row_verdict *verdict) {
   const json_t *emulated = json_object_get(verdict->outcomes, venue_names[VENUE_EMULATED]);
   bool is_limited = flag_at(json_object_get(ledger, "settings"), "consan_limits");
   const char *detector;
@@ -137,7 +137,7 @@ static void check_expectation(json_t *ledger, const json_t *subject, const struc
 
 static void add_fault(json_t *ledger, const struct gathering *gathering, size_t index) {
   const json_t *subject = plan_subject(gathering->plan, index);
-  struct verdict verdict = judge_fault(gathering, index);
+  struct row_verdict verdict = judge_fault(gathering, index);
   tally(member(ledger, "total"), subject, &verdict);
   tally(member(member(ledger, "by_fault"), text_at(subject, "fault")), subject, &verdict);
   if (text_is(subject, "class", "ordering")) {

@@ -18,6 +18,8 @@ static const struct command commands[] = {
   {"", "LAUNCH.json", "run a saved launch", run_command, RUN_OPTIONS, 1, 1},
   {"", "[options] -- PROGRAM [ARG...]", "run a HIP program or a Triton script", program_command,
    OPTIONS_SELECT | OPTIONS_PROGRAM | OPTIONS_CHECK | OPTIONS_REPORT, 0, 0},
+    {"scan", "PATH...", "waits, hazards and registers on every path, with no launch", scan_command,
+   OPTIONS_SELECT | OPTIONS_SCAN | OPTIONS_REPORT, 1, UINT32_MAX},
   {"info", "FILE", "targets, kernels, arguments, resources, instructions we lack", info_command,
    OPTIONS_SELECT | OPTIONS_JSON, 1, 1},
   {"isa", "TARGET", "each supported mnemonic, and whether it is exact", isa_command, 0, 1, 1},

@@ -26,4 +26,4 @@ void print_help(FILE *out, const struct command *command);
 void tell_how_to_repeat(const struct options *options, const json_t *report, u64 seed);
 
 command_function run_command, program_command, info_command, isa_command, hardware_command, diff_command;
-command_function sites_command, inject_command, campaign_command, ledger_command, replay_command;
+command_function sites_command, inject_command, campaign_command, ledger_command, replay_command, scan_command;

@@ -3,6 +3,7 @@
 
 #include "support/alloc.h"
 #include "tools/diff/comparison.h"
+#include "tools/report/grouping.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -181,8 +182,8 @@ static struct side side_of(const json_t *report, const char *name) {
                       json_array(),
                       text_is(report, "source", "emulated"),
                       text_is(report, "source", "consan-log")};
-  json_array_extend(side.findings, json_object_get(report, "findings"));
-  json_array_extend(side.findings, json_object_get(report, "suppressed"));
+  add_ungrouped(side.findings, json_object_get(report, "findings"));
+  add_ungrouped(side.findings, json_object_get(report, "suppressed"));
   return side;
 }
 

@@ -30,7 +30,7 @@ static const struct line *m0_source(const struct listing *listing, const struct 
     if (line->insn->unit == UNIT_VALU ? !strstr(line->code->text, " m0,")
                                       : !operands[0].written || operands[0].reg != SGPR_M0)
       continue;
-    return line_is(line, "s_mov_b32") && operands[1].kind == OPERAND_CONSTANT ? line : NULL;
+    return line_is(line, CLASS_MOVE) && operands[1].kind == OPERAND_CONSTANT ? line : NULL;
   }
   return NULL;
 }

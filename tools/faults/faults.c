@@ -17,7 +17,7 @@ bool parse_fault_number(const char *value, i64 least, i64 most, i64 *number, str
          fail(error, "its value must be a number from %" PRId64 " to %" PRId64 ", not '%s'", least, most, value);
 }
 
-bool line_can_move(const struct line *line) { return line->insn->flow == FLOW_NEXT && !line_takes_pc(line); }
+bool line_can_move(const struct line *line) { return line->insn->flow == FLOW_NEXT && !line_is(line, CLASS_GET_PC); }
 
 static bool drop_wait(struct patch *patch, const struct fault_site *site, UNUSED const char *value,
                       UNUSED struct error *error) {
@@ -35,7 +35,7 @@ static bool drop_nop(struct patch *patch, const struct fault_site *site, UNUSED 
   bool has_passed = false;
   while ((line = listing_in_block(listing, line, 1)) && (!has_passed || line->in_clause) && line_can_move(line)) {
     VEC_PUSH(&order, line);
-    has_passed |= kind_of_line(line) != SITE_NOP && kind_of_line(line) != SITE_WAIT && !line_is(line, "s_delay_alu");
+    has_passed |= kind_of_line(line) != SITE_NOP && kind_of_line(line) != SITE_WAIT && !line_is(line, CLASS_ALU_DELAY);
   }
   if (!has_passed || nop->in_clause) order.count = 0;
   patch_describe(patch, order.count ? "dropped %s" : "made %s an s_nop 0", nop->code->text);

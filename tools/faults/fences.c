@@ -4,7 +4,8 @@
 enum { LONGEST_FENCE = 64 }; // lines; it keeps the search linear
 
 enum counter store_counter(const struct listing *listing) {
-  return listing->function->config.target->generation == GFX9 ? COUNTER_LOAD : COUNTER_STORE;
+  const struct wait_rules *waits = listing->function->config.target->waits;
+  return waits->counter[waits->store_queue];
 }
 
 static bool ends_fence(const struct insn *insn) {

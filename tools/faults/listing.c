@@ -15,9 +15,6 @@ struct walk {
   bool holds_callee[SGPR_REAL]; // the register is given a function's address somewhere
 };
 
-bool line_is(const struct line *line, const char *prefix) { return starts_with(line->insn->mnemonic, prefix); }
-bool line_takes_pc(const struct line *line) { return line_is(line, "s_getpc_") || line_is(line, "s_get_pc_"); }
-
 static bool falls_through(const struct insn *insn) {
   return insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL;
 }
@@ -35,7 +32,7 @@ static const struct insn *decode(struct walk *walk, const struct disassembly *co
   static const struct insn arithmetic = {.unit = UNIT_VALU, .mnemonic = "v_"};
   if (code->text && code->text[0] == 'v' && !starts_with(code->text, "v_nop")) return &arithmetic;
   struct insn *insn = arena_raw(&walk->listing->arena, sizeof *insn);
-  decode_insn(&walk->decoder, code->text, code->words, code->size, address, &(struct static_mode){0}, insn);
+  decode_insn(&walk->decoder, code, address, &(struct static_mode){0}, insn);
   return insn;
 }
 
@@ -43,7 +40,7 @@ static const struct insn *decode(struct walk *walk, const struct disassembly *co
 static bool follow_sum(struct walk *walk, const struct insn *get_pc, const struct insn *add) {
   const struct code_object *object = walk->listing->object;
   u16 reg = get_pc->operand[0].reg;
-  if (!starts_with(add->mnemonic, "s_add") || add->operand[0].reg != reg || add->operand[2].kind != OPERAND_CONSTANT)
+  if (!insn_is(add, CLASS_INTEGER_ADD) || add->operand[0].reg != reg || add->operand[2].kind != OPERAND_CONSTANT)
     return false;
   u64 address = get_pc->address + get_pc->size + (u64)(i64)(i32)add->operand[2].value;
   const struct symbol *symbol = code_object_symbol_at(object, address);
@@ -66,7 +63,7 @@ static bool follow(struct walk *walk, u64 address) {
     address += line.code->size;
     if (insn->unit == UNIT_VALU) continue;
     if (get_pc && follow_sum(walk, get_pc, insn)) get_pc = NULL;
-    if (line_takes_pc(&line)) get_pc = insn;
+    if (line_is(&line, CLASS_GET_PC)) get_pc = insn;
     if (insn->target) go_to(walk, insn->target);
     if (!falls_through(insn)) break;
   }
@@ -96,7 +93,7 @@ static void mark_lines(struct walk *walk) {
     const struct insn *insn = line->insn;
     line->starts_block |= line == listing->lines.items || line[-1].insn->flow != FLOW_NEXT;
     line->in_clause = clause_left;
-    clause_left = line_is(line, "s_clause") ? (insn->word & 63) + 1 : clause_left - line->in_clause;
+    clause_left = line_is(line, CLASS_CLAUSE) ? (insn->word & 63) + 1 : clause_left - line->in_clause;
     u16 pointer = insn->operand[1].reg;
     if (insn->flow == FLOW_CALL && !insn->target)
       listing->calls_unknown |= pointer >= SGPR_REAL || !walk->holds_callee[pointer];

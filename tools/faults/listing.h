@@ -1,6 +1,7 @@
 // One function's instructions in the order of their addresses, found by following its control flow.
 #pragma once
 
+#include "isa/classes.h"
 #include "isa/program.h"
 
 struct function {
@@ -39,5 +40,4 @@ const struct line *listing_beside(const struct listing *listing, const struct li
 // Likewise, but only within a basic block.
 const struct line *listing_in_block(const struct listing *listing, const struct line *line, int step);
 
-bool line_is(const struct line *line, const char *prefix); // of its mnemonic
-bool line_takes_pc(const struct line *line);
+static inline bool line_is(const struct line *line, u64 classes) { return insn_is(line->insn, classes); }

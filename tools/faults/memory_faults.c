@@ -20,7 +20,8 @@ static void stop_awaiting_stores(struct patch *patch, const struct listing *list
     awaits_more |= counter != stores && wait->insn->wait[counter] != NO_WAIT;
   if (!awaits_more) patch_drop(patch, listing, wait);
   else if (stores == COUNTER_LOAD) patch_bits(patch, listing, wait, 0, GFX9_VMCNT, ~0U);
-  else if (line_is(wait, "s_wait_storecnt_dscnt")) patch_bits(patch, listing, wait, 0, PAIRED_STORECNT, ~0U);
+  else if (!listing->function->config.target->waits->joint_wait && wait->insn->wait[COUNTER_LDS] != NO_WAIT)
+    patch_bits(patch, listing, wait, 0, PAIRED_STORECNT, ~0U);
 }
 
 static void drop_fence(struct patch *patch, const struct listing *listing, struct fence fence, bool releases) {
@@ -51,7 +52,7 @@ bool weaken_order(struct patch *patch, const struct fault_site *site, const char
   return true;
 }
 
-static bool is_buffer(const struct line *line) { return line_is(line, "buffer_") || line_is(line, "tbuffer_"); }
+static bool is_buffer(const struct line *line) { return line_is(line, CLASS_BUFFER); }
 
 // An atomic has one bit, which chooses between the device and the system.
 static bool narrow_gfx9(struct patch *patch, const struct fault_site *site, enum scope scope, struct error *error) {
@@ -149,7 +150,8 @@ static bool add_to_offset(const struct offset_field *field, u32 *word, i64 bytes
 
 bool shift_address(struct patch *patch, const struct fault_site *site, const char *value, struct error *error) {
   const struct insn *insn = site->line->insn;
-  if (insn->unit == UNIT_SMEM || line_is(site->line, "tensor_")) return fail(error, "it has no offset for its lanes");
+  if (insn->unit == UNIT_SMEM || line_is(site->line, CLASS_TENSOR))
+    return fail(error, "it has no offset for its lanes");
   struct offset_field field = offset_field_of(site);
   u32 word = site->line->code->words[field.word];
   i64 bytes = field.copies > 1 ? field.unit : access_bytes(insn); // to the next element, which keeps it aligned

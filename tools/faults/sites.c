@@ -15,11 +15,11 @@ enum site_kind kind_of_line(const struct line *line) {
   const struct insn *insn = line->insn;
   const struct memory_use *memory = &insn->memory;
   if (insn->flags & INSN_BARRIER) return SITE_BARRIER;
-  if (insn->flags & INSN_WAIT || line_is(line, "s_wait_alu") || line_is(line, "s_waitcnt_depctr")) return SITE_WAIT;
-  if (line_is(line, "s_nop") || line_is(line, "v_nop")) return SITE_NOP;
+  if (insn->flags & INSN_WAIT || line_is(line, CLASS_ALU_WAIT)) return SITE_WAIT;
+  if (line_is(line, CLASS_SCALAR_NOP | CLASS_VECTOR_NOP)) return SITE_NOP;
   if (memory->writes_back || memory->invalidates) return SITE_CACHE;
   if (memory->reads && memory->writes && !memory->is_copy) return SITE_ATOMIC;
-  bool is_shared = insn->unit != UNIT_SMEM && !line_is(line, "scratch_");
+  bool is_shared = insn->unit != UNIT_SMEM && !line_is(line, CLASS_SCRATCH);
   return (memory->reads || memory->writes) && is_shared ? SITE_MEMORY : SITE_NONE;
 }
 

@@ -20,7 +20,7 @@
 
 #define SECONDS_TO_DIE 10.0 // a process that is inside a wedged driver outlives SIGKILL
 
-struct watch {
+struct child_watch {
   pid_t child;
   int pipe, status;
   struct text_stream log;
@@ -28,7 +28,7 @@ struct watch {
 };
 
 // False if there was nothing to read.
-static bool read_some(struct watch *watch, int milliseconds) {
+static bool read_some(struct child_watch *watch, int milliseconds) {
   if (poll(&(struct pollfd){.fd = watch->pipe, .events = POLLIN}, 1, watch->pipe < 0 ? 1 : milliseconds) < 1)
     return false;
   char bytes[1 << 16];
@@ -42,7 +42,7 @@ static bool read_some(struct watch *watch, int milliseconds) {
   return got > 0;
 }
 
-static bool wait_for_end(struct watch *watch, f64 seconds) {
+static bool wait_for_end(struct child_watch *watch, f64 seconds) {
   for (f64 deadline = seconds_now() + seconds; waitpid(watch->child, &watch->status, WNOHANG) == 0;) {
     if (seconds_now() > deadline) return false;
     read_some(watch, 50);
@@ -64,7 +64,7 @@ bool run_child(void (*work)(void *context), void *context, f64 seconds, struct c
   int ends[2];
   if (pipe2(ends, O_CLOEXEC)) return fail(error, "cannot make a pipe: %s", strerror(errno));
   fflush(NULL);
-  struct watch watch = {.child = fork(), .pipe = ends[0]};
+  struct child_watch watch = {.child = fork(), .pipe = ends[0]};
   if (!watch.child) be_the_child(work, context, ends[1]);
   if (watch.child < 0) fail(error, "cannot start a process: %s", strerror(errno));
   close(ends[1]);

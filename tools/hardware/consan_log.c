@@ -66,7 +66,7 @@ static struct short_text code_object_in(const json_t *record) {
                                                       : short_format("%s", "");
 }
 
-struct reading {
+struct log_reading {
   json_t *log;
   json_t *joined; // by "READER": a code object; by "READER/INDEX": a sampled access
   bool has_verdict;
@@ -76,7 +76,7 @@ static struct short_text access_key(const json_t *record, const char *index) {
   return short_format("%s/%s", text_at(record, "reader"), index);
 }
 
-static json_t *site_of(const struct reading *reading, const json_t *record, int side) {
+static json_t *site_of(const struct log_reading *reading, const json_t *record, int side) {
   static const char *const roles[] = {"access", "read", "write", "read and write", "atomic"};
   const json_t *sample =
       json_object_get(reading->joined, access_key(record, side_value(record, side, "index", NULL)).text);
@@ -116,7 +116,7 @@ static void set_problem(json_t *log, const char *problem) {
   if (!json_object_get(log, "problem")) set_text(log, "problem", problem);
 }
 
-static void read_conflict(struct reading *reading, const json_t *record) {
+static void read_conflict(struct log_reading *reading, const json_t *record) {
   // The older engines have diagnostics of other kinds, such as that a table was full.
   if (number_in(text_at(record, "kind")) > 1) {
     set_problem(reading->log,
@@ -138,7 +138,7 @@ static void read_conflict(struct reading *reading, const json_t *record) {
 }
 
 // A summary counts conflicts whose examples may be missing.
-static void read_summary(struct reading *reading, const json_t *record) {
+static void read_summary(struct log_reading *reading, const json_t *record) {
   static const char *const counts[] = {"conflicts", "immediate_conflicts", "sampled_conflicts",
                                        "sampled_immediate_conflicts", "diagnostics"};
   bool has_conflicts = text_is(record, "conflict", "true");
@@ -147,7 +147,7 @@ static void read_summary(struct reading *reading, const json_t *record) {
   if (number_in(text_at(record, "conflict_pairs_without_example")) > 0) set_flag(reading->log, "capped", true);
 }
 
-static void read_supercollider(struct reading *reading, const json_t *record) {
+static void read_supercollider(struct log_reading *reading, const json_t *record) {
   reading->has_verdict = true;
   if (number_in(text_at(record, "mismatches")) > 0)
     add_finding(reading->log, "changed", "value-changed", "ConSan saw a value in LDS change between two reads");
@@ -156,7 +156,7 @@ static void read_supercollider(struct reading *reading, const json_t *record) {
 }
 
 // The verdict speaks of completeness, not of races.
-static void read_verdict(struct reading *reading, const json_t *record) {
+static void read_verdict(struct log_reading *reading, const json_t *record) {
   static const char *const keys[] = {"analysis_complete", "applicable", "static_complete", "dynamic_complete"};
   reading->has_verdict = true;
   if (text_is(record, "applicable", "false"))
@@ -171,7 +171,7 @@ static void read_verdict(struct reading *reading, const json_t *record) {
 
 static const struct record_kind {
   const char *name, *engine;
-  void (*read)(struct reading *reading, const json_t *record);
+  void (*read)(struct log_reading *reading, const json_t *record);
 } record_kinds[] = {
     {"conflict", "sampled", read_conflict},
     {"access", "sampled", NULL},
@@ -188,7 +188,7 @@ static const struct record_kind {
 };
 
 // What later or earlier records refer to.
-static void collect_references(struct reading *reading, json_t *record) {
+static void collect_references(struct log_reading *reading, json_t *record) {
   struct short_text code = code_object_in(record);
   if (*code.text) json_object_set_new(json_object_get(reading->log, "code_objects"), code.text, json_true());
   if (*text_at(record, "reader")) set_text(reading->joined, text_at(record, "reader"), code.text);
@@ -213,7 +213,7 @@ char *log_as_shown(const struct blob *bytes, struct error *error) {
 void consan_log_read(json_t **log, const char *text) {
   json_t *records = parse_records(text);
   if (!*log && json_array_size(records)) *log = json_pack("{s{} s{}}", "findings", "code_objects");
-  struct reading reading = {*log, json_object(), false};
+  struct log_reading reading = {*log, json_object(), false};
   JSON_EACH (record, records) collect_references(&reading, record);
   JSON_EACH (record, records) {
     for (const struct record_kind *kind = record_kinds; kind < record_kinds + COUNT_OF(record_kinds); kind++) {

@@ -108,7 +108,7 @@ static void save(const struct launch *launch, char *path) {
   free(path);
 }
 
-void capture_launch(const struct function *function, const struct consan_launch *launch, u32 stream) {
+void capture_launch(const struct hip_function *function, const struct consan_launch *launch, u32 stream) {
   bool saves_this = runtime.options.save_launch && process_claim("saved-launch");
   if (!saves_this && !runtime.options.capture) return;
   struct consan_mark *before = consan_mark_create(runtime.device, stream);

@@ -8,12 +8,12 @@ enum { KIND_TO_DEVICE = 1, KIND_TO_HOST = 2, KIND_DEVICE = 3, KIND_DEFAULT = 4, 
 enum timing { ASYNCHRONOUS, SYNCHRONOUS };
 
 // One side of a transfer. `layer` is the rows from one plane of a volume to the next.
-struct side {
+struct hip_side {
   const void *pointer;
   u64 pitch, layer;
 };
 
-static hip_status locate(struct side side, struct extent3 size, enum place *place) {
+static hip_status locate(struct hip_side side, struct extent3 size, enum pointer_place *place) {
   if (side.pitch < size.x) return hipErrorInvalidPitchValue;
   unsigned __int128 last_row = (unsigned __int128)(size.z - 1) * side.layer + size.y - 1;
   unsigned __int128 bytes = MIN(last_row, UINT64_MAX) * side.pitch + size.x;
@@ -21,24 +21,24 @@ static hip_status locate(struct side side, struct extent3 size, enum place *plac
   return side.pointer ? hipSuccess : hipErrorInvalidValue;
 }
 
-static struct consan_region plane(struct side side, enum place place, u64 z) {
+static struct consan_region plane(struct hip_side side, enum pointer_place place, u64 z) {
   u64 address = (uintptr_t)side.pointer + z * side.layer * side.pitch;
   return place == PLACE_PAGEABLE ? (struct consan_region){.host = (void *)address, .pitch = side.pitch}
                                  : (struct consan_region){.address = address, .pitch = side.pitch};
 }
 
-static hip_status finish(struct stream *stream, bool waits) {
+static hip_status finish(struct hip_stream *stream, bool waits) {
   note_queued();
   return waits ? synchronize_stream(stream) : hipSuccess;
 }
 
-static hip_status copy_volume(struct side to, struct side from, struct extent3 size, u32 kind, const void *handle,
-                              enum timing timing) {
-  struct stream *stream = find_stream(handle);
+static hip_status copy_volume(struct hip_side to, struct hip_side from, struct extent3 size, u32 kind,
+                              const void *handle, enum timing timing) {
+  struct hip_stream *stream = find_stream(handle);
   if (!stream) return hipErrorInvalidHandle;
   if (kind > KIND_DEFAULT && kind != KIND_NO_COMPUTE_UNITS) return hipErrorInvalidMemcpyDirection;
   if (!size.x || !size.y || !size.z) return hipSuccess;
-  enum place to_place, from_place;
+  enum pointer_place to_place, from_place;
   hip_status status = locate(to, size, &to_place) ?: locate(from, size, &from_place);
   if (status) return status;
   bool is_pageable = to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE;
@@ -52,7 +52,7 @@ static hip_status copy_volume(struct side to, struct side from, struct extent3 s
 
 static hip_status copy_rows(void *to, u64 to_pitch, const void *from, u64 from_pitch, u64 width, u64 height, u32 kind,
                             const void *stream, enum timing timing) {
-  return copy_volume((struct side){to, to_pitch, 0}, (struct side){from, from_pitch, 0},
+  return copy_volume((struct hip_side){to, to_pitch, 0}, (struct hip_side){from, from_pitch, 0},
                      (struct extent3){width, height, 1}, kind, stream, timing);
 }
 
@@ -71,9 +71,9 @@ struct volume_copy {
   u32 kind;
 };
 
-static struct side volume_side(struct volume_side side) {
+static struct hip_side volume_side(struct volume_side side) {
   u64 offset = (side.at.z * side.memory.height + side.at.y) * side.memory.pitch + side.at.x;
-  return (struct side){(void *)((uintptr_t)side.memory.pointer + offset), side.memory.pitch, side.memory.height};
+  return (struct hip_side){(void *)((uintptr_t)side.memory.pointer + offset), side.memory.pitch, side.memory.height};
 }
 
 static hip_status copy_3d(const struct volume_copy *request, const void *stream, enum timing timing) {
@@ -99,12 +99,12 @@ static hip_status copy_symbol(bool to_symbol, void *to, const void *from, u64 by
   return copy(to_symbol ? variable : to, to_symbol ? from : variable, bytes, kind, stream, timing);
 }
 
-static hip_status fill_volume(struct side to, struct extent3 size, u32 value, u32 value_bytes, const void *handle,
+static hip_status fill_volume(struct hip_side to, struct extent3 size, u32 value, u32 value_bytes, const void *handle,
                               enum timing timing) {
-  struct stream *stream = find_stream(handle);
+  struct hip_stream *stream = find_stream(handle);
   if (!stream) return hipErrorInvalidHandle;
   if (!size.x || !size.y || !size.z) return hipSuccess;
-  enum place place;
+  enum pointer_place place;
   if (locate(to, size, &place) || place == PLACE_PAGEABLE) return hipErrorInvalidValue;
   for (u64 z = 0; z < size.z; z++)
     if (!consan_queue_fill(runtime.device, stream_for_work(stream), plane(to, place, z), value, value_bytes, size.x,
@@ -118,12 +118,13 @@ static hip_status fill_volume(struct side to, struct extent3 size, u32 value, u3
 
 static hip_status fill(void *to, u32 value, u32 value_bytes, u64 count, const void *stream, enum timing timing) {
   u64 bytes = MIN(count, UINT64_MAX / value_bytes) * value_bytes;
-  return fill_volume((struct side){to, bytes, 0}, (struct extent3){bytes, 1, 1}, value, value_bytes, stream, timing);
+  return fill_volume((struct hip_side){to, bytes, 0}, (struct extent3){bytes, 1, 1}, value, value_bytes, stream,
+                     timing);
 }
 
 static hip_status fill_3d(struct pitched_pointer to, u32 value, struct extent3 size, const void *stream,
                           enum timing timing) {
-  return fill_volume((struct side){to.pointer, to.pitch, to.height}, size, value, 1, stream, timing);
+  return fill_volume((struct hip_side){to.pointer, to.pitch, to.height}, size, value, 1, stream, timing);
 }
 
 // Each row defines a call and its Async twin, which takes a stream as well.
@@ -152,7 +153,7 @@ TRANSFER(HIP_CALL, hipMemsetD8, (void *to, u8 value, size_t count), fill, to, va
 TRANSFER(HIP_CALL, hipMemsetD16, (void *to, u16 value, size_t count), fill, to, value, 2, count)
 TRANSFER(HIP_CALL, hipMemsetD32, (void *to, u32 value, size_t count), fill, to, value, 4, count)
 TRANSFER(HIP_STREAM_CALL, hipMemset2D, (void *to, size_t pitch, u32 value, size_t width, size_t height),
-         fill_volume, (struct side){to, pitch, 0}, (struct extent3){width, height, 1}, value, 1)
+         fill_volume, (struct hip_side){to, pitch, 0}, (struct extent3){width, height, 1}, value, 1)
 TRANSFER(HIP_STREAM_CALL, hipMemset3D, (struct pitched_pointer to, u32 value, struct extent3 size), fill_3d, to, value, size)
 // clang-format on
 

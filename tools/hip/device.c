@@ -10,7 +10,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
-enum layout { LAYOUT_OLD, LAYOUT_R0600 };
+enum property_layout { LAYOUT_OLD, LAYOUT_R0600 };
 static const struct {
   size_t size, architecture_name_at;
 } layouts[] = {{792, 396}, {1472, 1160}};
@@ -112,7 +112,7 @@ static hip_status get_name(char *name, int length, int device) {
   return check_device(device);
 }
 
-static hip_status get_properties(char *properties, int device, enum layout layout) {
+static hip_status get_properties(char *properties, int device, enum property_layout layout) {
   if (!properties || device) return properties ? hipErrorInvalidDevice : hipErrorInvalidValue;
   memset(properties, 0, layouts[layout].size);
   snprintf(properties + layouts[layout].architecture_name_at, NAME_BYTES, "%s", runtime_target()->name);

@@ -40,12 +40,12 @@ EXPORTED hip_status hipGetLastError(void) {
 EXPORTED hip_status hipExtGetLastError(void) { return hipGetLastError(); }
 
 // Older Clang converts half floats on the host through these, which AMD's library supplies.
-union half {
+union error_range {
   _Float16 value;
   u16 bits;
 };
-EXPORTED f32 __gnu_h2f_ieee(u16 bits) { return (f32)(union half){.bits = bits}.value; }
-EXPORTED u16 __gnu_f2h_ieee(f32 value) { return (union half){.value = (_Float16)value}.bits; }
+EXPORTED f32 __gnu_h2f_ieee(u16 bits) { return (f32)(union error_range){.bits = bits}.value; }
+EXPORTED u16 __gnu_f2h_ieee(f32 value) { return (union error_range){.value = (_Float16)value}.bits; }
 
 static hip_status find_call(const char *name, void (**function)(void), int version, int *status) {
   if (!name || !*name || !function) return hipErrorInvalidValue;

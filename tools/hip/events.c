@@ -6,20 +6,20 @@ enum { DISABLE_TIMING = 2, INTERPROCESS = 4 };
 #define KNOWN_FLAGS 0xe0000007U
 
 // One recording. It outlives its event while the device has yet to pass it, or a thread waits for it.
-struct record {
+struct event_record {
   struct consan_mark *mark;
   u64 nanoseconds;
   u32 users;
 };
 
-struct event {
+struct hip_event {
   u32 flags;
-  struct record *record; // NULL until it is first recorded
+  struct event_record *record; // NULL until it is first recorded
 };
 
-static struct event *find_event(const void *handle) { return map_get(&runtime.events, (uintptr_t)handle); }
+static struct hip_event *find_event(const void *handle) { return map_get(&runtime.events, (uintptr_t)handle); }
 
-static void release(struct record *record) {
+static void release(struct event_record *record) {
   if (!record || --record->users) return;
   consan_mark_destroy(record->mark);
   free(record);
@@ -28,13 +28,13 @@ static void release(struct record *record) {
 static hip_status create(void **handle, u32 flags) {
   if (!handle || flags & ~KNOWN_FLAGS || (flags & INTERPROCESS && !(flags & DISABLE_TIMING)))
     return hipErrorInvalidValue;
-  struct event *event = NEW(struct event);
+  struct hip_event *event = NEW(struct hip_event);
   event->flags = flags;
   return ANSWER(handle, new_handle(&runtime.events, event));
 }
 
 static hip_status destroy(const void *handle) {
-  struct event *event = find_event(handle);
+  struct hip_event *event = find_event(handle);
   if (!event) return hipErrorInvalidHandle;
   map_remove(&runtime.events, (uintptr_t)handle);
   release(event->record);
@@ -43,43 +43,45 @@ static hip_status destroy(const void *handle) {
 }
 
 static void stamp(UNUSED const struct consan_mark *mark, void *data) {
-  struct record *record = data;
+  struct event_record *record = data;
   struct consan_progress progress = consan_progress(runtime.device);
   record->nanoseconds += progress.instructions + 1000 * progress.rounds;
   release(record);
 }
 
 hip_status record_event(const void *handle, const void *stream_handle) {
-  struct event *event = find_event(handle);
-  struct stream *stream = find_stream(stream_handle);
+  struct hip_event *event = find_event(handle);
+  struct hip_stream *stream = find_stream(stream_handle);
   if (!event || !stream) return hipErrorInvalidHandle;
   u32 number = stream_for_work(stream);
   release(event->record);
-  event->record = NEW(struct record);
-  *event->record = (struct record){
+  event->record = NEW(struct event_record);
+  *event->record = (struct event_record){
       .mark = consan_mark_create(runtime.device, number), .nanoseconds = 1000 * runtime.queued, .users = 2};
   add_errand(number, stamp, event->record);
   note_queued();
   return hipSuccess;
 }
 
-static hip_status wait_on_host(const struct event *event, bool only_ask) {
+static hip_status wait_on_host(const struct hip_event *event, bool only_ask) {
   if (!event || !event->record) return event ? hipSuccess : hipErrorInvalidHandle;
-  struct record *record = event->record;
+  struct event_record *record = event->record;
   record->users++;
   hip_status status = only_ask ? query_mark(record->mark) : (host_wait(record->mark), hipSuccess);
   release(record);
   return status;
 }
 
-static hip_status wait_in_stream(struct stream *stream, const struct event *event, u32 flags) {
+static hip_status wait_in_stream(struct hip_stream *stream, const struct hip_event *event, u32 flags) {
   if (!stream || !event) return hipErrorInvalidHandle;
   if (flags) return hipErrorInvalidValue;
   if (event->record) consan_stream_wait(runtime.device, stream_for_work(stream), event->record->mark);
   return hipSuccess;
 }
 
-static bool is_timed(const struct event *event) { return event && event->record && !(event->flags & DISABLE_TIMING); }
+static bool is_timed(const struct hip_event *event) {
+  return event && event->record && !(event->flags & DISABLE_TIMING);
+}
 
 static hip_status get_elapsed(f32 *milliseconds, const void *start, const void *stop) {
   if (!milliseconds) return hipErrorInvalidValue;

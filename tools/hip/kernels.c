@@ -2,12 +2,12 @@
 #include "tools/hip/device.h"
 #include "tools/hip/modules.h"
 
-u32 function_occupancy(const struct function *function, u64 block, u64 lds) {
+u32 function_occupancy(const struct hip_function *function, u64 block, u64 lds) {
   bool fits = block <= MAX_BLOCK && lds <= runtime_target()->max_lds;
   return fits ? consan_kernel_occupancy(function->loaded, (u32)block, (u32)lds) : 0;
 }
 
-u64 dynamic_lds_room(const struct function *function) {
+u64 dynamic_lds_room(const struct hip_function *function) {
   u32 most = target_named(function->module->object->target)->max_lds;
   return most - MIN(most, function->kernel->descriptor.group_segment_fixed_size);
 }
@@ -20,7 +20,7 @@ struct function_attributes {
   size_t lds_bytes;
 };
 
-static hip_status get_attributes(struct function_attributes *attributes, const struct function *function) {
+static hip_status get_attributes(struct function_attributes *attributes, const struct hip_function *function) {
   if (!function) return hipErrorInvalidDeviceFunction;
   const struct consan_kernel_info *info = consan_kernel_describe(function->loaded);
   struct function_attributes found = {.binary_version = 10 * runtime_target()->major + runtime_target()->minor,
@@ -32,7 +32,7 @@ static hip_status get_attributes(struct function_attributes *attributes, const s
   return ANSWER(attributes, found);
 }
 
-static hip_status get_attribute(int *value, u32 attribute, const struct function *function) {
+static hip_status get_attribute(int *value, u32 attribute, const struct hip_function *function) {
   struct function_attributes all;
   if (get_attributes(&all, function)) return hipErrorInvalidHandle;
   const int values[] = {all.most_block,       (int)all.lds_bytes, (int)all.constant_bytes, (int)all.scratch_bytes,
@@ -42,7 +42,7 @@ static hip_status get_attribute(int *value, u32 attribute, const struct function
 }
 
 // A launch may use all of the LDS whatever was set, as on AMD's devices.
-static hip_status set_attribute(const struct function *function, u32 attribute, int value) {
+static hip_status set_attribute(const struct hip_function *function, u32 attribute, int value) {
   enum { MOST_DYNAMIC_LDS = 8, LDS_CARVEOUT = 9 };
   if (!function) return hipErrorInvalidDeviceFunction;
   bool is_valid = attribute == MOST_DYNAMIC_LDS ? value >= 0 && (u64)value <= dynamic_lds_room(function)
@@ -50,13 +50,13 @@ static hip_status set_attribute(const struct function *function, u32 attribute, 
   return is_valid ? hipSuccess : hipErrorInvalidValue;
 }
 
-static hip_status get_occupancy(int *blocks, const struct function *function, int block, size_t lds) {
+static hip_status get_occupancy(int *blocks, const struct hip_function *function, int block, size_t lds) {
   if (!function) return hipErrorInvalidDeviceFunction;
   return block > 0 ? ANSWER(blocks, (int)function_occupancy(function, (u64)block, lds)) : hipErrorInvalidValue;
 }
 
 // The largest of the blocks that keep the most work-items resident.
-static hip_status get_best_block(int *grid, int *block, const struct function *function, size_t lds, int limit) {
+static hip_status get_best_block(int *grid, int *block, const struct hip_function *function, size_t lds, int limit) {
   if (!function) return hipErrorInvalidDeviceFunction;
   if (!grid || !block) return hipErrorInvalidValue;
   const struct consan_kernel_info *info = consan_kernel_describe(function->loaded);
@@ -96,7 +96,7 @@ HIP_CALL(hipFuncSetSharedMemConfig, (void *stub), find_function(stub) ? hipSucce
 
 static const char *kernel_name(const char *call, const void *stub_or_handle) {
   call_begin(call, false);
-  const struct function *function = find_function(stub_or_handle);
+  const struct hip_function *function = find_function(stub_or_handle);
   call_end(hipSuccess);
   return function ? function->kernel->name : NULL;
 }

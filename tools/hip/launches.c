@@ -27,7 +27,7 @@ struct request {
 
 static u64 volume(struct dim3 size) { return MIN((u64)size.x * size.y, UINT32_MAX) * size.z; }
 
-static hip_status check_geometry(const struct function *function, const struct request *request) {
+static hip_status check_geometry(const struct hip_function *function, const struct request *request) {
   struct configuration shape = request->configuration;
   u64 block = volume(shape.block);
   if (!volume(shape.grid) || !block || block > MAX_BLOCK || (u64)shape.grid.x * shape.block.x > UINT32_MAX ||
@@ -60,13 +60,14 @@ static hip_status pack_arguments(const struct kernel *kernel, const struct reque
   }
   if (!buffer || !given) return hipErrorInvalidValue;
   // Programs that give the size as an int are common, and work on AMD's runtime.
-  if (!kernel->has_metadata) *size = MIN((u32)*given, kernel->kernarg_size);
+  if (kernel->has_unlisted_arguments) *size = MIN((u32)*given, kernel->kernarg_size);
   memcpy(packed, buffer, MIN((u32)*given, *size));
   return hipSuccess;
 }
 
-static hip_status queue(const struct function *function, const struct request *request, struct consan_launch launch) {
-  struct stream *stream = find_stream(request->configuration.stream);
+static hip_status queue(const struct hip_function *function, const struct request *request,
+                        struct consan_launch launch) {
+  struct hip_stream *stream = find_stream(request->configuration.stream);
   if (!stream) return hipErrorInvalidHandle;
   hip_status status = request->start ? record_event(request->start, request->configuration.stream) : hipSuccess;
   if (status) return status;
@@ -87,7 +88,7 @@ static hip_status queue(const struct function *function, const struct request *r
 
 static hip_status try_launch(const struct request *request) {
   load_managed_variables();
-  const struct function *function = find_function(request->function);
+  const struct hip_function *function = find_function(request->function);
   if (!function) return strstr(caller.call, "Module") ? hipErrorInvalidHandle : hipErrorInvalidDeviceFunction;
   u8 *packed = allocate(function->kernel->kernarg_size + 1);
   struct consan_launch launch = {.kernel = function->loaded,
@@ -108,7 +109,7 @@ static hip_status try_launch(const struct request *request) {
 static hip_status launch(struct request request) {
   static u32 told;
   hip_status status = try_launch(&request);
-  const struct function *function = find_function(request.function);
+  const struct hip_function *function = find_function(request.function);
   if (status && function && told++ < 8)
     tell("note", "%s: %s was not launched: %s", caller.call, function->kernel->plain_name, hipGetErrorString(status));
   return status;

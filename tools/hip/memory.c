@@ -14,7 +14,7 @@ enum block_kind { BLOCK_DEVICE, BLOCK_PINNED, BLOCK_MANAGED, BLOCK_REGISTERED };
 enum { ATTACH_GLOBAL = 1, ATTACH_HOST = 2 };
 #define BOTH_COHERENCE_FLAGS 0xc0000000U
 
-struct block {
+struct hip_block {
   enum block_kind kind;
   u64 address, bytes, number;
   u32 flags;
@@ -25,7 +25,7 @@ static bool is_host_memory(u64 address, u64 bytes) {
   return address + bytes >= address && !msync((void *)(address - into_page), bytes + into_page, MS_ASYNC);
 }
 
-enum place place_of(const void *pointer, u64 bytes) {
+enum pointer_place place_of(const void *pointer, u64 bytes) {
   struct consan_allocation found;
   if (consan_find_allocation(runtime.device, (uintptr_t)pointer, &found))
     return found.host_visible ? PLACE_MAPPED : PLACE_DEVICE;
@@ -48,8 +48,8 @@ static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32
     else if (kind == BLOCK_REGISTERED) return hipErrorHostMemoryAlreadyRegistered;
   }
   if (!address) return hipErrorOutOfMemory;
-  struct block *block = NEW(struct block);
-  *block = (struct block){kind, address, bytes, ++runtime.block_count, flags};
+  struct hip_block *block = NEW(struct hip_block);
+  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags};
   map_put(&runtime.blocks, address, block);
   if (kind == BLOCK_DEVICE) runtime.device_bytes += bytes;
   else runtime.host_blocks++;
@@ -57,7 +57,7 @@ static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32
 }
 
 static void destroy_block(UNUSED const struct consan_mark *mark, void *data) {
-  struct block *block = data;
+  struct hip_block *block = data;
   consan_free(runtime.device, block->address);
   if (block->kind == BLOCK_DEVICE) runtime.device_bytes -= block->bytes;
   else runtime.host_blocks--;
@@ -73,9 +73,9 @@ void free_all_blocks(void) {
 }
 
 // In a stream, or with none once the whole device is done.
-static hip_status remove_block(void *pointer, bool is_registered, struct stream *stream) {
+static hip_status remove_block(void *pointer, bool is_registered, struct hip_stream *stream) {
   u64 address = (uintptr_t)pointer;
-  struct block *block = map_get(&runtime.blocks, address);
+  struct hip_block *block = map_get(&runtime.blocks, address);
   if (!pointer) return is_registered ? hipErrorInvalidValue : hipSuccess;
   if (!block || (block->kind == BLOCK_REGISTERED) != is_registered)
     return is_registered ? hipErrorHostMemoryNotRegistered : hipErrorInvalidValue;
@@ -115,16 +115,16 @@ static hip_status add_registered(void *pointer, u64 bytes, u32 flags) {
 }
 
 // What holds a pointer. A module's variable has no block of its own. `bytes` is 0 where nothing does.
-static struct block block_at(const void *pointer) {
+static struct hip_block block_at(const void *pointer) {
   struct consan_allocation found;
-  if (!consan_find_allocation(runtime.device, (uintptr_t)pointer, &found)) return (struct block){0};
-  const struct block *block = map_get(&runtime.blocks, found.address);
+  if (!consan_find_allocation(runtime.device, (uintptr_t)pointer, &found)) return (struct hip_block){0};
+  const struct hip_block *block = map_get(&runtime.blocks, found.address);
   enum block_kind kind = found.host_visible ? BLOCK_MANAGED : BLOCK_DEVICE;
-  return block ? *block : (struct block){.kind = kind, .address = found.address, .bytes = found.bytes};
+  return block ? *block : (struct hip_block){.kind = kind, .address = found.address, .bytes = found.bytes};
 }
 
 // hipMemoryType
-static u32 memory_type(struct block block) {
+static u32 memory_type(struct hip_block block) {
   if (is_hip_5()) return block.kind == BLOCK_DEVICE;
   return block.kind == BLOCK_DEVICE ? 2 : block.kind == BLOCK_MANAGED ? 3 : 1;
 }
@@ -139,7 +139,7 @@ struct pointer_attributes {
 
 static hip_status get_attributes(struct pointer_attributes *attributes, void *pointer) {
   enum { INVALID_DEVICE = -2 };
-  struct block block = block_at(pointer);
+  struct hip_block block = block_at(pointer);
   if (!pointer || (!block.bytes && is_hip_5())) return hipErrorInvalidValue;
   struct pointer_attributes found = {memory_type(block),          0,          pointer, block.kind ? pointer : NULL,
                                      block.kind == BLOCK_MANAGED, block.flags};
@@ -147,7 +147,7 @@ static hip_status get_attributes(struct pointer_attributes *attributes, void *po
 }
 
 static hip_status get_attribute(void *value, u32 attribute, void *pointer) {
-  struct block block = block_at(pointer);
+  struct hip_block block = block_at(pointer);
   const struct {
     size_t size;
     u64 value;
@@ -169,7 +169,7 @@ static hip_status get_attribute(void *value, u32 attribute, void *pointer) {
 }
 
 static hip_status get_range(u64 *base, size_t *bytes, const void *pointer) {
-  struct block block = block_at(pointer);
+  struct hip_block block = block_at(pointer);
   if (!block.bytes) return hipErrorNotFound;
   if (base) *base = block.address;
   if (bytes) *bytes = block.bytes;
@@ -188,7 +188,7 @@ static hip_status check_host_block(const void *pointer) {
 
 // Managed memory never moves, so a hint is only checked. -1 is the CPU.
 static hip_status take_hint(const void *pointer, u64 bytes, int device) {
-  struct block block = block_at(pointer);
+  struct hip_block block = block_at(pointer);
   if (!pointer || !bytes || (block.bytes && bytes > block.address + block.bytes - (uintptr_t)pointer))
     return hipErrorInvalidValue;
   return device == 0 || device == -1 ? hipSuccess : hipErrorInvalidDevice;

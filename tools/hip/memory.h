@@ -3,8 +3,8 @@
 
 #include "tools/hip/runtime.h"
 
-enum place { PLACE_PAGEABLE, PLACE_DEVICE, PLACE_MAPPED };
+enum pointer_place { PLACE_PAGEABLE, PLACE_DEVICE, PLACE_MAPPED };
 
 // Whatever is not the host's is taken for the device's, which reports a range that is freed, too long or wild.
-enum place place_of(const void *pointer, u64 bytes);
+enum pointer_place place_of(const void *pointer, u64 bytes);
 void free_all_blocks(void);

@@ -60,21 +60,21 @@ const struct target *registered_target(void) {
   return target;
 }
 
-static struct function *function_at(struct module *module, u32 index) {
-  struct function *function = map_get(&module->functions, index);
+static struct hip_function *function_at(struct module *module, u32 index) {
+  struct hip_function *function = map_get(&module->functions, index);
   if (function) return function;
   const struct kernel *kernel = &module->object->kernels[index];
   const char *pattern = runtime.options.kernel;
-  function = NEW(struct function);
-  *function = (struct function){module, kernel, consan_module_kernel(module->loaded, kernel->name),
-                                new_handle(&runtime.functions, function),
-                                !pattern || kernel_name_matches(pattern, kernel->name, kernel->plain_name)};
+  function = NEW(struct hip_function);
+  *function = (struct hip_function){module, kernel, consan_module_kernel(module->loaded, kernel->name),
+                                    new_handle(&runtime.functions, function),
+                                    !pattern || kernel_name_matches(pattern, kernel->name, kernel->plain_name)};
   if (!function->loaded) process_end_unsupported("%s", consan_last_error(runtime.device));
   map_put(&module->functions, index, function);
   return function;
 }
 
-static struct function *function_named(struct module *module, const char *name) {
+static struct hip_function *function_named(struct module *module, const char *name) {
   for (u32 i = 0; i < module->object->kernel_count; i++)
     if (!strcmp(module->object->kernels[i].name, name)) return function_at(module, i);
   return NULL;
@@ -84,8 +84,8 @@ static struct function *function_named(struct module *module, const char *name) 
 static void run_constructors(struct module *module) {
   for (u32 i = 0; i < module->object->kernel_count; i++) {
     if (!module->object->kernels[i].is_constructor) continue;
-    const struct function *function = function_at(module, i);
-    struct stream *stream = private_stream();
+    const struct hip_function *function = function_at(module, i);
+    struct hip_stream *stream = private_stream();
     if (!services_launch(&runtime.services, stream_for_work(stream), function->kernel,
                          (struct consan_launch){.kernel = function->loaded}, false))
       process_end_unsupported("%s", consan_last_error(runtime.device));
@@ -151,8 +151,8 @@ static struct module *module_of(const struct fat_binary *binary) {
   return module;
 }
 
-const struct function *find_function(const void *stub_or_handle) {
-  struct function *function = map_get(&runtime.functions, (uintptr_t)stub_or_handle);
+const struct hip_function *find_function(const void *stub_or_handle) {
+  struct hip_function *function = map_get(&runtime.functions, (uintptr_t)stub_or_handle);
   const struct registration *entry = function ? NULL : map_get(&registered, (uintptr_t)stub_or_handle);
   if (!entry || !entry->is_function) return function;
   function = function_named(module_of(entry->binary), entry->name);
@@ -258,7 +258,7 @@ static hip_status unload_module(const void *handle) {
   if (!module) return hipErrorInvalidHandle;
   map_remove(&runtime.module_handles, (uintptr_t)handle);
   MAP_EACH (entry, &module->functions)
-    map_remove(&runtime.functions, (uintptr_t)((struct function *)entry->value)->handle);
+    map_remove(&runtime.functions, (uintptr_t)((struct hip_function *)entry->value)->handle);
   VEC_PUSH(&runtime.unloaded_modules, module);
   return hipSuccess;
 }
@@ -266,7 +266,7 @@ static hip_status unload_module(const void *handle) {
 static hip_status get_function(void **handle, struct module *module, const char *name) {
   if (!handle || !name || !*name) return hipErrorInvalidValue;
   if (!module) return hipErrorInvalidHandle;
-  const struct function *function = function_named(module, name);
+  const struct hip_function *function = function_named(module, name);
   return function ? ANSWER(handle, function->handle) : hipErrorNotFound;
 }
 

@@ -11,7 +11,7 @@ struct module {
   struct map functions; // by index in the object
 };
 
-struct function {
+struct hip_function {
   const struct module *module;
   const struct kernel *kernel;
   struct consan_kernel *loaded;
@@ -23,7 +23,7 @@ struct function {
 const struct target *registered_target(void);
 
 // By the address of its host stub, or by a hipFunction_t. Its code is loaded now if it was not. NULL if unknown.
-const struct function *find_function(const void *stub_or_handle);
+const struct hip_function *find_function(const void *stub_or_handle);
 // By the address of its host shadow.
 hip_status find_symbol(const void *shadow, u64 *address, u64 *bytes);
 
@@ -34,8 +34,8 @@ void add_module_listings(json_t *report);
 void load_managed_variables(void);
 
 // kernels.c
-u32 function_occupancy(const struct function *function, u64 block, u64 lds); // workgroups in one compute unit
-u64 dynamic_lds_room(const struct function *function);
+u32 function_occupancy(const struct hip_function *function, u64 block, u64 lds); // workgroups in one compute unit
+u64 dynamic_lds_room(const struct hip_function *function);
 
 // capture.c: saves a launch that is about to be queued, if the options ask for it.
-void capture_launch(const struct function *function, const struct consan_launch *launch, u32 stream);
+void capture_launch(const struct hip_function *function, const struct consan_launch *launch, u32 stream);

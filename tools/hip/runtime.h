@@ -36,7 +36,7 @@ struct runtime {
   u64 block_count, device_bytes;
   u32 host_blocks; // those that the host can read with no call
 
-  VEC(struct stream *) streams; // by the device's number; the first is the null stream
+  VEC(struct hip_stream *) streams; // by the device's number; the first is the null stream
   struct map stream_handles, events;
   u64 handle_count;
   struct map loaded_modules; // by the number of their fat binary

@@ -14,34 +14,34 @@ void *new_handle(struct map *map, void *value) {
 }
 
 // A number is used again only once the host has waited for all of its work, which would otherwise seem ordered.
-static struct stream *add_stream(void) {
+static struct hip_stream *add_stream(void) {
   VEC_EACH (old, &runtime.streams) {
     if (!(*old)->is_destroyed || (*old)->host_follows < (*old)->queued) continue;
-    **old = (struct stream){.number = (*old)->number};
+    **old = (struct hip_stream){.number = (*old)->number};
     return *old;
   }
   if (runtime.streams.count >= 2 * (size_t)MOST_STREAMS)
     process_end_unsupported("the program has left over %d streams with work that it never waited for", MOST_STREAMS);
-  struct stream *stream = NEW(struct stream);
+  struct hip_stream *stream = NEW(struct hip_stream);
   stream->number = (u32)runtime.streams.count;
   VEC_PUSH(&runtime.streams, stream);
   return stream;
 }
 
-static struct stream *null_stream(void) { return runtime.streams.count ? runtime.streams.items[0] : add_stream(); }
+static struct hip_stream *null_stream(void) { return runtime.streams.count ? runtime.streams.items[0] : add_stream(); }
 
-struct stream *private_stream(void) {
+struct hip_stream *private_stream(void) {
   null_stream();
-  struct stream *stream = add_stream();
+  struct hip_stream *stream = add_stream();
   stream->flags = NON_BLOCKING;
   stream->is_destroyed = true;
   return stream;
 }
 
-struct stream *find_stream(const void *handle) {
-  static _Thread_local struct stream *own;
+struct hip_stream *find_stream(const void *handle) {
+  static _Thread_local struct hip_stream *own;
   static _Thread_local pid_t own_process;
-  struct stream *null = null_stream();
+  struct hip_stream *null = null_stream();
   uintptr_t number = handle ? (uintptr_t)handle : caller.has_own_default_stream ? HANDLE_PER_THREAD : HANDLE_LEGACY;
   if (number == HANDLE_LEGACY) return null;
   if (number != HANDLE_PER_THREAD) return map_get(&runtime.stream_handles, number);
@@ -49,7 +49,7 @@ struct stream *find_stream(const void *handle) {
   return own;
 }
 
-static void follow(const struct stream *later, const struct stream *earlier, u64 *followed) {
+static void follow(const struct hip_stream *later, const struct hip_stream *earlier, u64 *followed) {
   if (MAX(*followed, earlier->host_follows) >= earlier->queued) return;
   struct consan_mark *mark = consan_mark_create(runtime.device, earlier->number);
   consan_stream_wait(runtime.device, later->number, mark);
@@ -57,16 +57,16 @@ static void follow(const struct stream *later, const struct stream *earlier, u64
   *followed = earlier->queued;
 }
 
-static void follow_implicitly(struct stream *stream) {
-  struct stream *null = null_stream();
+static void follow_implicitly(struct hip_stream *stream) {
+  struct hip_stream *null = null_stream();
   if (stream != null && !(stream->flags & NON_BLOCKING)) follow(stream, null, &stream->follows_null);
   for (size_t i = 1; stream == null && i < runtime.streams.count; i++) {
-    struct stream *other = runtime.streams.items[i];
+    struct hip_stream *other = runtime.streams.items[i];
     if (!(other->flags & NON_BLOCKING)) follow(null, other, &other->null_follows);
   }
 }
 
-u32 stream_for_work(struct stream *stream) {
+u32 stream_for_work(struct hip_stream *stream) {
   follow_implicitly(stream);
   stream->queued++;
   return stream->number;
@@ -83,7 +83,7 @@ hip_status query_mark(const struct consan_mark *mark) {
   return hipSuccess;
 }
 
-static hip_status wait_for_stream(struct stream *stream, bool only_ask) {
+static hip_status wait_for_stream(struct hip_stream *stream, bool only_ask) {
   if (!stream) return hipErrorInvalidHandle;
   u64 queued = stream == null_stream() ? (stream_for_work(stream), stream->queued) : stream->queued;
   if (stream->host_follows >= queued) return hipSuccess;
@@ -94,7 +94,7 @@ static hip_status wait_for_stream(struct stream *stream, bool only_ask) {
   return status;
 }
 
-hip_status synchronize_stream(struct stream *stream) { return wait_for_stream(stream, false); }
+hip_status synchronize_stream(struct hip_stream *stream) { return wait_for_stream(stream, false); }
 
 hip_status synchronize_device(void) {
   for (size_t i = 0; i < runtime.streams.count; i++) synchronize_stream(runtime.streams.items[i]);
@@ -105,7 +105,7 @@ static hip_status create(void **handle, u32 flags, int priority) {
   if (!handle || flags > NON_BLOCKING) return hipErrorInvalidValue;
   if (runtime.stream_handles.count >= MOST_STREAMS) return hipErrorOutOfMemory;
   null_stream();
-  struct stream *stream = add_stream();
+  struct hip_stream *stream = add_stream();
   stream->flags = flags;
   stream->priority = MAX(HIGHEST_PRIORITY, MIN(priority, LOWEST_PRIORITY));
   return ANSWER(handle, new_handle(&runtime.stream_handles, stream));
@@ -113,7 +113,7 @@ static hip_status create(void **handle, u32 flags, int priority) {
 
 // Its work goes on, and the host has not waited for it.
 static hip_status destroy(const void *handle) {
-  struct stream *stream = map_get(&runtime.stream_handles, (uintptr_t)handle);
+  struct hip_stream *stream = map_get(&runtime.stream_handles, (uintptr_t)handle);
   if (!stream) return hipErrorInvalidHandle;
   map_remove(&runtime.stream_handles, (uintptr_t)handle);
   stream->is_destroyed = true;
@@ -151,7 +151,7 @@ static void start_callback(const struct consan_mark *mark, void *callback) {
 }
 
 static hip_status add_callback(struct callback callback) {
-  struct stream *stream = find_stream(callback.handle);
+  struct hip_stream *stream = find_stream(callback.handle);
   if (!stream) return hipErrorInvalidHandle;
   if (!callback.plain && !callback.with_stream) return hipErrorInvalidValue;
   callback.stream = stream_for_work(stream);

@@ -3,7 +3,7 @@
 
 #include "tools/hip/runtime.h"
 
-struct stream {
+struct hip_stream {
   u32 number; // the device's
   u32 flags;
   int priority;
@@ -14,14 +14,14 @@ struct stream {
 };
 
 // NULL for a handle that is not, or no longer, a stream.
-struct stream *find_stream(const void *handle);
-struct stream *private_stream(void); // for one use, and ordered with no other
+struct hip_stream *find_stream(const void *handle);
+struct hip_stream *private_stream(void); // for one use, and ordered with no other
 // Before work is queued: orders it with the null stream, and returns the device's number for the stream.
-u32 stream_for_work(struct stream *stream);
+u32 stream_for_work(struct hip_stream *stream);
 
 // The host waits, so all that it queues later follows.
 void host_wait(const struct consan_mark *mark);
-hip_status synchronize_stream(struct stream *stream);
+hip_status synchronize_stream(struct hip_stream *stream);
 hip_status synchronize_device(void);
 // Runs a little, as the GPU would have meanwhile. Success is a wait too.
 hip_status query_mark(const struct consan_mark *mark);

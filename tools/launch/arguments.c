@@ -8,14 +8,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct slot {
+struct argument_slot {
   struct launch *launch;
   const struct kernel_argument *argument;
   u32 index;
   u8 *bytes;
 };
 
-static bool fail_mismatch(const struct slot *slot, const char *given, struct error *error) {
+static bool fail_mismatch(const struct argument_slot *slot, const char *given, struct error *error) {
   static const char *const wanted[] = {
       [ARGUMENT_BUFFER] = "a pointer: give a buffer such as 1024xf32, or null",
       [ARGUMENT_LDS] = "a pointer to LDS: give lds=BYTES",
@@ -28,11 +28,11 @@ static bool fail_mismatch(const struct slot *slot, const char *given, struct err
 }
 
 // A struct that wraps one pointer, and a pointer in hand-written metadata, are values of 8 bytes.
-static bool takes_pointer(const struct slot *slot) {
+static bool takes_pointer(const struct argument_slot *slot) {
   return slot->argument->size == 8 && argument_class_of(slot->argument) <= ARGUMENT_BUFFER;
 }
 
-static bool set_scalar(const struct slot *slot, const struct element_type *type, const char *text,
+static bool set_scalar(const struct argument_slot *slot, const struct element_type *type, const char *text,
                        struct error *error) {
   u64 bits;
   if (!element_parse(type, text, &bits, error)) return false;
@@ -44,7 +44,7 @@ static bool set_scalar(const struct slot *slot, const struct element_type *type,
   return true;
 }
 
-static bool set_struct(const struct slot *slot, const char *hex, struct error *error) {
+static bool set_struct(const struct argument_slot *slot, const char *hex, struct error *error) {
   struct blob blob;
   if (!blob_from_hex(hex, &blob, error)) return false;
   bool ok = blob.size == slot->argument->size || fail_mismatch(slot, counted(blob.size, "byte").text, error);
@@ -54,7 +54,7 @@ static bool set_struct(const struct slot *slot, const char *hex, struct error *e
 }
 
 // The runtime lays local pointers out after the kernel's own LDS, and passes their offsets.
-static bool set_lds(const struct slot *slot, const char *text, struct error *error) {
+static bool set_lds(const struct argument_slot *slot, const char *text, struct error *error) {
   u64 bytes;
   if (argument_class_of(slot->argument) != ARGUMENT_LDS) return fail_mismatch(slot, "a pointer to LDS", error);
   if (!parse_count(text, 0, MAX_LDS_BYTES, &bytes, error)) return false;
@@ -66,7 +66,7 @@ static bool set_lds(const struct slot *slot, const char *text, struct error *err
   return true;
 }
 
-static bool set_buffer(const struct slot *slot, const char *head, const char *fill, struct error *error) {
+static bool set_buffer(const struct argument_slot *slot, const char *head, const char *fill, struct error *error) {
   if (!takes_pointer(slot)) return fail_mismatch(slot, "a buffer", error);
   struct buffer buffer = {0};
   if (*head == '@') {
@@ -88,7 +88,7 @@ static bool set_buffer(const struct slot *slot, const char *head, const char *fi
   return true;
 }
 
-static bool set_from_parts(const struct slot *slot, const char *head, const char *value, struct error *error) {
+static bool set_from_parts(const struct argument_slot *slot, const char *head, const char *value, struct error *error) {
   const struct element_type *type = element_type_named(head);
   if (*head == '@' || (isdigit((u8)*head) && strpbrk(head, "xX"))) return set_buffer(slot, head, value, error);
   if (!value && !strcasecmp(head, "null")) return takes_pointer(slot) || fail_mismatch(slot, "a pointer", error);
@@ -101,12 +101,35 @@ static bool set_from_parts(const struct slot *slot, const char *head, const char
 
 bool launch_set_argument(struct launch *launch, u32 index, const char *spec, struct error *error) {
   const struct kernel_argument *argument = &launch->kernel->arguments[index];
-  struct slot slot = {launch, argument, index, launch->arguments.bytes + argument->offset};
+  struct argument_slot slot = {launch, argument, index, launch->arguments.bytes + argument->offset};
   char *head = copy_text(spec), *equals = *spec == '@' ? NULL : strchr(head, '=');
   if (equals) *equals = 0;
   bool ok = set_from_parts(&slot, head, equals ? equals + 1 : NULL, error);
   free(head);
   return ok;
+}
+
+static u32 size_of_spec(const char *spec) {
+  char *head = format_text("%.*s", (int)strcspn(spec, "="), spec);
+  const struct element_type *type = element_type_named(head);
+  u32 size = type ? type->size : !strcasecmp(head, "bytes") ? (u32)(strlen(spec) - strlen(head)) / 2 : sizeof(u64);
+  free(head);
+  return size;
+}
+
+bool launch_list_arguments(struct launch *launch, const char *const *specs, u32 count, struct error *error) {
+  struct kernel *kernel = &launch->object->kernels[launch->kernel - launch->object->kernels];
+  kernel->arguments = ARENA_ARRAY(&launch->object->arena, struct kernel_argument, count);
+  u64 end = 0;
+  for (u32 i = 0; i < count; i++) {
+    u32 size = size_of_spec(specs[i]), offset = (u32)round_up(end, size ? MIN(size & -size, 8) : 1);
+    if ((end = (u64)offset + size) > kernel->kernarg_size)
+      return fail(error, "argument %u (--arg %s) ends at byte %" PRIu64 ", and the kernel declares %u", i, specs[i],
+                  end, kernel->kernarg_size);
+    kernel->arguments[i] = (struct kernel_argument){"", "", "by_value", offset, size, 0, false};
+  }
+  kernel->argument_count = kernel->explicit_count = count;
+  return true;
 }
 
 // An integer is usually a length or a stride. This one covers the work-items of a small launch, and its square still

@@ -118,7 +118,7 @@ struct shape view_shape(const struct launch *launch, struct buffer_view view) {
 }
 
 u64 explicit_argument_bytes(const struct kernel *kernel) {
-  u64 bytes = 0;
+  u64 bytes = kernel->has_unlisted_arguments ? kernel->kernarg_size : 0;
   for (u32 i = 0; i < kernel->explicit_count; i++)
     bytes = MAX(bytes, (u64)kernel->arguments[i].offset + kernel->arguments[i].size);
   return bytes;

@@ -10,7 +10,7 @@
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_BYTES = 6, MAX_HEADER_BYTES = 1 << 20 };
 
-struct layout {
+struct npy_layout {
   bool is_big_endian, is_fortran;
 };
 
@@ -23,13 +23,13 @@ static const char *value_of(const char *header, const char *key) {
   return at ? at + strlen(key) + strspn(at + strlen(key), "'\": \t") : "";
 }
 
-static bool parse_header(const char *header, struct shape *shape, struct layout *layout, struct error *error) {
+static bool parse_header(const char *header, struct shape *shape, struct npy_layout *layout, struct error *error) {
   const char *descr = value_of(header, "descr"), *order = value_of(header, "fortran_order");
   const char *extent = value_of(header, "shape");
   if (!*descr || *extent++ != '(' || !(starts_with(order, "True") || starts_with(order, "False")))
     return fail(error, "the .npy header is damaged");
   if (*descr == '[') return fail(error, "it holds a structured array; save its bytes with .view(numpy.uint8)");
-  *layout = (struct layout){.is_big_endian = *descr == '>', .is_fortran = *order == 'T'};
+  *layout = (struct npy_layout){.is_big_endian = *descr == '>', .is_fortran = *order == 'T'};
   struct short_text dtype = short_format("%.*s", (int)strcspn(descr, "'\""), descr);
   *shape = (struct shape){.type = element_type_of_numpy(dtype.text + strspn(dtype.text, "<>|="))};
   if (!shape->type) return fail(error, "its dtype '%s' is none of " ELEMENT_TYPE_NAMES, dtype.text);
@@ -50,7 +50,7 @@ static u64 fortran_index(const struct shape *shape, u64 index) {
   return result;
 }
 
-static void reorder(const struct shape *shape, struct layout layout, const u8 *from, u8 *to) {
+static void reorder(const struct shape *shape, struct npy_layout layout, const u8 *from, u8 *to) {
   for (u64 i = 0, count = shape_count(shape); i < count; i++) {
     u64 bits = element_load(shape->type, from, layout.is_fortran ? fortran_index(shape, i) : i);
     if (layout.is_big_endian) bits = __builtin_bswap64(bits) >> (64 - 8 * shape->type->size);
@@ -72,7 +72,7 @@ bool npy_decode(struct blob *blob, struct shape *shape, struct error *error) {
   if (header_bytes > MIN(blob->size - header_at, MAX_HEADER_BYTES)) return fail(error, "the .npy header is truncated");
 
   char *header = format_text("%.*s", (int)header_bytes, blob->bytes + header_at);
-  struct layout layout = {0};
+  struct npy_layout layout = {0};
   bool ok = parse_header(header, shape, &layout, error);
   free(header);
   if (!ok) return false;

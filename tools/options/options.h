@@ -21,6 +21,7 @@ enum option_group {
   OPTIONS_LEDGER = 1 << 11,
   OPTIONS_EXPECT = 1 << 12, // --expect and its tolerances alone
   OPTIONS_TIMING = 1 << 13,
+  OPTIONS_SCAN = 1 << 14, // the part of OPTIONS_CHECK that needs no launch
 };
 
 enum report_form { FORM_JSON, FORM_SARIF, FORM_JUNIT, FORM_HTML, FORM_COUNT };

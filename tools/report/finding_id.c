@@ -50,7 +50,7 @@ static u64 hash_kernel_name(const char *name) {
 
 static u64 hash_frame(u64 hash, const json_t *frame) {
   hash = hash_text(hash_text(hash, last_path_part(text_at(frame, "file"))), text_at(frame, "function"));
-  const char *source = text_at(frame, "source");
+  const char *source = flag_at(frame, "nearest_line") ? "" : text_at(frame, "source");
   i64 column = number_at(frame, "column"), place = column;
   for (i64 i = 0; source[i]; i++) {
     if (isspace((u8)source[i])) place -= i + 1 < column;
@@ -64,7 +64,8 @@ static struct identity identity_of(const json_t *finding, size_t index) {
   u64 sites = 0; // a sum, since which of two accesses came first depends on the schedule
   JSON_EACH (site, json_object_get(finding, "sites")) {
     const char *instruction = text_at(site, "instruction");
-    u64 line = (u64)number_at(site, "line"), hash = hash_frame(hash_kernel_name(text_at(site, "kernel")), site);
+    u64 line = flag_at(site, "nearest_line") ? 0 : (u64)number_at(site, "line"),
+        hash = hash_frame(hash_kernel_name(text_at(site, "kernel")), site);
     if (!line) {
       hash = fnv1a_more(hash, instruction, strcspn(instruction, " "));
       line = strtoull(text_at(site, "pc"), NULL, 16);
@@ -77,7 +78,7 @@ static struct identity identity_of(const json_t *finding, size_t index) {
     identity.first = MIN(identity.first, line);
     identity.last = MAX(identity.last, line);
   }
-  u64 kind = hash_text(hash_text(FNV1A_START, text_at(finding, "kind")), text_at(finding, "cause"));
+  u64 kind = hash_text(hash_text(FNV1A_START, text_at(finding, "kind")), broad_cause(finding));
   identity.shape = hash_pair(hash_text(kind, text_at(finding, "space")), sites);
   return identity;
 }
@@ -129,16 +130,8 @@ json_t *text_ids_of(const json_t *findings) {
 
 struct short_text source_id(const char *id) { return short_format("%.*s", (int)strcspn(id, "-"), id); }
 
-json_t *findings_to_show(const json_t *findings) {
-  json_t *shown = json_array(), *seen = json_object();
-  for (int errors = 1; errors >= 0; errors--) {
-    JSON_EACH (finding, findings) {
-      struct short_text id = source_id(text_at(finding, "id"));
-      if (finding_is_error(finding) != errors || (*id.text && flag_at(seen, id.text))) continue;
-      set_flag(seen, id.text, true);
-      json_array_append(shown, finding);
-    }
-  }
-  json_decref(seen);
-  return shown;
+const char *broad_cause(const json_t *finding) {
+  if (!text_is(finding, "cause", "lost-update")) return text_at(finding, "cause");
+  const json_t *sites = json_object_get(finding, "sites"), *a = json_array_get(sites, 0), *b = json_array_get(sites, 1);
+  return same_at(a, b, "wave") && same_at(a, b, "workgroup") && same_at(a, b, "dispatch") ? "lane-conflict" : "no-sync";
 }

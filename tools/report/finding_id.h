@@ -12,5 +12,5 @@ struct short_text source_id(const char *id);
 // A new object that gives, for the source id of each finding whose source can be read, an id made from its text.
 json_t *text_ids_of(const json_t *findings);
 
-// A new list of the errors and then the warnings, with one finding for each place in the source.
-json_t *findings_to_show(const json_t *findings);
+// A lost update is a special case of another cause, by which ids and suppressions know it too.
+const char *broad_cause(const json_t *finding);

@@ -59,7 +59,9 @@ static void render_card(FILE *out, const json_t *finding) {
   fputs("</h2>\n<p class=\"faint\">", out);
   say_where(out, finding);
   fprintf(out, "; id <code>%s</code></p>\n", text_at(finding, "id"));
-  if (*text_at(finding, "detail")) fprintf(out, "<p>%s</p>\n", text_at(finding, "detail"));
+  static const char *const paragraphs[] = {"detail", "compiler", "more"};
+  for (size_t i = 0; i < COUNT_OF(paragraphs); i++)
+    if (*text_at(finding, paragraphs[i])) fprintf(out, "<p>%s</p>\n", text_at(finding, paragraphs[i]));
   if (*text_at(finding, "fix")) fprintf(out, "<p><b class=\"good\">Fix:</b> %s</p>\n", text_at(finding, "fix"));
   fputs("<div class=\"sides\">\n", out);
   render_picture(out, finding);
@@ -123,19 +125,15 @@ static void render_heading(FILE *out, const json_t *report) {
 void render_html(FILE *out, const json_t *report) {
   json_t *safe = report_for_display(report, write_markup, SOURCE_CONTEXT);
   const json_t *findings = json_object_get(safe, "findings"), *suppressed = json_object_get(safe, "suppressed");
-  json_t *shown = findings_to_show(findings);
+
   page_begin(out, short_format("consan-emu: %s", text_at(safe, "outcome")).text);
   render_arrow_heads(out);
   render_heading(out, safe);
-  size_t copies = json_array_size(findings) - json_array_size(shown);
-  if (copies)
-    fprintf(out, "<p class=\"faint\">Not shown: %s at the same source lines as these.</p>\n",
-            counted(copies, "finding").text);
-  if (json_array_size(shown) > 1) render_list(out, "Findings", shown, true);
-  JSON_EACH (finding, shown) render_card(out, finding);
+  if (json_array_size(findings) > 1) render_list(out, "Findings", findings, true);
+  JSON_EACH (finding, findings) render_card(out, finding);
   if (json_array_size(suppressed)) render_list(out, "Suppressed", suppressed, false);
   render_dispatches(out, safe);
   page_end(out);
-  json_decref(shown);
+
   json_decref(safe);
 }

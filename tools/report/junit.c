@@ -6,7 +6,7 @@
 #include "tools/report/report.h"
 #include "tools/report/source.h"
 
-enum verdict { PASSED, FAILED, BROKEN, SKIPPED, VERDICTS };
+enum case_verdict { PASSED, FAILED, BROKEN, SKIPPED, VERDICTS };
 
 struct suite {
   struct text_stream cases;
@@ -14,8 +14,8 @@ struct suite {
 };
 
 // All texts are safe for XML already.
-static void add_case(struct suite *suite, enum verdict verdict, const char *group, const char *name, const char *type,
-                     const char *message, const char *body) {
+static void add_case(struct suite *suite, enum case_verdict verdict, const char *group, const char *name,
+                     const char *type, const char *message, const char *body) {
   static const char *const tags[] = {[FAILED] = "failure", [BROKEN] = "error"};
   FILE *out = suite->cases.out;
   suite->counts[verdict]++;
@@ -27,7 +27,7 @@ static void add_case(struct suite *suite, enum verdict verdict, const char *grou
   fputs("</testcase>\n", out);
 }
 
-static void add_finding(struct suite *suite, enum verdict verdict, const json_t *finding, const char *message) {
+static void add_finding(struct suite *suite, enum case_verdict verdict, const json_t *finding, const char *message) {
   struct text_stream body;
   render_finding(text_begin(&body), finding, false);
   struct short_text rule = finding_rule(finding);
@@ -42,7 +42,7 @@ static void add_finding(struct suite *suite, enum verdict verdict, const json_t 
 static void add_findings(struct suite *suite, const json_t *report, json_t *seen) {
   JSON_EACH (finding, json_object_get(report, "findings")) {
     bool is_no_verdict = finding_kind_has(text_at(finding, "kind"), NULL, FINDING_NO_VERDICT);
-    enum verdict verdict = is_no_verdict ? BROKEN : finding_is_error(finding) ? FAILED : PASSED;
+    enum case_verdict verdict = is_no_verdict ? BROKEN : finding_is_error(finding) ? FAILED : PASSED;
     add_finding(suite, verdict, finding, text_at(finding, "message"));
     JSON_EACH (site, verdict == PASSED ? NULL : json_object_get(finding, "sites"))
       set_number(seen, text_at(site, "kernel"), 1);

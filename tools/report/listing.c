@@ -10,7 +10,7 @@
 enum { AROUND = 5, MOST_LANDMARKS = 3, MOST_FRAMES = 16 };
 
 // One kernel's instructions, by address.
-struct listing {
+struct kernel_listing {
   struct code_object *object;
   struct program *program;
   VEC(const struct insn *) insns;
@@ -21,7 +21,7 @@ static int by_address(const void *a, const void *b) {
   return (first > second) - (first < second);
 }
 
-static void listing_open(struct listing *listing, const struct kernel *kernel) {
+static void listing_open(struct kernel_listing *listing, const struct kernel *kernel) {
   struct error ignored;
   listing->program = program_create(listing->object, kernel, true, NULL, &ignored);
   if (!listing->program) return;
@@ -36,7 +36,7 @@ static void listing_open(struct listing *listing, const struct kernel *kernel) {
   listing->insns.count = kept;
 }
 
-static void listing_close(struct listing *listing) {
+static void listing_close(struct kernel_listing *listing) {
   if (listing->program) program_destroy(listing->program);
   VEC_FREE(&listing->insns);
 }
@@ -47,7 +47,7 @@ static const char *landmark_of(const struct insn *insn) {
   return insn->flags & INSN_WAIT ? "wait" : NULL;
 }
 
-static json_t *line_of(const struct listing *listing, const struct insn *insn) {
+static json_t *line_of(const struct kernel_listing *listing, const struct insn *insn) {
   json_t *line = json_object();
   set_text(line, "pc", short_format("0x%" PRIx64, insn->address - listing->object->text_address).text);
   set_text(line, "instruction", insn->text);
@@ -62,7 +62,7 @@ static json_t *line_of(const struct listing *listing, const struct insn *insn) {
   return line;
 }
 
-static json_t *landmarks_from(const struct listing *listing, size_t at, int step) {
+static json_t *landmarks_from(const struct kernel_listing *listing, size_t at, int step) {
   json_t *list = json_array();
   for (at += (size_t)step; at < listing->insns.count; at += (size_t)step) {
     const struct insn *insn = listing->insns.items[at];
@@ -76,7 +76,7 @@ static json_t *landmarks_from(const struct listing *listing, size_t at, int step
   return list;
 }
 
-static void add_listing(const struct listing *listing, json_t *site) {
+static void add_listing(const struct kernel_listing *listing, json_t *site) {
   const struct insn key = {.address = strtoull(text_at(site, "pc"), NULL, 16) + listing->object->text_address},
                     *wanted = &key;
   const struct insn **insns = listing->insns.items;
@@ -95,7 +95,7 @@ static void add_listing(const struct listing *listing, json_t *site) {
 void report_add_listings(json_t *report, struct code_object *object) {
   struct short_text identity = code_object_identity(object->hash);
   for (const struct kernel *kernel = object->kernels; kernel < object->kernels + object->kernel_count; kernel++) {
-    struct listing listing = {.object = object};
+    struct kernel_listing listing = {.object = object};
     JSON_EACH (finding, json_object_get(report, "findings")) {
       JSON_EACH (site, json_object_get(finding, "sites")) {
         if (!text_is(site, "code_object", identity.text)) continue;
@@ -108,10 +108,25 @@ void report_add_listings(json_t *report, struct code_object *object) {
   }
 }
 
+static bool has_listing(const json_t *findings) {
+  JSON_EACH (finding, findings)
+    JSON_EACH (site, json_object_get(finding, "sites"))
+      if (json_object_get(site, "listing")) return true;
+  return false;
+}
+
+static void drop_listings(const json_t *finding) {
+  JSON_EACH (site, json_object_get(finding, "sites")) json_object_del(site, "listing");
+}
+
 void report_drop_listings(json_t *report) {
-  for (int is_suppressed = 0; is_suppressed < 2; is_suppressed++) {
-    JSON_EACH (finding, json_object_get(report, is_suppressed ? "suppressed" : "findings")) {
-      JSON_EACH (site, json_object_get(finding, "sites")) json_object_del(site, "listing");
+  static const char *const lists[] = {"findings", "suppressed"};
+  if (!has_listing(json_object_get(report, lists[0])) && !has_listing(json_object_get(report, lists[1]))) return;
+  for (size_t i = 0; i < COUNT_OF(lists); i++) {
+    json_object_set_new(report, lists[i], json_deep_copy(json_object_get(report, lists[i])));
+    JSON_EACH (finding, json_object_get(report, lists[i])) {
+      drop_listings(finding);
+      JSON_EACH (pair, json_object_get(finding, "pairs")) drop_listings(pair);
     }
   }
 }

@@ -21,6 +21,16 @@ static bool is_in_one_workgroup(const json_t *finding) {
   return sites_agree(finding, "dispatch") && sites_agree(finding, "workgroup");
 }
 
+static void say_argument(FILE *out, const json_t *finding) {
+  const json_t *found = NULL;
+  JSON_EACH (site, json_object_get(finding, "sites"))
+    if (json_object_get(site, "argument")) found = site;
+  const char *name = text_at(found, "argument_name"), *buffer = text_at(finding, "buffer");
+  if (*name && strcmp(name, buffer) != 0) fprintf(out, " (%s)", name);
+  else if (found && !*name && !starts_with(buffer, "argument "))
+    fprintf(out, " (argument %" PRId64 ")", number_at(found, "argument"));
+}
+
 void say_where(FILE *out, const json_t *finding) {
   const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
   const char *target = text_at(finding, "target"), *buffer = text_at(finding, "buffer");
@@ -34,6 +44,8 @@ void say_where(FILE *out, const json_t *finding) {
   else if (!json_object_get(finding, "offset")) fputs(text_is(finding, "space", "lds") ? ", LDS" : "", out);
   else if (text_is(finding, "space", "lds")) fprintf(out, ", LDS byte %" PRId64, offset);
   else if (text_is(finding, "space", "scratch")) fprintf(out, ", scratch byte %" PRId64, offset);
+  say_argument(out, finding);
+  if (*text_at(finding, "path")) fprintf(out, ", in %s", text_at(finding, "path"));
   u64 count = (u64)number_at(finding, "count"), workgroups = (u64)number_at(finding, "workgroups");
   if (count > 1) fprintf(out, "; %s", counted(count, "time").text);
   if (count > 1 && workgroups > 1) fprintf(out, " in %s", counted(workgroups, "workgroup").text);
@@ -92,7 +104,11 @@ static void say_work(FILE *out, const json_t *report) {
     launches += (u64)MAX(number_at(dispatch, "launches"), 1);
     instructions += (u64)number_at(dispatch, "instructions");
   }
-  if (launches == 1) fprintf(out, "%s (%s)", text_at(first, "kernel"), text_at(first, "target"));
+  const json_t *scanned = json_object_get(report, "scanned");
+  if (scanned)
+    fprintf(out, "scanned %s in %s", counted((u64)number_at(scanned, "kernels"), "kernel").text,
+            counted((u64)number_at(scanned, "files"), "file").text);
+  else if (launches == 1) fprintf(out, "%s (%s)", text_at(first, "kernel"), text_at(first, "target"));
   else fprintf(out, "%s launches", grouped(launches).text);
   const char *device = text_at(json_object_get(report, "device"), "name");
   if (*device) fprintf(out, " on %s", device);

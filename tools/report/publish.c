@@ -2,14 +2,13 @@
 #include "tools/report/publish.h"
 
 #include "tools/report/coverage.h"
+#include "tools/report/grouping.h"
 #include "tools/report/listing.h"
 #include "tools/report/render.h"
 #include "tools/report/suppress.h"
 
 static void render_json(FILE *out, const json_t *report) {
   json_t *copy = json_copy((json_t *)report); // shallow, since "buffers" may hold gigabytes
-  json_object_set_new(copy, "findings", json_deep_copy(json_object_get(report, "findings")));
-  json_object_set_new(copy, "suppressed", json_deep_copy(json_object_get(report, "suppressed")));
   report_drop_listings(copy);
   print_json(out, copy);
   json_decref(copy);
@@ -47,6 +46,7 @@ void publisher_free(struct publisher *publisher) { json_decref(publisher->suppre
 
 void publisher_judge(struct publisher *publisher, json_t *report) {
   suppressions_apply(publisher->suppressions, report);
+  report_group(report);
   report_decide(report);
   if (report_is_inconclusive(report)) set_flag(report, "inconclusive", true);
 }

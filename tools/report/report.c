@@ -112,6 +112,7 @@ static json_t *put_frame(json_t *object, const struct consan_frame *frame) {
   set_text(object, "file", frame->file);
   if (*frame->file && *frame->file != '/') set_text(object, "directory", frame->directory);
   if (frame->line) set_number(object, "line", frame->line);
+  if (frame->is_near) set_flag(object, "nearest_line", true);
   if (frame->column) set_number(object, "column", frame->column);
   return object;
 }
@@ -121,6 +122,10 @@ static json_t *site_to_json(const struct consan_site *site) {
   set_text(object, "role", site->role);
   set_text(object, "kernel", site->kernel);
   set_number(object, "dispatch", (i64)site->dispatch);
+  if (site->origin) set_number(object, "origin", (i64)site->origin);
+  if (site->origin) set_number(object, "stream", site->stream);
+  if (site->argument) set_number(object, "argument", site->argument - 1);
+  set_text(object, "argument_name", site->argument_name);
   if (!site->instruction) return object;
   set_text(object, "code_object", code_object_identity(site->code_object).text);
   set_text(object, "pc", short_format("0x%" PRIx64, site->pc).text);
@@ -150,6 +155,10 @@ static json_t *finding_to_json(const struct consan_finding *finding) {
   set_text(object, "message", finding->message);
   set_text(object, "detail", finding->detail);
   set_text(object, "fix", finding->fix);
+  set_text(object, "compiler", finding->compiler);
+  if (finding->mend) set_text(object, "mend", short_format("%016" PRIx64, finding->mend).text);
+  if (finding->allocated_at) set_number(object, "allocated_at", (i64)finding->allocated_at);
+  if (finding->freed_at) set_number(object, "freed_at", (i64)finding->freed_at);
   set_text(object, "target", finding->target);
   set_number(object, "count", (i64)MIN(finding->count, INT64_MAX));
   set_number(object, "workgroups", (i64)finding->workgroups);

@@ -132,6 +132,7 @@ static json_t *add_finding(struct sarif *sarif, const json_t *finding) {
   fprintf(text_begin(&text), "%s: ", text_at(finding, "message"));
   say_where(text.out, finding);
   fprintf(text.out, ".%s%s%s%s", *detail ? "\n" : "", detail, *fix ? "\nFix: " : "", fix);
+  if (*text_at(finding, "compiler")) fprintf(text.out, "\n%s", text_at(finding, "compiler"));
   json_object_set_new(result, "message", finish_message(&text));
   put_locations(sarif, result, finding);
   json_object_set_new(result, "partialFingerprints", json_pack("{ss}", "consanEmuId/v1", text_at(finding, "id")));

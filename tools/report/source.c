@@ -3,6 +3,7 @@
 
 #include "support/alloc.h"
 #include "tools/common/input_limits.h"
+#include "tools/report/phrases.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -76,10 +77,38 @@ static void attach_to_sites(json_t *files, const json_t *sites, u32 context) {
   }
 }
 
+// The other pairs become one sentence, with the first few source lines that only they have.
+static json_t *without_pairs(json_t *finding) {
+  enum { MOST_PLACES = 4 };
+  json_t *shallow = json_copy(finding), *seen = json_object();
+  json_object_del(shallow, "pairs");
+  json_t *copy = json_deep_copy(shallow);
+  struct text_stream more;
+  fprintf(text_begin(&more), "The same mend covers %s", counted(length_at(finding, "pairs") - 1, "more place").text);
+  u32 places = 0;
+  JSON_EACH (pair, json_object_get(finding, "pairs"))
+    JSON_EACH (site, places > MOST_PLACES ? NULL : json_object_get(pair, "sites")) {
+      char *place = phrase_text(say_position, own_frame(site));
+      if (pair_index && !json_object_get(seen, place))
+        fprintf(more.out, "%s%s", places ? ", " : ": ", places == MOST_PLACES ? "..." : place), places++;
+      json_object_set_new(seen, place, json_true());
+      free(place);
+    }
+  fputs("; --json lists all.", more.out);
+  text_end(&more);
+  if (length_at(finding, "pairs")) set_text(copy, "more", more.text);
+  free(more.text);
+  json_decref(shallow);
+  json_decref(seen);
+  return copy;
+}
+
 json_t *report_for_display(const json_t *report, text_writer *writer, u32 context) {
   json_t *copy = json_copy((json_t *)report), *files = json_object();
   json_object_del(copy, "buffers"); // they may hold gigabytes, and no form shows them
-  json_object_set_new(copy, "findings", json_deep_copy(json_object_get(report, "findings")));
+  json_object_set_new(copy, "findings", json_array());
+  JSON_EACH (finding, json_object_get(report, "findings"))
+    json_array_append_new(json_object_get(copy, "findings"), without_pairs(finding));
   JSON_EACH (finding, json_object_get(copy, "findings")) {
     attach_to_sites(files, json_object_get(finding, "sites"), context);
     attach_to_sites(files, json_object_get(finding, "chain"), 0);

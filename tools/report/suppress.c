@@ -5,6 +5,7 @@
 #include "tools/common/members.h"
 #include "tools/launch/code_file.h"
 #include "tools/report/finding_id.h"
+#include "tools/report/grouping.h"
 #include "tools/report/phrases.h"
 #include "tools/report/report.h"
 #include "tools/report/source.h"
@@ -112,7 +113,8 @@ static bool entry_matches(const json_t *entry, const json_t *ids_by_text, const 
   if (*id && strcasecmp(source_id(id).text, source_id(text_at(finding, "id")).text) != 0) return false;
   if (*kind && strcasecmp(kind, text_at(finding, "kind")) != 0 && strcasecmp(kind, finding_rule(finding).text) != 0)
     return false;
-  if (*cause && strcasecmp(cause, text_at(finding, "cause")) != 0) return false;
+  if (*cause && strcasecmp(cause, text_at(finding, "cause")) != 0 && strcasecmp(cause, broad_cause(finding)) != 0)
+    return false;
   JSON_EACH (site, json_object_get(finding, "sites")) {
     if (site_matches(entry, site)) return true;
   }
@@ -183,8 +185,8 @@ static json_t *baseline_entry(const json_t *finding, const char *id, const json_
 
 json_t *baseline_of(const json_t *report, bool reads_source) {
   json_t *document = json_document(FORMAT, VERSION), *list = json_array(), *findings = json_array();
-  json_array_extend(findings, json_object_get(report, "suppressed"));
-  json_array_extend(findings, json_object_get(report, "findings"));
+  add_ungrouped(findings, json_object_get(report, "suppressed"));
+  add_ungrouped(findings, json_object_get(report, "findings"));
   json_t *text_ids = reads_source ? text_ids_of(findings) : NULL, *seen = json_object();
   JSON_EACH (finding, findings) {
     struct short_text id = source_id(text_at(finding, "id"));

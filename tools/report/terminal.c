@@ -1,6 +1,6 @@
 // The report for a terminal, in the manner of a compiler's diagnostics.
 #include "tools/report/coverage.h"
-#include "tools/report/finding_id.h"
+
 #include "tools/report/phrases.h"
 #include "tools/report/render.h"
 #include "tools/report/report.h"
@@ -60,22 +60,20 @@ void render_finding(FILE *out, const json_t *finding, bool colour) {
   if (json_array_size(sites)) fputc('\n', out);
   const char *detail = text_at(finding, "detail"), *fix = text_at(finding, "fix");
   if (*detail) fprintf(out, "  %s\n", detail);
+  if (*text_at(finding, "compiler")) fprintf(out, "  %s\n", text_at(finding, "compiler"));
+  if (*text_at(finding, "more")) fprintf(out, "  %s\n", text_at(finding, "more"));
   if (*fix) fprintf(out, "  %sfix:%s %s\n", paint->good, paint->reset, fix);
-  if (*detail || *fix) fputc('\n', out);
+  if (*detail || *fix || *text_at(finding, "more")) fputc('\n', out);
 }
 
 static void render_findings(FILE *out, const json_t *findings, bool colour) {
-  json_t *chosen = findings_to_show(findings);
-  size_t shown = json_array_size(chosen), copies = json_array_size(findings) - shown;
+  size_t shown = json_array_size(findings);
   bool lacks_lines = false;
-  JSON_EACH (finding, chosen) {
+  JSON_EACH (finding, findings) {
     if (finding_index < MOST_FINDINGS_SHOWN) render_finding(out, finding, colour);
     const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
     lacks_lines |= json_object_get(site, "instruction") && !json_object_get(site, "file");
   }
-  json_decref(chosen);
-  if (copies)
-    fprintf(out, "note: %s at the same source lines; --json lists all\n", counted(copies, "more finding").text);
   if (shown > MOST_FINDINGS_SHOWN)
     fprintf(out, "note: %s not shown; --json lists all\n", counted(shown - MOST_FINDINGS_SHOWN, "more finding").text);
   if (lacks_lines) fputs("note: compile with -g or -gline-tables-only to see source lines\n", out);

@@ -10,7 +10,7 @@
 #define FIRST_LINE_SECONDS 1.0
 #define LINE_SECONDS 0.2
 
-static volatile sig_atomic_t interrupted;
+static _Atomic int interrupted;
 
 static void note_interrupt(UNUSED int number) { interrupted = 1; }
 

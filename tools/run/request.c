@@ -30,6 +30,9 @@ static void choose_geometry(struct launch *launch, const struct options *options
 
 static bool set_arguments(struct launch *launch, const struct options *options, const json_t *triton, FILE *guesses,
                           struct error *error) {
+  if (launch->kernel->has_unlisted_arguments &&
+      !launch_list_arguments(launch, options->arguments.items, (u32)options->arguments.count, error))
+    return false;
   u32 count = launch->kernel->explicit_count;
   if (options->arguments.count > count)
     return fail(error, "the kernel takes %s, but %zu were given", counted(count, "argument").text,

@@ -1,0 +1,8 @@
+// Which findings one change would mend.
+#pragma once
+
+#include "checkers/findings.h"
+#include "emu/consan_emu.h"
+
+// Sets each finding's `mend`, to a number that depends only on the code and the findings.
+void find_shared_mends(struct kept_finding **kept, struct consan_finding *findings, size_t count);
