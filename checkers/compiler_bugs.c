@@ -27,30 +27,28 @@ static bool is_gpu_sync_threads(const struct kept_finding *kept) {
          !strcmp(frame.function, "__gpu_sync_threads");
 }
 
-static const struct block *block_of(const struct insn *insn) {
-  VEC_EACH (block, &insn->program->blocks)
-    if (insn >= (*block)->insns && insn <= block_last(*block)) return *block;
-  return NULL;
-}
-
 // The barrier is the first thing that touches LDS in the head of a loop.
 static bool is_at_top_of_loop(const struct kept_finding *kept) {
   if (!is_lds_at_barrier(kept)) return false;
   const struct insn *barrier = overtaking_barrier(kept);
-  const struct block *head = block_of(barrier);
+  const struct block *head = barrier->block;
   for (const struct insn *insn = head->insns; insn < barrier; insn++)
     if (insn->unit == UNIT_LDS) return false;
   VEC_EACH (block, &barrier->program->blocks) {
     const struct block *to = (*block)->taken;
     if (!to || to->insns->address > (*block)->insns->address) continue;
     // A rotated loop enters its head from a latch that stands just before it.
-    if (to == head || (to->next == head && to != block_of(insn_at(kept, 0))) || to->taken == head) return true;
+    if (to == head || (to->next == head && to != insn_at(kept, 0)->block) || to->taken == head) return true;
   }
   return false;
 }
 
 static bool is_ping_pong(const struct kept_finding *kept) {
   return is_lds_at_barrier(kept) && insn_at(kept, 0)->program->sets_priority;
+}
+
+static bool staggers_waves(const struct kept_finding *kept) {
+  return has_cause(kept, "divergent") && insn_at(kept, 0)->program->sets_priority;
 }
 
 static bool lacks_wait_after_write_back(const struct kept_finding *kept) {
@@ -73,7 +71,7 @@ static bool follows_matrix(const struct kept_finding *kept) { return insn_at(kep
 
 static bool follows_matrix_across_blocks(const struct kept_finding *kept) {
   return follows_matrix(kept) &&
-         (block_of(insn_at(kept, 0)) != block_of(insn_at(kept, 1)) || insn_at(kept, 1) < insn_at(kept, 0));
+         (insn_at(kept, 0)->block != insn_at(kept, 1)->block || insn_at(kept, 1) < insn_at(kept, 0));
 }
 
 static bool stores_longest_matrix(const struct kept_finding *kept) {
@@ -101,6 +99,8 @@ static const struct compiler_bug bugs[] = {
   {LANGUAGE_TRITON, 0, CDNA, "race", is_ping_pong, .is_on_purpose = true, .text =
    "Triton's ping-pong schedule leaves out this wait on purpose, and relies on timing. TRITON_HIP_USE_BLOCK_PINGPONG=0 "
    "turns that schedule off."},
+    {LANGUAGE_TRITON, 0, CDNA, "barrier", staggers_waves, .is_on_purpose = true, .text =
+   "Triton's ping-pong schedule keeps half of the waves one barrier behind, on purpose."},
   {LANGUAGE_TRITON, 0, ALL, "race", is_at_top_of_loop, .text =
    "This is a bug of the LLVM in Triton up to 3.6, which leaves out the LDS wait before a barrier at the top of a loop. "
    "num_stages=1 avoids that loop."},

@@ -72,7 +72,9 @@ void step_expert_mode(struct history *history, const struct footprint *next, fla
   if (next->traits & IS_SETREG && next->insn->program->config.target->waits->has_expert_mode)
     follow_hwreg_bit(next->insn, HWREG_SCHED_MODE, EXPERT_BIT, &history->is_expert);
   enum pipe pipe = pipe_of(next);
-  if (pipe != PIPE_NONE) check_consumer(records, next, pipe, flaws);
+  // A prefetch with a wrong address changes no result.
+  bool matters = pipe != PIPE_NONE && (pipe < PIPE_FLAT || next->insn->memory.reads || next->insn->memory.writes);
+  if (matters) check_consumer(records, next, pipe, flaws);
   EACH_RECORD (record, records) {
     if (!record->by) continue;
     record->age += record->rule == pipe;
@@ -82,8 +84,8 @@ void step_expert_mode(struct history *history, const struct footprint *next, fla
     if (is_over || !history->is_expert || is_waited_for(record, next)) record->by = NULL;
   }
   sweep_records(records);
-  if (pipe != PIPE_NONE && next->roles & (is_valu(pipe) ? WRITES_VGPR : READS_VGPR))
-    VEC_PUSH(records, (struct record){.by = next, .rule = (u16)pipe});
+  if (matters && next->roles & (is_valu(pipe) ? WRITES_VGPR : READS_VGPR))
+    VEC_PUSH(records, (struct record){.by = next, .rule = (u8)pipe});
 }
 
 void describe_expert_hazard(struct finding *finding, struct arena *arena, const void *context) {

@@ -180,11 +180,14 @@ static void check_consumer(record_list *records, const struct footprint *next, f
     if (rule->measure == CLAUSE_END && !clause_has_result(records, record->rule)) continue;
     u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
     if (record->age >= needed) continue;
-    bool is_warning = rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY || rule->evidence.broken_by;
+    bool is_covered = (u32)record->age + record->stall >= needed;
+    bool is_warning =
+        is_covered || rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY || rule->evidence.broken_by;
     bool is_lesser =
         is_warning == worst.is_warning ? (int)needed - record->age < worst.needed - worst.found : is_warning;
     if (worst.check && is_lesser) continue;
     worst = (struct flaw){.check = PATH_HAZARDS, .is_warning = is_warning, .rule = (u8)record->rule, .use = use};
+    worst.is_covered_by_stall = is_covered;
     worst.found = (u8)record->age;
     worst.needed = (u8)needed;
     worst.producer = record->by->insn;
@@ -192,7 +195,7 @@ static void check_consumer(record_list *records, const struct footprint *next, f
   }
   if (!worst.check) return;
   VEC_PUSH(flaws, worst);
-  if (worst.is_warning && hazard_rules[worst.rule].evidence.broken_by)
+  if (worst.is_covered_by_stall || hazard_rules[worst.rule].evidence.broken_by)
     return; // its fix would hide the errors behind it
 
   enum measure measure = hazard_rules[worst.rule].measure;
@@ -205,10 +208,23 @@ static void check_consumer(record_list *records, const struct footprint *next, f
   sweep_records(records);
 }
 
+// A matrix instruction cannot issue until the one before it has had all its passes. The manual's table counts it as one
+// wait state even so.
+static void stall_for_matrix_pipe(record_list *records, const struct footprint *next) {
+  u32 stall = 0;
+  EACH_RECORD (record, records)
+    if (is_matrix_result(record) && !(record->by->traits & IS_DGEMM) && !((record->by->traits ^ next->traits) & IS_XDL))
+      stall = MAX(stall, record->by->passes - MIN(record->by->passes, 1U + record->age + record->stall));
+  EACH_RECORD (record, records)
+    if (is_matrix_result(record)) record->stall = (u8)MIN(record->stall + stall, hazard_rules[record->rule].needed);
+}
+
 void step_hazards(struct history *history, const struct footprint *next, flaw_list *flaws) {
   const struct isa_config *config = &next->insn->program->config;
   record_list *records = &history->hazards;
   check_consumer(records, next, flaws);
+  if (next->traits & IS_MATRIX) stall_for_matrix_pipe(records, next);
+
   EACH_RECORD (record, records) age_record(record, next);
   sweep_records(records);
 
@@ -217,7 +233,7 @@ void step_hazards(struct history *history, const struct footprint *next, flaw_li
     *watched |= whole_pairs(sgprs_of(next, READS_SCALAR));
   EACH_BIT (rule, next->opens)
     if (!needs_watched_sgpr(&hazard_rules[rule]) || *watched & written)
-      VEC_PUSH(records, (struct record){.by = next, .rule = (u16)rule});
+      VEC_PUSH(records, (struct record){.by = next, .rule = (u8)rule});
   bool is_rdna3 = config->target->pipeline == PIPELINE_RDNA3 || config->target->pipeline == PIPELINE_RDNA3_5;
   if (!is_rdna3 || config->lanes != 64) return;
   bool leaves_function = next->insn->flow == FLOW_CALL || next->insn->flow == FLOW_JUMP; // LLVM looks no further
@@ -262,7 +278,13 @@ void describe_hazard(struct finding *finding, struct arena *arena, const void *c
   finding->detail = arena_format(arena, "%s between them: %u found, %u needed (%s%s).", units[rule->measure],
                                  flaw->found, flaw->needed, evidence->manual ?: evidence->llvm,
                                  evidence->manual ? "" : "; no manual has this rule");
-  if (evidence->broken_by)
+  if (flaw->is_covered_by_stall)
+    finding->detail = arena_format(arena,
+                                   "%s It is only a warning, since the matrix instructions between them hold the wave "
+                                   "that long. AITER's kernels, which AMD ships, rely on that.",
+                                   finding->detail);
+  else if (evidence->broken_by)
+
     finding->detail = arena_format(arena, "%s It is only a warning, since %s, which AMD ships, do the same.",
                                    finding->detail, evidence->broken_by);
   finding->fix = arena_format(arena, "put %s before the consumer", spell_fix(arena, flaw));

@@ -45,15 +45,17 @@ void report_flaw(struct findings *findings, const struct event *at_consumer, con
   struct site sites[] = {event_site(at_consumer, "producer", -1), event_site(at_consumer, "consumer", -1)};
   sites[0].insn = flaw->producer;
   bool is_wait = flaw->check == PATH_WAITS;
-  findings_add(findings, &(struct finding){
-                             .kind = is_wait ? "missing-wait" : "hazard",
-                             .is_warning = flaw->is_warning,
-                             .mend = is_wait && !flaw->is_warning ? 0 : hash_pair(flaw->rule, flaw->is_of_expert_mode),
-                             .moment = group_now(at_consumer->group),
-                             .sites = sites,
-                             .site_count = COUNT_OF(sites),
-                             .describe = is_wait                   ? describe_missing_wait
-                                         : flaw->is_of_expert_mode ? describe_expert_hazard
-                                                                   : describe_hazard,
-                             .context = flaw});
+  findings_add(findings, &(struct finding){.kind = is_wait ? "missing-wait" : "hazard",
+                                           .is_warning = flaw->is_warning,
+                                           .mend = is_wait && !flaw->is_warning ? 0
+                                                   : flaw->is_covered_by_stall
+                                                       ? 1
+                                                       : hash_pair(flaw->rule + 1, flaw->is_of_expert_mode),
+                                           .moment = group_now(at_consumer->group),
+                                           .sites = sites,
+                                           .site_count = COUNT_OF(sites),
+                                           .describe = is_wait                   ? describe_missing_wait
+                                                       : flaw->is_of_expert_mode ? describe_expert_hazard
+                                                                                 : describe_hazard,
+                                           .context = flaw});
 }

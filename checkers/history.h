@@ -8,7 +8,8 @@
 // One instruction that is not over yet, in one respect. It has no padding, since histories are compared as bytes.
 struct record {
   const struct footprint *by;
-  u16 rule; // an enum queue, or the number of a hazard rule
+  u8 rule;  // an enum queue, or the number of a hazard rule
+  u8 stall; // wait states for which later matrix instructions have waited for their pipe
   u16 age;  // how far behind it lies, in the rule's own unit
   u16 second_age, third_age;
 };
@@ -41,8 +42,8 @@ struct flaw {
   bool is_warning;
   u8 rule, found, needed;
   u8 wait[QUEUE_COUNT + 1]; // that would do, or NO_WAIT
-  bool is_of_expert_mode;
-  u8 unused[5];
+  bool is_of_expert_mode, is_covered_by_stall;
+  u8 unused[4];
   struct use use; // the registers at fault, with the consumer's roles
   const struct insn *producer, *consumer;
 };

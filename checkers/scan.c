@@ -85,7 +85,8 @@ static bool lower(u16 *age, u16 other) { return other < *age && (*age = other, t
 static bool join_record(record_list *into, const struct record *record) {
   EACH_RECORD (known, into)
     if (known->by == record->by && known->rule == record->rule && !known->second_age == !record->second_age) {
-      bool is_younger = lower(&known->age, record->age);
+      bool is_younger = lower(&known->age, record->age) || record->stall < known->stall;
+      known->stall = MIN(known->stall, record->stall);
       is_younger |= lower(&known->second_age, record->second_age);
       return lower(&known->third_age, record->third_age) || is_younger;
     }

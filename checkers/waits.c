@@ -57,10 +57,19 @@ static bool lands_later(const struct record *record, const struct insn *next) {
   return record->rule == QUEUE_LDS || (record->rule == QUEUE_LOAD && rules_of(next)->loads_land_in_order);
 }
 
+// A scalar load that is repeated, with no scalar arithmetic between, gives the same value whichever lands last.
+static bool repeats_load(const struct insn *first, const struct insn *second) {
+  if (first->unit != UNIT_SMEM || first->address >= second->address || strcmp(first->text, second->text) != 0)
+    return false;
+  const struct block *block = first->block;
+  while (first < block_last(block) && first != second && first->unit == UNIT_SMEM) first++;
+  return first == second;
+}
+
 static struct use conflict(const struct record *record, const struct footprint *next) {
   if (record->rule == QUEUE_ADDRESS) return shared_use(record->by, READS | OBEYS_EXEC, next, WRITES);
   struct use use = shared_use(record->by, WRITES, next, READS);
-  if (use.end || lands_later(record, next->insn)) return use;
+  if (use.end || lands_later(record, next->insn) || repeats_load(record->by->insn, next->insn)) return use;
   use = shared_use(record->by, WRITES, next, WRITES);
   use.roles &= WRITES;
   return use;
@@ -142,7 +151,7 @@ void step_waits(struct history *history, const struct footprint *next, flaw_list
     age_records(records, next);
   }
   if (next->roles & WRITES)
-    EACH_BIT (queue, queues_of(insn)) VEC_PUSH(records, (struct record){.by = next, .rule = (u16)queue});
+    EACH_BIT (queue, queues_of(insn)) VEC_PUSH(records, (struct record){.by = next, .rule = (u8)queue});
   if (next->traits & IS_SETREG && rules_of(insn)->has_replay_mode)
     follow_hwreg_bit(insn, HWREG_MODE, MODE_REPLAY, &history->replays);
   bool can_replay =

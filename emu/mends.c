@@ -2,6 +2,7 @@
 // are known: each pair spans a stretch of code, and one barrier mends the pairs whose stretches it lies in.
 #include "emu/mends.h"
 
+#include "support/finding_kinds.h"
 #include "support/hash.h"
 
 struct stretch_of_pair {
@@ -27,8 +28,8 @@ static u64 barrier_between(const struct program *program, u64 from, u64 to, bool
 
 static bool lacks_barrier(const struct kept_finding *kept) {
   const struct placed_site *sites = kept->sites;
-  return !strcmp(kept->finding.kind, "race") && !kept->finding.mend && kept->finding.site_count == 2 &&
-         sites[0].site.insn && sites[0].site.group == sites[1].site.group && sites[0].site.insn != sites[1].site.insn;
+  return !strcmp(kept->finding.kind, "race") && kept->finding.site_count == 2 && sites[0].site.insn &&
+         sites[0].site.group == sites[1].site.group && sites[0].site.insn != sites[1].site.insn;
 }
 
 static int by_end(const void *left, const void *right) {
@@ -37,14 +38,37 @@ static int by_end(const void *left, const void *right) {
                                 : (a->end > b->end) - (a->end < b->end);
 }
 
+static bool is_by_hand(const struct kept_finding *kept) {
+  return kept->sites->site.insn->program->object->language == LANGUAGE_ASSEMBLY;
+}
+
+// Hand-written kernels give waves barriers of their own on purpose. There, such barriers are one finding, which is
+// blamed for the races only if each has a barrier between its two accesses.
+static void weigh_barriers(struct kept_finding **kept, struct consan_finding *findings, size_t count) {
+  bool lacks_one = false;
+  for (size_t i = 0; i < count; i++) {
+    if (!lacks_barrier(kept[i]) || kept[i]->finding.mend || !findings[i].is_error) continue;
+    u64 a = kept[i]->sites[0].site.insn->address, b = kept[i]->sites[1].site.insn->address;
+    lacks_one |= !barrier_between(kept[i]->sites->site.insn->program, MIN(a, b), MAX(a, b), false);
+  }
+  for (size_t i = 0; i < count; i++) {
+    if (!finding_kind_has(findings[i].kind, NULL, FINDING_FIRST) || findings[i].compiler) continue;
+    bool may_be_meant = kept[i]->finding.is_warning && is_by_hand(kept[i]);
+    findings[i].leads = !may_be_meant || !lacks_one;
+    findings[i].mend = may_be_meant;
+  }
+}
+
 void find_shared_mends(struct kept_finding **kept, struct consan_finding *findings, size_t count) {
   VEC(struct stretch_of_pair) stretches = {0};
+  weigh_barriers(kept, findings, count);
   for (size_t i = 0; i < count; i++) {
     const struct placed_site *sites = kept[i]->sites;
     if (!findings[i].site_count) continue;
     u64 kernels = kernel_key(sites) + kernel_key(&sites[findings[i].site_count - 1]);
-    if (kept[i]->finding.mend) findings[i].mend = hash_pair(kernels, kept[i]->finding.mend);
-    if (!lacks_barrier(kept[i])) continue;
+    u64 shared = findings[i].mend ?: kept[i]->finding.mend;
+    if (shared) findings[i].mend = hash_pair(kernels, shared);
+    if (shared || !lacks_barrier(kept[i])) continue;
     const struct program *program = sites->site.insn->program;
     u64 start = MIN(sites[0].site.insn->address, sites[1].site.insn->address),
         end = MAX(sites[0].site.insn->address, sites[1].site.insn->address);

@@ -81,6 +81,7 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .allocated_at = kept->allocated_at,
       .freed_at = kept->freed_at,
   };
+  if (bug) result.mend = fnv1a(bug->text, strlen(bug->text));
   if (kept->is_in_image) name_variable(&device->report_arena, kept, &result);
   return result;
 }

@@ -155,6 +155,8 @@ struct insn {
   const char *text;
   const char *problem; // why it is illegal or unsupported
   const struct program *program;
+  const struct block *block;
+
   // The first operand that lies past the kernel's declared registers, as written; count is 0 if there is none.
   struct operand overflow;
 };

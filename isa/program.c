@@ -103,6 +103,7 @@ static void fill_block(struct search *search, u64 place) {
   for (u32 i = 0; i < block->insn_count; i++, place = place_after(found)) {
     found = map_get(&search->found, place);
     block->insns[i] = found->insn;
+    block->insns[i].block = block;
     if (found->insn.run) *step++ = &block->insns[i];
   }
 }

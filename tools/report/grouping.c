@@ -7,7 +7,8 @@
 #include "tools/report/report.h"
 
 // A pair leaves these out where they are as its finding has them.
-static const char *const inherited[] = {"kind", "cause", "severity", "message", "detail", "fix", "target", "mend"};
+static const char *const inherited[] = {"kind", "cause",  "severity", "message", "detail",
+                                        "fix",  "target", "mend",     "leads"};
 
 static size_t root_of(size_t *parents, size_t index) {
   while (parents[index] != index) index = parents[index] = parents[parents[index]];
@@ -76,7 +77,7 @@ enum urgency { MISUSED_BARRIER, RACE, OTHER_ERROR, WARNING, URGENCY_COUNT };
 
 static enum urgency urgency_of(const json_t *finding, bool has_race) {
   const char *kind = text_at(finding, "kind");
-  if (finding_kind_has(kind, NULL, FINDING_FIRST) && (has_race || finding_is_error(finding))) return MISUSED_BARRIER;
+  if (flag_at(finding, "leads") && (has_race || finding_is_error(finding))) return MISUSED_BARRIER;
   return !finding_is_error(finding) ? WARNING : finding_kind_has(kind, NULL, FINDING_IS_RACE) ? RACE : OTHER_ERROR;
 }
 
@@ -88,6 +89,7 @@ static void group_list(json_t *report, const char *key) {
   for (enum urgency urgency = 0; urgency < URGENCY_COUNT; urgency++)
     JSON_EACH (finding, leads)
       if (urgency_of(finding, has_race) == urgency) json_array_append(sorted, finding);
+  JSON_EACH (finding, leads) json_object_del(finding, "leads");
   json_object_set_new(report, key, sorted);
   json_decref(leads);
 }

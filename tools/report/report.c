@@ -155,6 +155,7 @@ static json_t *finding_to_json(const struct consan_finding *finding) {
   set_text(object, "message", finding->message);
   set_text(object, "detail", finding->detail);
   set_text(object, "fix", finding->fix);
+  if (finding->leads) set_flag(object, "leads", true);
   set_text(object, "compiler", finding->compiler);
   if (finding->mend) set_text(object, "mend", short_format("%016" PRIx64, finding->mend).text);
   if (finding->allocated_at) set_number(object, "allocated_at", (i64)finding->allocated_at);
