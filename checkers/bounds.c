@@ -21,6 +21,10 @@ static void describe_global(struct finding *finding, struct arena *arena, const 
                                    "was lost, or the low half was sign-extended. A GPU would stop with a memory fault.",
                                    event->meant_offset, event->meant->name);
     finding->fix = "compute the address in 64 bits: widen the index before multiplying, and carry into the high half";
+  } else if (event->is_outside_views) {
+    finding->message = arena_format(arena, "this %s is outside the view that the launch was given", role);
+    finding->detail = "It is within the view's storage, so it touches other elements and does not fault.";
+    finding->fix = "check the mask and the strides against the view's shape";
   } else if (!near->host) {
     finding->message = arena_format(arena, "this %s is of memory that has been freed", role);
     finding->fix = "wait for the kernel before freeing its buffers, and do not pass them again afterwards";
@@ -84,7 +88,7 @@ void report_stray(struct findings *findings, const struct stray_event *event) {
                              .kind = event->is_misaligned                ? "misaligned"
                                      : event->near && !event->near->host ? "use-after-free"
                                                                          : "out-of-bounds",
-                             .is_warning = is_dropped_on_purpose(event),
+                             .is_warning = event->is_outside_views || is_dropped_on_purpose(event),
                              .moment = group_now(event->event.group),
                              .count = (u64)__builtin_popcountll(event->lanes),
                              .sites = &site,

@@ -17,9 +17,14 @@ static void free_kept(struct kept_finding *kept) {
   free(kept);
 }
 
-void findings_free(struct findings *findings) {
+void findings_clear(struct findings *findings) {
   MAP_EACH (entry, &findings->by_identity) free_kept(entry->value);
   map_free(&findings->by_identity);
+  findings->provisional = 0;
+}
+
+void findings_free(struct findings *findings) {
+  findings_clear(findings);
   VEC_EACH (gap, &findings->gaps) free(gap->message);
   VEC_FREE(&findings->gaps);
   pthread_mutex_destroy(&findings->lock);

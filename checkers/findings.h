@@ -79,6 +79,7 @@ struct findings {
 };
 
 void findings_init(struct findings *findings, const struct work_list *works);
+void findings_clear(struct findings *findings); // but for the gaps
 void findings_free(struct findings *findings);
 // Copies what it keeps.
 void findings_add(struct findings *findings, const struct finding *finding);

@@ -76,7 +76,10 @@ static void report(struct findings *findings, const struct event *event, const s
   struct site site = event_site(event, operand->written ? "write" : "read", -1);
   findings_add(findings, &(struct finding){.kind = "register-overflow",
                                            .is_warning = is_warning,
-                                           .mend = operand == &event->insn->overflow ? operand->kind : 0,
+                                           .mend = operand == &event->insn->overflow
+                                                       ? 4 * operand->kind + 2 * operand->written +
+                                                             is_allocated(&event->insn->program->config, operand)
+                                                       : 0,
                                            .moment = group_now(event->group),
                                            .sites = &site,
                                            .site_count = 1,

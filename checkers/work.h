@@ -24,10 +24,14 @@ struct work {
   u64 origin;    // see consan_set_origin
   u8 *arguments; // the explicit ones; NULL in a replay
 
-  u64 position;       // in its stream, from 1
-  stream_clock after; // what it follows
-  bool has_company;   // there were works of other streams when it started
-  bool copies_to_host;
+  u64 position;                       // in its stream, from 1
+  stream_clock after;                 // what it follows
+  bool has_company;                   // there were works of other streams when it started
+  bool copies_to_host, moves_nothing; // for the second, see consan_queue_access
+  VEC(struct view {
+    u64 start;
+    u64 end;
+  }) views;
   bool finished;
 };
 

@@ -139,7 +139,7 @@ bool abi_prepare(struct dispatch *dispatch, const void *arguments) {
   const struct consan_kernel *kernel = dispatch->kernel;
   const struct target *target = kernel->hardware.target;
   u64 bytes = ARGUMENTS_AT + (u64)MAX(kernel->kernel->kernarg_size, dispatch->launch.argument_bytes) + ARGUMENT_SLACK;
-  dispatch->packet = memory_allocate(&device->memory, bytes, "the kernel's arguments", false, &device->error);
+  dispatch->packet = memory_allocate(&device->memory, bytes, "the kernel's arguments", FOR_RUNTIME, &device->error);
   if (!dispatch->packet) return false;
   dispatch->packet->writable_from = bytes;
   device_adopt(device, dispatch->packet, CONSAN_MEMORY_UNCHECKED);

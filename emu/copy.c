@@ -77,7 +77,21 @@ static void show(struct consan_device *device, const struct job *job, const stru
   }
 }
 
-void copy_run(struct consan_device *device, const struct job *job) {
+// A write is shown with every bit changed, since one that changes nothing does not race with another.
+static void show_access(struct consan_device *device, const struct job *job) {
+  const struct copy *copy = &job->copy;
+  struct allocation *allocation = memory_find(&device->memory, copy->to.address, copy->row_bytes);
+  if (!allocation) return;
+  struct copy_side side = {allocation, allocation_at(allocation, copy->to.address), copy->to.address, 0};
+  u8 changed[SHARD_BYTES];
+  for (u64 done = 0; done < copy->row_bytes; done += sizeof changed) {
+    u32 bytes = (u32)MIN(copy->row_bytes - done, sizeof changed);
+    for (u32 i = 0; copy->writes && i < bytes; i++) changed[i] = (u8)~side.bytes[done + i];
+    show(device, job, &side, done, bytes, copy->writes ? changed : NULL);
+  }
+}
+
+static void move_bytes(struct consan_device *device, const struct job *job) {
   const struct copy *copy = &job->copy;
   struct copy_side to, from = {0};
   if (!copy->rows || !copy->row_bytes || !find_sides(device, job, &to, &from)) return;
@@ -94,6 +108,10 @@ void copy_run(struct consan_device *device, const struct job *job) {
       show(device, job, &to, row * to.pitch + done, bytes, values);
       memmove(to.bytes + row * to.pitch + done, values, bytes);
     }
+}
+
+void copy_run(struct consan_device *device, const struct job *job) {
+  (job->work.moves_nothing ? show_access : move_bytes)(device, job);
 }
 
 static bool queue(struct consan_device *device, u32 stream, const char *name, const struct copy *copy) {
@@ -123,4 +141,14 @@ bool consan_queue_fill(struct consan_device *device, uint32_t stream, struct con
   return queue(
       device, stream, "fill",
       &(struct copy){.to = to, .row_bytes = row_bytes, .rows = rows, .value = value, .value_bytes = value_bytes});
+}
+
+bool consan_queue_access(struct consan_device *device, uint32_t stream, const char *name, uint64_t address,
+                         uint64_t bytes, bool writes) {
+  struct job *job = stream_append(device, stream, JOB_COPY, 1);
+  if (!job) return false;
+  job->work.name = name;
+  job->work.moves_nothing = true;
+  job->copy = (struct copy){.to.address = address, .row_bytes = bytes, .writes = writes};
+  return true;
 }

@@ -14,6 +14,7 @@ struct consan_device *consan_device_create(const struct consan_options *options)
   if (options->memory_model >= COUNT_OF(models)) return NULL;
   struct consan_device *device = allocate_aligned(sizeof *device);
   device->options = *options;
+  device->budget_end = options->max_instructions;
   device->policy.seed = options->seed;
 
   device->model = models[options->memory_model];
@@ -80,8 +81,11 @@ void device_disown(struct consan_device *device, struct allocation *allocation) 
 }
 
 uint64_t consan_allocate(struct consan_device *device, uint64_t bytes, const char *name, uint32_t flags) {
-  struct allocation *allocation =
-      memory_allocate(&device->memory, bytes, name, !(flags & CONSAN_MEMORY_UNCHECKED), &device->error);
+  struct allocation *allocation = memory_allocate(&device->memory, bytes, name,
+                                                  flags & CONSAN_MEMORY_UNCHECKED   ? FOR_RUNTIME
+                                                  : flags & CONSAN_MEMORY_REACHABLE ? FOR_USER_TO_REACH
+                                                                                    : FOR_USER,
+                                                  &device->error);
   if (!allocation) return 0;
   device_adopt(device, allocation, flags);
   return allocation->address;
@@ -104,13 +108,27 @@ bool consan_free(struct consan_device *device, uint64_t address) {
   return true;
 }
 
+static bool describe(struct consan_device *device, u64 address, const struct allocation *allocation,
+                     struct consan_allocation *found) {
+  if (!allocation) return fail(&device->error, "0x%" PRIx64 " lies in no allocation", address);
+  *found = (struct consan_allocation){allocation->address,      allocation->bytes,        allocation->name,
+                                      allocation->host_visible, allocation->allocated_at, allocation->freed_at};
+  return true;
+}
+
 bool consan_find_allocation(struct consan_device *device, uint64_t address, struct consan_allocation *found) {
   const struct allocation *allocation = memory_find(&device->memory, address, 0);
-  if (!allocation || (allocation->bytes && !allocation_holds(allocation, address, 1)))
-    return fail(&device->error, "0x%" PRIx64 " lies in no allocation", address);
-  *found =
-      (struct consan_allocation){allocation->address, allocation->bytes, allocation->name, allocation->host_visible};
-  return true;
+  bool is_past = allocation && allocation->bytes && !allocation_holds(allocation, address, 1);
+  return describe(device, address, is_past ? NULL : allocation, found);
+}
+
+bool consan_find_near(struct consan_device *device, uint64_t address, struct consan_allocation *found) {
+  return describe(device, address, memory_near(&device->memory, address), found);
+}
+
+void consan_log_writes(struct consan_device *device, uint64_t address, uint8_t *written) {
+  struct allocation *allocation = memory_find(&device->memory, address, 0);
+  if (allocation) allocation->written_bytes = written;
 }
 
 void *consan_bytes(struct consan_device *device, uint64_t address, uint64_t bytes) {

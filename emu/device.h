@@ -30,6 +30,7 @@ struct copy {
   struct consan_region to, from;
   u64 row_bytes, rows;
   u32 value, value_bytes; // of a fill
+  bool writes;            // of an access that moves nothing
 };
 
 enum job_kind { JOB_LAUNCH, JOB_COPY, JOB_PAUSE };
@@ -46,8 +47,9 @@ struct job {
 struct stream {
   struct job *first, *last; // those that have not finished
   u64 queued, finished;
-  u64 resumes;          // that no pause has used yet
-  stream_clock follows; // what the next job will come after
+  u64 resumes;              // that no pause has used yet
+  stream_clock follows;     // what the next job will come after
+  stream_clock before_last; // what the last one does
 };
 
 // What equal launches have added up to.
@@ -94,6 +96,7 @@ struct consan_device {
   u64 quiet_rounds; // in a row, in which every wave only waited
   struct suspicion suspicion;
   bool host_is_free;
+  u64 budget_end; // in instructions; 0: none
   struct consan_progress progress;
   _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
   atomic_bool has_memory_fault;
@@ -119,6 +122,7 @@ void streams_start_jobs(struct consan_device *device);
 void stream_finish_job(struct consan_device *device, struct job *job);
 bool stream_is_due(const struct consan_device *device, const struct stream *stream); // its first job follows no other
 bool streams_are_empty(const struct consan_device *device);
+void streams_drop_jobs(struct consan_device *device);
 void streams_free(struct consan_device *device);
 
 void copy_run(struct consan_device *device, const struct job *job);

@@ -157,7 +157,10 @@ bool dispatch_queue(struct consan_device *device, u32 stream, const struct consa
   u32 bytes = launch->kernel->info.argument_bytes;
   dispatch->job->work.arguments = memcpy(allocate_raw(bytes + 1), abi_arguments(dispatch), bytes);
   dispatch->total = total_for(device, launch);
-  dispatch->total->dispatch.launches++;
+  for (u32 i = 0; i < launch->view_count; i++)
+    VEC_PUSH(&dispatch->job->work.views, (struct view){launch->views[i].start, launch->views[i].end});
+  dispatch->launch.view_count = 0;
+
   device->progress.workgroups_queued += volume(launch->grid);
   return true;
 }
@@ -200,6 +203,8 @@ void dispatch_start(struct dispatch *dispatch) {
   dispatch->usual_window = MIN(dispatch->occupancy, MAX(FIRST_WINDOW, MIN(affordable, LARGEST_USUAL_WINDOW)));
   dispatch->window = MIN(dispatch->usual_window, FIRST_WINDOW);
   dispatch->spare = allocate(device->options.threads * sizeof(void *));
+  dispatch->total->dispatch.launches++;
+  dispatch->total->dispatch.unchecked += launch->unchecked;
   choose_order(dispatch);
   rewind_begin(dispatch);
   VEC_PUSH(&device->running, dispatch);

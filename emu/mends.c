@@ -38,12 +38,8 @@ static int by_end(const void *left, const void *right) {
                                 : (a->end > b->end) - (a->end < b->end);
 }
 
-static bool is_by_hand(const struct kept_finding *kept) {
-  return kept->sites->site.insn->program->object->language == LANGUAGE_ASSEMBLY;
-}
-
-// Hand-written kernels give waves barriers of their own on purpose. There, such barriers are one finding, which is
-// blamed for the races only if each has a barrier between its two accesses.
+// Hand-written kernels give waves barriers of their own on purpose. With no line tables, such barriers are one finding,
+// which is blamed for the races only if each has a barrier between its two accesses.
 static void weigh_barriers(struct kept_finding **kept, struct consan_finding *findings, size_t count) {
   bool lacks_one = false;
   for (size_t i = 0; i < count; i++) {
@@ -53,7 +49,7 @@ static void weigh_barriers(struct kept_finding **kept, struct consan_finding *fi
   }
   for (size_t i = 0; i < count; i++) {
     if (!finding_kind_has(findings[i].kind, NULL, FINDING_FIRST) || findings[i].compiler) continue;
-    bool may_be_meant = kept[i]->finding.is_warning && is_by_hand(kept[i]);
+    bool may_be_meant = kept[i]->finding.is_warning && !findings[i].sites->frame_count;
     findings[i].leads = !may_be_meant || !lacks_one;
     findings[i].mend = may_be_meant;
   }

@@ -9,7 +9,7 @@ struct consan_module *consan_module_load(struct consan_device *device, const voi
   struct code_object *object = code_object_open(bytes, size, &device->error);
   if (!object) return NULL;
   struct allocation *image =
-      memory_allocate(&device->memory, object->image_size, "the code object's variables", false, &device->error);
+      memory_allocate(&device->memory, object->image_size, "the code object's variables", FOR_RUNTIME, &device->error);
   if (!image) {
     code_object_close(object);
     return NULL;
@@ -77,6 +77,10 @@ bool consan_module_global(struct consan_module *module, const char *symbol, uint
   if (address) *address = module->base + found->address;
   if (bytes) *bytes = found->size;
   return true;
+}
+
+bool consan_kernel_acquires(const struct consan_kernel *kernel) {
+  return kernel->program && kernel->program->uses.acquires_global;
 }
 
 const struct consan_kernel_info *consan_kernel_describe(const struct consan_kernel *kernel) { return &kernel->info; }

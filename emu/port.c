@@ -76,6 +76,34 @@ static NOINLINE void touch_scratch_at_edge(struct live_wave *live, const struct 
   give_zeros(access, access->lanes & ~inside);
 }
 
+static NOINLINE void check_views(struct live_wave *live, const struct access *access,
+                                 const struct allocation *allocation) {
+  const struct work *work = live->group->info.work;
+  u64 outside = access->lanes;
+  bool has_view = false;
+  VEC_EACH (view, &work->views) {
+    if (!allocation_holds(allocation, view->start, 0)) continue;
+    has_view = true;
+    EACH_BIT (lane, outside) {
+      u64 address = access->base + access->offset[lane];
+      // A scalar load may have been widened.
+      if (address >= view->start && address + (access->insn->unit == UNIT_SMEM ? 1 : access->bytes) <= view->end)
+        outside &= ~(1ULL << lane);
+    }
+  }
+  if (has_view)
+    show_stray(live, access, (struct stray_event){.lanes = outside, .near = allocation, .is_outside_views = true});
+}
+
+static NOINLINE void log_written_bytes(const struct access *access, const struct allocation *allocation) {
+  if (access->kind != ACCESS_STORE || access->insn->memory.scope || access->insn->memory.is_volatile) return;
+  EACH_BIT (lane, access->lanes)
+    for (u64 at = access->base + access->offset[lane] - allocation->address,
+             end = MIN(at + access->bytes, allocation->bytes);
+         at < end; at++)
+      __atomic_fetch_or(&allocation->written_bytes[at / 8], (u8)(1 << at % 8), __ATOMIC_RELAXED);
+}
+
 ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *access, struct allocation *allocation,
                                 enum verdict verdict) {
   struct cluster *cluster = live->group->cluster;
@@ -88,6 +116,8 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                verdict == VERDICT_FORWARD ? log : NULL,
                                0,
                                false};
+  if (UNLIKELY(live->group->info.work->views.count)) check_views(live, access, allocation);
+  if (UNLIKELY(allocation->written_bytes)) log_written_bytes(access, allocation);
   memory_prepare(&cluster->dispatch->device->memory, allocation, access);
   if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);
   WATCH_GROUP(live->group, on_access, &event);

@@ -129,6 +129,7 @@ static void list_dispatches(struct consan_device *device) {
   struct consan_dispatch *dispatches = ARENA_ARRAY(arena, struct consan_dispatch, device->totals.count);
   device->report.dispatches = dispatches;
   VEC_EACH (total, &device->totals) {
+    if (!(*total)->dispatch.launches) continue;
     struct consan_dispatch *dispatch = &dispatches[device->report.dispatch_count++];
     *dispatch = (*total)->dispatch;
     dispatch->approximate =
@@ -158,6 +159,11 @@ static void list_gaps(struct consan_device *device) {
       gaps[device->report.gap_count++] =
           (struct consan_gap){gap->check, gap->name, arena_text(arena, gap->message, strlen(gap->message))};
   qsort(gaps, count, sizeof *gaps, compare_gaps);
+}
+
+void consan_forget_findings(struct consan_device *device) {
+  findings_clear(&device->findings);
+  EACH_BIT (index, device->engines.set) findings_clear(&device->engines.each[index].findings);
 }
 
 const struct consan_report *consan_report(struct consan_device *device) {

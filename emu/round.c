@@ -137,7 +137,7 @@ static u32 list_runnable(struct consan_device *device) {
 }
 
 static i32 choose_quantum(const struct consan_device *device) {
-  u64 quantum = device->model->serial ? SERIAL_QUANTUM : QUANTUM, budget = device->options.max_instructions;
+  u64 quantum = device->model->serial ? SERIAL_QUANTUM : QUANTUM, budget = device->budget_end;
   if (budget) quantum = MIN(quantum, (budget - device->progress.instructions) / MAX(device->runnable.count, 1) + 1);
   return (i32)quantum;
 }
@@ -283,8 +283,7 @@ static enum consan_state state_between_rounds(struct consan_device *device) {
   if (device->stop) return CONSAN_STOPPED;
   streams_start_jobs(device);
   if (!device->running.count) return streams_are_empty(device) ? CONSAN_IDLE : CONSAN_WAITING;
-  if (!device->options.max_instructions || device->progress.instructions < device->options.max_instructions)
-    return CONSAN_BUSY;
+  if (!device->budget_end || device->progress.instructions < device->budget_end) return CONSAN_BUSY;
   report_timeout(device, "the instruction budget ran out");
   return CONSAN_STOPPED;
 }
@@ -333,6 +332,22 @@ void consan_set_host_free(struct consan_device *device, bool is_free) {
 
 void consan_interrupt(struct consan_device *device) {
   if (!device->stop && !streams_are_empty(device)) report_timeout(device, "the run was interrupted");
+}
+
+void consan_recover(struct consan_device *device) {
+  drain_model(device);
+  VEC_EACH (slot, &device->slots) {
+    (*slot)->cluster = NULL;
+    VEC_PUSH(&device->spare_slots, *slot);
+  }
+  device->slots.count = device->running.count = 0;
+  streams_drop_jobs(device);
+  journal_end(&device->memory);
+  device->suspicion = (struct suspicion){0};
+  device->quiet_rounds = 0;
+  device->has_memory_fault = false;
+  device->stop = CONSAN_CLEAN;
+  if (device->budget_end) device->budget_end = device->progress.instructions + device->options.max_instructions;
 }
 
 void rounds_free(struct consan_device *device) {

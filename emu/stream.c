@@ -43,6 +43,7 @@ struct job *stream_append(struct consan_device *device, u32 stream, enum job_kin
   device->next_group += groups;
   stream_clock_join(&queue->follows, &device->host_clock);
   stream_clock_join(&job->work.after, &queue->follows);
+  stream_clock_join(&queue->before_last, &queue->follows);
   while (queue->follows.count <= stream) VEC_PUSH(&queue->follows, 0);
   queue->follows.items[stream] = queue->queued;
   *(queue->first ? &queue->last->next : &queue->first) = job;
@@ -55,6 +56,7 @@ struct job *stream_append(struct consan_device *device, u32 stream, enum job_kin
 static void job_destroy(struct job *job) {
   if (job->dispatch) dispatch_destroy(job->dispatch);
   VEC_FREE(&job->work.after);
+  VEC_FREE(&job->work.views);
   free(job->work.arguments);
   free(job);
 }
@@ -121,6 +123,11 @@ void streams_start_jobs(struct consan_device *device) {
   }
 }
 
+void streams_drop_jobs(struct consan_device *device) {
+  VEC_EACH (stream, &device->streams)
+    while (stream->first) stream_finish_job(device, stream->first);
+}
+
 bool streams_are_empty(const struct consan_device *device) {
   VEC_EACH (stream, &device->streams)
     if (stream->first) return false;
@@ -130,7 +137,10 @@ bool streams_are_empty(const struct consan_device *device) {
 void streams_free(struct consan_device *device) {
   VEC_EACH (work, &device->works.works) job_destroy(CONTAINER_OF(*work, struct job, work));
   VEC_FREE(&device->works.works);
-  VEC_EACH (stream, &device->streams) VEC_FREE(&stream->follows);
+  VEC_EACH (stream, &device->streams) {
+    VEC_FREE(&stream->follows);
+    VEC_FREE(&stream->before_last);
+  }
   VEC_FREE(&device->streams);
   VEC_FREE(&device->host_clock);
 }
@@ -140,6 +150,14 @@ struct consan_mark *consan_mark_create(struct consan_device *device, uint32_t st
   if (!queue) return NULL;
   struct consan_mark *mark = NEW(struct consan_mark);
   stream_clock_join(&mark->clock, &queue->follows);
+  return mark;
+}
+
+struct consan_mark *consan_mark_before_last(struct consan_device *device, uint32_t stream) {
+  const struct stream *queue = stream_at(device, stream);
+  if (!queue) return NULL;
+  struct consan_mark *mark = NEW(struct consan_mark);
+  stream_clock_join(&mark->clock, &queue->before_last);
   return mark;
 }
 

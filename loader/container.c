@@ -90,9 +90,12 @@ static const u8 *unpack(struct container *container, const struct bundle *bundle
 }
 
 static void add_entry(struct container *container, const char *target, u64 size, struct location location) {
+  const char *features = strchrnul(target, ':');
+  target = arena_text(&container->arena, target, (size_t)(features - target));
   for (size_t i = container->entries.count; i-- && container->entries.items[i].bundle == container->bundle_count;)
-    if (strcmp(container->entries.items[i].target, target) == 0) return;
-  VEC_PUSH(&container->entries, (struct container_entry){target, container->bundle_count, size});
+    if (!strcmp(container->entries.items[i].target, target) && !strcmp(container->entries.items[i].features, features))
+      return;
+  VEC_PUSH(&container->entries, (struct container_entry){target, features, container->bundle_count, size});
   VEC_PUSH(&container->locations, location);
 }
 
@@ -102,7 +105,7 @@ static const char *target_in_name(struct container *container, const u8 *name, u
   const char *triple = strstr(text, "-amdgcn-"), *target = triple ? strstr(triple, "-gfx") : NULL;
   if (!target) return NULL;
   target++;
-  return arena_text(&container->arena, target, strspn(target, "abcdefghijklmnopqrstuvwxyz0123456789-"));
+  return arena_text(&container->arena, target, strspn(target, "abcdefghijklmnopqrstuvwxyz0123456789-:+"));
 }
 
 // Raises `end` to as far as the table and the entries reach.

@@ -5,8 +5,10 @@
 #include "support/error.h"
 
 struct container_entry {
-  const char *target; // "gfx942", "gfx11-generic", ... without features such as ":xnack+"
-  u32 bundle;         // a host file has one for each translation unit; each has at most one entry for a target
+  const char *target;   // "gfx942", "gfx11-generic", ... without features such as ":xnack+"
+  const char *features; // ":sramecc+:xnack-", or ""
+  u32 bundle; // a host file has one for each translation unit; each has at most one entry for a target with its
+              // features
   u64 size;
 };
 

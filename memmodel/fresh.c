@@ -17,7 +17,7 @@ void fill_as_fresh(void *bytes, size_t size) {
 
 void unfilled_create(struct allocation *allocation) {
   u64 chunks = divide_up(allocation->bytes, CHUNK_BYTES);
-  if (chunks <= 1 || allocation->host_visible) {
+  if (chunks <= 1 || allocation->host_visible || allocation->is_reachable) {
     fill_as_fresh(allocation->host, allocation->bytes);
     return;
   }

@@ -85,16 +85,18 @@ static u64 find_line(struct memory *memory, u64 bytes) {
   return 0;
 }
 
-struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, bool is_users,
+struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, enum ownership ownership,
                                    struct error *error) {
-  u64 at_line = is_users && bytes <= LARGEST_ALLOCATION ? find_line(memory, bytes) : 0;
+  u64 at_line = ownership != FOR_RUNTIME && bytes <= LARGEST_ALLOCATION ? find_line(memory, bytes) : 0;
   u64 address = at_line ?: bytes <= LARGEST_ALLOCATION ? find_room(memory, bytes) : 0;
-  void *host = address ? pages_allocate(round_up(bytes, 4)) : NULL;
+  bool is_reachable = ownership == FOR_USER_TO_REACH;
+  void *host = !address ? NULL : is_reachable ? pages_allocate_at(address, bytes) : pages_allocate(round_up(bytes, 4));
   if (!host) {
     fail(error, "out of memory: cannot allocate %" PRIu64 " bytes for %s", bytes, name ? name : "a buffer");
     return NULL;
   }
   struct allocation *allocation = insert(memory, address, bytes, host, name);
+  allocation->is_reachable = is_reachable;
   memory->at_lines += allocation->is_at_line = at_line;
   return allocation;
 }
@@ -129,7 +131,8 @@ static void release_bytes(struct memory *memory, struct allocation *allocation) 
   journal_forget(memory, allocation);
   memory->at_lines -= allocation->is_at_line;
   if (!allocation->is_borrowed) unfilled_free(allocation);
-  if (!allocation->host_visible && !allocation->is_borrowed)
+  if (allocation->is_reachable) pages_free_at(allocation->host, allocation->bytes);
+  else if (!allocation->host_visible && !allocation->is_borrowed)
     pages_free(allocation->host, round_up(allocation->bytes, 4));
   allocation->host = NULL;
 }

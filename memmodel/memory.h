@@ -19,6 +19,7 @@ struct allocation {
   bool is_image;              // of a code object
 
   bool host_visible;         // the caller's own memory, which it may change at any time
+  bool is_reachable;         // `host` is its address, and the caller writes it unseen between works
   bool unchecked;            // no race is reported in it
   bool uninitialized;        // it began with no defined contents
   bool is_borrowed;          // its bytes are another machine's
@@ -26,6 +27,7 @@ struct allocation {
   _Atomic u8 uses;           // enum memory_use_bit, since the journal began
   struct unfilled *unfilled; // see fresh.h; NULL if it began as zeros
   u8 **first_pages;          // see journal.h
+  u8 *written_bytes;         // see consan_log_writes
   void *shadow[MAX_CHECKERS];
 };
 
@@ -44,7 +46,8 @@ struct memory {
 
 // A buffer of the user's goes across a 4 GiB line, or just below one if it is too small, so that a lost carry or a
 // sign-extended half of its address shows.
-struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, bool is_users,
+enum ownership { FOR_RUNTIME, FOR_USER, FOR_USER_TO_REACH };
+struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, enum ownership ownership,
                                    struct error *error);
 // Gives another machine's allocation the same place here, with these bytes.
 struct allocation *memory_borrow(struct memory *memory, const struct allocation *original, u8 *host);

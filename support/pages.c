@@ -23,3 +23,12 @@ void pages_free(void *pages, size_t bytes) {
   if (bytes < SMALLEST_MAPPING) free(pages);
   else if (pages) munmap(pages, bytes);
 }
+
+void *pages_allocate_at(u64 address, size_t bytes) {
+  void *wanted = (void *)address; // NOLINT(performance-no-int-to-ptr): the caller lays out this range
+  void *pages = mmap(wanted, bytes + 1, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
+  return pages == MAP_FAILED ? NULL : pages;
+}
+
+void pages_free_at(void *pages, size_t bytes) { munmap(pages, bytes + 1); }

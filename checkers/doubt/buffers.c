@@ -51,7 +51,7 @@ void buffer_marks_destroy(const struct check_context *context, struct allocation
 __attribute__((no_sanitize("thread"))) static u64
 unwritten_at(const struct buffer_marks *marks, const struct allocation *allocation, u64 address, u32 bytes) {
   u64 unwritten = ~marks_at(marks->written, bit_of(marks, address), bytes) & low_bits(bytes);
-  EACH_BIT (byte, allocation->host_visible ? unwritten : 0) {
+  EACH_BIT (byte, allocation->host_visible || allocation->is_reachable ? unwritten : 0) {
     u64 offset = (address + byte - allocation->address) & ~3ULL;
     if (offset + 4 > allocation->bytes || *(const volatile u32 *)(allocation->host + offset) != FRESH_DWORD)
       unwritten &= ~(1ULL << byte);
@@ -187,12 +187,12 @@ static void copy_in(const struct check_context *context, struct copy_marks *copy
 void buffer_marks_on_copy(const struct check_context *context, struct copy_marks *copy, const struct work *work,
                           u64 round, const struct piece *piece) {
   if (!piece->after) {
-    copy_in(context, copy, work, round, piece);
+    if (!work->moves_nothing) copy_in(context, copy, work, round, piece);
     return;
   }
   struct buffer_marks *marks = piece->allocation->shadow[context->slot];
   u32 first = copy->stored;
-  bool has_source = first < copy->read;
+  bool has_source = first < copy->read && !work->moves_nothing;
   if (has_source) copy->stored += piece->bytes;
   if (!marks) return;
   mark_written(marks, piece->address, piece->address + piece->bytes);

@@ -166,9 +166,12 @@ static u64 mend_of(const struct race_tally *tally, const struct access_record *l
   const struct access_record *earlier = &tally->earlier;
   if (links) return chain[tally->cause == NOT_INVALIDATED ? links - 1 : 0].insn->address;
   if (tally->other_work) return 1;
-  if (tally->cause == LOST_UPDATE) return (earlier->traits & TRAIT_WRITES ? earlier : later)->insn->address;
+  const struct insn *write = (earlier->traits & TRAIT_WRITES ? earlier : later)->insn;
   if (tally->cause == IN_FLIGHT) return 1 + earlier->queue;
-  return earlier->group == later->group ? 0 : fnv1a(allocation->name, strlen(allocation->name));
+  if (earlier->group == later->group) return tally->cause == LOST_UPDATE ? write->address : 0;
+  // Assembly has no source lines by which to know the copies of one access.
+  return write->program->object->language == LANGUAGE_ASSEMBLY ? fnv1a(allocation->name, strlen(allocation->name))
+                                                               : write->address;
 }
 
 void report_race(struct findings *findings, struct heap_cursor *cursor, const struct current_access *current,

@@ -133,6 +133,11 @@ class Result:
     def findings(self) -> list[dict[str, Any]]:
         return list(self.report["findings"])
 
+    @property
+    def pairs(self) -> list[dict[str, Any]]:
+        """The findings before they were grouped."""
+        return [{**finding, **pair} for finding in self.findings for pair in finding.get("pairs", [{}])]
+
     def _labels(self, severity: str) -> list[str]:
         chosen = (finding for finding in self.findings if finding["severity"] == severity)
         return ["/".join(filter(None, (finding["kind"], finding.get("cause")))) for finding in chosen]

@@ -149,6 +149,14 @@ class Engines(TestCase):
             self.assertEqual(result.outcome, "clean", (item, result.stderr))
 
 
+def as_traced(value):
+    """A trace keeps neither a launch's arguments nor the host's places."""
+    if isinstance(value, dict):
+        lost = ("argument", "argument_name", "stream", "host", "allocated_at")
+        return {key: as_traced(member) for key, member in value.items() if key not in lost}
+    return list(map(as_traced, value)) if isinstance(value, list) else value
+
+
 class Traces(TestCase):
     def record(self, *launch):
         self.trace = self.folder / "run.trace"
@@ -169,7 +177,8 @@ class Traces(TestCase):
             launch = [*case_launch(case, target, 1), *options, "--no-check", "all", "--check", "race"]
             inline, recorded, replayed = run(*launch), self.record(*launch), run("replay", self.trace)
             self.assertEqual(inline.outcome, "diagnosed", case)
-            self.assertEqual((recorded.findings, replayed.findings), (inline.findings, inline.findings), case)
+            self.assertEqual(recorded.findings, inline.findings, case)
+            self.assertEqual(replayed.findings, as_traced(inline.findings), case)
             self.assertEqual((replayed.status, replayed.report["coverage"]), (1, recorded.report["coverage"]))
             causes |= {finding["cause"] for finding in replayed.findings}
         self.assertGreaterEqual(len(causes), 7, causes)
@@ -179,7 +188,7 @@ class Traces(TestCase):
             program = ("--", scenarios(), "two_streams", word)
             inline, _ = run(*program), run("--trace", self.folder / "program.trace", *program)
             replayed = run("replay", self.folder / "program.trace")
-            self.assertEqual((replayed.outcome, replayed.findings), (outcome, inline.findings))
+            self.assertEqual((replayed.outcome, replayed.findings), (outcome, as_traced(inline.findings)))
 
     def test_a_trace_is_the_same_bytes_for_any_thread_count(self):
         traces = set()

@@ -162,7 +162,7 @@ class MatrixPasses(TestCase):
                 for line, count in zip(lines, passes, strict=True)
             ]
             code = "; ".join(f"{line}; v_mov_b32 v7, v64; s_nop 15" for line in lines)
-            findings = Snippets(target, [code]).run(code).findings
+            findings = Snippets(target, [code]).run(code).pairs
             self.assertGreater(len(wanted), 30)
             self.assertEqual([int(re.search(r"(\d+) needed", one["detail"])[1]) for one in findings], wanted)
 

@@ -147,7 +147,8 @@ class KnownFindings(CommandTest):
         old = self.write("old.json", run(*launch("reverse"), "--write-baseline", baseline).report)
         for known in (baseline, old):
             self.assert_outcome(run(*launch("reverse"), "--suppress", known), "clean")
-            self.assert_outcome(run(*launch("count"), "--suppress", known), "diagnosed", "race/no-sync", "race/lost-update")
+            other = run(*launch("count"), "--suppress", known)
+            self.assert_outcome(other, "diagnosed", "race/no-sync", "race/lost-update")
 
     def lines_reported(self, body, *flags):
         """Each line of the body has a lane conflict."""

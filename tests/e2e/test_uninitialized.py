@@ -169,7 +169,8 @@ class Limits(TestCase):
             ):
                 with self.subTest((kernel, build)):
                     self.assert_outcome(launch(kernel, "--no-check", "uninitialized", build=build, n=8), "clean")
-                    self.assert_outcome(launch(kernel, "--no-check", "uninitialized", build=build, n=odd), outcome, "misaligned")
+                    result = launch(kernel, "--no-check", "uninitialized", build=build, n=odd)
+                    self.assert_outcome(result, outcome, "misaligned")
             self.assert_outcome(launch("odd_vector_load", "--no-check", "uninitialized", build=build, n=1), "clean")
 
 

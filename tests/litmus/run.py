@@ -89,7 +89,7 @@ class Batch:
             self.tally.counts["outcomes checked"] += not verdict.has_race
             self.tally.counts["outcomes of no interleaving"] += not is_interleaving
         causes: dict[Case, set[str]] = {}
-        for finding in result.findings:
+        for finding in result.pairs:
             case = next(self.owners[site["line"]] for site in finding["sites"] if site["line"] in self.owners)
             causes.setdefault(case, set()).add(f"{finding['kind']}/{finding.get('cause')}")
         return causes

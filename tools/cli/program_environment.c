@@ -2,13 +2,11 @@
 // installed tree can be moved.
 #include "tools/cli/program_environment.h"
 
-#include "loader/elf_file.h"
 #include "support/alloc.h"
-#include "tools/common/files.h"
-#include "tools/common/text.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include "tools/common/text.h"
+#include "tools/run/session.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -41,54 +39,7 @@ static void put_first(const char *variable, const char *path) {
   free(value);
 }
 
-// The file that posix_spawnp will start, for the caller to free.
-static char *find_program(const char *name) {
-  char *folders = copy_text(getenv("PATH") ?: "/bin:/usr/bin"), *found = strchr(name, '/') ? copy_text(name) : NULL;
-  for (char *rest = folders; rest && !found;) {
-    const char *folder = strsep(&rest, ":");
-    char *path = format_text("%s/%s", *folder ? folder : ".", name);
-    if (is_regular_file(path) && !access(path, X_OK)) found = path;
-    else free(path);
-  }
-  free(folders);
-  return found;
-}
-
-// DT_RPATH, unlike DT_RUNPATH, is searched before LD_LIBRARY_PATH.
-static bool has_rpath(const char *program) {
-  struct blob blob;
-  struct elf_file file;
-  struct error ignored;
-  bool found = false;
-  if (access(program, X_OK) || !read_file(program, &blob, &ignored)) return false;
-  if (elf_file_open(&file, blob.bytes, blob.size, &ignored)) {
-    bool holds_kernels = false;
-    for (struct elf_section section = {0}; elf_next_section(&file, &section);) {
-      holds_kernels |= !strcmp(section.name, ".hip_fatbin");
-      Elf64_Dyn entry;
-      for (u64 at = 0; section.header.sh_type == SHT_DYNAMIC && at + sizeof entry <= section.header.sh_size;
-           at += sizeof entry) {
-        memcpy(&entry, file.bytes + section.header.sh_offset + at, sizeof entry);
-        found |= entry.d_tag == DT_RPATH;
-      }
-    }
-    found &= holds_kernels;
-    elf_file_close(&file);
-  }
-  blob_free(&blob);
-  return found;
-}
-
-// LD_PRELOAD is split at spaces too. So a path with one is named through a descriptor, which we hold until we exit.
-static bool preload(const char *library, struct error *error) {
-  if (!strchr(library, ' ')) return put_first("LD_PRELOAD", library), true;
-  int file = open(library, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return fail(error, "cannot read %s: %s", library, strerror(errno));
-  put_first("LD_PRELOAD", short_format("/proc/%d/fd/%d", getpid(), file).text);
-  return true;
-}
-
-bool set_program_environment(const char *program, struct error *error) {
+bool set_program_environment(struct error *error) {
   char *folder = find_folder(error);
   if (!folder) return false;
   char *library = format_text("%s/" LIBRARY, folder), *python = format_text("%s/python", folder);
@@ -97,10 +48,11 @@ bool set_program_environment(const char *program, struct error *error) {
   put_first("LD_LIBRARY_PATH", folder);
   put_first("PYTHONPATH", python);
   setenv("TRITON_LIBHIP_PATH", library, true);
-  char *file = find_program(program);
-  // Only then, since it would load our C++ runtime into programs that need a newer one.
-  if (ok && file && has_rpath(file)) ok = preload(library, error);
-  free(file);
+  setenv("HIP_PATH", library, true); // tinygrad opens this
+  setenv(LIBRARY_FOLDER_VARIABLE, folder, true);
+  char *auditor = format_text("%s/libconsan-audit.so", folder);
+  if (!strstr(getenv("LD_AUDIT") ?: "", auditor)) put_first("LD_AUDIT", auditor);
+  free(auditor);
   free(library);
   free(python);
   free(folder);

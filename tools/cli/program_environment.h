@@ -3,4 +3,4 @@
 
 #include "support/error.h"
 
-bool set_program_environment(const char *program, struct error *error);
+bool set_program_environment(struct error *error);

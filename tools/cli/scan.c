@@ -54,7 +54,7 @@ static void add_file(struct scan_run *run, const char *path, bool is_named) {
   const char *wanted = run->options->target ? code_file_target(&file, run->options->target, &error) : NULL;
   for (size_t entry = 0; entry < file.entry_count; entry++) {
     const char *target = file.entries[entry].target;
-    if (run->options->target && (!wanted || strcmp(wanted, target) != 0)) continue;
+    if (run->options->target && (!wanted || !code_file_serves(&file, entry, wanted, run->options->features))) continue;
     if (target_named(target)) VEC_PUSH(&run->items, (struct scan_item){json_string_value(kept), entry, NULL, 0});
     else
       report_add_gap(run->report, NULL, "unknown-target",
@@ -104,7 +104,7 @@ static void scan_object(const struct scan_run *run, struct scan_item *item, stru
   consan_device_destroy(device);
 }
 
-static void show_progress(struct scan_run *run) {
+static void show_count(struct scan_run *run) {
   if (!isatty(STDERR_FILENO) || seconds_now() < run->next_line) return;
   run->next_line = seconds_now() + 0.2;
   fprintf(stderr, "\r%s of %s\033[K", grouped(run->done).text, counted(run->items.count, "code object").text);
@@ -127,7 +127,7 @@ static void scan_items(void *context, u32 worker) {
     if (object) scan_object(run, item, object);
     else report_add_gap(item->report = report_create("emulated"), NULL, "unreadable", "%s", error.message);
     code_object_close(object);
-    if (!worker) show_progress(run);
+    if (!worker) show_count(run);
   }
   code_file_close(&file);
 }

@@ -1,5 +1,7 @@
 // Copies and fills. The host waits for one exactly where AMD's runtime does, since a wait orders later work: always for
-// pageable memory; never in the calls that end in Async; otherwise unless only device memory is involved.
+// a copy to pageable memory; never else in the calls that end in Async; otherwise unless only device memory is
+// involved.
+#include "tools/hip/host_actor.h"
 #include "tools/hip/memory.h"
 #include "tools/hip/modules.h"
 #include "tools/hip/streams.h"
@@ -32,6 +34,18 @@ static hip_status finish(struct hip_stream *stream, bool waits) {
   return waits ? synchronize_stream(stream) : hipSuccess;
 }
 
+static void free_staged(UNUSED const struct consan_mark *mark, void *bytes) { free(bytes); }
+
+// AMD's runtime takes pageable bytes into a buffer of its own before it returns, and the device gets them later.
+static void *stage(struct hip_side *from, struct extent3 size) {
+  u8 *staged = allocate_raw(size.x * size.y * size.z);
+  for (u64 row = 0; row < size.y * size.z; row++)
+    memcpy(staged + row * size.x, (const u8 *)from->pointer + (row / size.y * from->layer + row % size.y) * from->pitch,
+           size.x);
+  *from = (struct hip_side){staged, size.x, size.y};
+  return staged;
+}
+
 static hip_status copy_volume(struct hip_side to, struct hip_side from, struct extent3 size, u32 kind,
                               const void *handle, enum timing timing) {
   struct hip_stream *stream = find_stream(handle);
@@ -41,13 +55,23 @@ static hip_status copy_volume(struct hip_side to, struct hip_side from, struct e
   enum pointer_place to_place, from_place;
   hip_status status = locate(to, size, &to_place) ?: locate(from, size, &from_place);
   if (status) return status;
-  bool is_pageable = to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE;
+  bool is_staged = from_place == PLACE_PAGEABLE && to_place == PLACE_DEVICE && timing == ASYNCHRONOUS;
+  void *staged = is_staged ? stage(&from, size) : NULL;
+  bool is_pageable = !is_staged && (to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE);
+  note_place();
+
   bool is_within_device = to_place == PLACE_DEVICE && from_place == PLACE_DEVICE;
   for (u64 z = 0; z < size.z && !status; z++)
     if (!consan_queue_copy(runtime.device, stream_for_work(stream), plane(to, to_place, z), plane(from, from_place, z),
                            size.x, size.y))
       status = hipErrorInvalidValue;
-  return finish(stream, is_pageable || (timing == SYNCHRONOUS && !is_within_device)) ?: status;
+  if (staged) add_errand(stream->number, free_staged, staged);
+  bool waits = is_pageable || (timing == SYNCHRONOUS && !is_within_device);
+  if (!waits && !status && size.y == 1 && size.z == 1) {
+    if (from_place == PLACE_MAPPED) host_actor_watch_copy((uintptr_t)from.pointer, size.x, false);
+    if (to_place == PLACE_MAPPED) host_actor_watch_copy((uintptr_t)to.pointer, size.x, true);
+  }
+  return finish(stream, waits) ?: status;
 }
 
 static hip_status copy_rows(void *to, u64 to_pitch, const void *from, u64 from_pitch, u64 width, u64 height, u32 kind,
@@ -106,6 +130,7 @@ static hip_status fill_volume(struct hip_side to, struct extent3 size, u32 value
   if (!size.x || !size.y || !size.z) return hipSuccess;
   enum pointer_place place;
   if (locate(to, size, &place) || place == PLACE_PAGEABLE) return hipErrorInvalidValue;
+  note_place();
   for (u64 z = 0; z < size.z; z++)
     if (!consan_queue_fill(runtime.device, stream_for_work(stream), plane(to, place, z), value, value_bytes, size.x,
                            size.y))

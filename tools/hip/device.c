@@ -15,7 +15,7 @@ static const struct {
   size_t size, architecture_name_at;
 } layouts[] = {{792, 396}, {1472, 1160}};
 
-enum { NAME_BYTES = 256, CLOCK_KHZ = 1000000, DEFAULT_STACK_BYTES = 1024, DEFAULT_HEAP_BYTES = 8 << 20 };
+enum { NAME_BYTES = 256, CLOCK_KHZ = 1000000, DEFAULT_HEAP_BYTES = 8 << 20 };
 enum { LAST_CUDA_ATTRIBUTE = 91, FIRST_AMD_ATTRIBUTE = 10000, LAST_AMD_ATTRIBUTE = 10020, NO_ATTRIBUTE = -1 };
 
 const struct target *runtime_target(void) {

@@ -4,7 +4,7 @@
 #include "tools/hip/runtime.h"
 
 #define DEVICE_MEMORY_BYTES (64ULL << 30) // host memory is spent only on pages that are touched
-enum { MAX_BLOCK = 1024, PITCH_ALIGNMENT = 256 };
+enum { MAX_BLOCK = 1024, PITCH_ALIGNMENT = 256, DEFAULT_STACK_BYTES = 1024 };
 
 // --target, or else one that the program holds code for.
 const struct target *runtime_target(void);

@@ -29,23 +29,13 @@ EXPORTED hip_status hipDrvGetErrorString(hip_status code, const char **text) {
   return error_row(code)->code == code ? ANSWER(text, hipGetErrorString(code)) : hipErrorInvalidValue;
 }
 
-EXPORTED hip_status hipPeekAtLastError(void) { return caller.last_error; }
-
-EXPORTED hip_status hipGetLastError(void) {
-  hip_status error = caller.last_error;
-  caller.last_error = hipSuccess;
-  return error;
-}
-
-EXPORTED hip_status hipExtGetLastError(void) { return hipGetLastError(); }
-
 // Older Clang converts half floats on the host through these, which AMD's library supplies.
-union error_range {
+union half_bits {
   _Float16 value;
   u16 bits;
 };
-EXPORTED f32 __gnu_h2f_ieee(u16 bits) { return (f32)(union error_range){.bits = bits}.value; }
-EXPORTED u16 __gnu_f2h_ieee(f32 value) { return (union error_range){.value = (_Float16)value}.bits; }
+EXPORTED f32 __gnu_h2f_ieee(u16 bits) { return (f32)(union half_bits){.bits = bits}.value; }
+EXPORTED u16 __gnu_f2h_ieee(f32 value) { return (union half_bits){.value = (_Float16)value}.bits; }
 
 static hip_status find_call(const char *name, void (**function)(void), int version, int *status) {
   if (!name || !*name || !function) return hipErrorInvalidValue;

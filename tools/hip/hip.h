@@ -75,6 +75,7 @@ struct extent3 {
 void call_begin(const char *name, bool has_own_default_stream);
 hip_status call_end(hip_status status);
 
+EXPORTED const char *hipGetErrorName(hip_status code);
 EXPORTED const char *hipGetErrorString(hip_status code);
 
 // Made from exports.txt: every name that the library exports. Those that no file defines go to call_is_lacking.

@@ -1,29 +1,16 @@
 // Every form of launch. The error codes are those of AMD's runtime.
+#include "tools/hip/launches.h"
+#include "support/hash.h"
 #include "tools/hip/device.h"
+#include "tools/hip/host_actor.h"
 #include "tools/hip/modules.h"
 #include "tools/hip/streams.h"
 
 #include <string.h>
 
 enum { EXTRA_BUFFER = 1, EXTRA_SIZE = 2, EXTRA_END = 3 };
-enum { ATTRIBUTE_COOPERATIVE = 2, ATTRIBUTE_CLUSTER = 4 };
+enum { ATTRIBUTE_COOPERATIVE = 2, ATTRIBUTE_CLUSTER = 4, ANY_ORDER = 1 };
 enum { MOST_NESTED_CONFIGURATIONS = 16, MOST_ARGUMENT_BYTES = 4096 };
-
-// As <<<...>>> gives it, and the start of hipLaunchConfig_t.
-struct configuration {
-  struct dim3 grid, block;
-  size_t lds;
-  void *stream;
-};
-
-struct request {
-  const void *function;
-  struct configuration configuration;
-  void **arguments, **extra;
-  struct dim3 cluster, last_block;
-  const void *start, *stop; // events
-  bool is_cooperative;
-};
 
 static u64 volume(struct dim3 size) { return MIN((u64)size.x * size.y, UINT32_MAX) * size.z; }
 
@@ -65,6 +52,14 @@ static hip_status pack_arguments(const struct kernel *kernel, const struct reque
   return hipSuccess;
 }
 
+static bool is_to_be_checked(const struct hip_function *function, const struct configuration *shape) {
+  if (!function->is_selected || !runtime.options.checked_launches) return function->is_selected;
+  u64 key = fnv1a_more(hash_mix((uintptr_t)function), shape, offsetof(struct configuration, stream));
+  uintptr_t count = (uintptr_t)map_get(&runtime.launch_counts, key);
+  map_put(&runtime.launch_counts, key, (void *)(count + 1));
+  return count < runtime.options.checked_launches;
+}
+
 static hip_status queue(const struct hip_function *function, const struct request *request,
                         struct consan_launch launch) {
   struct hip_stream *stream = find_stream(request->configuration.stream);
@@ -76,14 +71,28 @@ static hip_status queue(const struct hip_function *function, const struct reques
   memcpy(launch.cluster, &request->cluster, sizeof launch.cluster);
   memcpy(launch.last_block, &request->last_block, sizeof launch.last_block);
   if (function->is_selected) capture_launch(function, &launch, stream_for_work(stream));
-  if (!services_launch(&runtime.services, stream_for_work(stream), function->kernel, launch, request->is_cooperative)) {
+  launch.unchecked = !is_to_be_checked(function, &request->configuration);
+  note_place();
+  struct hip_stream *own = request->is_any_order ? stream_fork(stream, true) : stream;
+  bool is_queued =
+      services_launch(&runtime.services, stream_for_work(own), function->kernel, launch, request->is_cooperative);
+  if (own != stream) stream_join(stream, own);
+  if (!is_queued) {
     tell("note", "%s: %s", caller.call, consan_last_error(runtime.device));
     return hipErrorInvalidValue;
   }
+  host_actor_watch_launch(&launch);
   runtime.state->has_unreported_launch = true;
   runtime.state->has_selected_launch |= function->is_selected;
   note_queued();
   return request->stop ? record_event(request->stop, request->configuration.stream) : hipSuccess;
+}
+
+// AMD's runtime gives such a kernel the limit or its own frame, whichever is larger.
+static u32 dynamic_stack_of(const struct hip_function *function) {
+  u64 limit = runtime.stack_limit ?: DEFAULT_STACK_BYTES,
+      frame = function->kernel->descriptor.private_segment_fixed_size;
+  return (u32)MAX(limit - MIN(limit, frame), 4);
 }
 
 static hip_status try_launch(const struct request *request) {
@@ -93,11 +102,12 @@ static hip_status try_launch(const struct request *request) {
   u8 *packed = allocate(function->kernel->kernarg_size + 1);
   struct consan_launch launch = {.kernel = function->loaded,
                                  .dynamic_lds = (u32)request->configuration.lds,
-                                 .stack_bytes = (u32)runtime.stack_limit,
+                                 .stack_bytes = dynamic_stack_of(function),
                                  .arguments = packed,
                                  .argument_bytes = consan_kernel_describe(function->loaded)->argument_bytes,
                                  .dimensions = 3,
-                                 .unchecked = !function->is_selected};
+                                 .views = request->views,
+                                 .view_count = request->view_count};
   hip_status status = check_geometry(function, request)
                           ?: pack_arguments(function->kernel, request, packed, &launch.argument_bytes)
                           ?: queue(function, request, launch);
@@ -105,12 +115,15 @@ static hip_status try_launch(const struct request *request) {
   return status;
 }
 
-// <<<...>>> drops the error, and a test that does not look for it would pass on a kernel that never ran.
-static hip_status launch(struct request request) {
+hip_status launch(struct request request) {
   static u32 told;
+  bool drops_error = caller.is_chevron;
+  caller.is_chevron = false;
   hip_status status = try_launch(&request);
+  if (!status) return hipSuccess;
   const struct hip_function *function = find_function(request.function);
-  if (status && function && told++ < 8)
+  if (drops_error) note_refusal(function ? function->kernel->plain_name : "an unknown kernel", status);
+  else if (function && told++ < 8)
     tell("note", "%s: %s was not launched: %s", caller.call, function->kernel->plain_name, hipGetErrorString(status));
   return status;
 }
@@ -186,6 +199,7 @@ EXPORTED hip_status __hipPushCallConfiguration(struct dim3 grid, struct dim3 blo
 
 EXPORTED hip_status __hipPopCallConfiguration(struct dim3 *grid, struct dim3 *block, size_t *lds, void **stream) {
   struct configuration top = pushed.count ? pushed.items[pushed.count - 1] : (struct configuration){0};
+  caller.is_chevron = true;
   *grid = top.grid, *block = top.block, *lds = top.lds, *stream = top.stream;
   return pushed.count ? (pushed.count--, hipSuccess) : hipErrorMissingConfiguration;
 }
@@ -214,20 +228,22 @@ static hip_status launch_pushed(const void *stub) {
 HIP_STREAM_CALL(hipLaunchKernel, (STUB_LAUNCH, size_t lds, void *stream), launch((struct request){STUB_REQUEST}))
 HIP_STREAM_CALL(hipLaunchCooperativeKernel, (STUB_LAUNCH, u32 lds, void *stream),
                 launch((struct request){STUB_REQUEST, .is_cooperative = true}))
-HIP_CALL(hipExtLaunchKernel, (STUB_LAUNCH, size_t lds, void *stream, void *start, void *stop),
-         launch((struct request){STUB_REQUEST, .start = start, .stop = stop}))
+HIP_CALL(hipExtLaunchKernel, (STUB_LAUNCH, size_t lds, void *stream, void *start, void *stop, u32 flags),
+         launch((struct request){STUB_REQUEST, .start = start, .stop = stop, .is_any_order = flags & ANY_ORDER}))
 HIP_CALL(hipModuleLaunchKernel, (MODULE_LAUNCH(u32), void **extra),
          launch((struct request){MODULE_REQUEST, .extra = extra}))
 HIP_CALL(hipModuleLaunchCooperativeKernel, (MODULE_LAUNCH(u32)),
          launch((struct request){MODULE_REQUEST, .is_cooperative = true}))
-#define ITEM_LAUNCH(symbol)                                                                                            \
+#define ITEM_LAUNCH(symbol, any_order, ...)                                                                            \
   HIP_CALL_AS(symbol, "hipExtModuleLaunchKernel", false,                                                               \
-              (MODULE_LAUNCH(size_t), void **extra, void *start, void *stop),                                          \
-              launch_items((struct request){MODULE_REQUEST, .extra = extra, .start = start, .stop = stop}))
-ITEM_LAUNCH(hipExtModuleLaunchKernel)
-ITEM_LAUNCH(hipHccModuleLaunchKernel)
-ITEM_LAUNCH(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j)
-ITEM_LAUNCH(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_)
+              (MODULE_LAUNCH(size_t), void **extra, void *start, void *stop __VA_OPT__(, ) __VA_ARGS__),               \
+              launch_items((struct request){MODULE_REQUEST, .extra = extra, .start = start, .stop = stop,              \
+                                            .is_any_order = (any_order)}))
+ITEM_LAUNCH(hipExtModuleLaunchKernel, flags &ANY_ORDER, u32 flags)
+ITEM_LAUNCH(hipHccModuleLaunchKernel, false)
+ITEM_LAUNCH(_Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j,
+            flags &ANY_ORDER, u32 flags)
+ITEM_LAUNCH(_Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_, false)
 HIP_CALL(hipLaunchKernelExC, (const struct runtime_launch_config *config, const void *stub, void **arguments),
          !config ? hipErrorInvalidValue
                  : launch_with((struct request){stub, config->configuration, .arguments = arguments},

@@ -2,6 +2,7 @@
 #include "tools/hip/memory.h"
 
 #include "tools/hip/device.h"
+#include "tools/hip/places.h"
 #include "tools/hip/streams.h"
 #include "tools/run/host_memory.h"
 
@@ -18,6 +19,7 @@ struct hip_block {
   enum block_kind kind;
   u64 address, bytes, number;
   u32 flags;
+  u64 freed_at;
 };
 
 static bool is_host_memory(u64 address, u64 bytes) {
@@ -40,16 +42,17 @@ static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32
   if (bytes > DEVICE_MEMORY_BYTES - runtime.device_bytes) return hipErrorOutOfMemory;
   struct short_text name = short_format("%s #%" PRIu64, caller.call, runtime.block_count + 1);
   u64 address = 0;
+  note_place();
   if (kind == BLOCK_DEVICE) {
     address = consan_allocate(runtime.device, bytes, name.text, CONSAN_MEMORY_UNINITIALIZED);
   } else {
-    if (kind != BLOCK_REGISTERED) host = host_memory_allocate(&runtime.services.host_addresses_used, bytes);
+    if (kind != BLOCK_REGISTERED) host = host_memory_allocate(&runtime.services.host_addresses_used, bytes, true);
     if (host && consan_map_host(runtime.device, host, bytes, name.text, 0)) address = (uintptr_t)host;
     else if (kind == BLOCK_REGISTERED) return hipErrorHostMemoryAlreadyRegistered;
   }
   if (!address) return hipErrorOutOfMemory;
   struct hip_block *block = NEW(struct hip_block);
-  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags};
+  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags, 0};
   map_put(&runtime.blocks, address, block);
   if (kind == BLOCK_DEVICE) runtime.device_bytes += bytes;
   else runtime.host_blocks++;
@@ -58,6 +61,7 @@ static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32
 
 static void destroy_block(UNUSED const struct consan_mark *mark, void *data) {
   struct hip_block *block = data;
+  consan_set_origin(runtime.device, block->freed_at);
   consan_free(runtime.device, block->address);
   if (block->kind == BLOCK_DEVICE) runtime.device_bytes -= block->bytes;
   else runtime.host_blocks--;
@@ -72,13 +76,43 @@ void free_all_blocks(void) {
   runtime.blocks = (struct map){0};
 }
 
+bool is_shared_block(u64 address) {
+  const struct hip_block *block = map_get(&runtime.blocks, address);
+  return block && (block->kind == BLOCK_PINNED || block->kind == BLOCK_MANAGED);
+}
+
+struct consan_finding finding_at(const char *kind, u64 address) {
+  struct consan_allocation near = {0};
+  consan_find_near(runtime.device, address, &near);
+  return (struct consan_finding){.kind = kind,
+                                 .space = "global",
+                                 .buffer = near.name,
+                                 .offset = (i64)(address - near.address),
+                                 .allocated_at = near.allocated_at,
+                                 .freed_at = near.freed_at};
+}
+
+static hip_status refuse_free(u64 address) {
+  if (!(runtime.options.device.checks & CONSAN_CHECK_BOUNDS)) return hipErrorInvalidValue;
+  struct consan_finding finding = finding_at("invalid-free", address);
+  bool is_again = finding.buffer && !finding.offset && !map_get(&runtime.blocks, address);
+  if (!finding.buffer) finding.space = NULL; // a host address differs from run to run
+  finding.message = is_again ? "this buffer has been freed already" : "this pointer is not the start of an allocation";
+  finding.fix = is_again ? "free it once, and clear the pointer"
+                         : "free the pointer that the allocation gave, with the call that matches it";
+  process_add_finding(finding);
+  return hipErrorInvalidValue;
+}
+
 // In a stream, or with none once the whole device is done.
 static hip_status remove_block(void *pointer, bool is_registered, struct hip_stream *stream) {
   u64 address = (uintptr_t)pointer;
   struct hip_block *block = map_get(&runtime.blocks, address);
   if (!pointer) return is_registered ? hipErrorInvalidValue : hipSuccess;
   if (!block || (block->kind == BLOCK_REGISTERED) != is_registered)
-    return is_registered ? hipErrorHostMemoryNotRegistered : hipErrorInvalidValue;
+    return is_registered ? hipErrorHostMemoryNotRegistered : refuse_free(address);
+  block->freed_at = place_of_call();
+
   map_remove(&runtime.blocks, address);
   if (stream) {
     add_errand(stream_for_work(stream), destroy_block, block);

@@ -11,12 +11,17 @@ hip_library = shared_library(
   'device.c',
   'errors.c',
   'events.c',
+    'host_actor.c',
+  'host_lines.c',
   'kernels.c',
   'launches.c',
   'memory.c',
   'modules.c',
+    'places.c',
   'process.c',
+  'refusals.c',
   'runtime.c',
+  'scripts.c',
   'streams.c',
   'watcher.c',
   exports[1],
@@ -29,10 +34,19 @@ hip_library = shared_library(
   install: true,
   install_dir: hip_folder,
 )
+shared_module(
+  'consan-audit',
+  'audit.c',
+  include_directories: root,
+  # It is loaded into every process of a run, before any sanitizer's runtime.
+  override_options: ['b_sanitize=none'],
+  install: true,
+  install_dir: hip_folder,
+)
 foreach major : ['5', '6', '7']
   name = 'libamdhip64.so.' + major
   run_command('ln', '-sfn', 'libamdhip64.so', meson.current_build_dir() / name, check: true)
   install_symlink(name, pointing_to: 'libamdhip64.so', install_dir: hip_folder)
 endforeach
 run_command('ln', '-sfn', meson.current_source_dir() / 'python', meson.current_build_dir() / 'python', check: true)
-install_subdir('python', install_dir: hip_folder, exclude_directories: 'consan_emu_triton/__pycache__')
+install_subdir('python', install_dir: hip_folder, exclude_directories: ['__pycache__', 'consan_emu/__pycache__', 'consan_emu_triton/__pycache__'])

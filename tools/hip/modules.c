@@ -41,22 +41,42 @@ static bool open_image(struct code_file *file, const char *name, const void *ima
   return file->container;
 }
 
-static const struct target *first_known_target(const struct code_file *file) {
-  for (size_t i = 0; i < file->entry_count; i++)
-    if (target_named(file->entries[i].target)) return target_named(file->entries[i].target);
-  return NULL;
+// gfx11 encodes an atomic store like a plain one, and RDNA has no write-back to forget, so their code shows less.
+static u32 how_much_shows(const struct target *target) {
+  return target ? 1U + !target->memory.stores_have_no_scope + !target->memory.writes_through : 0;
 }
 
-// The executable registers after its libraries, and has the better say.
+static const struct target *best_target(const struct code_file *file) {
+  const struct target *best = NULL;
+  for (size_t i = 0; i < file->entry_count; i++)
+    if (how_much_shows(target_named(file->entries[i].target)) > how_much_shows(best))
+      best = target_named(file->entries[i].target);
+  return best;
+}
+
+// Closes the file.
+static const struct target *offer_targets(struct code_file *file) {
+  json_t *names = json_object();
+  for (size_t i = 0; i < file->entry_count; i++)
+    if (target_named(file->entries[i].target)) set_flag(names, file->entries[i].target, true);
+  const struct target *target = best_target(file);
+  if (target) set_flag(names, target->name, false);
+  if (target) process_note("other_targets", json_incref(names));
+  json_decref(names);
+  code_file_close(file);
+  return target;
+}
+
+// The executable has a better say than its libraries. A static initializer can ask before it has registered its code.
 const struct target *registered_target(void) {
-  const struct target *target = NULL;
-  for (size_t i = binaries.count; i-- && !target;) {
-    struct code_file file;
-    struct error error;
-    if (!open_image(&file, "", binaries.items[i]->bundle, &error)) continue;
-    target = first_known_target(&file);
-    code_file_close(&file);
-  }
+  struct code_file file;
+  struct blob blob;
+  struct error error;
+  const struct target *target = read_file("/proc/self/exe", &blob, &error) && code_file_adopt(&file, "", blob, &error)
+                                    ? offer_targets(&file)
+                                    : NULL;
+  for (size_t i = binaries.count; i-- && !target;)
+    if (open_image(&file, "", binaries.items[i]->bundle, &error)) target = offer_targets(&file);
   return target;
 }
 
@@ -95,19 +115,22 @@ static void run_constructors(struct module *module) {
 
 // With no --target, the first code that is loaded decides, and a module for another target still runs.
 static const char *choose_target(const struct code_file *file, bool is_registered, struct error *error) {
-  const struct target *own = runtime.options.target || is_registered ? NULL : first_known_target(file);
+  const struct target *own = runtime.options.target || is_registered ? NULL : best_target(file);
   if (!runtime.target && own && !registered_target()) runtime.target = own;
   return code_file_target(file, runtime_target()->name, error) ?: own ? own->name : NULL;
 }
 
 // Closes the file. NULL if it has no code for the device, or is damaged.
 static struct module *load(struct code_file *file, bool is_registered, hip_status *status, struct error *error) {
-  if (!first_known_target(file))
+  if (!best_target(file))
     process_end_unsupported("%s has code only for targets that we do not emulate, such as %s", file->path,
                             file->entries[0].target);
   const char *target = choose_target(file, is_registered, error);
   size_t entry = 0;
-  while (target && strcmp(file->entries[entry].target, target) != 0) entry++;
+  while (target && entry < file->entry_count && !code_file_serves(file, entry, target, runtime.options.features))
+    entry++;
+  if (entry == file->entry_count)
+    fail(error, "%s has no code for %s%s", file->path, target, runtime.options.features), target = NULL;
   struct code_object *object = target ? code_file_object(file, entry, error) : NULL;
   code_file_close(file);
   *status = object ? hipSuccess : target ? hipErrorInvalidImage : hipErrorNoBinaryForGpu;
@@ -211,7 +234,7 @@ EXPORTED void __hipRegisterVar(struct fat_binary *binary, const void *shadow, co
 EXPORTED void __hipRegisterManagedVar(struct fat_binary *binary, void **pointer, const void *initial, const char *name,
                                       size_t bytes) {
   static u64 addresses_used = 1ULL << 43; // apart from those that a device hands out
-  if (!(*pointer = host_memory_allocate(&addresses_used, MAX(bytes, 1)))) out_of_memory();
+  if (!(*pointer = host_memory_allocate(&addresses_used, MAX(bytes, 1), false))) out_of_memory();
   memcpy(*pointer, initial, bytes);
   add_registration(*pointer, (struct registration){binary, name, .managed_bytes = MAX(bytes, 1)});
 }

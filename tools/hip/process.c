@@ -1,5 +1,6 @@
 // This process's part in a run of `consan-emu -- PROGRAM`: the settings come in, and its report goes out.
 #include "tools/hip/modules.h"
+#include "tools/hip/places.h"
 #include "tools/report/merge.h"
 #include "tools/report/report.h"
 #include "tools/run/trace_file.h"
@@ -19,7 +20,9 @@ static struct process {
   u32 number;
   json_t *settings; // the options' texts live here
   char **words;
-  json_t *own; // a report of the errors in calls
+  json_t *kept, *own; // reports: of earlier tests, and of the errors in calls since then
+  json_t *for_command;
+
   u64 reports_written, findings_written;
   struct trace_file trace;
 } process;
@@ -73,6 +76,7 @@ static bool claim_state(struct error *error) {
   if (state == MAP_FAILED) return fail(error, "cannot write in %s: %s", process.folder, strerror(errno));
   madvise(state, sizeof *state, MADV_DONTFORK);
   close(file);
+  snprintf(state->name, sizeof state->name, "%s", program_invocation_short_name);
   runtime.state = state;
   return true;
 }
@@ -91,16 +95,54 @@ static bool read_settings(struct error *error) {
 void process_join(void) {
   const char *folder = getenv(SESSION_VARIABLE);
   if (!folder) process_end_refused("this is consan-emu's HIP library; run the program as: consan-emu -- PROGRAM");
-  process = (struct process){.folder = copy_text(folder), .own = report_create("emulated")};
+  process = (struct process){.folder = copy_text(folder),
+                             .kept = report_create("emulated"),
+                             .own = report_create("emulated"),
+                             .for_command = json_object()};
   struct error error;
   if (!read_settings(&error) || !claim_state(&error)) process_end_refused(error.message);
 }
 
-static json_t *write_report(void) {
+static json_t *device_report(void) {
   json_t *report = report_from_device(consan_report(runtime.device), &runtime.options.device);
-  json_t *own = json_deep_copy(process.own);
-  report_merge(report, own);
-  json_decref(own);
+  places_resolve(json_object_get(report, "findings"));
+  return report;
+}
+
+static void merge_and_drop(json_t *report, json_t *part) {
+  report_merge(report, part);
+  json_decref(part);
+}
+
+json_t *process_take_findings(void) {
+  json_t *taken = process.own;
+  process.own = report_create("emulated");
+  if (!consan_progress(runtime.device).findings) return taken;
+  json_t *found = device_report();
+  json_object_del(found, "dispatches");
+  json_object_del(found, "coverage");
+  merge_and_drop(taken, found);
+  consan_forget_findings(runtime.device);
+  process.findings_written = 0;
+  return taken;
+}
+
+void process_recover(void) {
+  json_t *taken = process_take_findings();
+  json_decref(process.own);
+  process.own = taken;
+  consan_recover(runtime.device);
+  runtime.stops++;
+}
+
+void process_note(const char *key, json_t *value) { json_object_set_new(process.for_command, key, value); }
+
+static json_t *write_report(void) {
+  json_t *report = device_report();
+  merge_and_drop(report, json_deep_copy(process.kept));
+  merge_and_drop(report, json_deep_copy(process.own));
+  refusals_report(report);
+  json_object_update(report, process.for_command);
   if (runtime.options.report_paths[FORM_HTML]) add_module_listings(report);
   char *path = own_file("json");
   struct error error;
@@ -142,20 +184,35 @@ void process_checkpoint(void) {
   if (has_just_finished) runtime.state->has_unreported_launch = false;
 }
 
-static void add_finding(struct consan_finding finding, enum consan_outcome outcome) {
-  finding.is_error = true;
-  finding.count = 1;
-  finding.sites = &(struct consan_site){.role = "called by the host", .kernel = caller.call};
-  finding.site_count = 1;
-  struct consan_report results = {.stop = outcome, .findings = &finding, .finding_count = 1};
-  json_t *part = report_from_device(&results, &runtime.options.device);
-  size_t known = json_array_size(json_object_get(process.own, "findings"));
-  report_merge(process.own, part);
-  json_decref(part);
-  if (json_array_size(json_object_get(process.own, "findings")) > known) json_decref(write_report());
+void process_keep(json_t *report) {
+  bool is_news = length_at(report, "findings") || length_at(report, "suppressed");
+  merge_and_drop(process.kept, report);
+  if (is_news) json_decref(write_report());
 }
 
-void process_add_finding(struct consan_finding finding) { add_finding(finding, CONSAN_DIAGNOSED); }
+json_t *finding_in_call(struct consan_finding finding, u64 origin) {
+  finding.is_error = true;
+  finding.count = 1;
+  struct consan_site site = {.role = "called by the host", .kernel = caller.call, .origin = origin};
+  finding.sites = finding.sites ?: &site;
+  finding.site_count = 1;
+  struct consan_report results = {.findings = &finding, .finding_count = 1};
+  if (!strcmp(finding.kind, "unsupported")) results.stop = CONSAN_UNSUPPORTED;
+  json_t *part = report_from_device(&results, &runtime.options.device);
+  places_resolve(json_object_get(part, "findings"));
+  return part;
+}
+
+void process_add_report(json_t *part) {
+  size_t known = length_at(process.own, "findings");
+  bool is_empty = !length_at(part, "findings");
+  merge_and_drop(process.own, part);
+  if (is_empty || length_at(process.own, "findings") > known) json_decref(write_report());
+}
+
+void process_add_finding(struct consan_finding finding) {
+  process_add_report(finding_in_call(finding, place_of_call()));
+}
 
 _Noreturn void process_end_stopped(void) {
   runtime.state->has_unreported_launch = false;
@@ -171,7 +228,7 @@ _Noreturn void process_end_unsupported(const char *format, ...) {
   vsnprintf(message, sizeof message, format, values);
   va_end(values);
   run_toward(NULL, UINT64_MAX);
-  add_finding((struct consan_finding){.kind = "unsupported", .message = message}, CONSAN_UNSUPPORTED);
+  process_add_finding((struct consan_finding){.kind = "unsupported", .message = message});
   process_end_stopped();
 }
 

@@ -1,6 +1,10 @@
 // The lock, the frame of every call, and the running of the device.
 #include "tools/hip/runtime.h"
 
+#include "tools/hip/host_actor.h"
+#include "tools/hip/places.h"
+#include "tools/run/progress.h"
+
 #include <dirent.h>
 #include <pthread.h>
 #include <signal.h>
@@ -76,6 +80,7 @@ __attribute__((destructor)) static void finish(void) {
   runtime_lock();
   if (runtime.device) {
     caller.call = "exit";
+    host_actor_catch_up();
     run_until(NULL);
     process_write_report();
   }
@@ -95,7 +100,10 @@ void call_begin(const char *name, bool has_own_default_stream) {
     watcher_start();
   }
   watcher_note_activity();
+  host_actor_catch_up();
 }
+
+void note_place(void) { consan_set_origin(runtime.device, place_of_call()); }
 
 hip_status call_end(hip_status status) {
   if (status != hipSuccess && status != hipErrorNotReady) caller.last_error = status;
@@ -121,14 +129,23 @@ static bool run_errands(void) {
   return kept < count;
 }
 
+static enum consan_state handle_stop(void) {
+  if (!runtime.is_in_test) process_end_stopped();
+  process_recover();
+  return CONSAN_IDLE;
+}
+
 static enum consan_state run_round(void) {
+  host_actor_stop_watching();
+
   bool did_errand = run_errands();
   for (u32 nap = 0; did_errand && runtime.callbacks_running && nap < CALLBACK_NAPS; nap++)
     runtime_pause(nap < 20 ? 10 : NAP_MICROSECONDS);
   enum consan_state state = services_advance(&runtime.services);
   runtime.rounds++;
   watcher_note_activity();
-  if (state == CONSAN_STOPPED) process_end_stopped();
+  if (state == CONSAN_STOPPED) state = handle_stop();
+  show_progress(runtime.device, state == CONSAN_BUSY);
   if (state == CONSAN_IDLE) runtime.backlog = 0;
   runtime.has_work = state != CONSAN_IDLE;
   process_checkpoint();
@@ -175,7 +192,7 @@ static void wait_for_help(u64 naps) {
   if (is_alone || naps >= THREAD_NAPS) consan_set_host_free(runtime.device, false);
   if (naps < (is_alone ? PROOF_NAPS : is_exiting ? THREAD_NAPS + PROOF_NAPS : UINT64_MAX)) return;
   consan_interrupt(runtime.device);
-  process_end_stopped();
+  handle_stop();
 }
 
 void run_until(const struct consan_mark *mark) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "isa/target.h"
+#include "tools/common/json.h"
 #include "tools/hip/hip.h"
 #include "tools/options/options.h"
 #include "tools/run/services.h"
@@ -48,6 +49,10 @@ struct runtime {
   u32 device_flags;
   u64 stack_limit, heap_limit;
   u64 captured;
+  struct map launch_counts; // by kernel and shape
+  bool is_in_test;          // so a stop fails the test, and not the process
+  u64 stops;
+  VEC(u64) dropped_tensors;
 };
 extern struct runtime runtime;
 
@@ -55,6 +60,10 @@ extern _Thread_local struct caller {
   const char *call;
   bool has_own_default_stream, holds_lock;
   hip_status last_error;
+  u64 origin;         // that a script has given for this thread's calls, or 0
+  bool is_chevron;    // the launch to come is from <<<...>>>, which drops its result
+  u64 unread_refusal; // see refusals.c
+
 } caller;
 
 void runtime_lock(void);
@@ -69,6 +78,8 @@ void run_until(const struct consan_mark *mark);
 bool run_toward(const struct consan_mark *mark, u64 rounds);
 // After each launch, copy or fill, so that a program that never waits does not queue without end.
 void note_queued(void);
+// Before the current call queues, allocates or frees.
+void note_place(void);
 void add_errand(u32 stream, void (*run)(const struct consan_mark *mark, void *data), void *data);
 
 // watcher.c: a thread that runs work for a host that waits without calling us, and reports when a signal is fatal.
@@ -85,6 +96,18 @@ u32 process_number(void);
 bool process_claim(const char *name); // true once in the whole run
 // An error in the current call. `finding` needs no site.
 void process_add_finding(struct consan_finding finding);
+json_t *finding_in_call(struct consan_finding finding, u64 origin); // as a report
+void process_add_report(json_t *part);                              // takes it
+void process_note(const char *key, json_t *value);                  // for the command; takes the value
+// Moves the findings since the last time out of the device, with their places. The caller gives them to process_keep.
+json_t *process_take_findings(void);
+void process_keep(json_t *report);
+void process_recover(void); // from a stop, within a test
+
 _Noreturn void process_end_stopped(void);
 _Noreturn void process_end_unsupported(const char *format, ...) PRINTF_LIKE(1, 2);
 _Noreturn void process_end_refused(const char *message); // bad usage or input
+
+// refusals.c
+void note_refusal(const char *kernel, hip_status status);
+void refusals_report(json_t *report);

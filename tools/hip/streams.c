@@ -1,6 +1,7 @@
 // Streams and host callbacks. The null stream follows every blocking stream, and each of those follows it.
 #include "tools/hip/streams.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 enum { HANDLE_LEGACY = 1, HANDLE_PER_THREAD = 2, FIRST_HANDLE = 0x1000 };
@@ -16,8 +17,10 @@ void *new_handle(struct map *map, void *value) {
 // A number is used again only once the host has waited for all of its work, which would otherwise seem ordered.
 static struct hip_stream *add_stream(void) {
   VEC_EACH (old, &runtime.streams) {
-    if (!(*old)->is_destroyed || (*old)->host_follows < (*old)->queued) continue;
-    **old = (struct hip_stream){.number = (*old)->number};
+    const struct hip_stream *joined = (*old)->joined;
+    bool is_over = (*old)->host_follows >= (*old)->queued || (joined && joined->host_follows >= (*old)->joined_at);
+    if (!(*old)->is_destroyed || !is_over) continue;
+    **old = (struct hip_stream){.number = (*old)->number, .queued = (*old)->queued, .host_follows = (*old)->queued};
     return *old;
   }
   if (runtime.streams.count >= 2 * (size_t)MOST_STREAMS)
@@ -38,22 +41,38 @@ struct hip_stream *private_stream(void) {
   return stream;
 }
 
+static _Thread_local struct hip_stream *own;
+static _Thread_local pid_t own_process;
+
+static void end_own_stream(void *stream) {
+  runtime_lock();
+  if (own_process == getpid()) ((struct hip_stream *)stream)->is_destroyed = true;
+  own_process = 0;
+  runtime_unlock();
+}
+
+static struct hip_stream *own_stream(void) {
+  static pthread_key_t key;
+  static bool has_key;
+  if (own_process == getpid()) return own;
+  has_key = has_key || !pthread_key_create(&key, end_own_stream);
+  own = add_stream();
+  own_process = getpid();
+  if (has_key) pthread_setspecific(key, own);
+  return own;
+}
+
 struct hip_stream *find_stream(const void *handle) {
-  static _Thread_local struct hip_stream *own;
-  static _Thread_local pid_t own_process;
   struct hip_stream *null = null_stream();
   uintptr_t number = handle ? (uintptr_t)handle : caller.has_own_default_stream ? HANDLE_PER_THREAD : HANDLE_LEGACY;
   if (number == HANDLE_LEGACY) return null;
-  if (number != HANDLE_PER_THREAD) return map_get(&runtime.stream_handles, number);
-  if (own_process != getpid()) own = add_stream(), own_process = getpid();
-  return own;
+  return number == HANDLE_PER_THREAD ? own_stream() : map_get(&runtime.stream_handles, number);
 }
 
 static void follow(const struct hip_stream *later, const struct hip_stream *earlier, u64 *followed) {
   if (MAX(*followed, earlier->host_follows) >= earlier->queued) return;
-  struct consan_mark *mark = consan_mark_create(runtime.device, earlier->number);
-  consan_stream_wait(runtime.device, later->number, mark);
-  consan_mark_destroy(mark);
+  stream_follow(later, consan_mark_create(runtime.device, earlier->number));
+
   *followed = earlier->queued;
 }
 
@@ -70,6 +89,27 @@ u32 stream_for_work(struct hip_stream *stream) {
   follow_implicitly(stream);
   stream->queued++;
   return stream->number;
+}
+
+void stream_follow(const struct hip_stream *later, struct consan_mark *mark) {
+  consan_stream_wait(runtime.device, later->number, mark);
+  consan_mark_destroy(mark);
+}
+
+struct hip_stream *stream_fork(struct hip_stream *from, bool skips_last) {
+  struct hip_stream *branch = private_stream();
+  stream_follow(branch,
+                (skips_last ? consan_mark_before_last : consan_mark_create)(runtime.device, stream_for_work(from)));
+  branch->is_destroyed = false;
+  return branch;
+}
+
+void stream_join(struct hip_stream *into, struct hip_stream *branch) {
+  stream_follow(into, consan_mark_create(runtime.device, branch->number));
+  into->queued++;
+  branch->is_destroyed = true;
+  branch->joined = into;
+  branch->joined_at = into->queued;
 }
 
 void host_wait(const struct consan_mark *mark) {

@@ -10,7 +10,9 @@ struct hip_stream {
   bool is_destroyed;
   // Counts of its work: all that was queued, and how much of that the host and the null stream are known to follow.
   u64 queued, host_follows, null_follows;
-  u64 follows_null; // how much of the null stream's work it is known to follow
+  u64 follows_null;                // how much of the null stream's work it is known to follow
+  const struct hip_stream *joined; // that follows all of this one, from its work `joined_at` on; or NULL
+  u64 joined_at;
 };
 
 // NULL for a handle that is not, or no longer, a stream.
@@ -18,6 +20,11 @@ struct hip_stream *find_stream(const void *handle);
 struct hip_stream *private_stream(void); // for one use, and ordered with no other
 // Before work is queued: orders it with the null stream, and returns the device's number for the stream.
 u32 stream_for_work(struct hip_stream *stream);
+
+void stream_follow(const struct hip_stream *later, struct consan_mark *mark); // takes the mark
+// A stream that follows `from`, or all of it but the last work; until it is joined, which ends it.
+struct hip_stream *stream_fork(struct hip_stream *from, bool skips_last);
+void stream_join(struct hip_stream *into, struct hip_stream *branch);
 
 // The host waits, so all that it queues later follows.
 void host_wait(const struct consan_mark *mark);

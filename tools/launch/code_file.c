@@ -40,6 +40,29 @@ char *canonical_target(const char *text) {
   return name;
 }
 
+// A feature that either leaves out fits both ways.
+static bool features_fit(const char *features, const char *wanted) {
+  for (const char *at = strchr(wanted, ':'); at; at = strchr(at + 1, ':')) {
+    size_t length = strcspn(at, "+-");
+    const char *same = strcasestr(features, short_format("%.*s", (int)length, at).text);
+    if (same && at[length] && same[length] != at[length]) return false;
+  }
+  return true;
+}
+
+bool code_file_serves(const struct code_file *file, size_t entry, const char *target, const char *features) {
+  const struct container_entry *own = &file->entries[entry], *first = NULL, *fitting = NULL;
+  const char *wanted = features && *features ? features : ":xnack-"; // as GPUs start
+  while (entry && file->entries[entry - 1].bundle == own->bundle) entry--;
+  for (const struct container_entry *other = &file->entries[entry];
+       other < file->entries + file->entry_count && other->bundle == own->bundle; other++) {
+    if (strcmp(other->target, target) != 0) continue;
+    first = first ?: other;
+    if (!fitting && features_fit(other->features, wanted)) fitting = other;
+  }
+  return own == (fitting ?: wanted == features ? NULL : first);
+}
+
 bool fail_unknown_target(const char *name, struct error *error) {
   struct text_stream list;
   text_begin(&list);
@@ -124,7 +147,9 @@ static void consider(struct candidates *best, struct code_object *object, const 
   if (best->count++ < 8) snprintf(best->names + used, sizeof best->names - used, "\n%s", kernel->plain_name);
 }
 
-const struct kernel *code_file_kernel(struct code_file *file, const char *target, const char *pattern,
+const struct kernel *code_file_kernel(struct code_file *file, const char *target, const char *features,
+                                      const char *pattern,
+
                                       struct code_object **object, struct error *error) {
   *object = NULL;
   target = code_file_target(file, target, error);
@@ -132,7 +157,7 @@ const struct kernel *code_file_kernel(struct code_file *file, const char *target
   struct candidates best = {0};
   bool ok = true;
   for (size_t i = 0; ok && i < file->entry_count && !(pattern && best.match == MATCH_EXACT); i++) {
-    if (strcmp(file->entries[i].target, target) != 0) continue;
+    if (!code_file_serves(file, i, target, features)) continue;
     struct code_object *next = code_file_object(file, i, error);
     ok = next;
     for (u32 k = 0; ok && k < next->kernel_count; k++) {
@@ -142,7 +167,7 @@ const struct kernel *code_file_kernel(struct code_file *file, const char *target
     if (ok && next != best.object) code_object_close(next);
   }
   const char *more = best.count > 8 ? "\n... (consan-emu info lists them all)" : "";
-  if (ok && !best.kernel) ok = fail(error, "%s has no kernel for %s", file->path, target);
+  if (ok && !best.kernel) ok = fail(error, "%s has no kernel for %s%s", file->path, target, features ?: "");
   if (ok && best.match == MATCH_NONE)
     ok = fail(error, "no kernel in %s matches '%s'; it has:%s%s", file->path, pattern, best.names, more);
   if (ok && best.count > 1)

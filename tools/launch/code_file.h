@@ -20,8 +20,13 @@ struct code_object *code_file_object(struct code_file *file, size_t entry, struc
 // The file's own name for the target that serves `wanted`, which may be NULL where the file has only one.
 const char *code_file_target(const struct code_file *file, const char *wanted, struct error *error);
 
+// Whether an entry is its bundle's build for one of the file's targets with `features`, such as ":xnack-" or NULL.
+bool code_file_serves(const struct code_file *file, size_t entry, const char *target, const char *features);
+
 // The one kernel that `target` and `pattern` leave; either may be NULL. The caller closes *object.
-const struct kernel *code_file_kernel(struct code_file *file, const char *target, const char *pattern,
+const struct kernel *code_file_kernel(struct code_file *file, const char *target, const char *features,
+                                      const char *pattern,
+
                                       struct code_object **object, struct error *error);
 
 // `pattern` is a mangled name, a plain one with or without its parameters, template arguments or scopes, or a glob.

@@ -40,6 +40,7 @@ PARSER(parse_list) {
 PARSER(parse_target) {
   free(*(char **)field);
   *(char **)field = canonical_target(value);
+  CONTAINER_OF(field, struct options, target)->features = strchr(value, ':');
   return true;
 }
 
@@ -161,7 +162,7 @@ PARSER(parse_offset) { return parse_u32(row, value, field, error) && ++*(u32 *)f
 // clang-format off
 static const struct option_row rows[] = {
   {"--kernel", "NAME", OPTIONS_SELECT, parse_text, AT(kernel), .help = "a mangled or plain name, or a glob"},
-  {"--target", "GFX", OPTIONS_SELECT, parse_target, AT(target), .help = "one of the file's targets"},
+  {"--target", "GFX", OPTIONS_SELECT, parse_target, AT(target), .help = "one of the file's targets; for a program, all runs each"},
 
   {"--grid", "X[,Y[,Z]]", OPTIONS_LAUNCH, parse_extents, AT(grid), .help = "workgroups"},
   {"--block", "X[,Y[,Z]]", OPTIONS_LAUNCH, parse_extents, AT(block),
@@ -186,6 +187,13 @@ static const struct option_row rows[] = {
    .help = "write this launch, or a program's first, in a form that runs elsewhere"},
   {"--capture", "DIR", OPTIONS_PROGRAM, parse_text, AT(capture), ONCE,
    .help = "write each launch of a program, or those of --kernel"},
+
+    {"--check-launches", "N", OPTIONS_PROGRAM, parse_u32, AT(checked_launches), RANGE(1, UINT32_MAX),
+   .help = "check the first N launches of each kernel and shape; the rest only run"},
+  {"--autotune-configs", "N", OPTIONS_PROGRAM, parse_u32, AT(autotune_configs), RANGE(1, UINT32_MAX),
+   .help = "try only the first N configurations of Triton's autotuner"},
+  {"--allow-no-launch", NULL, OPTIONS_PROGRAM, parse_switch, AT(allow_no_launch),
+   .help = "a program that launches no kernel may be clean"},
 
   {"--check", "LIST", OPTIONS_CHECK | OPTIONS_SCAN, parse_set, AT(device.checks), .choices = check_names,
    .help = "add checks that were dropped; all are on"},

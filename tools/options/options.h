@@ -36,6 +36,8 @@ struct options {
 
   const char *kernel;
   char *target;
+  const char *features; // of --target, as in ":xnack-"; or NULL
+
   u32 grid[3], block[3], cluster[3]; // all 0 where not given
   struct origin {
     u32 offset[3], dimensions;
@@ -50,6 +52,8 @@ struct options {
 
   struct consan_options device;
   u32 seeds;
+  u32 checked_launches, autotune_configs; // 0: all
+  bool allow_no_launch;
 
   const char *report_paths[FORM_COUNT];
   word_list suppress;

@@ -66,7 +66,14 @@ static void render_card(FILE *out, const json_t *finding) {
   fputs("<div class=\"sides\">\n", out);
   render_picture(out, finding);
   fputs("<div>\n", out);
-  JSON_EACH (site, json_object_get(finding, "sites")) render_site(out, finding, site);
+  JSON_EACH (site, json_object_get(finding, "sites")) {
+    render_site(out, finding, site);
+    JSON_EACH (frame, json_object_get(site, "host")) {
+      fputs(frame_index ? "<p class=\"faint\">called from " : "<p class=\"faint\">from the host at ", out);
+      say_position(out, frame);
+      fputs("</p>\n", out);
+    }
+  }
   fputs("</div>\n</div>\n</section>\n", out);
 }
 

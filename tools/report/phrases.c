@@ -26,7 +26,8 @@ static void say_argument(FILE *out, const json_t *finding) {
   JSON_EACH (site, json_object_get(finding, "sites"))
     if (json_object_get(site, "argument")) found = site;
   const char *name = text_at(found, "argument_name"), *buffer = text_at(finding, "buffer");
-  if (*name && strcmp(name, buffer) != 0) fprintf(out, " (%s)", name);
+  if (*text_at(found, "tensor")) fprintf(out, " (%s, %s)", name, text_at(found, "tensor"));
+  else if (*name && strcmp(name, buffer) != 0) fprintf(out, " (%s)", name);
   else if (found && !*name && !starts_with(buffer, "argument "))
     fprintf(out, " (argument %" PRId64 ")", number_at(found, "argument"));
 }
@@ -49,6 +50,9 @@ void say_where(FILE *out, const json_t *finding) {
   u64 count = (u64)number_at(finding, "count"), workgroups = (u64)number_at(finding, "workgroups");
   if (count > 1) fprintf(out, "; %s", counted(count, "time").text);
   if (count > 1 && workgroups > 1) fprintf(out, " in %s", counted(workgroups, "workgroup").text);
+  size_t tests = length_at(finding, "tests");
+  if (tests) fprintf(out, "; in %s", json_string_value(json_array_get(json_object_get(finding, "tests"), 0)) ?: "");
+  if (tests > 1) fprintf(out, " and %s", counted(tests - 1, "more test").text);
   JSON_EACH (engine, json_object_get(finding, "engines"))
     fprintf(out, "%s%s", engine_index ? ", " : "; by ", json_string_value(engine) ?: "");
 }
@@ -99,9 +103,10 @@ void say_mismatch(FILE *out, const json_t *expectation) {
 
 static void say_work(FILE *out, const json_t *report) {
   const json_t *dispatches = json_object_get(report, "dispatches"), *first = json_array_get(dispatches, 0);
-  u64 launches = 0, instructions = 0;
+  u64 launches = 0, instructions = 0, unchecked = 0;
   JSON_EACH (dispatch, dispatches) {
     launches += (u64)MAX(number_at(dispatch, "launches"), 1);
+    unchecked += (u64)number_at(dispatch, "unchecked");
     instructions += (u64)number_at(dispatch, "instructions");
   }
   const json_t *scanned = json_object_get(report, "scanned");
@@ -110,6 +115,7 @@ static void say_work(FILE *out, const json_t *report) {
             counted((u64)number_at(scanned, "files"), "file").text);
   else if (launches == 1) fprintf(out, "%s (%s)", text_at(first, "kernel"), text_at(first, "target"));
   else fprintf(out, "%s launches", grouped(launches).text);
+  if (unchecked) fprintf(out, ", %s unchecked", grouped(unchecked).text);
   const char *device = text_at(json_object_get(report, "device"), "name");
   if (*device) fprintf(out, " on %s", device);
   if (length_at(report, "runs") > 1) fprintf(out, ", %zu runs", length_at(report, "runs"));

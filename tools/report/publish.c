@@ -7,15 +7,8 @@
 #include "tools/report/render.h"
 #include "tools/report/suppress.h"
 
-static void render_json(FILE *out, const json_t *report) {
-  json_t *copy = json_copy((json_t *)report); // shallow, since "buffers" may hold gigabytes
-  report_drop_listings(copy);
-  print_json(out, copy);
-  json_decref(copy);
-}
-
 static void (*const renderers[FORM_COUNT])(FILE *out, const json_t *report) = {
-    [FORM_JSON] = render_json,
+    [FORM_JSON] = print_json,
     [FORM_SARIF] = render_sarif,
     [FORM_JUNIT] = render_junit,
     [FORM_HTML] = render_html,
@@ -59,10 +52,15 @@ static void show(const json_t *report) {
   free(stream.text);
 }
 
-static bool write_form(enum report_form form, const char *path, const json_t *report, struct error *error) {
+static bool write_form(const struct options *options, enum report_form form, const json_t *report,
+                       struct error *error) {
   struct output output;
-  if (!output_open(&output, path, error)) return false;
-  renderers[form](output.stream, report);
+  if (!output_open(&output, options->report_paths[form], error)) return false;
+  json_t *copy = json_copy((json_t *)report); // shallow, since "buffers" may hold gigabytes
+  if (form == FORM_JSON) report_drop_listings(copy);
+  else set_text(copy, "input", options->program ? options->program[0] : options->operands.items[0]);
+  renderers[form](output.stream, copy);
+  json_decref(copy);
   return output_close(&output, error);
 }
 
@@ -74,7 +72,7 @@ bool publisher_write(struct publisher *publisher, const json_t *report, struct e
   bool ok = true;
   struct error later;
   for (enum report_form form = 0; form < FORM_COUNT; form++)
-    if (options->report_paths[form]) ok &= write_form(form, options->report_paths[form], report, ok ? error : &later);
+    if (options->report_paths[form]) ok &= write_form(options, form, report, ok ? error : &later);
   if (!options->write_baseline) return ok;
   json_t *baseline = baseline_of(report, true);
   ok &= write_json(options->write_baseline, baseline, ok ? error : &later);

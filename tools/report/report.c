@@ -185,6 +185,7 @@ static json_t *dispatch_to_json(const struct consan_dispatch *dispatch) {
   json_object_set_new(object, "grid", json_triple(dispatch->grid));
   json_object_set_new(object, "block", json_triple(dispatch->block));
   set_number(object, "launches", (i64)dispatch->launches);
+  if (dispatch->unchecked) set_number(object, "unchecked", (i64)dispatch->unchecked);
   set_number(object, "instructions", (i64)dispatch->instructions);
   json_object_set_new(object, "approximate", texts_to_json(dispatch->approximate, dispatch->approximate_count));
   if (getenv("CONSAN_LIST_EXECUTED"))

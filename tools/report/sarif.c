@@ -14,7 +14,8 @@
 
 struct sarif {
   json_t *rules, *rule_numbers, *results;
-  char *root; // the current folder, ending in a slash
+  char *root;        // the current folder, ending in a slash
+  const char *input; // the file that was run, which stands for a place that is not known
 };
 
 // Braces would be placeholders (3.11.5), and [a](b) a link (3.11.6).
@@ -63,23 +64,34 @@ static json_t *artifact_of(const struct sarif *sarif, const json_t *frame) {
   return object;
 }
 
+// GitHub refuses a whole upload if one result has no file.
+static json_t *physical_location(const struct sarif *sarif, const json_t *finding, const json_t *frame) {
+  json_t *input =
+      json_pack("{so}", "file", json_text(*text_at(finding, "path") ? text_at(finding, "path") : sarif->input));
+  bool has_file = *text_at(frame, "file");
+  json_t *physical = json_pack("{so}", "artifactLocation", artifact_of(sarif, has_file ? frame : input));
+  json_decref(input);
+  if (!has_file || number_at(frame, "line") <= 0) return physical;
+  json_t *region = json_object();
+  set_number(region, "startLine", number_at(frame, "line"));
+  if (number_at(frame, "column") > 0) set_number(region, "startColumn", number_at(frame, "column"));
+  json_object_set_new(physical, "region", region);
+  return physical;
+}
+
 // `frame` is the site itself, or a place that it was inlined into.
 static json_t *location_of(const struct sarif *sarif, const json_t *finding, const json_t *site, const json_t *frame) {
-  json_t *location = json_object(), *physical = json_object();
-  if (*text_at(frame, "file")) json_object_set_new(physical, "artifactLocation", artifact_of(sarif, frame));
-  if (*text_at(frame, "file") && number_at(frame, "line") > 0) {
-    json_t *region = json_object();
-    set_number(region, "startLine", number_at(frame, "line"));
-    if (number_at(frame, "column") > 0) set_number(region, "startColumn", number_at(frame, "column"));
-    json_object_set_new(physical, "region", region);
-  }
+  json_t *location = json_object();
+  const json_t *place = frame;
+  JSON_EACH (caller, json_object_get(site, "host")) place = *text_at(place, "file") ? place : caller;
+  json_t *physical = physical_location(sarif, finding, place);
+
   if (*text_at(frame, "pc"))
     json_object_set_new(physical, "address",
                         json_pack("{ss sI ss}", "kind", "instruction", "offsetFromParent",
                                   (json_int_t)strtoll(text_at(frame, "pc"), NULL, 16), "fullyQualifiedName",
                                   short_format(".text+%s", text_at(frame, "pc")).text));
-  if (json_object_size(physical)) json_object_set(location, "physicalLocation", physical);
-  json_decref(physical);
+  json_object_set_new(location, "physicalLocation", physical);
   json_object_set_new(location, "logicalLocations",
                       json_pack("[{ss ss}]", "fullyQualifiedName", text_at(site, "kernel"), "kind", "function"));
   struct text_stream text;
@@ -124,7 +136,7 @@ static json_t *add_result(struct sarif *sarif, const char *rule, const char *lev
   return result;
 }
 
-static json_t *add_finding(struct sarif *sarif, const json_t *finding) {
+static void add_finding(struct sarif *sarif, const json_t *finding) {
   const char *detail = text_at(finding, "detail"), *fix = text_at(finding, "fix");
   json_t *result = add_result(sarif, finding_rule(finding).text, finding_is_error(finding) ? "error" : "warning",
                               text_at(finding, "message"), fix);
@@ -137,7 +149,6 @@ static json_t *add_finding(struct sarif *sarif, const json_t *finding) {
   put_locations(sarif, result, finding);
   json_object_set_new(result, "partialFingerprints", json_pack("{ss}", "consanEmuId/v1", text_at(finding, "id")));
   set_number(result, "occurrenceCount", MAX(number_at(finding, "count"), 1));
-  return result;
 }
 
 static void add_said(struct sarif *sarif, const char *rule, const char *summary, phrase *say, const json_t *subject) {
@@ -146,16 +157,12 @@ static void add_said(struct sarif *sarif, const char *rule, const char *summary,
   json_object_set_new(add_result(sarif, rule, "error", summary, ""), "message", finish_message(&text));
 }
 
+// What was set aside is left out, since GitHub ignores `suppressions` and would show it as open.
 static void add_results(struct sarif *sarif, const json_t *report) {
   bool has_error = false;
   JSON_EACH (finding, json_object_get(report, "findings")) {
     add_finding(sarif, finding);
     has_error |= finding_is_error(finding);
-  }
-  JSON_EACH (finding, json_object_get(report, "suppressed")) {
-    json_t *suppression = json_pack("{ss}", "kind", "external");
-    set_text(suppression, "justification", text_at(finding, "reason"));
-    json_object_set_new(add_finding(sarif, finding), "suppressions", json_pack("[o]", suppression));
   }
   JSON_EACH (expectation, json_object_get(report, "expectations")) {
     if (!number_at(expectation, "mismatches")) continue;
@@ -165,16 +172,16 @@ static void add_results(struct sarif *sarif, const json_t *report) {
   if (!has_error && report_exit_status(report))
     add_said(sarif, short_format("outcome/%s", text_at(report, "outcome")).text, "the run was not clean", say_outcome,
              report);
-  // Either every result has this list or none has (3.27.23).
-  JSON_EACH (result, json_object_get(report, "suppressed") ? sarif->results : NULL) {
-    if (!json_object_get(result, "suppressions")) json_object_set_new(result, "suppressions", json_array());
-  }
+  JSON_EACH (result, sarif->results)
+    if (!json_object_get(result, "locations"))
+      json_object_set_new(result, "locations",
+                          json_pack("[{so}]", "physicalLocation", physical_location(sarif, NULL, NULL)));
 }
 
 void render_sarif(FILE *out, const json_t *report) {
   char *folder = getcwd(NULL, 0);
   struct sarif sarif = {json_array(), json_object(), json_array(),
-                        format_text("%s/", folder && strcmp(folder, "/") != 0 ? folder : "")};
+                        format_text("%s/", folder && strcmp(folder, "/") != 0 ? folder : ""), text_at(report, "input")};
   add_results(&sarif, report);
   bool has_verdict = !text_is(report, "outcome", "unsupported") && !text_is(report, "outcome", "timeout");
   json_t *run =

@@ -73,6 +73,8 @@ static void attach_source(json_t *files, json_t *frame, u32 context) {
 static void attach_to_sites(json_t *files, const json_t *sites, u32 context) {
   JSON_EACH (site, sites) {
     attach_source(files, site, context);
+    JSON_EACH (frame, json_object_get(site, "host")) attach_source(files, frame, 0);
+
     JSON_EACH (frame, json_object_get(site, "inlined_into")) attach_source(files, frame, 0);
   }
 }

@@ -146,7 +146,7 @@ static json_t *find_ids_by_text(const json_t *entries, const json_t *findings) {
 
 void suppressions_apply(json_t *entries, json_t *report) {
   if (!json_array_size(entries)) return;
-  json_t *kept = json_array(), *suppressed = json_array();
+  json_t *kept = json_array(), *suppressed = json_incref(json_object_get(report, "suppressed")) ?: json_array();
   json_t *ids_by_text = find_ids_by_text(entries, json_object_get(report, "findings"));
   JSON_EACH (finding, json_object_get(report, "findings")) {
     const json_t *entry = use_entries(entries, ids_by_text, finding);

@@ -23,6 +23,26 @@ static void render_frame(FILE *out, const struct palette *paint, const char *lea
   fprintf(out, "%s%s%s\n", has_source ? " | " : "", paint->reset, text_at(frame, "source"));
 }
 
+static void render_host(FILE *out, const struct palette *paint, const char *lead, const json_t *stack) {
+  enum { MOST_FRAMES = 3 };
+  JSON_EACH (frame, stack)
+    if (frame_index < MOST_FRAMES && (!frame_index || number_at(frame, "line")))
+      render_frame(out, paint, frame_index ? "called from " : lead, frame);
+}
+
+static void render_origin(FILE *out, const struct palette *paint, const json_t *finding, const json_t *site) {
+  const json_t *sites = json_object_get(finding, "sites"), *last = json_array_get(sites, json_array_size(sites) - 1);
+  bool is_launch = json_object_get(site, "pc");
+  if (site != last && same_at(site, last, "dispatch") && is_launch) return;
+  struct short_text lead = !is_launch ? short_format("at ")
+                           : same_at(json_array_get(sites, 0), last, "stream")
+                               ? short_format("launched at ")
+                               : short_format("launched in stream %d at ", (int)number_at(site, "stream"));
+  render_host(out, paint, lead.text, json_object_get(site, "host"));
+  if (*text_at(site, "configuration"))
+    fprintf(out, "    %swith %s%s\n", paint->faint, text_at(site, "configuration"), paint->reset);
+}
+
 static void render_sites(FILE *out, const struct palette *paint, const json_t *finding, const json_t *sites) {
   json_t *actors = json_array();
   size_t width = 0;
@@ -37,11 +57,12 @@ static void render_sites(FILE *out, const struct palette *paint, const json_t *f
     const char *actor = json_string_value(json_array_get(actors, site_index));
     if (!json_object_get(site, "pc")) {
       fprintf(out, "  %s\n", actor);
-      continue;
+    } else {
+      fprintf(out, "  %-*s   %s%s%s\n", (int)width, actor, paint->code, text_at(site, "instruction"), paint->reset);
+      render_frame(out, paint, "", site);
+      JSON_EACH (frame, json_object_get(site, "inlined_into")) render_frame(out, paint, "inlined into ", frame);
     }
-    fprintf(out, "  %-*s   %s%s%s\n", (int)width, actor, paint->code, text_at(site, "instruction"), paint->reset);
-    render_frame(out, paint, "", site);
-    JSON_EACH (frame, json_object_get(site, "inlined_into")) render_frame(out, paint, "inlined into ", frame);
+    if (sites == json_object_get(finding, "sites")) render_origin(out, paint, finding, site);
   }
   json_decref(actors);
 }
@@ -57,6 +78,9 @@ void render_finding(FILE *out, const json_t *finding, bool colour) {
   render_sites(out, paint, finding, sites);
   if (json_array_size(chain)) fputs("\n  between them:\n", out);
   render_sites(out, paint, finding, chain);
+  if (length_at(finding, "allocated_at")) fputs("\n  the buffer:\n", out);
+  render_host(out, paint, "allocated at ", json_object_get(finding, "allocated_at"));
+  render_host(out, paint, "freed at ", json_object_get(finding, "freed_at"));
   if (json_array_size(sites)) fputc('\n', out);
   const char *detail = text_at(finding, "detail"), *fix = text_at(finding, "fix");
   if (*detail) fprintf(out, "  %s\n", detail);

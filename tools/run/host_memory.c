@@ -8,9 +8,10 @@
 #define ADDRESS_RANGE 0x0e0000000000ULL
 enum { GAP = 2 << 20 };
 
-void *host_memory_allocate(u64 *used, u64 bytes) {
+void *host_memory_allocate(u64 *used, u64 bytes, bool is_shared) {
   void *wanted = (void *)(FIRST_ADDRESS + *used % ADDRESS_RANGE);
-  void *memory = mmap(wanted, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *memory = mmap(wanted, bytes, PROT_READ | PROT_WRITE,
+                      (is_shared ? MAP_SHARED : MAP_PRIVATE) | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) return NULL;
   *used += round_up(bytes, GAP) + GAP;
   return memory;

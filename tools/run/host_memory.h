@@ -5,5 +5,6 @@
 
 // Zeroed pages, or NULL. `*used` starts at 0 and counts the addresses spent: they are not used again, and a gap
 // follows each block, so that a stale or overrunning pointer hits nothing.
-void *host_memory_allocate(u64 *used, u64 bytes);
+// Shared memory keeps its bytes when its pages are unmapped.
+void *host_memory_allocate(u64 *used, u64 bytes, bool is_shared);
 void host_memory_free(void *memory, u64 bytes);

@@ -41,7 +41,7 @@ struct hostcall {
 };
 
 struct hostcall *hostcall_create(struct consan_device *device, u64 *host_addresses_used, FILE *out) {
-  struct shared *shared = host_memory_allocate(host_addresses_used, sizeof *shared);
+  struct shared *shared = host_memory_allocate(host_addresses_used, sizeof *shared, false);
   if (!shared) return NULL;
   if (!consan_map_host(device, shared, sizeof *shared, "the hostcall buffer", CONSAN_MEMORY_UNCHECKED)) {
     host_memory_free(shared, sizeof *shared);

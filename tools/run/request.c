@@ -56,7 +56,7 @@ static bool launch_from_code(struct launch *launch, const char *path, struct blo
                              const struct options *options, struct error *error) {
   struct code_file file;
   if (!code_file_adopt(&file, path, contents, error)) return false;
-  launch->kernel = code_file_kernel(&file, options->target, options->kernel, &launch->object, error);
+  launch->kernel = code_file_kernel(&file, options->target, options->features, options->kernel, &launch->object, error);
   code_file_close(&file);
   if (!launch->kernel) return false;
   if (!options->grid[0]) {

@@ -2,26 +2,12 @@
 
 import contextlib
 import ctypes
-import functools
-import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from consan_emu.library import hip
+
 TO_DEVICE, TO_HOST = 1, 2
-
-
-@functools.cache
-def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
-    library.hipGetErrorString.restype = ctypes.c_char_p
-    return library
-
-
-def hip(call: str, *arguments: Any) -> None:
-    """Integers are passed as 64 bits."""
-    status = getattr(_library(), call)(*(ctypes.c_uint64(a) if isinstance(a, int) else a for a in arguments))
-    if status:
-        raise RuntimeError(f"{call}: {_library().hipGetErrorString(status).decode()}")
 
 
 def is_array(value: object) -> bool:
@@ -61,6 +47,28 @@ class Tensor:
 
     def element_size(self) -> int:
         return int(self.array.itemsize)
+
+    # For the autotuner's restore_value and reset_to_zero.
+    def clone(self) -> "Tensor":
+        return Tensor(self.array.copy())
+
+    def copy_(self, other: "Tensor") -> None:
+        self.array[...] = other.array
+
+    def zero_(self) -> None:
+        self.array[...] = 0
+
+    def __getattr__(self, name: str) -> Any:
+        """A grid or a hook may ask what it would of the array."""
+        if name.startswith("_") or name in ("array", "base"):
+            raise AttributeError(name)
+        return getattr(self.array, name)
+
+
+def wrapped(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(wrapped, value))
+    return Tensor(value) if is_array(value) else value
 
 
 def _overlapping(tensors: Sequence[Tensor]) -> list[list[Tensor]]:

@@ -1,0 +1,25 @@
+// A launch as any of HIP's calls asks for it.
+#pragma once
+
+#include "tools/hip/runtime.h"
+
+// As <<<...>>> gives it, and the start of hipLaunchConfig_t.
+struct configuration {
+  struct dim3 grid, block;
+  size_t lds;
+  void *stream;
+};
+
+struct request {
+  const void *function;
+  struct configuration configuration;
+  void **arguments, **extra;
+  struct dim3 cluster, last_block;
+  const void *start, *stop; // events
+  bool is_cooperative;
+  bool is_any_order; // it need not wait for the work before it in its stream
+  const struct consan_range *views;
+  u32 view_count;
+};
+
+hip_status launch(struct request request);
