@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from types import FrameType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import torch
@@ -129,21 +129,32 @@ _CUDA: dict[str, Any] = {
     "stream": lambda stream: stream or contextlib.nullcontext(),
 }
 
+_ACCELERATOR: dict[str, Any] = {
+    **_SHARED,
+    "is_available": lambda: True,
+    "current_accelerator": lambda check_available=False: torch.device("cuda"),
+    "current_device_index": lambda: 0,
+    "set_device_index": _set_device,
+}
+
 
 class _Graph:
     def __init__(self, *_: object, **__: object) -> None:
         _lack("CUDA graphs")
 
 
+def _replace(module: ModuleType, members: dict[str, Any]) -> None:
+    """torch.compile knows a function by its identity and its name, so each member gets one of its own."""
+    for name, member in members.items():
+        if isinstance(member, FunctionType):
+            member = FunctionType(member.__code__, member.__globals__, name, member.__defaults__)
+            member.__qualname__ = name
+        setattr(module, name, member)
+
+
 def install() -> None:
     torch.version.hip, torch.version.cuda = "7.1.0", None
     torch.Generator = Generator
-    vars(torch.cuda).update(_CUDA, CUDAGraph=_Graph, graph=_Graph)
-    vars(torch.cuda.nvtx).update(dict.fromkeys(("range_push", "range_pop", "mark"), _nothing))
-    vars(torch.accelerator).update(
-        _SHARED,
-        is_available=lambda: True,
-        current_accelerator=lambda check_available=False: torch.device("cuda"),
-        current_device_index=lambda: 0,
-        set_device_index=_set_device,
-    )
+    _replace(torch.cuda, {**_CUDA, "CUDAGraph": _Graph, "graph": _Graph})
+    _replace(torch.cuda.nvtx, dict.fromkeys(("range_push", "range_pop", "mark"), _nothing))
+    _replace(torch.accelerator, _ACCELERATOR)
