@@ -25,6 +25,9 @@ static void describe_global(struct finding *finding, struct arena *arena, const 
     finding->message = arena_format(arena, "this %s is outside the view that the launch was given", role);
     finding->detail = "It is within the view's storage, so it touches other elements and does not fault.";
     finding->fix = "check the mask and the strides against the view's shape";
+  } else if (event->is_outside_blocks) {
+    finding->message = arena_format(arena, "this %s is in no block that the kernel's malloc has handed out", role);
+    finding->fix = "check the index against the block's size, and that the block has not been freed";
   } else if (!near->host) {
     finding->message = arena_format(arena, "this %s is of memory that has been freed", role);
     finding->fix = "wait for the kernel before freeing its buffers, and do not pass them again afterwards";

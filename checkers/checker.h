@@ -86,10 +86,11 @@ struct stray_event {
   const struct allocation *near;  // for global memory: the one that the first of them missed, or NULL
   const struct allocation *meant; // or else the one that it would be in, but for the high half of its address
   u64 meant_offset;
-  u32 limit;             // for LDS and scratch: the declared size
-  bool is_misaligned;    // or else out of bounds: a scalar access whose address has lost its low bits
-  bool is_outside_views; // but within its buffer; see consan_launch
-  bool still_happens;    // past the declared LDS, but within the granule that the hardware allocates
+  u32 limit;              // for LDS and scratch: the declared size
+  bool is_misaligned;     // or else out of bounds: a scalar access whose address has lost its low bits
+  bool is_outside_views;  // but within its buffer; see consan_launch
+  bool is_outside_blocks; // within a slab of a kernel's malloc
+  bool still_happens;     // past the declared LDS, but within the granule that the hardware allocates
 };
 
 // Named barriers keep their numbers, 1 to 16.

@@ -72,6 +72,7 @@ void device_adopt(struct consan_device *device, struct allocation *allocation, u
   allocation->allocated_at = device->origin;
   allocation->unchecked = flags & CONSAN_MEMORY_UNCHECKED;
   allocation->uninitialized = flags & CONSAN_MEMORY_UNINITIALIZED;
+  allocation->is_slab = flags & CONSAN_MEMORY_SLAB;
   if (allocation->uninitialized) unfilled_create(allocation);
   WATCH_DEVICE(&device->watch, on_allocate, allocation);
 }

@@ -5,6 +5,7 @@
 #include "checkers/bounds.h"
 #include "emu/sleep.h"
 #include "isa/ops/memory.h"
+#include "memmodel/slab.h"
 #include "memmodel/transfer.h"
 
 static struct access with_lanes(const struct live_wave *live, const struct access *access, u64 lanes) {
@@ -95,6 +96,11 @@ static NOINLINE void check_views(struct live_wave *live, const struct access *ac
     show_stray(live, access, (struct stray_event){.lanes = outside, .near = allocation, .is_outside_views = true});
 }
 
+static NOINLINE void check_slab(struct live_wave *live, const struct access *access, const struct allocation *slab) {
+  show_stray(live, access,
+             (struct stray_event){.lanes = slab_stray_lanes(slab, access), .near = slab, .is_outside_blocks = true});
+}
+
 static NOINLINE void log_written_bytes(const struct access *access, const struct allocation *allocation) {
   if (access->kind != ACCESS_STORE || access->insn->memory.scope || access->insn->memory.is_volatile) return;
   EACH_BIT (lane, access->lanes)
@@ -117,6 +123,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                0,
                                false};
   if (UNLIKELY(live->group->info.work->views.count)) check_views(live, access, allocation);
+  if (UNLIKELY(allocation->is_slab)) check_slab(live, access, allocation);
   if (UNLIKELY(allocation->written_bytes)) log_written_bytes(access, allocation);
   memory_prepare(&cluster->dispatch->device->memory, allocation, access);
   if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);

@@ -23,6 +23,7 @@ struct allocation {
   bool unchecked;            // no race is reported in it
   bool uninitialized;        // it began with no defined contents
   bool is_borrowed;          // its bytes are another machine's
+  bool is_slab;              // see slab.h
   bool is_at_line;           // see memory_allocate
   _Atomic u8 uses;           // enum memory_use_bit, since the journal began
   struct unfilled *unfilled; // see fresh.h; NULL if it began as zeros

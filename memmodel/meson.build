@@ -7,6 +7,7 @@ core_sources += files(
   'piece.c',
   'sc.c',
   'scratch.c',
+  'slab.c',
   'transfer.c',
   'weak.c',
 )

@@ -177,7 +177,7 @@ class Traces(TestCase):
             launch = [*case_launch(case, target, 1), *options, "--no-check", "all", "--check", "race"]
             inline, recorded, replayed = run(*launch), self.record(*launch), run("replay", self.trace)
             self.assertEqual(inline.outcome, "diagnosed", case)
-            self.assertEqual(recorded.findings, inline.findings, case)
+            self.assertEqual(as_traced(recorded.findings), as_traced(inline.findings), case)
             self.assertEqual(replayed.findings, as_traced(inline.findings), case)
             self.assertEqual((replayed.status, replayed.report["coverage"]), (1, recorded.report["coverage"]))
             causes |= {finding["cause"] for finding in replayed.findings}

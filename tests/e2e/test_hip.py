@@ -57,7 +57,7 @@ class Calls(TestCase):
             return set(re.findall(r" [TW] (\S+)", listing)), listing
 
         ours, listing = exports(LIBRARY)
-        self.assertEqual([line for line in listing.splitlines() if not re.search(r" \w*hip| __gnu_[fh]2", line)], [])
+        self.assertEqual([line for line in listing.splitlines() if not re.search(r" \w*hip| consan[A-Z]| __gnu_[fh]2", line)], [])
         amds, _ = exports(subprocess.check_output(["cc", "-print-file-name=libamdhip64.so.5"], text=True).strip())
         self.assertEqual({name for name in amds - ours if "hip" in name.split("@")[0]}, set())
 
@@ -93,7 +93,7 @@ class DeviceLibrary(TestCase):
         self.assertEqual((by_name.status, by_name.stdout), (0, result.stdout), by_name.stderr)
         moved = self.folder / "a folder with spaces"
         (moved / "tools/hip").mkdir(parents=True)
-        for library in LIBRARY.parent.glob("libamdhip64.so*"):
+        for library in LIBRARY.parent.glob("lib*.so*"):
             if library.is_file():
                 shutil.copy(library, moved / "tools/hip", follow_symlinks=False)
         again = subprocess.run([shutil.copy(EMU, moved), "--", program], capture_output=True, text=True)

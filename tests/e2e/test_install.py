@@ -42,7 +42,7 @@ class Installed(TestCase):
             [call(command, "--", scenarios(), "two_streams", how).returncode for how in ("", "event")], [1, 0]
         )
         loaded = call(command, "--", "ldd", scenarios()).stdout
-        self.assertRegex(loaded, rf"libamdhip64.so.5 => {re.escape(str(prefix))}/")
+        self.assertRegex(loaded, rf"{re.escape(str(prefix))}/.*/libamdhip64.so.5 ")
         python = call(command, "--", "printenv", "PYTHONPATH").stdout.strip().split(":")[0]
         self.assertTrue(Path(python).is_relative_to(prefix) and Path(python, "consan_emu_triton/driver.py").exists())
         for path in prefix.rglob("*"):

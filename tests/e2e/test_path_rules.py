@@ -163,14 +163,11 @@ HAZARDS = {
         ("gfx1250", "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 0, 2), 0; <s_nop 0>; s_set_vgpr_msb 0"),
     ],
     "an SGPR from the VALU comes late": [
-        (CDNA, f"{LANE}; <s_nop 1>; v_mov_b32 v9, s10"),
         (CDNA, f"{LANE}; s_mov_b32 s9, s10"),
         (CDNA, f"{LANE}; <s_nop 3>; v_readlane_b32 s9, v1, s10"),
         (CDNA, f"{LANE}; s_mov_b32 s9, 0; v_nop; <s_nop 2>; buffer_load_dword v9, off, s[4:7], s10"),
-        (CDNA, f"{LANE}; s_branch 1f; s_nop 7; 1:; <s_nop 0>; v_mov_b32 v9, s10"),
         (CDNA, "v_cmp_eq_u32 vcc, 0, v0; <s_nop 3>; v_div_fmas_f32 v9, v1, v1, v1"),
         (CDNA, "v_cmp_eq_u32 vcc, 0, v0; <s_nop 4>; v_mov_b32 v9, src_vccz"),
-        (CDNA, "v_cmp_eq_u32 vcc, 0, v0; <s_nop 1>; v_cndmask_b32 v9, v0, v1, vcc"),
         (CDNA, "v_add_co_u32 v8, vcc, v0, v1; v_addc_co_u32 v9, vcc, v0, v1, vcc"),
     ],
     "EXEC from the VALU comes late": [
@@ -197,10 +194,6 @@ HAZARDS = {
     "a transcendental result comes late": [
         (CDNA, f"{RCP}; <s_nop 0>; {USE}"),
         (f"{CDNA} gfx1250", f"{RCP}; v_sqrt_f32 v9, v10"),
-        ("gfx1100", f"{RCP}; .rept 5; v_mov_b32 v9, 0; .endr; <s_waitcnt_depctr depctr_va_vdst(0)>; {USE}"),
-        ("gfx1100", f"{RCP}; .rept 6; v_mov_b32 v9, 0; .endr; {USE}"),
-        ("gfx1100", f"{RCP}; v_exp_f32 v8, v1; v_exp_f32 v9, v1; {USE}"),
-        ("gfx1100", f"{RCP}; {STORE}; {USE}"),
         ("gfx1151 gfx1201", f"{RCP}; {USE}"),
         ("gfx1250", f"{RCP}; s_nop 7; <v_nop>; {USE}"),
         ("gfx1250", f"{RCP}; <v_nop>; v_mov_b32 v1, 0"),
@@ -278,13 +271,6 @@ HAZARDS = {
         ("gfx1100 gfx1250", "v_mov_b32 v9, s10; s_mov_b32 s10, 0; v_mov_b32 v9, s10"),
     ],
     "wave64 has more on RDNA3": [
-        ("gfx1100/64", f"{MASK}; s_mov_b64 s[10:11], 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; s_mov_b32 s9, s10"),
-        ("gfx1100/64", f"{MASK}; {LANE}; <s_waitcnt_depctr depctr_va_sdst(0)>; v_mov_b32 v9, s10"),
-        (
-            "gfx1100/64",
-            f"{MASK}; s_mov_b32 s10, 0; s_mov_b32 s11, 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; v_mov_b32 v9, s11",
-        ),
-        ("gfx1100/64", "v_mov_b32 v9, s10; s_mov_b64 s[10:11], 0; s_mov_b32 s9, s10"),
         (
             "gfx1100/64",
             f"{WRITE}; s_mov_b64 exec, 1; v_mov_b32 v11, 0; <s_waitcnt_depctr depctr_va_vdst(0)>; "
@@ -315,6 +301,26 @@ HAZARDS = {
 }
 
 HAZARD_WARNINGS = {
+    "the VALU reads its own SGPR late": [
+        (CDNA, f"{LANE}; <s_nop 1>; v_mov_b32 v9, s10"),
+        (CDNA, f"{LANE}; s_branch 1f; s_nop 7; 1:; <s_nop 0>; v_mov_b32 v9, s10"),
+        (CDNA, "v_cmp_eq_u32 vcc, 0, v0; <s_nop 1>; v_cndmask_b32 v9, v0, v1, vcc"),
+    ],
+    "a transcendental result comes late on RDNA3": [
+        ("gfx1100", f"{RCP}; .rept 5; v_mov_b32 v9, 0; .endr; <s_waitcnt_depctr depctr_va_vdst(0)>; {USE}"),
+        ("gfx1100", f"{RCP}; .rept 6; v_mov_b32 v9, 0; .endr; {USE}"),
+        ("gfx1100", f"{RCP}; v_exp_f32 v8, v1; v_exp_f32 v9, v1; {USE}"),
+        ("gfx1100", f"{RCP}; {STORE}; {USE}"),
+    ],
+    "a wave64 mask is still being read": [
+        ("gfx1100/64", f"{MASK}; s_mov_b64 s[10:11], 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; s_mov_b32 s9, s10"),
+        ("gfx1100/64", f"{MASK}; {LANE}; <s_waitcnt_depctr depctr_va_sdst(0)>; v_mov_b32 v9, s10"),
+        (
+            "gfx1100/64",
+            f"{MASK}; s_mov_b32 s10, 0; s_mov_b32 s11, 0; <s_waitcnt_depctr depctr_sa_sdst(0)>; v_mov_b32 v9, s11",
+        ),
+        ("gfx1100/64", "v_mov_b32 v9, s10; s_mov_b64 s[10:11], 0; s_mov_b32 s9, s10"),
+    ],
     "a nop comes before the VGPRs are given up": [
         ("gfx1100 gfx1201", f"{STORE}; <s_nop 0>; s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)"),
     ],

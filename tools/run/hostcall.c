@@ -103,7 +103,8 @@ static void serve_memory(struct hostcall *hostcall, u64 *slot) {
     if (is_slab && !hostcall->has_slabs)
       tell("note", "a kernel's malloc of up to 3 KiB gives memory that is not checked for races");
     hostcall->has_slabs |= is_slab;
-    slot[0] = consan_allocate(hostcall->device, slot[1], name, is_slab ? CONSAN_MEMORY_UNCHECKED : 0);
+    slot[0] =
+        consan_allocate(hostcall->device, slot[1], name, is_slab ? CONSAN_MEMORY_UNCHECKED | CONSAN_MEMORY_SLAB : 0);
     if (slot[0]) map_put(&hostcall->allocations, slot[0], hostcall);
     free(name);
   }
