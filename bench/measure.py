@@ -18,7 +18,7 @@ from typing import Any
 
 from harness import EMU
 from launches import Launch
-from subjects import PROGRAMS, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
+from subjects import PROGRAMS, SCATTER, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
 from triton_launches import CACHE
 
 PASSES, SECONDS_EACH, MOST_SECONDS = 20, 2.5, 60
@@ -79,7 +79,7 @@ class Stopwatch:
         """The flags that run it, those that check it, and the size of its buffers."""
         if name in PROGRAMS:  # the sort has its keys on the host, and three times on the device
             return ["--target", target, "--", *program(name, scale)], [], 16 * PROGRAMS[name] * scale
-        launch: Launch = {**SUBJECTS, "number": number}[name](target, scale)
+        launch: Launch = {**SUBJECTS, **SCATTER, "number": number}[name](target, scale)
         folder = self.folder / f"{name}-{target}-{scale}"
         folder.mkdir(parents=True, exist_ok=True)
         plain = launch.flags(folder, checked=False)

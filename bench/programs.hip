@@ -1,4 +1,4 @@
-// The benchmark's HIP programs: `sort KEYS` and `launches COUNT`. Each exits with 1 if its result is wrong.
+// The benchmark's HIP programs. Each takes its size, and exits with 1 if its result is wrong.
 #include <rocprim/config.hpp>
 #if defined(__HIP_DEVICE_COMPILE__) && !defined(__GFX9__)
 #undef ROCPRIM_NAVI
@@ -36,4 +36,29 @@ SCENARIO(launches) {
   int *counter = to_device(std::vector<int>(1)), count = atoi(operands[0]);
   for (int i = 0; i < count; i++) count_up<<<1, 1>>>(counter);
   CHECK(to_host(counter, 1)[0] == count);
+}
+
+// Each module is new to the runtime, as the kernels of a JIT are.
+SCENARIO(kernels) {
+  std::vector<char> own_memory(256 << 20, 1);
+  int *counter = to_device(std::vector<int>(1)), count = atoi(operands[0]);
+  void *arguments[] = {&counter};
+  for (int i = 0; i < count; i++) {
+    hipModule_t module;
+    hipFunction_t function;
+    OK(hipModuleLoad(&module, operands[1]));
+    OK(hipModuleGetFunction(&function, module, "count_up"));
+    OK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  }
+  CHECK(to_host(counter, 1)[0] == count * own_memory[count]);
+}
+
+__global__ void mark(int *pool, size_t stride) { pool[blockIdx.x * stride + threadIdx.x] = 1; }
+
+SCENARIO(sparse_pool) {
+  size_t bytes = (size_t)atoi(operands[0]) << 30, pieces = 1024, stride = bytes / sizeof(int) / pieces;
+  int *pool;
+  OK(hipMalloc(&pool, bytes));
+  mark<<<pieces, 1024>>>(pool, stride);
+  CHECK(to_host(pool + 7 * stride, 1024)[1023] == 1);
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from measure import Failure, Stopwatch
-from subjects import BESIDE_OCLGRIND, MATMUL_FLOP, WAVE32, WAVE64
+from subjects import BESIDE_OCLGRIND, MATMUL_FLOP, SCATTER, WAVE32, WAVE64
 
 UNCHECKED = ("--no-check", "all")
 NO_PATH_CHECKS = ("--no-check", "wait,hazard,registers")
@@ -197,4 +197,38 @@ def launches(watch: Stopwatch, _names: list[str]) -> Table:
     return table
 
 
-SECTIONS = {section.__name__: section for section in (oclgrind, checks, engines, threads, tenfold, extremes, launches)}
+def scatter(watch: Stopwatch, _names: list[str]) -> Table:
+    table = Table("Scattered accesses, wave64", "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times")
+
+    def measure(name: str, target: str) -> None:
+        on, off = watch.run(name, target), watch.run(name, target, *UNCHECKED)
+        cost, growth = on.seconds / off.seconds, watch.run(name, target, scale=10).seconds / on.seconds
+        table.add(name, on.seconds * 1e3, off.seconds * 1e3, cost, on.peak_bytes / MB, growth)
+        table.at_most(f"the checks on {name} cost, times", {"": cost}, 5 if name == "gather" else 25)
+        table.at_most(f"{name}, MB", {"": on.peak_bytes / MB}, 150)
+        table.at_most(f"ten times the work on {name} takes, times", {"": growth}, 13)
+
+    table.each(SCATTER, [WAVE64], measure)
+    return table
+
+
+def programs(watch: Stopwatch, _names: list[str]) -> Table:
+    table = Table("Large HIP programs", "program|ms|peak MB")
+
+    def measure(_name: str, target: str) -> None:
+        few, many = (watch.run("kernels", target, scale=scale) for scale in (1, 10))
+        pool = watch.run("sparse_pool", target)
+        table.add("300 distinct kernels, beside 256 MB of its own", few.seconds * 1e3, few.peak_bytes / MB)
+        table.add("3,000 of them", many.seconds * 1e3, many.peak_bytes / MB)
+        table.add("4 MB of an 8 GB pool", pool.seconds * 1e3, pool.peak_bytes / MB)
+        table.at_most("ten times the distinct kernels take, times", {"": many.seconds / few.seconds}, 13)
+        table.at_most("4 MB of an 8 GB pool, MB", {"": pool.peak_bytes / MB}, 150)
+
+    table.each(["programs"], [WAVE64], measure)
+    return table
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (oclgrind, checks, engines, threads, tenfold, scatter, extremes, launches, programs)
+}

@@ -79,6 +79,31 @@ def number(target: str, groups: int) -> Launch:
     return Launch(scaling_code(target), groups, [f"{groups}xu32"], {0: "iota"}, 64, more=["--kernel", "number"])
 
 
+def mixed(numbers: np.ndarray, modulus: int) -> np.ndarray:
+    """As scatter/mix.h."""
+    x = numbers.astype(np.uint32) * np.uint32(2654435761)
+    x = (x ^ x >> 15) * np.uint32(0x85EBCA6B)
+    return np.asarray((x ^ x >> 13) % np.uint32(modulus))
+
+
+def scatter(name: str) -> Callable[[str, int], Launch]:
+    def launch_of(target: str, scale: int) -> Launch:
+        items = 655360 * scale
+        words = items if name in ("gather", "bucket_locks") else items // 16
+        counts = np.bincount(mixed(np.arange(items), words), minlength=words)
+        table, size, each = f"{words}xi32", f"u32={words}", f"{items}xi32"
+        launches: dict[str, tuple[list[np.ndarray | str], dict[int, np.ndarray | str]]] = {
+            "gather": ([f"{table}=1", size, each], {2: "16"}),
+            "rank": ([table, size, each], {0: counts.astype(np.int32)}),
+            "bucket_locks": ([table, size, each], {2: counts.astype(np.int32)}),
+            "swap_add": ([f"{words}xf32", size], {0: counts.astype(np.float32)}),
+        }
+        return Launch(compile_kernel(HERE / f"scatter/{name}.c", target), items // 256, *launches[name], 256)
+
+    return launch_of
+
+
+SCATTER = {name: scatter(name) for name in ("gather", "rank", "bucket_locks", "swap_add")}
 BESIDE_OCLGRIND = {"saxpy": saxpy, "sgemm": sgemm, "reduce": reduce, "hash": hash_}
 SUBJECTS: dict[str, Callable[[str, int], Launch]] = {
     **BESIDE_OCLGRIND,
@@ -92,7 +117,8 @@ SUBJECTS: dict[str, Callable[[str, int], Launch]] = {
     "last_group": corpus("reduction", 2000),
 }
 
-PROGRAMS = {"sort": 1 << 18, "launches": 10_000}  # those of programs.hip, and their usual sizes
+# Those of programs.hip, and their usual sizes.
+PROGRAMS = {"sort": 1 << 18, "launches": 10_000, "kernels": 300, "sparse_pool": 8}
 NAMES = [*SUBJECTS, "sort"]
 
 
@@ -101,6 +127,7 @@ def program(name: str, scale: int) -> list[str]:
         str(compile_hip(HERE / "programs.hip", [WAVE32, WAVE64], [f"-I{SOURCES}"])),
         name,
         str(PROGRAMS[name] * scale),
+        str(compile_kernel('#include "gpu.h"\nKERNEL count_up(GLOBAL int *counter) { ++*counter; }', WAVE64)),
     ]
 
 

@@ -52,6 +52,11 @@ KERNEL stale_poll(GLOBAL int *flags) {
 
 KERNEL lane_conflict(GLOBAL int *out) { out[MENDED ? TID : TID / 2] = TID; }
 
+KERNEL lost_update(GLOBAL int *counts) {
+  if (MENDED) fetch_add(counts + TID / 4, 1, RELAXED, DEVICE);
+  else counts[TID / 4]++;
+}
+
 KERNEL unmarked_flag(GLOBAL int *out) {
   SHARED volatile int ready;
   if (TID == 0) ready = 0;
@@ -165,6 +170,11 @@ KERNEL uninitialized(GLOBAL int *out) {
   if (MENDED || TID < 128) tile[TID] = 1;
   sync();
   out[TID] = tile[255 - TID];
+}
+
+KERNEL inactive_lane(GLOBAL int *data) {
+  int own = data[TID], left = MENDED ? __builtin_amdgcn_ds_bpermute(4 * (TID ^ 1), own) : 0;
+  if (TID & 1) data[TID] = own + (MENDED ? left : __builtin_amdgcn_ds_bpermute(4 * (TID ^ 1), own));
 }
 
 KERNEL trap(GLOBAL int *out, int count) {

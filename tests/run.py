@@ -48,7 +48,7 @@ def run_unit(build: Path, pattern: str) -> Tally:
 
 
 def run_cases_of(suffixes: tuple[str, ...], pattern: str) -> Tally:
-    files = [file for file in sorted(TESTS.glob("cases/*/*")) if file.suffix in suffixes]
+    files = [file for file in sorted(TESTS.glob("cases/*/*")) if file.suffix in suffixes and file.stem[:5] != "test_"]
     cases = [str(file) for file in files if pattern in str(file.relative_to(TESTS))]
     return run_counting([sys.executable, str(TESTS / "cases/run"), *cases], COUNTS) if cases else Tally()
 
@@ -58,7 +58,7 @@ def run_cases(_build: Path, pattern: str) -> Tally:
 
 
 def run_scripts(_build: Path, pattern: str) -> Tally:
-    """The cases in Python. They install Triton from conda-forge, and so run only when they are asked for."""
+    """The cases in Python. They install Triton and torch from conda-forge, and so run only when they are asked for."""
     return run_cases_of((".py",), pattern)
 
 

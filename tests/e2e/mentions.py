@@ -19,6 +19,7 @@ NOT_IN_CI = {
     "cc examples/library.c $(pkg-config --cflags --libs consan-emu) -o library": "test_install.py does, with clang",
     "consan-emu --target gfx950 -- python script.py": "`tools/dev hip triton` does, with its own script",
     "consan-emu --target gfx942 --junit consan.xml -- ./build/my_tests": "the reader's own program",
+    "consan-emu -- pytest": "`tools/dev torch` does, with its own tests",
     "consan-emu -- ctest": "the reader's own suite",
     "meson configure build --prefix DIR": "it would change the build under test",
     "meson configure build -Dportable=true": "it would change the build under test",

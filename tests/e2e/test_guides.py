@@ -58,7 +58,8 @@ class Guides(TestCase):
 
     def test_each_command_of_the_guides_is_in_a_transcript_or_in_ci(self):
         self.assertEqual({command for page in GUIDES for command in unrun(page.read_text())}, set(NOT_IN_CI))
-        for page in ("README.md", "docs/findings.md", "docs/hardware.md"):
+        self.assertEqual(unrun((ROOT / "README.md").read_text()), ["consan-emu -- pytest"])
+        for page in ("docs/findings.md", "docs/hardware.md"):
             self.assertEqual(unrun((ROOT / page).read_text()), [])
 
     def test_a_new_command_that_nothing_runs_is_noticed_in_any_form(self):

@@ -17,12 +17,21 @@ SOURCE = Path(__file__).with_name("kernels.py")
 COMPILED = CACHE / "triton-kernels" / hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:8]
 
 
-def triton_python() -> Path:
-    python = CACHE / "triton/bin/python"
+def conda_python(name: str, *packages: str) -> Path:
+    python = CACHE / name / "bin/python"
     if not python.exists():
-        create = ["micromamba", "create", "-q", "-y", "-p", str(CACHE / "triton"), "-c", "conda-forge"]
-        subprocess.run([*create, "triton=3.6.0", "python=3.12", "numpy"], check=True)
+        create = ["micromamba", "create", "-q", "-y", "-p", str(CACHE / name), "-c", "conda-forge"]
+        subprocess.run([*create, *packages, "python=3.12", "numpy"], check=True)
     return python
+
+
+def triton_python() -> Path:
+    return conda_python("triton", "triton=3.6.0")
+
+
+def torch_python(torch: str = "2.10", triton: str = "3.6") -> Path:
+    packages = (f"pytorch={torch}.*=cpu*", f"triton={triton}", "pytest", "pytest-xdist")
+    return conda_python(f"torch-{torch}-triton-{triton}", *packages)
 
 
 def compile_kernels(wanted: Iterable[str]) -> None:

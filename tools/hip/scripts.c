@@ -134,6 +134,8 @@ static hip_status end_test(const char *name, const char *expected_rules, const c
   set_expected_aside(report, expected, json_object_get(answer, "seen"));
   if (length_at(report, "findings")) describe_findings(answer, report);
   process_keep(report);
+  if (runtime.device) consan_recover(runtime.device); // each test has a budget of its own
+
   free(kept_text);
   *text = kept_text = json_dumps(answer, JSON_COMPACT);
   json_decref(answer);
