@@ -81,7 +81,7 @@ enum {
 #define MATRIX_TABLE "CDNA3 section 7.5, CDNA4 section 7.6", RECOGNIZER
 #define LLVM_ALONE NULL, RECOGNIZER
 #define WINOGRAD "MIOpen's Winograd kernels"
-#define EVIDENCE(...) .evidence = {__VA_ARGS__}
+#define EVIDENCE(...) .evidence = {.manual = __VA_ARGS__}
 #define VALU_WRITES_SGPR {IS_VALU, 0, WRITES_SGPR}
 #define VALU_WRITES_VGPR {IS_VALU, 0, WRITES_VGPR}
 #define MATRIX_WRITES {IS_MATRIX, 0, WRITES_VGPR}

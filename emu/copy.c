@@ -1,5 +1,5 @@
 // Copies and fills. Each happens whole, between two rounds.
-#include "emu/device.h"
+#include "emu/lifetime.h"
 
 #include <inttypes.h>
 
@@ -95,6 +95,8 @@ static void move_bytes(struct consan_device *device, const struct job *job) {
   const struct copy *copy = &job->copy;
   struct copy_side to, from = {0};
   if (!copy->rows || !copy->row_bytes || !find_sides(device, job, &to, &from)) return;
+  if (to.allocation && to.allocation->lifetime) lifetime_note_use(device, to.allocation, &job->work);
+  if (from.allocation && from.allocation->lifetime) lifetime_note_use(device, from.allocation, &job->work);
   u8 pattern[SHARD_BYTES];
   for (u32 i = 0; copy->value_bytes && i < MIN(copy->row_bytes, sizeof pattern); i++)
     pattern[i] = (u8)(copy->value >> 8 * (i & (copy->value_bytes - 1)));

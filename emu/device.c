@@ -2,6 +2,7 @@
 #include "emu/device.h"
 
 #include "emu/dispatch.h"
+#include "emu/lifetime.h"
 #include "emu/sleep.h"
 
 #include <inttypes.h>
@@ -79,6 +80,7 @@ void device_adopt(struct consan_device *device, struct allocation *allocation, u
 
 void device_disown(struct consan_device *device, struct allocation *allocation) {
   WATCH_DEVICE(&device->watch, on_free, allocation);
+  lifetime_destroy(allocation);
 }
 
 uint64_t consan_allocate(struct consan_device *device, uint64_t bytes, const char *name, uint32_t flags) {

@@ -33,7 +33,7 @@ struct copy {
   bool writes;            // of an access that moves nothing
 };
 
-enum job_kind { JOB_LAUNCH, JOB_COPY, JOB_PAUSE };
+enum job_kind { JOB_LAUNCH, JOB_COPY, JOB_ALLOCATE, JOB_FREE, JOB_PAUSE };
 
 struct job {
   struct work work;

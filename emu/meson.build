@@ -9,6 +9,7 @@ core_sources += files(
   'hang.c',
   'interpret.c',
   'late_loads.c',
+  'lifetime.c',
   'module.c',
   'occupancy.c',
   'policy.c',

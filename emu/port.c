@@ -3,6 +3,7 @@
 #include "emu/resident.h"
 
 #include "checkers/bounds.h"
+#include "emu/lifetime.h"
 #include "emu/sleep.h"
 #include "isa/ops/memory.h"
 #include "memmodel/slab.h"
@@ -123,6 +124,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                0,
                                false};
   if (UNLIKELY(live->group->info.work->views.count)) check_views(live, access, allocation);
+  if (UNLIKELY(allocation->lifetime)) lifetime_note_use(cluster->dispatch->device, allocation, live->group->info.work);
   if (UNLIKELY(allocation->is_slab)) check_slab(live, access, allocation);
   if (UNLIKELY(allocation->written_bytes)) log_written_bytes(access, allocation);
   memory_prepare(&cluster->dispatch->device->memory, allocation, access);

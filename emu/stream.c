@@ -2,6 +2,7 @@
 #include "emu/device.h"
 
 #include "emu/dispatch.h"
+#include "emu/lifetime.h"
 
 enum { MOST_STREAMS = 1 << 16 };
 
@@ -111,7 +112,8 @@ static bool start_first(struct consan_device *device, struct stream *stream) {
     return false;
   }
   if (job->kind == JOB_COPY) copy_run(device, job);
-  else stream->resumes--;
+  else if (job->kind == JOB_PAUSE) stream->resumes--;
+  else lifetime_run(device, job);
   stream_finish_job(device, job);
   return true;
 }

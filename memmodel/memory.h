@@ -27,6 +27,7 @@ struct allocation {
   bool is_at_line;           // see memory_allocate
   _Atomic u8 uses;           // enum memory_use_bit, since the journal began
   struct unfilled *unfilled; // see fresh.h; NULL if it began as zeros
+  struct lifetime *lifetime; // see emu/lifetime.h; NULL unless it begins or ends in a stream
   u8 **first_pages;          // see journal.h
   u8 *written_bytes;         // see consan_log_writes
   void *shadow[MAX_CHECKERS];

@@ -49,7 +49,7 @@ class Calls(TestCase):
     def test_a_call_that_we_lack_is_named(self):
         result = play("lacking_call")
         self.assert_outcome(result, "unsupported", "unsupported")
-        self.assertIn("hipGraphCreate", result.stderr)
+        self.assertIn("hipIpcGetMemHandle", result.stderr)
 
     def test_the_library_exports_hip_and_nothing_else(self):
         def exports(library):

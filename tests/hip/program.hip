@@ -119,8 +119,8 @@ SCENARIO(never_raised) {
 }
 
 SCENARIO(lacking_call) {
-  hipGraph_t graph;
-  OK(hipGraphCreate(&graph, 0));
+    hipIpcMemHandle_t handle;
+  OK(hipIpcGetMemHandle(&handle, zeros()));
 }
 
 // How a program ends

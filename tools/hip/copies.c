@@ -1,13 +1,14 @@
 // Copies and fills. The host waits for one exactly where AMD's runtime does, since a wait orders later work: always for
 // a copy to pageable memory; never else in the calls that end in Async; otherwise unless only device memory is
 // involved.
+#include "tools/hip/copies.h"
 #include "tools/hip/host_actor.h"
 #include "tools/hip/memory.h"
 #include "tools/hip/modules.h"
-#include "tools/hip/streams.h"
+#include "tools/hip/stream_capture.h"
 
 enum { KIND_TO_DEVICE = 1, KIND_TO_HOST = 2, KIND_DEVICE = 3, KIND_DEFAULT = 4, KIND_NO_COMPUTE_UNITS = 1024 };
-enum timing { ASYNCHRONOUS, SYNCHRONOUS };
+enum timing { ASYNCHRONOUS, SYNCHRONOUS, IN_GRAPH };
 
 // One side of a transfer. `layer` is the rows from one plane of a volume to the next.
 struct hip_side {
@@ -54,10 +55,18 @@ static hip_status copy_volume(struct hip_side to, struct hip_side from, struct e
   if (!size.x || !size.y || !size.z) return hipSuccess;
   enum pointer_place to_place, from_place;
   hip_status status = locate(to, size, &to_place) ?: locate(from, size, &from_place);
+  status = status ?: timing == SYNCHRONOUS ? refuse_if_any_capture() : check_implicit_order(stream);
   if (status) return status;
+  if (stream->capture)
+    return capture_step(
+        stream, (struct graph_step){
+                    STEP_COPY, .copy = {.from.memory = {(void *)from.pointer, from.pitch, size.x, from.layer ?: size.y},
+                                        .to.memory = {(void *)to.pointer, to.pitch, size.x, to.layer ?: size.y},
+                                        .size = size,
+                                        .kind = kind}});
   bool is_staged = from_place == PLACE_PAGEABLE && to_place == PLACE_DEVICE && timing == ASYNCHRONOUS;
   void *staged = is_staged ? stage(&from, size) : NULL;
-  bool is_pageable = !is_staged && (to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE);
+  bool is_pageable = !is_staged && timing != IN_GRAPH && (to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE);
   note_place();
 
   bool is_within_device = to_place == PLACE_DEVICE && from_place == PLACE_DEVICE;
@@ -84,17 +93,6 @@ static hip_status copy(void *to, const void *from, u64 bytes, u32 kind, const vo
   return copy_rows(to, bytes, from, bytes, bytes, 1, kind, stream, timing);
 }
 
-// hipMemcpy3DParms
-struct volume_copy {
-  struct volume_side {
-    const void *array;
-    struct extent3 at;
-    struct pitched_pointer memory;
-  } from, to;
-  struct extent3 size;
-  u32 kind;
-};
-
 static struct hip_side volume_side(struct volume_side side) {
   u64 offset = (side.at.z * side.memory.height + side.at.y) * side.memory.pitch + side.at.x;
   return (struct hip_side){(void *)((uintptr_t)side.memory.pointer + offset), side.memory.pitch, side.memory.height};
@@ -106,21 +104,48 @@ static hip_status copy_3d(const struct volume_copy *request, const void *stream,
                      timing);
 }
 
-// One of `to` and `from` is the symbol.
-static hip_status copy_symbol(bool to_symbol, void *to, const void *from, u64 bytes, u64 offset, u32 kind,
-                              const void *stream, enum timing timing) {
+hip_status queue_graph_copy(const struct volume_copy *copy, const void *stream) {
+  return copy_3d(copy, stream, IN_GRAPH);
+}
+
+static bool fits(struct hip_side side, struct extent3 size) {
+  enum pointer_place place;
+  struct consan_allocation whole;
+  if (locate(side, size, &place)) return false;
+  u64 bytes = ((size.z - 1) * side.layer + size.y - 1) * side.pitch + size.x, address = (uintptr_t)side.pointer;
+  return !consan_find_allocation(runtime.device, address, &whole) || bytes <= whole.address + whole.bytes - address;
+}
+
+hip_status check_copy(const struct volume_copy *copy) {
+  if (!copy || !copy->from.memory.pointer || !copy->to.memory.pointer) return hipErrorInvalidValue;
+  if (copy->kind > KIND_DEFAULT && copy->kind != KIND_NO_COMPUTE_UNITS) return hipErrorInvalidMemcpyDirection;
+  if (!copy->size.x || !copy->size.y || !copy->size.z) return hipErrorInvalidValue;
+  if (MIN(copy->from.memory.pitch, copy->to.memory.pitch) < copy->size.x) return hipErrorInvalidPitchValue;
+  return fits(volume_side(copy->to), copy->size) && fits(volume_side(copy->from), copy->size) ? hipSuccess
+                                                                                              : hipErrorInvalidValue;
+}
+
+hip_status resolve_symbol_copy(struct volume_copy *copy, bool to_symbol, u64 offset) {
+  void **symbol = to_symbol ? &copy->to.memory.pointer : &copy->from.memory.pointer;
   u64 address, size;
-  hip_status status = find_symbol(to_symbol ? to : from, &address, &size);
+  hip_status status = find_symbol(*symbol, &address, &size);
   if (status) return status;
-  if (!kind || kind == (to_symbol ? KIND_TO_HOST : KIND_TO_DEVICE)) return hipErrorInvalidMemcpyDirection;
-  if (offset > size || bytes > size - offset) {
+  if (!copy->kind || copy->kind == (to_symbol ? KIND_TO_HOST : KIND_TO_DEVICE)) return hipErrorInvalidMemcpyDirection;
+  if (offset > size || copy->size.x > size - offset) {
     struct short_text message = short_format("%s reaches past the end of its variable", caller.call);
     if (runtime.options.device.checks & CONSAN_CHECK_BOUNDS)
       process_add_finding((struct consan_finding){.kind = "out-of-bounds", .message = message.text});
     return hipErrorInvalidValue;
   }
-  void *variable = (void *)(address + offset);
-  return copy(to_symbol ? variable : to, to_symbol ? from : variable, bytes, kind, stream, timing);
+  return ANSWER(symbol, (void *)(address + offset));
+}
+
+// One of `to` and `from` is the symbol.
+static hip_status copy_symbol(bool to_symbol, void *to, const void *from, u64 bytes, u64 offset, u32 kind,
+                              const void *stream, enum timing timing) {
+  struct volume_copy whole = linear_copy(to, from, bytes, kind);
+  return resolve_symbol_copy(&whole, to_symbol, offset)
+             ?: copy(whole.to.memory.pointer, whole.from.memory.pointer, bytes, kind, stream, timing);
 }
 
 static hip_status fill_volume(struct hip_side to, struct extent3 size, u32 value, u32 value_bytes, const void *handle,
@@ -130,6 +155,12 @@ static hip_status fill_volume(struct hip_side to, struct extent3 size, u32 value
   if (!size.x || !size.y || !size.z) return hipSuccess;
   enum pointer_place place;
   if (locate(to, size, &place) || place == PLACE_PAGEABLE) return hipErrorInvalidValue;
+  hip_status status = timing == SYNCHRONOUS ? refuse_if_any_capture() : check_implicit_order(stream);
+  for (u64 z = 0; z < size.z && stream->capture && !status; z++)
+    status =
+        capture_step(stream, (struct graph_step){STEP_FILL, .fill = {(void *)plane(to, place, z).address, value_bytes,
+                                                                     size.y, to.pitch, value, size.x / value_bytes}});
+  if (status || stream->capture) return status;
   note_place();
   for (u64 z = 0; z < size.z; z++)
     if (!consan_queue_fill(runtime.device, stream_for_work(stream), plane(to, place, z), value, value_bytes, size.x,
@@ -145,6 +176,27 @@ static hip_status fill(void *to, u32 value, u32 value_bytes, u64 count, const vo
   u64 bytes = MIN(count, UINT64_MAX / value_bytes) * value_bytes;
   return fill_volume((struct hip_side){to, bytes, 0}, (struct extent3){bytes, 1, 1}, value, value_bytes, stream,
                      timing);
+}
+
+static struct extent3 extent_of(const struct row_fill *fill) {
+  return (struct extent3){MIN(fill->width, UINT64_MAX / fill->value_bytes) * fill->value_bytes, fill->height, 1};
+}
+
+// One row has no need of a pitch.
+static struct hip_side side_of(const struct row_fill *fill) {
+  return (struct hip_side){fill->to, fill->height > 1 ? fill->pitch : extent_of(fill).x, 0};
+}
+
+hip_status check_fill(const struct row_fill *fill) {
+  bool is_whole = fill && fill->width && fill->height &&
+                  (fill->value_bytes == 1 || fill->value_bytes == 2 || fill->value_bytes == 4);
+  return is_whole && fits(side_of(fill), extent_of(fill)) && place_of(fill->to, 1) != PLACE_PAGEABLE
+             ? hipSuccess
+             : hipErrorInvalidValue;
+}
+
+hip_status queue_graph_fill(const struct row_fill *fill, const void *stream) {
+  return fill_volume(side_of(fill), extent_of(fill), fill->value, fill->value_bytes, stream, IN_GRAPH);
 }
 
 static hip_status fill_3d(struct pitched_pointer to, u32 value, struct extent3 size, const void *stream,

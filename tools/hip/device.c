@@ -16,7 +16,7 @@ static const struct {
 } layouts[] = {{792, 396}, {1472, 1160}};
 
 enum { NAME_BYTES = 256, CLOCK_KHZ = 1000000, DEFAULT_HEAP_BYTES = 8 << 20 };
-enum { LAST_CUDA_ATTRIBUTE = 91, FIRST_AMD_ATTRIBUTE = 10000, LAST_AMD_ATTRIBUTE = 10020, NO_ATTRIBUTE = -1 };
+enum { LAST_CUDA_ATTRIBUTE = 94, FIRST_AMD_ATTRIBUTE = 10000, LAST_AMD_ATTRIBUTE = 10031, NO_ATTRIBUTE = -1 };
 
 const struct target *runtime_target(void) {
   if (runtime.target) return runtime.target;
@@ -95,7 +95,7 @@ static struct property property_at(size_t index) {
     {4,     {0,   684},  4, true},                           // canUseHostPointerForRegisteredMem
     {90,    {0,   728},  4, true},                           // hostRegisterSupported
     {78,    {0,   628},  4, true},                           // streamPrioritiesSupported
-    {88,    {0,   744},  4, true},                           // memoryPoolsSupported, which guards hipMallocAsync
+    {88,    {0,   744},  4, true},                           // memoryPoolsSupported
     {NO_ATTRIBUTE, {0,   772},  4, target->has_clusters},    // clusterLaunch
     {NO_ATTRIBUTE, {356, 1428}, 4, 0x97ff},                  // arch: a bit for each feature that AMD GPUs have
     {0},
@@ -219,3 +219,4 @@ HIP_CALL(hipCtxSynchronize, (void), synchronize_device())
 HIP_CALL(hipCtxGetDevice, (int *device), ANSWER(device, 0))
 HIP_CALL(hipDevicePrimaryCtxRetain, (void **context, int device), check_device(device) ?: get_context(context))
 HIP_CALL(hipDevicePrimaryCtxRelease, (int device), check_device(device))
+HIP_CALL(hipDevicePrimaryCtxGetState, (int device, u32 *flags, int *is_active), check_device(device) ?: ANSWER(flags, runtime.device_flags) ?: ANSWER(is_active, true))

@@ -26,6 +26,7 @@
   X(hipErrorUnsupportedLimit, 215, "limit is not supported on this architecture")                                      \
   X(hipErrorFileNotFound, 301, "file not found")                                                                       \
   X(hipErrorInvalidHandle, 400, "invalid resource handle")                                                             \
+  X(hipErrorIllegalState, 401, "the operation cannot be performed in the present state")                               \
   X(hipErrorNotFound, 500, "named symbol not found")                                                                   \
   X(hipErrorNotReady, 600, "device not ready")                                                                         \
   X(hipErrorIllegalAddress, 700, "an illegal memory access was encountered")                                           \
@@ -38,6 +39,19 @@
   X(hipErrorLaunchFailure, 719, "unspecified launch failure")                                                          \
   X(hipErrorCooperativeLaunchTooLarge, 720, "too many blocks in cooperative launch")                                   \
   X(hipErrorNotSupported, 801, "operation not supported")                                                              \
+  X(hipErrorStreamCaptureUnsupported, 900, "operation not permitted when stream is capturing")                         \
+  X(hipErrorStreamCaptureInvalidated, 901, "operation failed due to a previous error during capture")                  \
+  X(hipErrorStreamCaptureMerge, 902, "operation would result in a merge of separate capture sequences")                \
+  X(hipErrorStreamCaptureUnmatched, 903, "capture was not ended in the same stream as it began")                       \
+  X(hipErrorStreamCaptureUnjoined, 904, "capturing stream has unjoined work")                                          \
+  X(hipErrorStreamCaptureIsolation, 905, "dependency created on uncaptured work in another stream")                    \
+  X(hipErrorStreamCaptureImplicit, 906,                                                                                \
+    "operation would make the legacy stream depend on a capturing blocking stream")                                    \
+  X(hipErrorCapturedEvent, 907, "operation not permitted on an event last recorded in a capturing stream")             \
+  X(hipErrorStreamCaptureWrongThread, 908, "attempt to terminate a thread-local capture sequence from another thread") \
+  X(hipErrorGraphExecUpdateFailure, 910,                                                                               \
+    "the graph update was not performed because it included changes which violated constraints specific to "           \
+    "instantiated graph update")                                                                                       \
   X(hipErrorUnknown, 999, "unknown error")
 
 #define HIP_ERROR_CODE(name, code, text) name = code,

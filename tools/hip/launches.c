@@ -4,7 +4,7 @@
 #include "tools/hip/device.h"
 #include "tools/hip/host_actor.h"
 #include "tools/hip/modules.h"
-#include "tools/hip/streams.h"
+#include "tools/hip/stream_capture.h"
 
 #include <string.h>
 
@@ -30,7 +30,7 @@ static hip_status check_geometry(const struct hip_function *function, const stru
 
 // From a pointer to each argument, or from one buffer that `extra` names.
 static hip_status pack_arguments(const struct kernel *kernel, const struct request *request, u8 *packed, u32 *size) {
-  if (request->arguments && request->extra) return hipErrorInvalidValue;
+  if (request->arguments && request->extra && !request->is_kept) return hipErrorInvalidValue;
   if (!request->extra) {
     for (u32 i = 0; i < kernel->explicit_count; i++) {
       if (!request->arguments || !request->arguments[i]) return hipErrorInvalidValue;
@@ -64,7 +64,10 @@ static hip_status queue(const struct hip_function *function, const struct reques
                         struct consan_launch launch) {
   struct hip_stream *stream = find_stream(request->configuration.stream);
   if (!stream) return hipErrorInvalidHandle;
-  hip_status status = request->start ? record_event(request->start, request->configuration.stream) : hipSuccess;
+  if (stream->capture) return capture_step(stream, (struct graph_step){STEP_LAUNCH, .launch = *request});
+  hip_status status = check_implicit_order(stream)
+                          ?: request->start ? record_event(request->start, request->configuration.stream)
+                                            : hipSuccess;
   if (status) return status;
   memcpy(launch.grid, &request->configuration.grid, sizeof launch.grid);
   memcpy(launch.block, &request->configuration.block, sizeof launch.block);
@@ -93,6 +96,43 @@ static u32 dynamic_stack_of(const struct hip_function *function) {
   u64 limit = runtime.stack_limit ?: DEFAULT_STACK_BYTES,
       frame = function->kernel->descriptor.private_segment_fixed_size;
   return (u32)MAX(limit - MIN(limit, frame), 4);
+}
+
+hip_status check_request(const struct request *request) {
+  const struct hip_function *function = find_function(request->function);
+  if (!function) return request->function ? hipErrorInvalidDeviceFunction : hipErrorInvalidValue;
+  u32 size = consan_kernel_describe(function->loaded)->argument_bytes;
+  u8 *packed = allocate(function->kernel->kernarg_size + 1);
+  hip_status status = check_geometry(function, request) ?: pack_arguments(function->kernel, request, packed, &size);
+  free(packed);
+  return status;
+}
+
+// The block has a pointer to each argument, a list for `extra`, and the packed bytes.
+struct request request_keep(const struct request *request) {
+  struct extra_list {
+    void *keys[5];
+    size_t size;
+  };
+  const struct hip_function *function = find_function(request->function);
+  const struct kernel *kernel = function->kernel;
+  void **pointers =
+      allocate(kernel->explicit_count * sizeof *pointers + sizeof(struct extra_list) + kernel->kernarg_size);
+  struct extra_list *extra = (struct extra_list *)(pointers + kernel->explicit_count);
+  u8 *packed = (u8 *)(extra + 1);
+  u32 size = consan_kernel_describe(function->loaded)->argument_bytes;
+  pack_arguments(kernel, request, packed, &size);
+  for (u32 i = 0; i < kernel->explicit_count; i++) pointers[i] = packed + kernel->arguments[i].offset;
+  *extra =
+      (struct extra_list){{(void *)EXTRA_BUFFER, packed, (void *)EXTRA_SIZE, &extra->size, (void *)EXTRA_END}, size};
+  return (struct request){request->function,
+                          request->configuration,
+                          pointers,
+                          extra->keys,
+                          request->cluster,
+                          request->last_block,
+                          .is_cooperative = request->is_cooperative,
+                          .is_kept = true};
 }
 
 static hip_status try_launch(const struct request *request) {

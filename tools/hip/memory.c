@@ -3,7 +3,7 @@
 
 #include "tools/hip/device.h"
 #include "tools/hip/places.h"
-#include "tools/hip/streams.h"
+#include "tools/hip/stream_capture.h"
 #include "tools/run/host_memory.h"
 
 #include <inttypes.h>
@@ -11,16 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum block_kind { BLOCK_DEVICE, BLOCK_PINNED, BLOCK_MANAGED, BLOCK_REGISTERED };
 enum { ATTACH_GLOBAL = 1, ATTACH_HOST = 2 };
 #define BOTH_COHERENCE_FLAGS 0xc0000000U
-
-struct hip_block {
-  enum block_kind kind;
-  u64 address, bytes, number;
-  u32 flags;
-  u64 freed_at;
-};
 
 static bool is_host_memory(u64 address, u64 bytes) {
   u64 into_page = address % (u64)getpagesize();
@@ -34,7 +26,7 @@ enum pointer_place place_of(const void *pointer, u64 bytes) {
   return is_host_memory((uintptr_t)pointer, bytes) ? PLACE_PAGEABLE : PLACE_DEVICE;
 }
 
-static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32 flags) {
+hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32 flags) {
   if (!pointer) return hipErrorInvalidValue;
   void *host = *pointer;
   *pointer = NULL;
@@ -52,14 +44,14 @@ static hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32
   }
   if (!address) return hipErrorOutOfMemory;
   struct hip_block *block = NEW(struct hip_block);
-  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags, 0};
+  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags, .is_live = true};
   map_put(&runtime.blocks, address, block);
   if (kind == BLOCK_DEVICE) runtime.device_bytes += bytes;
   else runtime.host_blocks++;
   return ANSWER(pointer, (void *)address);
 }
 
-static void destroy_block(UNUSED const struct consan_mark *mark, void *data) {
+void destroy_block(UNUSED const struct consan_mark *mark, void *data) {
   struct hip_block *block = data;
   consan_set_origin(runtime.device, block->freed_at);
   consan_free(runtime.device, block->address);
@@ -92,10 +84,10 @@ struct consan_finding finding_at(const char *kind, u64 address) {
                                  .freed_at = near.freed_at};
 }
 
-static hip_status refuse_free(u64 address) {
+hip_status refuse_free(u64 address) {
   if (!(runtime.options.device.checks & CONSAN_CHECK_BOUNDS)) return hipErrorInvalidValue;
   struct consan_finding finding = finding_at("invalid-free", address);
-  bool is_again = finding.buffer && !finding.offset && !map_get(&runtime.blocks, address);
+  bool is_again = finding.buffer && !finding.offset && !is_live_block((void *)address);
   if (!finding.buffer) finding.space = NULL; // a host address differs from run to run
   finding.message = is_again ? "this buffer has been freed already" : "this pointer is not the start of an allocation";
   finding.fix = is_again ? "free it once, and clear the pointer"
@@ -104,24 +96,24 @@ static hip_status refuse_free(u64 address) {
   return hipErrorInvalidValue;
 }
 
-// In a stream, or with none once the whole device is done.
-static hip_status remove_block(void *pointer, bool is_registered, struct hip_stream *stream) {
+// It waits for the whole device, but as in HIP 7 not for a block that was allocated in a stream.
+static hip_status remove_block(void *pointer, bool is_registered) {
   u64 address = (uintptr_t)pointer;
   struct hip_block *block = map_get(&runtime.blocks, address);
   if (!pointer) return is_registered ? hipErrorInvalidValue : hipSuccess;
   if (!block || (block->kind == BLOCK_REGISTERED) != is_registered)
     return is_registered ? hipErrorHostMemoryNotRegistered : refuse_free(address);
+  hip_status status = refuse_unless_relaxed();
+  if (status || block->pool || block->is_of_graph) return status ?: free_in_stream(pointer, private_stream());
   block->freed_at = place_of_call();
-
   map_remove(&runtime.blocks, address);
-  if (stream) {
-    add_errand(stream_for_work(stream), destroy_block, block);
-    note_queued();
-  } else {
-    synchronize_device();
-    destroy_block(NULL, block);
-  }
+  synchronize_device();
+  destroy_block(NULL, block);
   return hipSuccess;
+}
+
+static hip_status add_at_once(void **pointer, u64 bytes, enum block_kind kind, u32 flags) {
+  return refuse_unless_relaxed() ?: add_block(pointer, bytes, kind, flags);
 }
 
 static hip_status add_pitched(void **pointer, size_t *pitch, u64 width, u64 height, u64 depth) {
@@ -130,7 +122,7 @@ static hip_status add_pitched(void **pointer, size_t *pitch, u64 width, u64 heig
   *pitch = round_up(width, PITCH_ALIGNMENT);
   if (*pitch < width || __builtin_mul_overflow(*pitch, height, &bytes) || __builtin_mul_overflow(bytes, depth, &bytes))
     return hipErrorOutOfMemory;
-  return add_block(pointer, bytes, BLOCK_DEVICE, 0);
+  return add_at_once(pointer, bytes, BLOCK_DEVICE, 0);
 }
 
 static hip_status add_volume(struct pitched_pointer *volume, struct extent3 extent) {
@@ -140,12 +132,12 @@ static hip_status add_volume(struct pitched_pointer *volume, struct extent3 exte
 }
 
 static hip_status add_pinned(void **pointer, u64 bytes, u32 flags) {
-  return ~flags & BOTH_COHERENCE_FLAGS ? add_block(pointer, bytes, BLOCK_PINNED, flags) : hipErrorInvalidValue;
+  return ~flags & BOTH_COHERENCE_FLAGS ? add_at_once(pointer, bytes, BLOCK_PINNED, flags) : hipErrorInvalidValue;
 }
 
 static hip_status add_registered(void *pointer, u64 bytes, u32 flags) {
   if (!pointer || !bytes || !is_host_memory((uintptr_t)pointer, bytes)) return hipErrorInvalidValue;
-  return add_block(&pointer, bytes, BLOCK_REGISTERED, flags);
+  return add_at_once(&pointer, bytes, BLOCK_REGISTERED, flags);
 }
 
 // What holds a pointer. A module's variable has no block of its own. `bytes` is 0 where nothing does.
@@ -174,7 +166,7 @@ struct pointer_attributes {
 static hip_status get_attributes(struct pointer_attributes *attributes, void *pointer) {
   enum { INVALID_DEVICE = -2 };
   struct hip_block block = block_at(pointer);
-  if (!pointer || (!block.bytes && is_hip_5())) return hipErrorInvalidValue;
+  if (!block.bytes && is_hip_5()) return hipErrorInvalidValue;
   struct pointer_attributes found = {memory_type(block),          0,          pointer, block.kind ? pointer : NULL,
                                      block.kind == BLOCK_MANAGED, block.flags};
   return ANSWER(attributes, block.bytes ? found : (struct pointer_attributes){.device = INVALID_DEVICE});
@@ -228,30 +220,26 @@ static hip_status take_hint(const void *pointer, u64 bytes, int device) {
   return device == 0 || device == -1 ? hipSuccess : hipErrorInvalidDevice;
 }
 
-HIP_CALL(hipMalloc, (void **pointer, size_t bytes), add_block(pointer, bytes, BLOCK_DEVICE, 0))
+HIP_CALL(hipMalloc, (void **pointer, size_t bytes), add_at_once(pointer, bytes, BLOCK_DEVICE, 0))
 HIP_CALL(hipExtMallocWithFlags, (void **pointer, size_t bytes, u32 flags),
-         add_block(pointer, bytes, BLOCK_DEVICE, flags))
-HIP_CALL(hipMallocAsync, (void **pointer, size_t bytes, void *stream),
-         find_stream(stream) ? add_block(pointer, bytes, BLOCK_DEVICE, 0) : hipErrorInvalidHandle)
+         add_at_once(pointer, bytes, BLOCK_DEVICE, flags))
 HIP_CALL(hipMallocPitch, (void **pointer, size_t *pitch, size_t width, size_t height),
          add_pitched(pointer, pitch, width, height, 1))
 HIP_CALL(hipMemAllocPitch, (void **pointer, size_t *pitch, size_t width, size_t height, UNUSED u32 element),
          add_pitched(pointer, pitch, width, height, 1))
 HIP_CALL(hipMalloc3D, (struct pitched_pointer * volume, struct extent3 extent), add_volume(volume, extent))
 HIP_CALL(hipMallocManaged, (void **pointer, size_t bytes, u32 flags),
-         flags == ATTACH_GLOBAL || flags == ATTACH_HOST ? add_block(pointer, bytes, BLOCK_MANAGED, 0)
+         flags == ATTACH_GLOBAL || flags == ATTACH_HOST ? add_at_once(pointer, bytes, BLOCK_MANAGED, 0)
                                                         : hipErrorInvalidValue)
 HIP_CALL(hipHostMalloc, (void **pointer, size_t bytes, u32 flags), add_pinned(pointer, bytes, flags))
 HIP_CALL(hipHostAlloc, (void **pointer, size_t bytes, u32 flags), add_pinned(pointer, bytes, flags))
 HIP_CALL(hipMallocHost, (void **pointer, size_t bytes), add_pinned(pointer, bytes, 0))
 HIP_CALL(hipMemAllocHost, (void **pointer, size_t bytes), add_pinned(pointer, bytes, 0))
 HIP_CALL(hipHostRegister, (void *pointer, size_t bytes, u32 flags), add_registered(pointer, bytes, flags))
-HIP_CALL(hipHostUnregister, (void *pointer), remove_block(pointer, true, NULL))
-HIP_CALL(hipFree, (void *pointer), remove_block(pointer, false, NULL))
-HIP_CALL(hipHostFree, (void *pointer), remove_block(pointer, false, NULL))
-HIP_CALL(hipFreeHost, (void *pointer), remove_block(pointer, false, NULL))
-HIP_CALL(hipFreeAsync, (void *pointer, void *stream),
-         find_stream(stream) ? remove_block(pointer, false, find_stream(stream)) : hipErrorInvalidHandle)
+HIP_CALL(hipHostUnregister, (void *pointer), remove_block(pointer, true))
+HIP_CALL(hipFree, (void *pointer), remove_block(pointer, false))
+HIP_CALL(hipHostFree, (void *pointer), remove_block(pointer, false))
+HIP_CALL(hipFreeHost, (void *pointer), remove_block(pointer, false))
 HIP_CALL(hipHostGetDevicePointer, (void **mapped, void *pointer, UNUSED u32 flags),
          check_host_block(pointer) ?: ANSWER(mapped, pointer))
 HIP_CALL(hipHostGetFlags, (u32 * flags, void *pointer),

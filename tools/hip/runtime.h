@@ -39,6 +39,8 @@ struct runtime {
 
   VEC(struct hip_stream *) streams; // by the device's number; the first is the null stream
   struct map stream_handles, events;
+  struct map graphs, nodes, executables, captures, user_objects, pools; // by handle
+  struct memory_pool *default_pool, *current_pool;
   u64 handle_count;
   struct map loaded_modules; // by the number of their fat binary
   struct map module_handles;

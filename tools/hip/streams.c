@@ -1,11 +1,11 @@
 // Streams and host callbacks. The null stream follows every blocking stream, and each of those follows it.
-#include "tools/hip/streams.h"
+#include "tools/hip/stream_capture.h"
 
 #include <pthread.h>
 #include <unistd.h>
 
 enum { HANDLE_LEGACY = 1, HANDLE_PER_THREAD = 2, FIRST_HANDLE = 0x1000 };
-enum { NON_BLOCKING = 1, HIGHEST_PRIORITY = -1, LOWEST_PRIORITY = 1 };
+enum { HIGHEST_PRIORITY = -1, LOWEST_PRIORITY = 1 };
 enum { QUERY_ROUNDS = 8, MOST_STREAMS = 4096 };
 
 void *new_handle(struct map *map, void *value) {
@@ -36,9 +36,15 @@ static struct hip_stream *null_stream(void) { return runtime.streams.count ? run
 struct hip_stream *private_stream(void) {
   null_stream();
   struct hip_stream *stream = add_stream();
-  stream->flags = NON_BLOCKING;
+  stream->flags = STREAM_NON_BLOCKING;
   stream->is_destroyed = true;
   return stream;
+}
+
+void *create_unordered_stream(void) {
+  struct hip_stream *stream = private_stream();
+  stream->is_destroyed = false;
+  return new_handle(&runtime.stream_handles, stream);
 }
 
 static _Thread_local struct hip_stream *own;
@@ -78,10 +84,10 @@ static void follow(const struct hip_stream *later, const struct hip_stream *earl
 
 static void follow_implicitly(struct hip_stream *stream) {
   struct hip_stream *null = null_stream();
-  if (stream != null && !(stream->flags & NON_BLOCKING)) follow(stream, null, &stream->follows_null);
+  if (stream != null && !(stream->flags & STREAM_NON_BLOCKING)) follow(stream, null, &stream->follows_null);
   for (size_t i = 1; stream == null && i < runtime.streams.count; i++) {
     struct hip_stream *other = runtime.streams.items[i];
-    if (!(other->flags & NON_BLOCKING)) follow(null, other, &other->null_follows);
+    if (!(other->flags & STREAM_NON_BLOCKING)) follow(null, other, &other->null_follows);
   }
 }
 
@@ -142,7 +148,7 @@ hip_status synchronize_device(void) {
 }
 
 static hip_status create(void **handle, u32 flags, int priority) {
-  if (!handle || flags > NON_BLOCKING) return hipErrorInvalidValue;
+  if (!handle || flags > STREAM_NON_BLOCKING) return hipErrorInvalidValue;
   if (runtime.stream_handles.count >= MOST_STREAMS) return hipErrorOutOfMemory;
   null_stream();
   struct hip_stream *stream = add_stream();
@@ -152,10 +158,11 @@ static hip_status create(void **handle, u32 flags, int priority) {
 }
 
 // Its work goes on, and the host has not waited for it.
-static hip_status destroy(const void *handle) {
+hip_status destroy_stream(const void *handle) {
   struct hip_stream *stream = map_get(&runtime.stream_handles, (uintptr_t)handle);
   if (!stream) return hipErrorInvalidHandle;
   map_remove(&runtime.stream_handles, (uintptr_t)handle);
+  capture_leave(stream);
   stream->is_destroyed = true;
   return hipSuccess;
 }
@@ -194,6 +201,10 @@ static hip_status add_callback(struct callback callback) {
   struct hip_stream *stream = find_stream(callback.handle);
   if (!stream) return hipErrorInvalidHandle;
   if (!callback.plain && !callback.with_stream) return hipErrorInvalidValue;
+  if (stream->capture)
+    return callback.plain
+               ? capture_step(stream, (struct graph_step){STEP_HOST, .host = {callback.plain, callback.data}})
+               : refuse_in_capture(stream->capture, hipErrorStreamCaptureUnsupported);
   callback.stream = stream_for_work(stream);
   struct callback *kept = NEW(struct callback);
   *kept = callback;
@@ -202,6 +213,15 @@ static hip_status add_callback(struct callback callback) {
   runtime.callbacks_pending++;
   note_queued();
   return hipSuccess;
+}
+
+hip_status queue_host_call(void *stream, host_function *function, void *data) {
+  return add_callback((struct callback){.plain = function, .handle = stream, .data = data});
+}
+
+static hip_status wait_as_asked(struct hip_stream *stream, bool only_ask) {
+  if (!stream) return hipErrorInvalidHandle;
+  return refuse_in_capture(stream->capture, hipErrorStreamCaptureUnsupported) ?: check_implicit_order(stream) ?: wait_for_stream(stream, only_ask);
 }
 
 static hip_status get_priority_range(int *lowest, int *highest) {
@@ -215,23 +235,20 @@ static hip_status check_stream(const void *handle) { return find_stream(handle) 
 HIP_CALL(hipStreamCreate, (void **stream), create(stream, 0, 0))
 HIP_CALL(hipStreamCreateWithFlags, (void **stream, u32 flags), create(stream, flags, 0))
 HIP_CALL(hipStreamCreateWithPriority, (void **stream, u32 flags, int priority), create(stream, flags, priority))
-HIP_CALL(hipStreamDestroy, (void *stream), destroy(stream))
+HIP_CALL(hipStreamDestroy, (void *stream), destroy_stream(stream))
 HIP_CALL(hipDeviceGetStreamPriorityRange, (int *lowest, int *highest), get_priority_range(lowest, highest))
-HIP_CALL(hipDeviceSynchronize, (void), synchronize_device())
+HIP_CALL(hipDeviceSynchronize, (void),
+         refuse_if_any_capture() ? hipErrorStreamCaptureUnsupported : synchronize_device())
 HIP_CALL(hipStreamGetDevice, (void *stream, int *device), check_stream(stream) ?: ANSWER(device, 0))
 HIP_CALL(hipGetStreamDeviceId, (void *stream), check_stream(stream) ? (hip_status)-1 : 0)
-HIP_STREAM_CALL(hipStreamSynchronize, (void *stream), synchronize_stream(find_stream(stream)))
-HIP_STREAM_CALL(hipStreamQuery, (void *stream), wait_for_stream(find_stream(stream), true))
+HIP_STREAM_CALL(hipStreamSynchronize, (void *stream), wait_as_asked(find_stream(stream), false))
+HIP_STREAM_CALL(hipStreamQuery, (void *stream), wait_as_asked(find_stream(stream), true))
 HIP_STREAM_CALL(hipStreamGetFlags, (void *stream, u32 *flags),
                 check_stream(stream) ?: ANSWER(flags, find_stream(stream)->flags))
 HIP_STREAM_CALL(hipStreamGetPriority, (void *stream, int *priority),
                 check_stream(stream) ?: ANSWER(priority, find_stream(stream)->priority))
-// A capture cannot begin, since graphs are among the calls that we lack.
-HIP_STREAM_CALL(hipStreamIsCapturing, (void *stream, int *status), check_stream(stream) ?: ANSWER(status, 0))
-HIP_STREAM_CALL(hipStreamGetCaptureInfo, (void *stream, int *status, UNUSED u64 *id),
-                check_stream(stream) ?: ANSWER(status, 0))
 HIP_STREAM_CALL(hipStreamAddCallback, (void *stream, stream_callback *function, void *data, u32 flags),
                 flags ? hipErrorInvalidValue
                       : add_callback((struct callback){.with_stream = function, .handle = stream, .data = data}))
 HIP_STREAM_CALL(hipLaunchHostFunc, (void *stream, host_function *function, void *data),
-                add_callback((struct callback){.plain = function, .handle = stream, .data = data}))
+                queue_host_call(stream, function, data))

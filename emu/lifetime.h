@@ -1,0 +1,9 @@
+// An allocation that begins and ends in streams may be used only by work that is ordered between the two.
+#pragma once
+
+#include "emu/device.h"
+
+// From any thread.
+void lifetime_note_use(struct consan_device *device, const struct allocation *allocation, const struct work *work);
+void lifetime_run(struct consan_device *device, const struct job *job);
+void lifetime_destroy(struct allocation *allocation);
