@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import compile_kernel
-from launches import Launch, causal_attention, normal, small_integers, softmax_of
+from launches import WMMA_ERROR, Launch, causal_attention, normal, small_integers, softmax_of
 
 BLOCK = 256
 
@@ -17,14 +17,15 @@ def gemm_tiled(code: Path) -> Launch:
 
 def gemm_matrix(code: Path) -> Launch:
     a, b = small_integers(1, (128, 128)), small_integers(2, (64, 128))
-    return Launch(code, 4, ["128x64xf32", a.astype("f2"), b.astype("f2"), "u32=64", "u32=128"], {0: a @ b.T})
+    arguments: list[np.ndarray | str] = ["128x64xf32", a.astype("f2"), b.astype("f2"), "u32=64", "u32=128"]
+    return Launch(code, 4, arguments, {0: a @ b.T}, tolerance=WMMA_ERROR)
 
 
 def stream_k(code: Path) -> Launch:
     """Three tiles of five steps, on five workgroups."""
     a, b = small_integers(1, (64, 160)), small_integers(2, (96, 160))
     work = ["5x64x32xf32", "5xi32", "u32=96", "u32=160", "u32=3"]
-    return Launch(code, 5, ["64x96xf32", a.astype("f2"), b.astype("f2"), *work], {0: a @ b.T})
+    return Launch(code, 5, ["64x96xf32", a.astype("f2"), b.astype("f2"), *work], {0: a @ b.T}, tolerance=WMMA_ERROR)
 
 
 def attention(code: Path) -> Launch:

@@ -127,3 +127,7 @@ void streams_free(struct consan_device *device);
 
 void copy_run(struct consan_device *device, const struct job *job);
 void rounds_free(struct consan_device *device);
+
+static inline u32 decode_options(const struct consan_device *device) {
+  return (device->options.unlimited_registers ? UNLIMITED_REGISTERS : 0) | (device->options.fast_sums ? FAST_SUMS : 0);
+}

@@ -135,8 +135,8 @@ bool consan_queue_launch(struct consan_device *device, uint32_t stream, const st
   fill_defaults(&launch);
   if (!check_shape(&launch, &device->error) || !check_resources(&launch, &device->error)) return false;
   if (!kernel->program)
-    kernel->program = program_create_with_guesses(kernel->module->object, kernel->kernel,
-                                                  device->options.unlimited_registers, &device->error);
+    kernel->program =
+        program_create_with_guesses(kernel->module->object, kernel->kernel, decode_options(device), &device->error);
   return kernel->program && dispatch_queue(device, stream, &launch);
 }
 

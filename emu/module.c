@@ -35,7 +35,7 @@ void module_destroy(struct consan_module *module) {
 static struct consan_kernel *add_kernel(struct consan_module *module, const struct kernel *kernel) {
   struct consan_kernel *added = ARENA_NEW(&module->arena, struct consan_kernel);
   *added = (struct consan_kernel){.module = module, .kernel = kernel};
-  if (!isa_config_of(kernel, false, &added->hardware, &module->device->error)) return NULL;
+  if (!isa_config_of(kernel, 0, &added->hardware, &module->device->error)) return NULL;
   struct consan_argument *arguments = ARENA_ARRAY(&module->arena, struct consan_argument, kernel->explicit_count);
   u32 bytes = kernel->has_unlisted_arguments ? kernel->kernarg_size : 0;
   for (u32 i = 0; i < kernel->explicit_count; i++) {

@@ -132,8 +132,8 @@ static void list_dispatches(struct consan_device *device) {
     if (!(*total)->dispatch.launches) continue;
     struct consan_dispatch *dispatch = &dispatches[device->report.dispatch_count++];
     *dispatch = (*total)->dispatch;
-    dispatch->approximate =
-        executed_mnemonics(arena, (*total)->program, INSN_APPROXIMATE, &dispatch->approximate_count);
+    dispatch->approximate = executed_mnemonics(
+        arena, (*total)->program, approximate_flags((*total)->program->config.sums), &dispatch->approximate_count);
     dispatch->executed = executed_mnemonics(arena, (*total)->program, 0, &dispatch->executed_count);
     list_blocks(arena, (*total)->program, dispatch);
   }

@@ -5,7 +5,7 @@
 bool consan_scan(struct consan_device *device, struct consan_kernel *kernel) {
   if (!kernel || kernel->module->device != device) return fail(&device->error, "the kernel is not of this device");
   struct program *program =
-      program_create(kernel->module->object, kernel->kernel, device->options.unlimited_registers, NULL, &device->error);
+      program_create(kernel->module->object, kernel->kernel, decode_options(device), NULL, &device->error);
   if (!program) return false;
   size_t known = device->findings.by_identity.count;
   scan_program(program, path_checks_of(&device->options), device->scanned.count, &device->findings);

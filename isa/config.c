@@ -20,13 +20,13 @@ static void count_registers(const struct kernel_descriptor *descriptor, struct i
   config->allocated_sgprs = (u16)round_up(config->declared_sgprs, target->sgpr_granule);
 }
 
-bool isa_config_of(const struct kernel *kernel, bool unlimited_registers, struct isa_config *config,
-                   struct error *error) {
+bool isa_config_of(const struct kernel *kernel, u32 options, struct isa_config *config, struct error *error) {
   const struct target *target = target_named(kernel->object->target);
   if (!target)
     return fail(error, "unknown target %s: this emulator models the gfx942, gfx950, gfx11, gfx12 and gfx1250 families",
                 kernel->object->target);
   const struct kernel_descriptor *descriptor = &kernel->descriptor;
+  bool unlimited_registers = options & UNLIMITED_REGISTERS;
   bool other_mode = target->abi.has_tg_split ? bit_field(descriptor->compute_pgm_rsrc3, RSRC3_TG_SPLIT, 1)
                                              : !bit_field(descriptor->compute_pgm_rsrc1, RSRC1_WGP_MODE, 1);
   bool wave64 = target->has_both_wave_sizes && !bit_field(descriptor->kernel_code_properties, PROPERTY_WAVE32, 1);
@@ -40,6 +40,7 @@ bool isa_config_of(const struct kernel *kernel, bool unlimited_registers, struct
       .declared_sgprs = SGPR_VCC,
       .allocated_sgprs = SGPR_VCC,
       .unlimited_registers = unlimited_registers,
+      .sums = options & FAST_SUMS ? SUMS_UNMEASURED : target->sums,
   };
   if (!unlimited_registers) count_registers(descriptor, config);
   return true;

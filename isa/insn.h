@@ -84,6 +84,7 @@ enum insn_flag {
   INSN_WAIT = 1 << 7,     // insn->wait is set
   INSN_BARRIER = 1 << 8,
   INSN_ALL_LANES = 1 << 9, // ignores EXEC, or writes a single lane: v_readlane, v_writelane
+  INSN_CHIP_SUM = 1 << 10, // approximate, unless its sums are those of a measured chip
 };
 
 // Registers that are used but are no operand. Every vector instruction reads EXEC, and need not say so.

@@ -9,6 +9,11 @@
 #include "support/arena.h"
 
 // Everything about a kernel that changes what its instructions mean.
+// The instructions whose bits may differ from a GPU's.
+static inline u32 approximate_flags(enum chip_sums sums) { return INSN_APPROXIMATE | (sums ? 0 : INSN_CHIP_SUM); }
+
+enum decode_option { UNLIMITED_REGISTERS = 1 << 0, FAST_SUMS = 1 << 1 };
+
 struct isa_config {
   const struct target *target;
   const struct memory_rules *memory;
@@ -17,6 +22,7 @@ struct isa_config {
   u16 declared_vgprs, allocated_vgprs; // with the AGPRs
   u16 declared_sgprs, allocated_sgprs;
   bool unlimited_registers;
+  enum chip_sums sums;
 };
 
 // `name`, `name:value`, `name:[a,b]` or `name(value)`.

@@ -202,10 +202,10 @@ static void summarise_insn(struct program *program, const struct insn *insn) {
   program->sets_priority |= insn_is(insn, CLASS_SET_PRIORITY);
 }
 
-struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,
+struct program *program_create(struct code_object *object, const struct kernel *kernel, u32 options,
                                function_study *study, struct error *error) {
   struct isa_config config;
-  if (!isa_config_of(kernel, unlimited_registers, &config, error)) return NULL;
+  if (!isa_config_of(kernel, options, &config, error)) return NULL;
   struct program *program = NEW(struct program);
   *program = (struct program){.config = config, .object = object, .kernel = kernel, .used_vgprs = 3, .study = study};
   pthread_mutex_init(&program->lock, NULL);

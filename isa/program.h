@@ -66,12 +66,11 @@ struct program {
 };
 
 // What the descriptor means on its target. False for a target or a mode that we do not know.
-bool isa_config_of(const struct kernel *kernel, bool unlimited_registers, struct isa_config *config,
-                   struct error *error);
+bool isa_config_of(const struct kernel *kernel, u32 options, struct isa_config *config, struct error *error);
 
 // Decodes all that the kernel is known to reach, the functions that it calls by a constant address included.
 // `study` may be NULL.
-struct program *program_create(struct code_object *object, const struct kernel *kernel, bool unlimited_registers,
+struct program *program_create(struct code_object *object, const struct kernel *kernel, u32 options,
                                function_study *study, struct error *error);
 void program_destroy(struct program *program);
 

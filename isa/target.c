@@ -48,8 +48,8 @@ static const struct wait_rules
   .memory = {.writes_through = true, in_wgp_mode, __VA_ARGS__},                                                        \
   .other_mode_memory = {.group_shares_cache = true, .group_keeps_order = true, .barrier_overtakes = true,             \
                         .writes_through = true, in_cu_mode, __VA_ARGS__}
-#define RDNA3 .pipeline = PIPELINE_RDNA3, GFX11_FAMILY
-#define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, .minor = 5, GFX11_FAMILY
+#define RDNA3 .pipeline = PIPELINE_RDNA3, .sums = SUMS_RDNA3, GFX11_FAMILY
+#define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, .sums = SUMS_RDNA3, .minor = 5, GFX11_FAMILY
 #define GFX11_FAMILY                                                                                                   \
   .generation = GFX11, .isa_like = "gfx1100", .generic = "gfx11-generic", .major = 11, .waits = &rdna3_waits,          \
   .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 20},                                    \
@@ -61,6 +61,7 @@ static const struct wait_rules
   .invalidate_device = "global_inv scope:SCOPE_DEV", .system_scope_bits = "scope:SCOPE_SYS",                           \
   .write_back_system = "global_wb scope:SCOPE_SYS", .invalidate_system = "global_inv scope:SCOPE_SYS"
 #define RDNA4                                                                                                          \
+  .sums = SUMS_RDNA4,                                                                                                  \
   .generation = GFX12, .isa_like = "gfx1201", .pipeline = PIPELINE_RDNA4, .generic = "gfx12-generic", .major = 12,     \
   .waits = &rdna4_waits, .abi = {.user_sgpr_count_bits = 5, .has_ids_in_ttmp = true},                                  \
   RDNA(UNMARKED(WAVE, WAVE, WAVE), UNMARKED(GROUP, GROUP, GROUP), GFX12_FENCES)
@@ -74,7 +75,8 @@ static const struct wait_rules
 
 // `units` is that of the largest product with the chip; a generic target takes its smallest member's figures.
 static const struct target targets[] = {
-  {"gfx942",         CDNA(3), .minor = 4, .isa_like = "gfx942", .units = 304, .has_fnuz_fp8 = true, LDS(512, 64 << 10)},
+  {"gfx942",         CDNA(3), .minor = 4, .isa_like = "gfx942", .units = 304, .has_fnuz_fp8 = true,
+                     .sums = SUMS_CDNA3, LDS(512, 64 << 10)},
   {"gfx950",         CDNA(4), .minor = 5, .isa_like = "gfx950", .units = 256, LDS(1280, 160 << 10)},
   {"gfx9-4-generic", CDNA(3), .minor = 4, .isa_like = "gfx942", .units = 256, LDS(512, 64 << 10)},
   {"gfx1100",        RDNA3, LARGE_FILE, .units = 48},

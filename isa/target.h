@@ -80,6 +80,9 @@ struct abi_rules {
 // Which dependencies the hardware leaves to the code; checkers/hazard_rules.c lists them for each.
 enum pipeline { PIPELINE_CDNA3, PIPELINE_CDNA4, PIPELINE_RDNA3, PIPELINE_RDNA3_5, PIPELINE_RDNA4, PIPELINE_CDNA5 };
 
+// How matrix and dot products sum, where that has been measured on a chip; see isa/ops/chip_sum.h.
+enum chip_sums { SUMS_UNMEASURED, SUMS_CDNA3, SUMS_RDNA3, SUMS_RDNA4 };
+
 struct target {
   const char *name;
   const char *isa_like; // the target among the five main ones whose instructions this one shares
@@ -87,6 +90,7 @@ struct target {
   u8 major, minor;      // its version, as HIP reports it
   enum generation generation;
   enum pipeline pipeline;
+  enum chip_sums sums;
   u8 wave_size; // the default
   bool has_both_wave_sizes, has_agprs, has_clusters;
   bool has_fnuz_fp8; // fp8 and bf8 have one zero, one NaN and no infinity, unlike the OCP formats

@@ -119,9 +119,9 @@ static void summarise_insn(struct synchronisation *uses, const struct insn *insn
       memory->writes && (memory->atomic || memory->scope || memory->global_scopes.widest >= SCOPE_DEVICE);
 }
 
-struct program *program_create_with_guesses(struct code_object *object, const struct kernel *kernel,
-                                            bool unlimited_registers, struct error *error) {
-  struct program *program = program_create(object, kernel, unlimited_registers, study_function, error);
+struct program *program_create_with_guesses(struct code_object *object, const struct kernel *kernel, u32 options,
+                                            struct error *error) {
+  struct program *program = program_create(object, kernel, options, study_function, error);
   if (!program) return NULL;
   struct synchronisation *uses = &program->uses;
   VEC_EACH (block, &program->blocks)

@@ -17,8 +17,8 @@ enum guess {
 };
 
 // A program with its guesses made, now and for each function that a wave finds later.
-struct program *program_create_with_guesses(struct code_object *object, const struct kernel *kernel,
-                                            bool unlimited_registers, struct error *error);
+struct program *program_create_with_guesses(struct code_object *object, const struct kernel *kernel, u32 options,
+                                            struct error *error);
 
 // A flat load keeps its scope when it goes to LDS. Volatile data has system scope, so only the others tell.
 static inline bool is_marked_as_atomic(const struct insn *insn) {

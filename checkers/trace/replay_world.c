@@ -42,8 +42,8 @@ static void replay_program(struct replayer *replayer) {
   struct code_object *code = object < replayer->objects.count ? replayer->objects.items[object] : NULL;
   if (!require(replayer, code && kernel < code->kernel_count, "a record names a kernel that is not there") || !code)
     return;
-  struct program *program =
-      program_create_with_guesses(code, &code->kernels[kernel], unlimited_registers, &replayer->error);
+  struct program *program = program_create_with_guesses(
+      code, &code->kernels[kernel], unlimited_registers ? UNLIMITED_REGISTERS : 0, &replayer->error);
   if (!require(replayer, program, replayer->error.message)) return;
   VEC_PUSH(&replayer->code->programs, program);
   VEC_PUSH(&replayer->indexed_blocks, 0);

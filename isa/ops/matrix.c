@@ -324,6 +324,10 @@ static bool prepare_matrix(struct insn *insn, struct syntax *syntax) {
   if (!prepare_operands(insn, plan) || !holds(&insn->operand[MATRIX_A], a_registers) ||
       !holds(&insn->operand[MATRIX_B], b_registers))
     return unsupported(insn, "an operand does not hold its matrix");
+  enum chip_sums sums = item_is_integer(plan->d_type) ? SUMS_UNMEASURED : syntax->config->sums;
+  bool is_chain = plan->a.type->bits == 64 || plan->a.type->fraction_bits == 23;
+  plan->sums = is_chain ? SUMS_UNMEASURED : sums;
+  plan->negates_nans = is_chain && sums;
   insn->detail = plan;
   insn->run = plan->d_type->bits == 64 ? matrix_run_f64 : matrix_run;
   return true;
@@ -346,25 +350,28 @@ static const struct family gfx1250 = {.input = gfx1250_input,
      .until = (last), .flags = INSN_MATRIX | INSN_ALL_LANES | (more_flags))
 #define EXACT 0
 #define ROUNDED INSN_APPROXIMATE
+#define MEASURED INSN_CHIP_SUM
 #define F8 "{fp8,bf8}_{fp8,bf8}"
 
 // clang-format off
-MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x1_2b,16x16x1_4b,4x4x1_16b,32x32x2,16x16x4}_f32");
-MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x4,16x16x8}_xf32");
-MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x4_2b,16x16x4_4b,4x4x4_16b}_{f16,bf16}");
-MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x8,16x16x16,32x32x16,16x16x32}_{f16,bf16}");
-MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x16,16x16x32}_" F8);
+MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f32_{32x32x1_2b,16x16x1_4b,4x4x1_16b,32x32x2,16x16x4}_f32");
+MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f32_{32x32x4,16x16x8}_xf32");
+MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f32_{32x32x4_2b,16x16x4_4b,4x4x4_16b}_{f16,bf16}");
+MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f32_{32x32x8,16x16x16,32x32x16,16x16x32}_{f16,bf16}");
+MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f32_{32x32x16,16x16x32}_" F8);
 MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma{,_scale}_f32_{32x32x64,16x16x128}_f8f6f4");
-MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f64_{16x16x4,4x4x4_4b}_f64");
+MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f64_{16x16x4,4x4x4_4b}_f64");
 MATRIX(mfma, GFX9, GFX9, EXACT,   "v_mfma_i32_{32x32x4_2b,16x16x4_4b,4x4x4_16b,32x32x16,16x16x32,32x32x32,16x16x64}_i8");
 MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_smfmac_f32_{32x32x16,16x16x32,32x32x32,16x16x64}_{f16,bf16}");
 MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_smfmac_f32_{32x32x32,16x16x64,32x32x64,16x16x128}_" F8);
 MATRIX(mfma, GFX9, GFX9, EXACT,   "v_smfmac_i32_{32x32x32,16x16x64,32x32x64,16x16x128}_i8");
 
-#define WMMA_16_BIT "v_wmma_{f32,f16}_16x16x16_f16 v_wmma_{f32,bf16}_16x16x16_bf16"
+#define WMMA_16_BIT "v_wmma_f16_16x16x16_f16 v_wmma_bf16_16x16x16_bf16"
+MATRIX(gfx11, GFX11, GFX11, MEASURED, "v_wmma_f32_16x16x16_{f16,bf16}");
 MATRIX(gfx11, GFX11, GFX11, ROUNDED, WMMA_16_BIT);
 MATRIX(gfx11, GFX11, GFX11, EXACT,   "v_wmma_i32_16x16x16_iu{8,4}");
 
+MATRIX(gfx12, GFX12, 0, MEASURED, "v_wmma_f32_16x16x16_{f16,bf16}");
 MATRIX(gfx12, GFX12, 0, ROUNDED, WMMA_16_BIT " v_wmma_f32_16x16x16_" F8);
 MATRIX(gfx12, GFX12, 0, EXACT,   "v_wmma_i32_16x16x{16_iu8,16_iu4,32_iu4} v_swmmac_i32_16x16x{32_iu8,32_iu4,64_iu4}");
 MATRIX(gfx12, GFX12, 0, ROUNDED, "v_swmmac_{f32,f16}_16x16x32_f16 v_swmmac_{f32,bf16}_16x16x32_bf16");

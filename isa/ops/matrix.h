@@ -55,6 +55,8 @@ struct matrix_plan {
   u8 half_shift;         // and this says which half
   u32 c_kept, c_flipped; // abs and neg, as masks on an f32
   bool clamps;
+  enum chip_sums sums; // SUMS_UNMEASURED for a chain of fused multiply-adds
+  bool negates_nans;   // of such a chain
   bool obeys_overflow_mode, obeys_denormal_mode;
 
   u8 tile_count, tile_columns; // 4 or 16

@@ -1,22 +1,15 @@
 // Carries out the plan of a matrix instruction (matrix.h).
 //
-// A sum is a chain of fused multiply-adds in f32 in the order of k, from C, and a 16-bit result is rounded once at
-// the end. Integers take the same path: no sum of their products reaches 2^24, so it is exact.
-#include "isa/ops/matrix.h"
+// Unless it is a measured chip's (matrix_chip.c), a sum is a chain of fused multiply-adds in f32 in the order of k,
+// from C, and a 16-bit result is rounded once at the end. Integers take the same path: no sum of their products reaches
+// 2^24, so it is exact.
+#include "isa/ops/matrix_work.h"
 
 #if HOST_HAS_V3
 #include <immintrin.h>
 #endif
 
 #define UNROLLED _Pragma("GCC unroll 16")
-
-struct workspace {
-  _Alignas(64) f32 a[MAX_MATRIX_INPUT], b[MAX_MATRIX_INPUT];
-  f32 c[MAX_MATRIX_RESULT], d[MAX_MATRIX_RESULT];
-  u32 index[MAX_MATRIX_INPUT / 2]; // for each element of sparse A, where its line of B starts
-};
-
-static inline u32x8 *chunk_at(const void *words, size_t offset) { return (u32x8 *)((u32 *)words + offset); }
 
 // Unpacking
 
@@ -269,6 +262,10 @@ static void saturate_floats(const struct matrix_plan *plan, struct workspace *wo
       }
 }
 
+static void negate_nans(f32 *sums, u32 count) {
+  for (u32 at = 0; at < count; at += CHUNK_LANES) *chunk_at(sums, at) |= chunk_is_nan(*chunk_at(sums, at)) & SIGN32;
+}
+
 enum step matrix_run(struct wave *wave, const struct insn *insn) {
   const struct matrix_plan *plan = insn->detail;
   const struct operand *operand = insn->operand;
@@ -287,12 +284,16 @@ enum step matrix_run(struct wave *wave, const struct insn *insn) {
   bool is_integer = item_is_integer(plan->d_type), is_narrow = plan->d_type->bits == 16;
   bool overlaps = c != d && (uintptr_t)c < (uintptr_t)(d + count) && (uintptr_t)d < (uintptr_t)(c + count);
   if (LIKELY(!(saturates || is_integer || is_narrow || overlaps || plan->scale_blocks))) {
-    multiply(plan, &work, all, c, d);
+    if (plan->sums) multiply_as_chip(plan, &work, c, d, false);
+    else multiply(plan, &work, all, c, d);
+    if (plan->negates_nans) negate_nans(d, count);
     return STEP_NEXT;
   }
 
   if (plan->scale_blocks) multiply_scaled(wave, insn, &work, c);
+  else if (plan->sums) multiply_as_chip(plan, &work, c, work.d, saturates);
   else multiply(plan, &work, all, is_integer ? zeros : c, work.d);
+  if (plan->negates_nans) negate_nans(work.d, count);
   if (is_integer) add_integers(c, work.d, count, saturates || plan->clamps);
   else if (saturates && plan->a.type->bits < 32) saturate_floats(plan, &work, c);
   if (is_narrow) store_narrow(wave, plan, work.d, saturates, (u32 *)d);
@@ -325,7 +326,7 @@ enum step matrix_run_f64(struct wave *wave, const struct insn *insn) {
         u32 word = tile->d[row] + tile->d[row] / MAX_LANES * MAX_LANES + x;
         f64 sum = load_f64(wave, &insn->operand[MATRIX_C], word, plan->c_flipped);
         for (u32 k = 0; k < DEPTH; k++) sum = fma(a[k][tile->a[row]], b[k][tile->b + x], sum);
-        u64 bits = isnan(sum) ? 0x7ff8000000000000 : f64_bits(sum);
+        u64 bits = isnan(sum) ? 0x7ff8000000000000 | (u64)plan->negates_nans << 63 : f64_bits(sum);
         d[word] = (u32)bits;
         d[word + MAX_LANES] = (u32)(bits >> 32);
       }

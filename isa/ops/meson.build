@@ -3,6 +3,7 @@ core_sources += files(
   'floats.c',
   'item.c',
   'matrix.c',
+  'matrix_chip.c',
   'matrix_core.c',
   'memory.c',
   'memory_atomic.c',

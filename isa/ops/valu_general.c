@@ -113,11 +113,13 @@ static void clamp_to_unit(struct words *value, enum valu_type type, bool keeps_n
 }
 
 // With MODE.FP16_OVFL a finite value becomes the greatest 16-bit one rather than infinity (RDNA4 3.4.3).
-static void saturate_16(u32x8 *word, enum valu_type type) {
+// On gfx1201 so does a transcendental's pole, such as 1 / 0; `argument` is NULL for other rows.
+static void saturate_16(u32x8 *word, enum valu_type type, const u32x8 *argument) {
   f32x8 greatest = splat_f32(type == F16 ? 0x1.ffcp15F : 0x1.fep127F);
   EACH_CHUNK(i) {
     f32x8 size = abs_f32x8((f32x8)word[i]);
-    word[i] = choose((size > greatest) & (size < INFINITY), (word[i] & SIGN32) | (u32x8)greatest, word[i]);
+    word[i] = choose((size > greatest) & ((argument ? abs_f32x8((f32x8)argument[i]) : size) < INFINITY),
+                     (word[i] & SIGN32) | (u32x8)greatest, word[i]);
   }
 }
 
@@ -132,7 +134,8 @@ static void finish_float(struct alu *alu, const struct valu_plan *plan, u32 part
     if (rounding != ROUND_NEAREST) set_host_rounding(ROUND_NEAREST);
   }
   if (plan->clamp) clamp_to_unit(result, type, !plan->is_gfx12 && !(alu->mode >> MODE_DX10_CLAMP & 1));
-  if (is_16_bit(type) && alu->mode >> MODE_FP16_OVERFLOW & 1) saturate_16(result->low, type);
+  if (is_16_bit(type) && alu->mode >> MODE_FP16_OVERFLOW & 1)
+    saturate_16(result->low, type, plan->row->traits & TRANSCENDENTAL ? alu->source[0].low : NULL);
   narrow_result(result->low, type, rounding);
   if (omod || !(plan->row->traits & SELECTS || denormals_of(alu->mode, type) & KEEPS_OUTPUT_DENORMALS))
     flush_denormals(result, type, !omod);

@@ -104,7 +104,7 @@ struct valu_plan {
   struct source_plan source[2][MAX_SOURCES]; // a packed instruction has two parts
   u8 parts;
   u8 mask_in; // an operand
-  u8 truth_table;
+  u16 truth_table;
   // A result narrower than its register is shifted up, and joins the old bits that are `kept`.
   u8 result_bits, result_shift;
   bool extends_sign;

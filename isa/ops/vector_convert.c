@@ -37,9 +37,12 @@ static inline u64x4 to_single(f64x4 a) {
 static i32 to_snorm(f64 a) { return (i32)float_to_integer(roundeven(a * INT16_MAX), -INT16_MAX, INT16_MAX); }
 static u32 to_unorm(f64 a) { return (u32)float_to_integer(roundeven(a * UINT16_MAX), 0, UINT16_MAX); }
 
-static u32 with_byte(u32 word, u32 byte, f32 value) {
+// On gfx1201 it follows the rounding mode.
+static u32 with_byte(u32 word, u32 byte, f32 value, u32 mode) {
+  enum rounding rounding = mode >> MODE_ROUND_F32 & 3;
+  f32 whole = rounding == ROUND_NEAREST ? roundevenf(value) : rounding == ROUND_UP ? ceilf(value) : value;
   u32 shift = (byte & 3) * 8;
-  return (word & ~(255U << shift)) | (u32)float_to_integer(roundeven(value), 0, 255) << shift;
+  return (word & ~(255U << shift)) | (u32)float_to_integer(whole, 0, 255) << shift;
 }
 
 VOP("v_cvt_f32_i32", (F32, I32), from_i32(a), OWN_NANS);
@@ -56,7 +59,9 @@ WIDE("v_cvt_f64_u32", (F64, U32), from_whole((i64x4)a), OWN_NANS | TO_NEAREST);
 
 VOP("v_cvt_i32_f32", (I32, F32), to_i32(a));
 VOP("v_cvt_u32_f32", (U32, F32), to_u32(a));
-RARE("v_cvt_{floor,flr}_i32_f32", (I32, F32), to_i32(floor_f32x8(a)));
+RARE("v_cvt_flr_i32_f32", (I32, F32), to_i32(floor_f32x8(a)));
+// On gfx1201 a NaN saturates by its sign, where the manual says 0.
+RARE("v_cvt_floor_i32_f32", (I32, F32), choose(a != a, ((i32x8)a >> 31) ^ INT32_MAX, to_i32(floor_f32x8(a))));
 LANE("v_cvt_{nearest,rpi}_i32_f32", (I32, F32), float_to_integer(floor(a + 0.5), INT32_MIN, INT32_MAX));
 WIDE("v_cvt_i32_f64", (I32, F64), to_whole(a, INT32_MIN, INT32_MAX));
 WIDE("v_cvt_u32_f64", (U32, F64), to_whole(a, 0, UINT32_MAX));
@@ -64,7 +69,7 @@ RARE("v_cvt_i16_f16", (I16, F16), between(to_i32(a), INT16_MIN, INT16_MAX));
 RARE("v_cvt_u16_f16", (U16, F16), between(to_i32(a), 0, UINT16_MAX));
 RARE("v_cvt_pk_i16_f32", (I16, F32), between(to_i32(a), INT16_MIN, INT16_MAX), PAIRS_UP);
 RARE("v_cvt_pk_u16_f32", (U16, F32), between(to_i32(a), 0, UINT16_MAX), PAIRS_UP);
-LANE("v_cvt_pk{,accum}_u8_f32", (U32, F32, U32, U32), with_byte(c, b, a));
+LANE("v_cvt_pk{,accum}_u8_f32", (U32, F32, U32, U32), with_byte(c, b, a, mode));
 
 LANE("v_cvt_norm_i16_f16", (I16, F16), to_snorm(a));
 LANE("v_cvt_norm_u16_f16", (U16, F16), to_unorm(a));
@@ -78,6 +83,7 @@ VOP("v_cvt_i32_i16", (I32, I16), a);
 VOP("v_cvt_u32_u16", (U32, U16), a);
 VOP("v_cvt_f32_f16", (F32, F16), a);
 VOP("v_cvt_f32_bf16", (F32, BF16), a, OWN_NANS);
+VOP1("v_pack_b32_f16", F16, a, PAIRS_UP); // as measured, it flushes denormals and makes NaNs quiet
 VOP("v_cvt_f16_f32", (F16, F32), a);
 VOP("v_cvt_pk_f16_f32", (F16, F32), a, PAIRS_UP | TO_NEAREST);
 VOP("v_cvt_pk{,_}rtz_f16_f32", (F16, F32), a, PAIRS_UP | TO_ZERO);

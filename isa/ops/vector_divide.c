@@ -1,8 +1,8 @@
 // The helpers of division and of trigonometric argument reduction.
 //
 // A division is v_div_scale on both operands, Newton steps from v_rcp, v_div_fmas, and v_div_fixup. The manuals'
-// pseudocode for them does not divide correctly as printed. It differs from what is here in three places, marked
-// below, and each is the only reading under which the compiler's sequence rounds correctly.
+// pseudocode for them does not divide correctly as printed. v_div_scale and v_div_fmas follow AMD's measurements of
+// gfx1100 and gfx1201 instead.
 #include "isa/ops/valu.h"
 
 #include <float.h>
@@ -12,7 +12,7 @@
 
 // T is a vector of floats with `digits` bits of fraction, and I one of integers as wide. Exponents that are `far_apart`
 // bring the quotient near overflow, and those within `ordinary` of 0 need neither scaling nor fixing.
-#define DIVISION(T, I, digits, least_normal, greatest, factor, far_apart, least_unscaled, underflow, ordinary)         \
+#define DIVISION(T, I, digits, least_normal, greatest, factor, far_apart, huge, least_unscaled, underflow, ordinary)   \
   ALWAYS_INLINE I exponent_##T(T x) { return (I)abs_##T(x) >> digits; }                                                \
   ALWAYS_INLINE I is_finite_##T(T x) { return abs_##T(x) <= greatest; }                                                \
   ALWAYS_INLINE I are_ordinary_##T(T x, T y) {                                                                         \
@@ -26,17 +26,14 @@
                                                                                                                        \
   /* `quotient_moves` is set where only one of the two operands is scaled. */                                          \
   ALWAYS_INLINE T div_scale_##T(T x, T denominator, T numerator, I *quotient_moves) {                                  \
-    T size = abs_##T(denominator);                                                                                     \
-    I is_far = exponent_##T(numerator) - exponent_##T(denominator) >= far_apart, is_denormal = size < least_normal;    \
-    I tiny_reciprocal = size > 1 / least_normal, tiny_quotient = abs_##T(numerator) * (1 / least_normal) < size;       \
-    I up = choose(tiny_quotient, x == numerator, exponent_##T(numerator) < least_unscaled) & ~tiny_reciprocal;         \
-    up = choose(is_far, x == denominator, is_denormal | up);                                                           \
-    I down = tiny_reciprocal & (~tiny_quotient | (x == denominator)); /* 1: down, where they print up */               \
-    I has_zero = (numerator == 0) | (denominator == 0);                                                                \
-    I scales = is_finite_##T(numerator) & is_finite_##T(denominator) & ~has_zero;                                      \
-    *quotient_moves = scales & (is_far | (tiny_quotient & ~is_denormal));                                              \
-    x = choose(scales & up, x * factor, choose(scales & down, x * (1 / factor), x));                                   \
-    return choose(has_zero, (T){0} + NAN, x);                                                                          \
+    I below = exponent_##T(denominator), above = exponent_##T(numerator),                                              \
+      has_zero = (numerator == 0) | (denominator == 0);                                                                \
+    I is_large = above - below >= far_apart, is_small = below - above >= far_apart, is_huge = below >= huge;           \
+    I up = choose(is_small, x == numerator, (above < least_unscaled) | (below == 0)) & ~is_huge;                       \
+    I down = is_huge & (~is_small | (x == denominator));                                                               \
+    *quotient_moves = is_large | is_small;                                                                             \
+    x = choose(choose(is_large, x == denominator, up), x * factor, choose(down, x * (1 / factor), x));                 \
+    return choose(has_zero, -((T){0} + NAN), x);                                                                       \
   }                                                                                                                    \
                                                                                                                        \
   /* Underflow and overflow are worked out by arithmetic, so that they follow the rounding mode. */                    \
@@ -44,7 +41,7 @@
     T sign = signed_##T((T){0} + 1, denominator, numerator);                                                           \
     I grows = (denominator == 0) | ~is_finite_##T(numerator),                                                          \
       shrinks = (numerator == 0) | ~is_finite_##T(denominator);                                                        \
-    /* 3: they test the denominator's exponent here */                                                                 \
+    /* The manuals test the denominator's exponent here */                                                             \
     T result = choose(is_finite_##T(quotient), signed_##T(quotient, denominator, numerator), sign * greatest * 2);     \
     I underflows = exponent_##T(numerator) - exponent_##T(denominator) < underflow;                                    \
     result = choose(underflows, sign * least_normal * least_normal, result);                                           \
@@ -52,15 +49,15 @@
     T nan = choose(numerator != numerator, numerator, denominator);                                                    \
     return (T)choose(nan != nan, (I)nan | (I)((T){0} + NAN), (I)result);                                               \
   }
-DIVISION(f32x8, i32x8, 23, FLT_MIN, FLT_MAX, FACTOR_F32, 96, 24, -150, 0x1p47F)
-DIVISION(f64x4, i64x4, 52, DBL_MIN, DBL_MAX, FACTOR_F64, 768, 54, -1075, 0x1p383)
+DIVISION(f32x8, i32x8, 23, FLT_MIN, FLT_MAX, FACTOR_F32, 96, 253, 25, -150, 0x1p47F)
+DIVISION(f64x4, i64x4, 52, DBL_MIN, DBL_MAX, FACTOR_F64, 768, 2045, 54, -1075, 0x1p383)
 
-// 2: the result moves back by div_scale's factor, up for a large quotient and down for a small one, and rounds once.
+// The result moves back by div_scale's factor, up for a large quotient and down for a small one, and rounds once.
 static f32x8 div_fmas_f32(f32x8 a, f32x8 b, f32x8 c, u32x8 moved, u32 mode) {
   f32x8 result = fma_f32x8(a, b, c);
   EACH_BIT (i, bits_from_chunk(moved)) {
     f64 product = (f64)a[i] * b[i], sum = mode >> MODE_ROUND_F32 & 3 ? product + c[i] : sum_to_odd(product, c[i]);
-    result[i] = (f32)(fabsf(c[i]) >= 1 ? sum * FACTOR_F32 : sum / FACTOR_F32);
+    result[i] = (f32)(fabsf(c[i]) >= 2 ? sum * FACTOR_F32 : sum / FACTOR_F32);
   }
   return result;
 }
@@ -68,7 +65,7 @@ static f32x8 div_fmas_f32(f32x8 a, f32x8 b, f32x8 c, u32x8 moved, u32 mode) {
 static f64 div_fmas_f64(f64 a, f64 b, f64 c, bool moved, u32 mode) {
   f64 sum = fma(a, b, c), factor = FACTOR_F64;
   if (!moved) return sum;
-  if (fabs(c) >= 1) return sum * factor;
+  if (fabs(c) >= 2) return sum * factor;
   // A sum that was rounded onto the midpoint of two denormals must go the way that its error points.
   f64 error = fma(a, b, c - sum), result = sum / factor;
   bool on_midpoint = fabs(sum - result * factor) == DBL_TRUE_MIN * factor / 2;

@@ -1,6 +1,6 @@
 // Dot products: rows of the vector ALU (valu.h) whose first two sources are whole words of packed items.
 #include "isa/constant.h"
-#include "isa/ops/item.h"
+#include "isa/ops/chip_sum.h"
 #include "isa/ops/valu.h"
 
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -12,6 +12,7 @@ enum {
   SIGNED_ITEMS = 1 << 4,
   NEGATES_PRODUCT = SIGNED_ITEMS, // of floats, and shifted by the item's number
   FLUSHES = 1 << 6,
+  CHIP = 1 << 7, // times an enum chip_sums
 };
 
 ALWAYS_INLINE u32x8 half_of(u32x8 word, u32 item, u32 choices) {
@@ -48,7 +49,24 @@ ALWAYS_INLINE f32x8 float_item(enum valu_type type, u32x8 word, u32 item, u32 ch
   return type == F16 ? widened_f16(half) : (f32x8)(half << 16);
 }
 
+static NOINLINE f32x8 chip_dot(enum valu_type type, u32x8 a, u32x8 b, f32x8 c, u32 choices) {
+  struct sum_step step = {choices / CHIP, .count = 2};
+  struct sum_term products[2];
+  i32x8 has_nan = {0};
+  i32 bias = type == F16 ? ITEM_F16.bias : ITEM_BF16.bias;
+  for (u32 item = 0; item < 2; item++) {
+    f32x8 left = float_item(type, a, item, choices, false), right = float_item(type, b, item, choices >> 1, false);
+    if (choices >> item & NEGATES_PRODUCT) left = -left;
+    has_nan |= unordered_f32x8(left, right);
+    products[item] = product_of(factor_of(step.chip, left, bias), factor_of(step.chip, right, bias));
+  }
+  if (step.chip == SUMS_RDNA3)
+    return with_specials(step, products, has_nan, c, chip_step((struct sum_step){SUMS_RDNA3, .count = 2}, products, c));
+  return with_specials(step, products, has_nan, c, chip_step((struct sum_step){SUMS_RDNA4, .count = 2}, products, c));
+}
+
 ALWAYS_INLINE f32x8 float_dot(enum valu_type type, u32x8 a, u32x8 b, f32x8 c, u32 choices) {
+
   bool flushes = choices & FLUSHES;
   if (flushes) c = flushed_f32x8(c);
   UNROLLED for (u32 item = 0; item < 2; item++) {
@@ -108,18 +126,27 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
   u32 choices = is_vop3p ? op_sel * LOW_FROM_HIGH | (op_sel_hi ^ 3) * HIGH_FROM_LOW : 0;
   if (is_integer) choices |= (signs_chosen ? low : type->kind == ITEM_SIGNED ? 3 : 0) * SIGNED_ITEMS;
   else choices |= (((low ^ low >> 1) & 1) | ((high ^ high << 1) & 2)) * NEGATES_PRODUCT;
-  plan->truth_table = (u8)(choices | (is_gfx9 || row->result == BF16 ? FLUSHES : 0));
+  if (insn->op->flags & INSN_CHIP_SUM) choices |= syntax->config->sums * CHIP;
+  plan->truth_table = (u16)(choices | (is_gfx9 || row->result == BF16 ? FLUSHES : 0));
   if (is_integer) return true;
   change_sign(&plan->source[0][2], has_halves ? 0 : high >> 2 << 31, low >> 2 << 31);
   for (u32 side = 0; side < 2; side++) change_sign(&plan->source[0][side], cleared[side], flipped[side]);
   return has_halves || !((low | high) & 3);
 }
 
-#define DOT_NUMBERED(id, spellings, T, expression)                                                                     \
-  VALU_ROW_WITH_PLAIN(id, spellings, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST)                               \
-  OP(.names = (spellings), .run = OP_JOIN(run_, id), .prepare = prepare_dot, .data = &OP_JOIN(row_, id),               \
-     .flags = (T) == U32 ? 0 : INSN_APPROXIMATE)
-#define DOT(spellings, T, expression) DOT_NUMBERED(VALU_ID, spellings, T, expression)
+#define DOT_NUMBERED(id, spellings, T, expression, traits, ...)                                                        \
+  VALU_ROW_WITH_PLAIN(id, spellings, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST | (traits))                    \
+  OP(.names = (spellings), .run = OP_JOIN(run_, id), .prepare = prepare_dot, .data = &OP_JOIN(row_, id), __VA_ARGS__)
+#define DOT(spellings, T, expression)                                                                                  \
+  DOT_NUMBERED(VALU_ID, spellings, T, expression, 0, .flags = (T) == U32 ? 0 : INSN_APPROXIMATE)
+// CDNA3's sums were measured only in its matrix instructions.
+#define DOT2(spellings, type)                                                                                          \
+  DOT_NUMBERED(VALU_ID, spellings, F32, float_dot(type, a, b, c, truth_table), 0, .flags = INSN_APPROXIMATE,           \
+               .until = GFX9);                                                                                         \
+  DOT_NUMBERED(VALU_ID, spellings, F32,                                                                                \
+               truth_table >= CHIP ? chip_dot(type, a, b, c, truth_table)                                              \
+                                   : (f32x8)with_plain_nans(float_dot(type, a, b, c, truth_table)),                    \
+               OWN_NANS | SEES_DENORMALS | SELECTS, .flags = INSN_CHIP_SUM, .since = GFX11)
 
 // clang-format off
 DOT("v_dot2{,c}_i32_i16",                U32, integer_dot(a, b, c, 16, truth_table, true, clamp));
@@ -129,8 +156,8 @@ DOT("v_dot4_u32_u8",                     U32, integer_dot(a, b, c, 8, 0, false, 
 DOT("v_dot8{,c}_i32_i4 v_dot8_i32_iu4",  U32, integer_dot(a, b, c, 4, truth_table, true, clamp));
 DOT("v_dot8_u32_u4",                     U32, integer_dot(a, b, c, 4, 0, false, clamp));
 
-DOT("v_dot2{,c,acc}_f32_f16",            F32, float_dot(F16, a, b, c, truth_table));
-DOT("v_dot2{,c,acc}_f32_bf16",           F32, float_dot(BF16, a, b, c, truth_table));
+DOT2("v_dot2{,c,acc}_f32_f16", F16);
+DOT2("v_dot2{,c,acc}_f32_bf16", BF16);
 DOT("v_dot2_f16_f16",                    F16, float_dot(F16, a, b, c, 0));
 DOT("v_dot2_bf16_bf16",                  BF16, float_dot(BF16, a, b, c, FLUSHES));
 

@@ -19,7 +19,7 @@ VOP1("v_mov_b32 v_accvgpr_{mov,read,write}_b32 v_movrel{s,d,sd,sd_2}_b32", U32, 
 VOP1("v_mov_b16", U16, a);
 WIDE1("v_mov_b64", U64, a);
 VOP1("v_pk_mov_b32", U32, a, TWO_WORDS | PAIRS_UP);
-VOP1("v_pack_b32_f16", U16, a, PAIRS_UP);
+
 VOP2("v_cndmask_b32", U32, choose(flag, b, a), READS_MASK);
 VOP2("v_cndmask_b16", U16, choose(flag, b, a), READS_MASK);
 

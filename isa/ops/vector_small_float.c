@@ -22,6 +22,8 @@ struct conversion {
   u8 scale_form, scale_lane, scale_bit[2];
   bool splits_random;     // a random word serves two items
   bool infinity_gets_nan; // when saturating
+  // As measured on gfx1201, against its manual: a NaN is negative, and an infinity does not saturate.
+  bool is_as_rdna4;
   const struct dpp_plan *dpp;
 };
 
@@ -53,6 +55,7 @@ static u32x8 scales_of(const struct wave *wave, const struct insn *insn, u32 lan
 }
 
 static u32x8 widened(const struct conversion *plan, u32x8 value, u32x8 scale, bool saturates) {
+  if (plan->is_as_rdna4) return choose(chunk_is_nan(value), splat(SIGN32 | F32_QUIET_NAN), value);
   if (plan->to->bits == 32) return with_plain_nans((f32x8)value * (f32x8)decode_exponent(scale));
   value = choose(chunk_is_nan(value) | (u32x8)(scale == 255), splat(F32_QUIET_NAN), value);
   if (!plan->scale) return item_narrowed(plan->to, (f32x8)value, false);
@@ -62,7 +65,9 @@ static u32x8 widened(const struct conversion *plan, u32x8 value, u32x8 scale, bo
 static u32x8 narrowed(const struct conversion *plan, u32x8 value, u32x8 scale, u32x8 random, bool saturates) {
   u32x8 is_nan = (u32x8)(scale == 255);
   if (saturates && plan->infinity_gets_nan) is_nan |= (u32x8)((value & F32_MAGNITUDE) == F32_INFINITY);
-  struct narrowing how = {127 - (i32x8)scale, random, plan->random, saturates, saturates && plan->to->bits <= 8};
+  struct narrowing how = {127 - (i32x8)scale, random, plan->random, saturates,
+                          saturates && plan->to->bits <= 8 && !plan->is_as_rdna4};
+  if (plan->is_as_rdna4) value |= chunk_is_nan(value) & SIGN32;
   return item_encode(plan->to, value | (is_nan & F32_QUIET_NAN), &how);
 }
 
@@ -180,6 +185,7 @@ static bool prepare_conversion(struct insn *insn, struct syntax *syntax) {
   mark_operands(insn, 1);
   read_mnemonic(insn, syntax, plan);
   choose_parts(insn, syntax, plan);
+  plan->is_as_rdna4 = syntax->config->target->generation == GFX12;
   plan->splits_random = is_gfx1250 && plan->count > 1;
   plan->infinity_gets_nan = is_gfx1250 && plan->scale && plan->to->bits == 8;
   if (plan->scale_form == SCALE_BYTES && !choose_scales(syntax, plan))

@@ -17,7 +17,7 @@ static struct code_object *compile(const char *source, const char *flags) {
 
 static struct program *decode(struct code_object *object, u32 kernel) {
   struct error error;
-  struct program *program = program_create_with_guesses(object, &object->kernels[kernel], false, &error);
+  struct program *program = program_create_with_guesses(object, &object->kernels[kernel], 0, &error);
   cr_assert(program, "%s", error.message);
   return program;
 }

@@ -19,10 +19,15 @@ def _sanitizer_flags() -> list[str]:
 
 
 SANITIZER_FLAGS = _sanitizer_flags()
+HIP_FLAGS = SANITIZER_FLAGS and [
+    *SANITIZER_FLAGS,
+    "-fno-gpu-sanitize",
+    f"-fsanitize-ignorelist={SOURCES / 'uninstrumented.txt'}",
+]
 
 
 def compile_hip(source: str | Path, targets: Sequence[str], flags: Sequence[object] = ()) -> Path:
-    command = [HIPCC, "-O2", "-gline-tables-only", f"--offload-arch={','.join(targets)}", *SANITIZER_FLAGS, *flags]
+    command = [HIPCC, "-O2", "-gline-tables-only", f"--offload-arch={','.join(targets)}", *HIP_FLAGS, *flags]
     return compile_cached(command, source, "program.hip", "")
 
 

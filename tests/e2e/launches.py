@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+WMMA_ERROR = 1e-3  # on gfx11 even small integers do not sum exactly
+
 
 @dataclass
 class Launch:

@@ -48,7 +48,10 @@ def _lines(step: Step, target: str, lanes: int) -> list[str]:
     ]
 
 
-def run_steps(target: str, lanes: int, steps: Sequence[Step]) -> np.ndarray:
+FAST_SUMS = ("--numerics", "fast")  # test_chip_sums.py has the default
+
+
+def run_steps(target: str, lanes: int, steps: Sequence[Step], options: Sequence[str] = ()) -> np.ndarray:
     """The registers after each step, as [step, lane, register]. A step may also change VCC, M0 and s[20:27]."""
     clobbers = [f"v{number}" for number in range(REGISTERS)] + [f"s{number}" for number in range(20, 28)]
     clobbers += ["vcc", "memory", *([f"a{REGISTERS - 1}"] if target.startswith("gfx9") else [])]
@@ -68,16 +71,18 @@ def run_steps(target: str, lanes: int, steps: Sequence[Step]) -> np.ndarray:
         file = Path(folder) / "registers.npy"
         np.save(file, np.stack([step.before for step in steps]).astype(np.uint32))
         launch = ["--grid", 1, "--block", lanes, "--arg", f"@{file}", "--save", f"0={file}", "--no-check", "all"]
-        result = run(code, *launch)
+        result = run(code, *launch, *options)
         if result.status:
             raise AssertionError(result.stderr)
         return np.asarray(np.load(file))
 
 
 class StepTest(TestCase):
+    options: Sequence[str] = ()
+
     def assert_steps(self, target: str, lanes: int, expected: Sequence[tuple[Step, np.ndarray]]) -> None:
         """Each step leaves the registers that stand beside it."""
-        results = run_steps(target, lanes, [step for step, _ in expected])
+        results = run_steps(target, lanes, [step for step, _ in expected], self.options)
         for (step, wanted), got in zip(expected, results, strict=True):
             with self.subTest(target=target, lanes=lanes, text=step.text, mode=hex(step.mode)):
                 wrong = [(*at, hex(got[*at]), hex(wanted[*at])) for at in np.argwhere(got != wanted).tolist()]

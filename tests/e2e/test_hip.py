@@ -115,6 +115,15 @@ class Findings(TestCase):
     def test_the_null_stream_does_not_order_a_non_blocking_one(self):
         self.assert_outcome(play("non_blocking_stream"), "diagnosed", "race/no-sync")
 
+    def test_a_graphs_edges_are_its_only_order(self):
+        self.assert_outcome(play("diamond"), "clean")
+        self.assert_outcome(play("diamond", "without an edge"), "diagnosed", "race/no-sync")
+
+    def test_a_pooled_block_may_be_used_only_between_its_allocation_and_its_free(self):
+        self.assert_outcome(play("pooled"), "clean")
+        for word in ("early", "late", "hipFree"):
+            self.assert_outcome(play("pooled", word), "diagnosed", "use-after-free")
+
     def test_freed_memory_and_long_copies_are_reported(self):
         for word, kind in (("kernel", "use-after-free"), ("copy", "use-after-free"), ("long", "out-of-bounds")):
             result = play("bad_range", word)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from registers import (
+    FAST_SUMS,
     FLOATS,
     FP16_OVFL,
     REGISTERS,
@@ -136,6 +137,12 @@ class Case:
             return self.random.choice(values_of(name), shape)
         return self.random.choice([-4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4], shape)
 
+    def draw_c(self, shape):
+        return self.random.integers(-32, 32, shape).astype(float)
+
+    def product(self, a, b, c):
+        return np.einsum("bik,bjk->bij", a, b) + c
+
     def place_input(self, registers, side):
         """Returns the operand, and the matrix as [block, x, k] that the modifiers make of it."""
         name, first = self.types[side], (A, B)[side]
@@ -198,7 +205,7 @@ class Case:
         registers = self.random.integers(1 << 32, size=(self.lanes, REGISTERS), dtype=np.uint32)
         (a_text, a), (b_text, b) = self.place_input(registers, 0), self.place_input(registers, 1)
         shape = (self.blocks, self.m, self.n)
-        c = self.random.integers(-32, 32, shape).astype(float)
+        c = self.draw_c(shape)
         c = np.full(shape, float(self.values[2] if self.values else self.constant)) if self.fixed_c else c
         c_lane, c_item = self.result_place(*np.indices(shape), bits_of(self.c_type))
         put(registers, C, c_lane, c_item, bits_of(self.c_type), self.codes(self.c_type, c))
@@ -209,7 +216,7 @@ class Case:
             extra = [span(first, 32 // self.scale_depth) for first in (SCALE_A, SCALE_B)]
         c = np.abs(c) if self.flag("neg_hi", 2) else c
         c = -c if self.flag("neg_lo", 2) or self.flag("neg", 2) else c
-        d = np.full(shape, float(self.values[3])) if self.values else np.einsum("bik,bjk->bij", a, b) + c
+        d = np.full(shape, float(self.values[3])) if self.values else self.product(a, b, c)
 
         after = registers.copy()
         lane, item = self.result_place(*np.indices(shape), bits_of(self.d_type))
@@ -229,6 +236,8 @@ class Case:
 
 
 class MatrixTest(StepTest):
+    options = FAST_SUMS
+
     def check(self, *cases):
         for (target, lanes), group in itertools.groupby(cases, lambda case: (case.target, case.lanes)):
             self.assert_steps(target, lanes, [case.build() for case in group])

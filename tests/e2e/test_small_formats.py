@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 from registers import (
+    FAST_SUMS,
     FP16_OVFL,
     REGISTERS,
     Step,
@@ -139,6 +140,9 @@ def conversion(
     fractions = random_fractions(target, registers[:, RANDOM], count, result) if stochastic else None
     is_nan_of_infinity = target == "gfx1250" and scale and mode == SATURATE and bits_of(result) == 8
     wanted = rounded(result, values, mode == SATURATE, fractions, SPECIAL[result][1] if is_nan_of_infinity else None)
+    if target == "gfx1201":  # by AMD's measurements a NaN is negative, and an infinity never saturates
+        wanted = np.where(np.isinf(values), rounded(result, values, False), wanted)
+        wanted = wanted | np.isnan(values).astype(np.int64) << bits_of(result) - 1
     after = registers.copy()
     put_all(after, RESULT, result, wanted, result_at * count)
     return Step(f"{mnemonic} {', '.join(operands)} {suffix}", registers, mode), after
@@ -260,6 +264,8 @@ class ConversionTest(StepTest):
 
 
 class DotTest(StepTest):
+    options = FAST_SUMS
+
     def test_every_dot_product_adds_its_products_and_clamps_when_asked(self):
         cdna = "v_dot2_{i32_i16,u32_u16,f32_f16} v_dot4_{i32_i8,u32_u8} v_dot8_{i32_i4,u32_u4}"
         rdna = "v_dot4_{i32_iu8,u32_u8} v_dot8_{i32_iu4,u32_u4}"

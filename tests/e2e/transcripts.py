@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import EMU, ROOT
-from hip_programs import SANITIZER_FLAGS
+from hip_programs import HIP_FLAGS
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Step:
         if not (folder / "examples").exists():
             (folder / "examples").symlink_to(ROOT / "examples")
         environment = {**os.environ, "PATH": f"{EMU.parent}:{os.environ['PATH']}", "NO_COLOR": "1", **(env or {})}
-        flags = SANITIZER_FLAGS if self.command.startswith("examples/hip/hipcc") else []
+        flags = HIP_FLAGS if self.command.startswith("examples/hip/hipcc") else []
         words = ["bash", "-c", " ".join(["exec 2>&1;", self.command, *flags])]
         return subprocess.run(words, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True, check=False)
 

@@ -318,6 +318,7 @@ class Form:
         """Reads `before` and writes `after`."""
         rounding, mask = self.rounding(before.mode), 0
         context = {"rounding": rounding, "clamp": self.clamp, "table": self.table}
+        context |= {"is_gfx9": self.is_gfx9, "f32_rounding": before.mode & 3}
         for lane in range(self.lanes):
             rows = [before.vgprs[lane]] * 3
             if not before.exec_mask >> lane & 1 and not self.is_scalar or self.is_scalar and lane:

@@ -1,8 +1,8 @@
 """What each vector ALU operation gives in one lane, after the manuals' pseudocode, in unbounded arithmetic.
 
-An expression takes the sources as a, b and c. It may also ask for `flag` (its bit of a mask), `lane`, `table`, `clamp`
-and `rounding`. The types come from the spelling where a row gives none: the first for the result, the last for the
-sources. The caller rounds, wraps or saturates the result.
+An expression takes the sources as a, b and c. It may also ask for `flag` (its bit of a mask), `lane`, `table`, `clamp`,
+`rounding`, `f32_rounding` and `is_gfx9`. The types come from the spelling where a row gives none: the first for the
+result, the last for the sources. The caller rounds, wraps or saturates the result.
 """
 
 import functools
@@ -72,7 +72,7 @@ def relu(value: int, clamp: bool) -> int:
 
 
 row("mov_b{16,32,64} pk_mov_b32 cvt_{i32_i16,u32_u16} cvt_pk_{i16_i32,u16_u32}", lambda a: a)
-row("pack_b32_f16", lambda a: a, "u16 u16")
+row("pack_b32_f16", lambda a: a, "f16 f16")  # as measured, it flushes
 row("cvt_pk_i16_i32", lambda a: saturated(a, "i16"))
 row("cvt_pk_u16_u32", lambda a: saturated(a, "u16"))
 row("cndmask_b{16,32}", lambda a, b, flag: b if flag else a)
@@ -312,11 +312,18 @@ for sign, one in (("i", 32767), ("u", 65535)):
         f"cvt_norm_{sign}16_f16 cvt_pk{{,_}}norm_{sign}16_f{{16,32}}",
         lambda a, k=f"{sign}16", n=one: max(to_integer(a * n, k, round), -n),
     )
-row("cvt_{floor,flr}_i32_f32", lambda a: to_integer(a, "i32", math.floor))
+# The manual gives 0 for a NaN. AMD's measurements of gfx1201 saturate it by its sign.
+row(
+    "cvt_{floor,flr}_i32_f32",
+    lambda a, is_gfx9: to_integer(a if is_gfx9 or a == a else math.copysign(INF, a), "i32", math.floor),
+)
 row("cvt_{nearest,rpi}_i32_f32", lambda a: to_integer(a, "i32", lambda x: math.floor(x + Fraction(1, 2))))
 row(
     "cvt_pk{,accum}_u8_f32",
-    lambda a, b, c: c & ~(255 << b % 4 * 8) | to_integer(a, "u8", round) << b % 4 * 8,
+    lambda a, b, c, f32_rounding: (
+        c & ~(255 << b % 4 * 8)
+        | to_integer(a, "u8", (round, math.ceil, math.floor, math.trunc)[f32_rounding]) << b % 4 * 8
+    ),
     "u32 f32 u32 u32",
 )
 

@@ -119,7 +119,8 @@ static void run_relative(const struct insn *insn, struct probe *probe) {
 bool check_words(const struct target *target, u32 lanes, const u32 *words, size_t count, struct word_counts *counts,
                  struct error *error) {
   u16 vgprs = target->has_agprs ? 512 : 256;
-  struct isa_config config = {target, &target->memory, (u8)lanes, vgprs - 256, vgprs, vgprs, SGPR_VCC, SGPR_VCC, false};
+  struct isa_config config = {target, &target->memory, (u8)lanes, vgprs - 256,         vgprs,
+                              vgprs,  SGPR_VCC,        SGPR_VCC,  .sums = target->sums};
   struct code_object object = {.text = (const u8 *)words, .text_size = 4 * count};
   struct disassembler *disassembler = disassembler_create(&object, target->name, lanes);
   const struct op_table *ops = op_table_of(target);

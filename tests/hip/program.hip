@@ -1,5 +1,7 @@
 // The scenarios of tests/e2e/test_hip.py. Those named clean_* check themselves and must draw no finding.
 #include "calls.h"
+#include "graphs.h"
+
 
 #include <cassert>
 #include <mutex>

@@ -16,7 +16,8 @@ typedef void describe_fn(FILE *out, const struct insn *insn);
 static void expect_rows(const struct row *rows, size_t count, describe_fn *describe) {
   for (const struct row *row = rows; row < rows + count; row++) {
     const struct target *target = target_named(row->target);
-    struct isa_config config = {target, &target->memory, target->wave_size, 256, 512, 512, SGPR_VCC, SGPR_VCC, false};
+    struct isa_config config = {target,   &target->memory, target->wave_size,   256, 512, 512,
+                                SGPR_VCC, SGPR_VCC,        .sums = target->sums};
     struct arena arena = {0};
     const struct op_table *ops = op_table_of(target);
     struct insn insn;
@@ -199,7 +200,7 @@ static void expect_blocks(const char *target, const u32 *words, size_t count, co
   struct code_object object = {.target = target, .text = (const u8 *)words, .text_size = 4 * count};
   struct kernel kernel = {.object = &object};
   struct error error;
-  struct program *program = program_create(&object, &kernel, true, NULL, &error);
+  struct program *program = program_create(&object, &kernel, UNLIMITED_REGISTERS, NULL, &error);
   cr_assert_not_null(program);
   char got[400] = "";
   FILE *out = fmemopen(got, sizeof got, "w");

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-from launches import Launch, causal_attention, normal, small_integers, softmax_of
+from launches import WMMA_ERROR, Launch, causal_attention, normal, small_integers, softmax_of
 from registers import encode, format_on, values_of
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "consan-emu"
@@ -77,17 +77,21 @@ def stored(code: Path, name: str, values: np.ndarray) -> np.ndarray:
     return encode(format_on(code.parent.name, name), values).astype(np.uint8 if name == "fp8" else np.uint16)
 
 
+def sum_error(code: Path) -> float:
+    return WMMA_ERROR if code.parent.name.startswith("gfx11") else 0
+
+
 def matmul(code: Path, m: int = 128, n: int = 192, k: int = 256, types: str = "f16 f16", tile: int = 64) -> Launch:
     a, b = small_integers(1, (m, k)), small_integers(2, (k, n))
     source, result = types.split()
     matrices = stored(code, source, a), stored(code, source, b), stored(code, result, a @ b)
-    return launch(code, (m // tile, n // tile), *matrices, f"i32={n}", f"i32={k}", out=2)
+    return launch(code, (m // tile, n // tile), *matrices, f"i32={n}", f"i32={k}", out=2, within=sum_error(code))
 
 
 def split_k(code: Path, locks: tuple[str, ...] = ()) -> Launch:
     a, b = small_integers(1, (128, 256)), small_integers(2, (256, 128))
     matrices = a.astype(np.float16), b.astype(np.float16), a @ b
-    return launch(code, (2, 2, 4), *matrices, *locks, "i32=128", "i32=256", "i32=64", out=2)
+    return launch(code, (2, 2, 4), *matrices, *locks, "i32=128", "i32=256", "i32=64", out=2, within=sum_error(code))
 
 
 def attention(code: Path, heads: int = 2, length: int = 128) -> Launch:

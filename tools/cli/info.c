@@ -64,7 +64,7 @@ static json_t *describe_kernel(struct code_object *code, const struct kernel *ke
   if (kernel->required_cluster[0]) json_object_set_new(object, "cluster", json_triple(kernel->required_cluster));
   if (!target_named(code->target)) return object;
   struct error error;
-  struct program *program = program_create(code, kernel, false, NULL, &error);
+  struct program *program = program_create(code, kernel, 0, NULL, &error);
   if (!program) {
     set_text(object, "problem", error.message);
     return object;

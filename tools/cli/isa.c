@@ -42,7 +42,8 @@ int isa_command(const struct options *options, struct error *error) {
     if (strchr(family->targets, letter_of(target))) collect_family(table, family, &names);
   if (names.count) qsort((void *)names.items, names.count, sizeof *names.items, compare_texts);
   VEC_EACH (mnemonic, &names) {
-    printf("%s %s\n", *mnemonic, op_table_find(table, *mnemonic)->flags & INSN_APPROXIMATE ? "approximate" : "exact");
+    printf("%s %s\n", *mnemonic,
+           op_table_find(table, *mnemonic)->flags & approximate_flags(target->sums) ? "approximate" : "exact");
     free((char *)*mnemonic);
   }
   VEC_FREE(&names);

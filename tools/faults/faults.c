@@ -50,7 +50,7 @@ static bool shrink_registers(struct patch *patch, const struct fault_site *site,
   enum { COUNT_BITS = 63, AGPR_GRANULE = 4 }; // in compute_pgm_rsrc1, and for the first AGPR in compute_pgm_rsrc3
   const struct kernel *kernel = site->listing->function->kernel;
   struct isa_config config;
-  if (!isa_config_of(kernel, false, &config, error)) return false;
+  if (!isa_config_of(kernel, 0, &config, error)) return false;
   u32 scale = config.lanes / config.target->wave_size, unit = config.target->vgpr_descriptor_granule / scale;
   if (config.declared_vgprs <= unit)
     return fail(error, "the kernel declares only %u VGPRs, the least that it can", unit);

@@ -116,12 +116,12 @@ bool survey_start(struct survey *survey, struct code_object *object, struct erro
   *survey = (struct survey){.object = object};
   struct kernel any = {.object = object, .descriptor.kernel_code_properties = PROPERTY_WAVE32};
   struct isa_config config;
-  if (!isa_config_of(object->kernel_count ? object->kernels : &any, true, &config, error)) return false;
+  if (!isa_config_of(object->kernel_count ? object->kernels : &any, UNLIMITED_REGISTERS, &config, error)) return false;
   survey->ops = op_table_of(config.target);
   for (const struct kernel *kernel = object->kernels; kernel < object->kernels + object->kernel_count; kernel++) {
     struct function *function = &function_at(survey, kernel->entry, &config)->function;
     if (!function->kernel) function->name = kernel->name, function->kernel = kernel;
-    if (!isa_config_of(kernel, true, &function->config, error)) return false;
+    if (!isa_config_of(kernel, UNLIMITED_REGISTERS, &function->config, error)) return false;
   }
   for (const struct symbol *symbol = object->symbols; symbol < object->symbols + object->symbol_count; symbol++)
     if (symbol->is_function) function_at(survey, symbol->address, &config);

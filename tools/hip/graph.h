@@ -83,6 +83,7 @@ hip_status find_nodes(const struct graph *graph, void *const *handles, size_t co
 
 // graph_launch.c
 struct graph *find_executable(const void *handle);
+bool can_replace(const struct graph *old, struct graph *new); // they differ only in what an update may change
 
 // user_objects.c
 hip_status count_references(const void *handle, u32 count, bool adds);

@@ -4,7 +4,7 @@
 
 enum { FREES_ON_LAUNCH = 1, KNOWN_FLAGS = 15 };
 // hipGraphExecUpdateResult
-enum update { UPDATED, UPDATE_FAILED, TOPOLOGY_CHANGED, KIND_CHANGED };
+enum update { UPDATED, UPDATE_FAILED, TOPOLOGY_CHANGED, KIND_CHANGED, PARAMETERS_CHANGED = 5 };
 
 struct executable {
   struct graph *graph;
@@ -129,7 +129,8 @@ struct instantiation {
 };
 
 static hip_status instantiate_with(void **handle, struct graph *graph, struct instantiation *given) {
-  hip_status status = given ? instantiate(handle, graph, given->flags) : hipErrorInvalidValue;
+  hip_status status = given && __builtin_popcountll(given->flags) <= 1 ? instantiate(handle, graph, given->flags)
+                                                                       : hipErrorInvalidValue;
   if (given) given->has_failed = status != hipSuccess;
   return status;
 }
@@ -153,6 +154,8 @@ static enum update compare(const struct graph *old, struct graph *new, struct gr
   VEC_EACH (node, &new->nodes) {
     const struct graph_node *partner = (*culprit = *node)->copy;
     if (partner->step.kind != (*node)->step.kind) return KIND_CHANGED;
+    if (partner->step.kind == STEP_COPY && partner->step.copy.kind != (*node)->step.copy.kind)
+      return PARAMETERS_CHANGED;
     if (partner->dependencies.count != (*node)->dependencies.count) return TOPOLOGY_CHANGED;
     VEC_EACH (earlier, &(*node)->dependencies)
       if (!list_has(&partner->dependencies, (*earlier)->copy)) return TOPOLOGY_CHANGED;
@@ -162,6 +165,10 @@ static enum update compare(const struct graph *old, struct graph *new, struct gr
   }
   *culprit = NULL;
   return UPDATED;
+}
+
+bool can_replace(const struct graph *old, struct graph *new) {
+  return !compare(old, new, &(struct graph_node *){NULL});
 }
 
 static hip_status update(struct graph *old, struct graph *new, void **culprit_handle, u32 *result) {

@@ -117,6 +117,7 @@ static hip_status add(void **handle, struct graph *graph, void *const *earlier, 
 static hip_status set(struct graph_node *node, struct made_step made) {
   if (!node || made.status) return node ? made.status : hipErrorInvalidValue;
   if (node->step.kind != made.step.kind || made.step.kind >= STEP_ALLOCATE) return hipErrorInvalidValue;
+  if (made.step.kind == STEP_CHILD && !can_replace(node->step.child, made.step.child)) return hipErrorInvalidValue;
   node_set_step(node, &made.step);
   return hipSuccess;
 }

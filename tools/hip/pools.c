@@ -190,3 +190,5 @@ HIP_CALL(hipMemPoolSetAccess, (void *pool, const struct access_description *list
          set_access(find_pool(pool), list, count))
 HIP_CALL(hipMemPoolGetAccess, (u32 * flags, void *pool, const struct location *location),
          OF_POOL(check_location(location) ?: ANSWER(flags, READ_WRITE)))
+// A graph's memory is given back as soon as no node names it, so there is none to trim.
+HIP_CALL(hipDeviceGraphMemTrim, (int device), device ? hipErrorInvalidDevice : hipSuccess)

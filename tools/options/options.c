@@ -19,6 +19,7 @@ const char *const check_names[] = {"race", "bounds", "barrier", "wait", "hazard"
 const char *const memory_model_names[] = {"coherent", "sc", "weak", NULL};
 const char *const engine_names[] = {"inline-shadow", "record-replay", "sampled", "supercollider", NULL};
 static const char *const preset_names[] = {"low", "default", "high", "higher", "max", NULL};
+static const char *const numerics_names[] = {"chip", "fast", NULL};
 const char *const register_mode_names[] = {"hardware", "unlimited", NULL};
 
 #define PARSER(name)                                                                                                   \
@@ -205,6 +206,8 @@ static const struct option_row rows[] = {
    .help = "what a load sees (default: coherent)"},
   {"--registers", "MODE", OPTIONS_CHECK | OPTIONS_SCAN, parse_either, AT(device.unlimited_registers), .choices = register_mode_names,
    .help = "whether registers past the allocation work (default: hardware)"},
+    {"--numerics", "MODE", OPTIONS_CHECK, parse_either, AT(device.fast_sums), .choices = numerics_names,
+   .help = "matrix and dot sums as the chip gives them (default), or as fused multiply-adds"},
   {"--seed", "N", OPTIONS_CHECK, parse_u64, AT(device.seed), RANGE(0, INT64_MAX), ONCE,
    .help = "the schedule (default: 0)"},
   {"--seeds", "N", OPTIONS_CHECK, parse_u32, AT(seeds), RANGE(1, UINT32_MAX), ONCE,

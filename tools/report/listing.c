@@ -23,7 +23,7 @@ static int by_address(const void *a, const void *b) {
 
 static void listing_open(struct kernel_listing *listing, const struct kernel *kernel) {
   struct error ignored;
-  listing->program = program_create(listing->object, kernel, true, NULL, &ignored);
+  listing->program = program_create(listing->object, kernel, UNLIMITED_REGISTERS, NULL, &ignored);
   if (!listing->program) return;
   VEC_EACH (block, &listing->program->blocks) {
     for (const struct insn *insn = (*block)->insns; insn <= block_last(*block); insn++) VEC_PUSH(&listing->insns, insn);

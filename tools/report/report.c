@@ -204,6 +204,7 @@ static json_t *settings_to_json(const struct consan_options *settings) {
   set_number(object, "seed", (i64)settings->seed);
   if (settings->resident) set_number(object, "resident", settings->resident);
   if (settings->same_value_races) set_flag(object, "same_value_races", true);
+  if (settings->fast_sums) set_text(object, "numerics", "fast");
   if (settings->strict) set_flag(object, "strict", true);
   add_engine_settings(object, settings);
   return object;
