@@ -198,7 +198,9 @@ def launches(watch: Stopwatch, _names: list[str]) -> Table:
 
 
 def scatter(watch: Stopwatch, _names: list[str]) -> Table:
-    table = Table("Scattered accesses, wave64", "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times")
+    table = Table(
+        "Scattered accesses, wave64", "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times"
+    )
 
     def measure(name: str, target: str) -> None:
         on, off = watch.run(name, target), watch.run(name, target, *UNCHECKED)

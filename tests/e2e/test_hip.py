@@ -57,7 +57,9 @@ class Calls(TestCase):
             return set(re.findall(r" [TW] (\S+)", listing)), listing
 
         ours, listing = exports(LIBRARY)
-        self.assertEqual([line for line in listing.splitlines() if not re.search(r" \w*hip| consan[A-Z]| __gnu_[fh]2", line)], [])
+        self.assertEqual(
+            [line for line in listing.splitlines() if not re.search(r" \w*hip| consan[A-Z]| __gnu_[fh]2", line)], []
+        )
         amds, _ = exports(subprocess.check_output(["cc", "-print-file-name=libamdhip64.so.5"], text=True).strip())
         self.assertEqual({name for name in amds - ours if "hip" in name.split("@")[0]}, set())
 

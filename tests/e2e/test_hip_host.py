@@ -103,7 +103,9 @@ class TheHost(TestCase):
     def test_a_finding_has_the_lines_of_the_launches_and_of_the_allocation(self):
         finding = play("any_order", "any").findings[0]
         lines = (SOURCES / "host.hip").read_text().splitlines()
-        stacks = [[frame for frame in site["host"] if frame["function"].startswith("any_order")] for site in finding["sites"]]
+        stacks = [
+            [frame for frame in site["host"] if frame["function"].startswith("any_order")] for site in finding["sites"]
+        ]
         texts = sorted(lines[stack[0]["line"] - 1].split()[0][:7] for stack in stacks)
         self.assertEqual(texts, ["OK(hipE", "fill<<<"])
         self.assertTrue(any(frame["function"].startswith("any_order") for frame in finding["allocated_at"]))
