@@ -70,7 +70,12 @@ ALWAYS_INLINE f64x4 half_as_f64(i32x8 values, bool upper) {
   typedef i32 i32x4 __attribute__((vector_size(16)));
   i32x4 half =
       upper ? __builtin_shufflevector(values, values, 4, 5, 6, 7) : __builtin_shufflevector(values, values, 0, 1, 2, 3);
-  INTRINSIC_OR_LANES(f64x4, __builtin_ia32_cvtdq2pd256(half), half[i]);
+
+#if HOST_HAS_V3 && !defined(__clang__)
+  return __builtin_ia32_cvtdq2pd256(half);
+#else
+  return __builtin_convertvector(half, f64x4);
+#endif
 }
 
 // Half of (units + more) * 2^unit, exactly.

@@ -123,7 +123,9 @@ def matmul_scaled(code: Path) -> Launch:
     a_factor, b_factor = (np.repeat(values_of("e8m0")[scale], 32, axis=1) for scale in (a_scale, b_scale))
     wanted = ((a * a_factor) @ (values_of("fp4")[b_codes] * b_factor.T)).astype(np.float32)
     packed = b_codes[::2] | b_codes[1::2] << 4
-    return launch(code, 1, encode("fp8", a).astype(np.uint8), a_scale, packed, b_scale, wanted, out=4)
+    return launch(
+        code, 1, encode("fp8", a).astype(np.uint8), a_scale, packed, b_scale, wanted, out=4, within=sum_error(code)
+    )
 
 
 def quantize(code: Path) -> Launch:
