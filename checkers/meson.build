@@ -4,6 +4,7 @@ core_sources += files(
   'bounds.c',
   'checker.c',
   'doubt/accesses.c',
+  'doubt/arms.c',
   'doubt/buffers.c',
   'doubt/doubt.c',
   'doubt/marks.c',

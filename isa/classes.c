@@ -28,6 +28,7 @@ static const struct {
   {CLASS_AND,             "?_and_b*", ""},
   {CLASS_OR,              "?_or_b* s_or_saveexec_*", ""},
   {CLASS_SAVES_EXEC,      "s_*_saveexec_*", ""},
+  {CLASS_OPENS_IF,        "s_and_saveexec_* s_and_b* v_cmpx_*", ""},
   {CLASS_ACCUMULATES,     "?_*mac_* v_dot*c_* v_cvt_pkaccum_*", ""},
   {CLASS_SWAPS_REGISTERS, "v_*swap*", ""},
   {CLASS_MIN_MAX,         "?_min* ?_max* v_pk_min* v_pk_max* v_med3_*", ""},

@@ -18,6 +18,7 @@
 #define CLASS_AND (1ULL << 11)
 #define CLASS_OR (1ULL << 12)
 #define CLASS_SAVES_EXEC (1ULL << 13)
+#define CLASS_OPENS_IF (1ULL << 63)    // where it writes EXEC, it begins the arms of a divergent branch
 #define CLASS_ACCUMULATES (1ULL << 14) // adds to its destination
 #define CLASS_SWAPS_REGISTERS (1ULL << 15)
 #define CLASS_DOT (1ULL << 16)

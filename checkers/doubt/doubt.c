@@ -58,6 +58,7 @@ static void destroy_group(void *state) {
   for (struct followed_wave *wave = group->waves; wave < group->waves + group->info->work->group_waves; wave++) {
     doubtful_registers_free(&wave->registers);
     free(wave->scratch.lanes);
+    free(wave->arms);
   }
   free(group->lds.certain);
   map_free(&group->origins);
@@ -86,12 +87,14 @@ static NOINLINE void enter_block(struct followed_group *group, struct followed_w
     doubtful_registers_begin(&own->registers, set_words(program), group->unwritten);
     own->registers.first_lanes = exec_mask(wave);
   }
-  enter_stretch(own, stretches_of(program, block));
+  if (own->arms) step_from_here(own);
+  else enter_stretch(own, stretches_of(program, block));
 }
 
 static void on_block(void *state, struct wave *wave, struct block *block) {
   struct followed_group *group = state;
   struct followed_wave *own = &group->waves[wave->identity.wave_in_group];
+  own->block = block;
   if (own->has_doubt) enter_block(group, own, wave, block);
 }
 

@@ -1,6 +1,7 @@
 // What the checker of doubtful values keeps for a workgroup.
 #pragma once
 
+#include "checkers/doubt/arms.h"
 #include "checkers/doubt/marks.h"
 #include "checkers/doubt/registers.h"
 #include "checkers/doubt/trials.h"
@@ -11,6 +12,10 @@ struct followed_wave {
   bool has_doubt;             // it may have some
   struct doubtful_registers registers;
   struct scratch_marks scratch;
+  const struct block *block;
+  // While it is in the arms of a branch that a suspect has decided.
+  struct arms *arms;
+  struct origin decider;
 };
 
 // Bytes that one lane is about to store, or has loaded for a copy.

@@ -30,7 +30,7 @@ u32 list_register_uses(const struct insn *insn, struct register_use uses[MOST_US
   return count;
 }
 
-static bool writes_exec(const struct insn *insn) {
+bool writes_exec(const struct insn *insn) {
   EACH_OPERAND (operand, insn)
     if (operand->written && operand->kind == OPERAND_SCALAR && operand->reg <= SGPR_EXEC + 1 &&
         operand->reg + operand->count > SGPR_EXEC)

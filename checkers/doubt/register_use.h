@@ -22,6 +22,8 @@ enum { MOST_USES = 160 };
 // The registers of both halves of an instruction, the implicit ones too. M0's choices are not among them.
 u32 list_register_uses(const struct insn *insn, struct register_use uses[MOST_USES]);
 
+bool writes_exec(const struct insn *insn);
+
 // Instructions that all run with one EXEC.
 struct stretch {
   const struct insn *first; // NULL after the last

@@ -1,6 +1,7 @@
 // Takes doubtful bits through one instruction.
 #include "checkers/doubt/following.h"
 #include "memmodel/transfer.h"
+#include "support/alloc.h"
 
 static u32 *masks_in(struct wave *masks, u32 bit) {
   return bit < FIRST_VECTOR_BIT ? &masks->sgpr[bit] : vgpr_at(masks, bit - FIRST_VECTOR_BIT);
@@ -62,11 +63,38 @@ static u32 list_all_registers(const struct wave *wave, struct register_use *uses
   return count;
 }
 
+static bool enter_arms(struct followed_wave *own, const struct trials *trials, const struct insn *insn,
+                       const struct origin *source) {
+  if (source->kind != FROM_SUSPECT || trials->strays || trials->steers || !exec_mask(&trials->results)) return false;
+  struct arms arms = arms_after(own->block, insn);
+  if (!arms.end) return false;
+  own->arms = NEW(struct arms);
+  *own->arms = arms;
+  own->decider = *source;
+  own->decider.is_computed = true;
+  return true;
+}
+
+// Either arm might have run, in any lane.
+static void leave_arms(struct followed_wave *own) {
+  u32 masks[MAX_LANES];
+  memset(masks, 0xff, sizeof masks);
+  for (u32 bit = 0; bit < 64 * own->registers.words; bit++)
+    if (set_has(own->arms->writes, bit))
+      set_doubt(&own->registers, bit, masks, lanes_of(own->wave, bit), &own->decider);
+  free(own->arms);
+  own->arms = NULL;
+}
+
 void follow_step(struct followed_group *group, const struct event *event) {
   struct followed_wave *own = &group->waves[event->wave];
   struct doubtful_registers *registers = &own->registers;
   const struct wave *wave = own->wave;
   const struct insn *insn = event->insn;
+  if (own->arms) {
+    if (insn->address == own->arms->end->address) leave_arms(own);
+    return;
+  }
   struct register_use uses[64 * MOST_SET_WORDS];
   const struct register_use *end =
       uses + (insn->flags & INSN_RELATIVE ? list_all_registers(wave, uses) : list_register_uses(insn, uses));
@@ -88,6 +116,7 @@ void follow_step(struct followed_group *group, const struct event *event) {
   for (const struct register_use *use = uses; use < end; use++)
     get_doubt(registers, use->bit, masks_in(&trials->masks, use->bit), lanes_of(wave, use->bit));
   trials_run(trials, wave, insn);
+  if (enter_arms(own, trials, insn, &source)) return;
   if (report_control(group, event, &source)) {
     // One fault gives one finding.
     for (const struct register_use *use = uses; use < end; use++) make_certain(registers, use->bit, ~0ULL);
