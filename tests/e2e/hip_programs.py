@@ -21,6 +21,8 @@ def _sanitizer_flags() -> list[str]:
 SANITIZER_FLAGS = _sanitizer_flags()
 HIP_FLAGS = [word for flag in SANITIZER_FLAGS for word in ("-Xarch_host", flag)]
 HIP_FLAGS += [f"-fsanitize-ignorelist={SOURCES / 'uninstrumented.txt'}"] * bool(SANITIZER_FLAGS)
+
+
 def compile_hip(source: str | Path, targets: Sequence[str], flags: Sequence[object] = ()) -> Path:
     command = [HIPCC, "-O2", "-gline-tables-only", f"--offload-arch={','.join(targets)}", *HIP_FLAGS, *flags]
     return compile_cached(command, source, "program.hip", "")
