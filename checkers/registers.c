@@ -77,7 +77,7 @@ static void report(struct findings *findings, const struct event *event, const s
   findings_add(findings, &(struct finding){.kind = "register-overflow",
                                            .is_warning = is_warning,
                                            .mend = operand == &event->insn->overflow
-                                                       ? 4 * operand->kind + 2 * operand->written +
+                                                       ? 4 * operand->kind + 2 * (operand->written && !is_warning) +
                                                              is_allocated(&event->insn->program->config, operand)
                                                        : 0,
                                            .moment = group_now(event->group),

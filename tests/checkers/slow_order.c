@@ -231,6 +231,7 @@ static bool may_read_garbage(const struct slow_access *read, const struct access
 static void read_from(const struct slow_access *read, u64 byte, bool is_stale, struct belief *into) {
   touch_list *list = touches_at(read, byte);
   bool is_local = true, is_first = true;
+  u32 reader_step = read->step; // of what read the write at hand: the read itself, or the atomic that passes it on
   for (size_t i = list->count; i--;) {
     struct touch *touch = &list->items[i];
     struct slow_access *write = &slow_run.accesses[touch->access];
@@ -240,7 +241,8 @@ static void read_from(const struct slow_access *read, u64 byte, bool is_stale, s
       is_first = false;
       continue;
     }
-    if (write->step != read->step && unmarked_reach(write) == SCOPE_GROUP) return;
+    if (write->step != reader_step && unmarked_reach(write) == SCOPE_GROUP) return;
+    reader_step = write->step;
     bool is_peer = write->step == read->step && write->group == read->group;
     if (!write->sent ||
         (is_first && is_peer && write->wave == read->wave && write->kind == ACCESS_STORE && !is_async(write)))
