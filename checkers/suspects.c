@@ -18,18 +18,22 @@ static u64 access_key(struct access_name access) {
 
 void suspects_add(struct suspects *suspects, struct access_name access, u64 start, u64 end, const struct insn *a,
                   const struct insn *b) {
-  suspects->count++;
+  if (++suspects->count > MOST_SUSPECTS) return;
   struct suspect_pair *pair = map_get(&suspects->pairs, pair_key(a, b));
   if (!pair) {
     pair = arena_copy(&suspects->arena, &(struct suspect_pair){pair_key(a, b), {a, b}, false}, sizeof *pair);
     map_put(&suspects->pairs, pair->key, pair);
   }
-  struct suspect *first = map_get(&suspects->by_access, access_key(access)), *known = first;
-  while (known && (known->pair != pair || start > known->end || end < known->start)) known = known->next;
-  if (known) *known = (struct suspect){pair, MIN(known->start, start), MAX(known->end, end), known->next};
-  else
-    map_put(&suspects->by_access, access_key(access),
-            arena_copy(&suspects->arena, &(struct suspect){pair, start, end, first}, sizeof *first));
+  u64 key = hash_pair(hash_pair(access_key(access), pair->key), start);
+  struct suspect *known = map_get(&suspects->by_start, key);
+  if (!known) {
+    known = arena_copy(&suspects->arena,
+                       &(struct suspect){pair, start, end, map_get(&suspects->by_access, access_key(access))},
+                       sizeof *known);
+    map_put(&suspects->by_access, access_key(access), known);
+    map_put(&suspects->by_start, key, known);
+  }
+  known->end = MAX(known->end, end);
 }
 
 const struct suspect *suspects_of(const struct suspects *suspects, struct access_name access) {
@@ -45,5 +49,6 @@ void suspects_confirm(struct suspects *suspects, u64 pair) {
 void suspects_free(struct suspects *suspects) {
   map_free(&suspects->pairs);
   map_free(&suspects->by_access);
+  map_free(&suspects->by_start);
   arena_free(&suspects->arena);
 }

@@ -30,6 +30,7 @@ struct access_name {
 
 struct suspects {
   struct map pairs, by_access;
+  struct map by_start; // and by access and pair
   struct arena arena;
   u64 count, live_pairs;
 };
