@@ -44,6 +44,20 @@ class Scan(TestCase):
         self.assertEqual(*(run("scan", *files, "--threads", count).report_bytes for count in (1, 3)))
 
 
+class BeyondMachineCode(TestCase):
+    def test_the_manuals_flags_make_an_index_past_an_lds_array_a_trap(self):
+        source = """#include "gpu.h"
+            KERNEL k(GLOBAL int *out, int past) {
+              SHARED volatile int a[64], b[64];
+              a[TID] = b[TID] = 1;
+              out[TID] = a[TID + past] + b[TID];
+            }"""
+        code = compile_kernel(source, "gfx942", ["-fsanitize=array-bounds", "-fsanitize-trap=array-bounds"])
+        launch = [code, "--grid", 1, "--block", 64, "--arg", "64xi32", "--arg"]
+        self.assert_outcome(run(*launch, "i32=0"), "clean")
+        self.assert_outcome(run(*launch, "i32=1"), "fault", "trap")
+
+
 class OneCause(TestCase):
     def test_pairs_that_one_barrier_mends_are_one_finding_that_keeps_them_all(self):
         source = """#include "gpu.h"
