@@ -1,4 +1,4 @@
-// The rules and their errors are those of AMD's runtime (hip_graph.cpp and hip_internal.hpp in ROCm/clr).
+// The rules of a capture, and the errors that HIP gives for breaking them.
 #include "tools/hip/stream_capture.h"
 
 #include <unistd.h>
