@@ -16,12 +16,23 @@ struct hip_side {
   u64 pitch, layer;
 };
 
-static hip_status locate(struct hip_side side, struct extent3 size, enum pointer_place *place) {
-  if (side.pitch < size.x) return hipErrorInvalidPitchValue;
+// From its first byte to just past its last; all ones if that overflows.
+static u64 span_of(struct hip_side side, struct extent3 size) {
   unsigned __int128 last_row = (unsigned __int128)(size.z - 1) * side.layer + size.y - 1;
   unsigned __int128 bytes = MIN(last_row, UINT64_MAX) * side.pitch + size.x;
-  *place = place_of(side.pointer, (u64)MIN(bytes, UINT64_MAX));
+  return (u64)MIN(bytes, UINT64_MAX);
+}
+
+static hip_status locate(struct hip_side side, struct extent3 size, enum pointer_place *place) {
+  if (side.pitch < size.x) return hipErrorInvalidPitchValue;
+  *place = place_of(side.pointer, span_of(side, size));
   return side.pointer ? hipSuccess : hipErrorInvalidValue;
+}
+
+static bool is_direction(u32 kind) { return kind <= KIND_DEFAULT || kind == KIND_NO_COMPUTE_UNITS; }
+
+static hip_status check_captures(const struct hip_stream *stream, enum timing timing) {
+  return timing == SYNCHRONOUS ? refuse_if_any_capture() : check_implicit_order(stream);
 }
 
 static struct consan_region plane(struct hip_side side, enum pointer_place place, u64 z) {
@@ -51,11 +62,11 @@ static hip_status copy_volume(struct hip_side to, struct hip_side from, struct e
                               const void *handle, enum timing timing) {
   struct hip_stream *stream = find_stream(handle);
   if (!stream) return hipErrorInvalidHandle;
-  if (kind > KIND_DEFAULT && kind != KIND_NO_COMPUTE_UNITS) return hipErrorInvalidMemcpyDirection;
+  if (!is_direction(kind)) return hipErrorInvalidMemcpyDirection;
   if (!size.x || !size.y || !size.z) return hipSuccess;
   enum pointer_place to_place, from_place;
   hip_status status = locate(to, size, &to_place) ?: locate(from, size, &from_place);
-  status = status ?: timing == SYNCHRONOUS ? refuse_if_any_capture() : check_implicit_order(stream);
+  status = status ?: check_captures(stream, timing);
   if (status) return status;
   if (stream->capture)
     return capture_step(
@@ -112,13 +123,13 @@ static bool fits(struct hip_side side, struct extent3 size) {
   enum pointer_place place;
   struct consan_allocation whole;
   if (locate(side, size, &place)) return false;
-  u64 bytes = ((size.z - 1) * side.layer + size.y - 1) * side.pitch + size.x, address = (uintptr_t)side.pointer;
+  u64 bytes = span_of(side, size), address = (uintptr_t)side.pointer;
   return !consan_find_allocation(runtime.device, address, &whole) || bytes <= whole.address + whole.bytes - address;
 }
 
 hip_status check_copy(const struct volume_copy *copy) {
   if (!copy || !copy->from.memory.pointer || !copy->to.memory.pointer) return hipErrorInvalidValue;
-  if (copy->kind > KIND_DEFAULT && copy->kind != KIND_NO_COMPUTE_UNITS) return hipErrorInvalidMemcpyDirection;
+  if (!is_direction(copy->kind)) return hipErrorInvalidMemcpyDirection;
   if (!copy->size.x || !copy->size.y || !copy->size.z) return hipErrorInvalidValue;
   if (MIN(copy->from.memory.pitch, copy->to.memory.pitch) < copy->size.x) return hipErrorInvalidPitchValue;
   return fits(volume_side(copy->to), copy->size) && fits(volume_side(copy->from), copy->size) ? hipSuccess
@@ -155,7 +166,7 @@ static hip_status fill_volume(struct hip_side to, struct extent3 size, u32 value
   if (!size.x || !size.y || !size.z) return hipSuccess;
   enum pointer_place place;
   if (locate(to, size, &place) || place == PLACE_PAGEABLE) return hipErrorInvalidValue;
-  hip_status status = timing == SYNCHRONOUS ? refuse_if_any_capture() : check_implicit_order(stream);
+  hip_status status = check_captures(stream, timing);
   for (u64 z = 0; z < size.z && stream->capture && !status; z++)
     status =
         capture_step(stream, (struct graph_step){STEP_FILL, .fill = {(void *)plane(to, place, z).address, value_bytes,
