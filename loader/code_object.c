@@ -178,8 +178,10 @@ static void find_producer(struct reading *reading) {
     object->clang_version = (u32)strtoul(
         arena_text(&object->arena, (const char *)digits, MIN(4, (size_t)(comment + size - digits))), NULL, 10);
   }
+  // Most files lack the word, and are spared the opening of their DWARF.
   const u8 *names = section_named(&reading->file, ".debug_str", &size);
-  bool is_triton = size >= sizeof "triton" && !memcmp(names, "triton", sizeof "triton");
+  bool is_triton = memmem(names, size, "triton", sizeof "triton") && has_dwarf_producer(object, "triton");
+
   object->language = is_triton ? LANGUAGE_TRITON : clang ? LANGUAGE_C : LANGUAGE_ASSEMBLY;
 }
 

@@ -110,6 +110,14 @@ static u32 find_calls(struct debug_info *info, const Dwarf_Die *function, u64 ad
 
 static const char *or_empty(const char *text) { return text ? text : ""; }
 
+bool has_dwarf_producer(struct code_object *object, const char *name) {
+  if (!object->debug_info) object->debug_info = debug_info_open(object);
+  Dwarf_Attribute attribute;
+  VEC_EACH (unit, &object->debug_info->units)
+    if (!strcmp(or_empty(dwarf_formstring(dwarf_attr(&unit->die, DW_AT_producer, &attribute))), name)) return true;
+  return false;
+}
+
 static u32 number_of(Dwarf_Die *die, unsigned name) {
   Dwarf_Attribute attribute;
   Dwarf_Word value;

@@ -22,4 +22,5 @@ const u8 *image_bytes(const struct code_object *object, u64 address, u64 size);
 bool read_metadata(struct reading *reading);
 
 // debug_info.c
+bool has_dwarf_producer(struct code_object *object, const char *name);
 void debug_info_close(struct debug_info *info);

@@ -159,3 +159,16 @@ Test(demangle, gives_the_signature_or_else_the_symbol) {
   cr_assert_str_eq(demangle(&arena, doubling), doubling);
   arena_free(&arena);
 }
+
+Test(code_object, is_tritons_by_its_producer_wherever_the_linker_puts_that_string) {
+  for (u32 i = 0; i < 8; i++) {
+    char *command = format_text(CLANG "-O2 -g -fdebug-compilation-dir=/folder%u -mcpu=gfx942 -S -xc in -o a.s; "
+                                      "sed -i 's/\\(asciz.\\)\".*clang version[^\"]*/\\1\"%s/' a.s; " CLANG
+                                      "-mcpu=gfx942 a.s -o out",
+                                i, i ? "triton" : "other");
+    struct code_object *object = open_sample(KERNEL "triton(int *out) { *out = 1; }", command);
+    cr_assert_eq(object->language, i ? LANGUAGE_TRITON : LANGUAGE_C);
+    code_object_close(object);
+    free(command);
+  }
+}
