@@ -35,9 +35,9 @@ static u64 identity_of(const struct finding *finding) {
   if (finding->cause) identity = fnv1a_more(identity, finding->cause, strlen(finding->cause));
   if (finding->site_count)
     identity += pair_key(finding->sites[0].insn, finding->site_count > 1 ? finding->sites[1].insn : NULL);
-  // Copies have no instruction to tell them apart.
-  if (finding->site_count == 1 && !finding->sites->insn && finding->is_warning && finding->buffer)
-    identity = fnv1a_more(identity, finding->buffer->name, strlen(finding->buffer->name));
+  if (finding->subject) identity = fnv1a_more(identity, finding->subject, strlen(finding->subject));
+  if (finding->site_count == 1 && !finding->sites->insn)
+    identity += fnv1a(finding->sites->role, strlen(finding->sites->role));
   return identity + finding->is_warning;
 }
 

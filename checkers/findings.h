@@ -20,7 +20,9 @@ struct site {
 
 struct finding {
   const char *kind, *cause; // string constants that have a row in finding_kinds.c; `cause` may be NULL
+  const char *subject;      // tells apart findings whose sites have no instruction; or NULL
   bool is_warning;
+
   bool may_be_harmless; // see suspects.h
   u64 mend; // findings of one kind, cause and kernel that share this, unless it is 0, are mended by one change
   struct moment moment;

@@ -18,6 +18,11 @@ const struct work *work_of(const struct work_list *list, u64 group) {
   return NULL;
 }
 
+void work_remember(const struct work_list *list, u64 group) {
+  struct work *work = (struct work *)work_of(list, group);
+  if (work) work->is_remembered = true;
+}
+
 void work_group_id(const struct work *work, u64 group, u32 id[3]) {
   if (work->groups == work->grid[0]) {
     id[0] = (u32)(group - work->first_group);

@@ -33,6 +33,7 @@ struct work {
     u64 end;
   }) views;
   bool finished;
+  bool is_remembered; // while finished works are swept: some checker still has an access of it
 };
 
 // The works that later ones could still race with, in the order of their serial numbers.
@@ -41,8 +42,10 @@ struct work_list {
   bool many_streams; // they are not all in one
 };
 
-// NULL for a work that is ordered before all that is yet to run.
+// NULL for a work that is ordered before all that is yet to run, or of which no access is remembered.
 const struct work *work_of(const struct work_list *list, u64 group);
+
+void work_remember(const struct work_list *list, u64 group);
 
 static inline bool work_has(const struct work *work, u64 group) { return group - work->first_group < work->groups; }
 static inline bool work_precedes(const struct work *first, const struct work *second) {

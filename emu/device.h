@@ -41,7 +41,10 @@ struct job {
   bool started;
   struct job *next; // in its stream
   struct dispatch *dispatch;
-  struct copy copy;
+  union {
+    struct copy copy;
+    u64 address; // of the allocation that begins or ends
+  };
 };
 
 struct stream {
@@ -85,6 +88,8 @@ struct consan_device {
   VEC(struct stream) streams;
   stream_clock host_clock; // what the host has waited for
   struct work_list works;
+  size_t works_before_sweep;
+
   u64 next_work, next_group;
   u64 origin;
 

@@ -51,6 +51,7 @@ void engines_start(struct consan_device *device) {
                                                   .engine = &engine->settings,
                                                   .coverage = &engine->coverage});
     if (index == CONSAN_RECORD_REPLAY) engines->recorder = self;
+    if (checkers[index] == &race_checker && engines->set == 1U << index) engines->sole_detector = self;
   }
   if (engines->recorder) device->options.threads = 1;
 }

@@ -12,6 +12,8 @@ struct engines {
     struct coverage coverage;
   } each[CONSAN_ENGINE_COUNT];
   void *recorder;
+  void *sole_detector; // the exact one, if no other engine runs
+
   struct replayer *replayer; // of a trace that consan_replay was given
 };
 

@@ -14,11 +14,13 @@ struct lifetime {
 
 static void report(struct consan_device *device, const struct allocation *allocation, u64 group, bool is_early) {
   if (!(device->options.checks & CONSAN_CHECK_BOUNDS)) return;
+  const struct work *work = work_of(&device->works, group) ?: &(struct work){.name = ""};
   struct site site = {.role = is_early ? "early use" : "use", .group = group, .wave = -1, .lane = -1};
   findings_add(
       &device->findings,
       &(struct finding){
           .kind = "use-after-free",
+          .subject = work->name,
           .moment = {device->progress.rounds, group, 0, 0},
           .sites = &site,
           .site_count = 1,
@@ -45,7 +47,7 @@ void lifetime_note_use(struct consan_device *device, const struct allocation *al
 }
 
 void lifetime_run(struct consan_device *device, const struct job *job) {
-  const struct allocation *allocation = memory_find(&device->memory, job->copy.to.address, 0);
+  const struct allocation *allocation = memory_find(&device->memory, job->address, 0);
   if (!allocation) return;
   struct lifetime *life = allocation->lifetime;
   for (u32 stream = 0; job->kind == JOB_FREE && stream < life->uses.count; stream++)
@@ -57,6 +59,12 @@ void lifetime_run(struct consan_device *device, const struct job *job) {
   life->has_ended = !life->is_live;
   life->stream = job->work.stream;
   life->position = job->work.position;
+}
+
+void lifetimes_remember_works(const struct consan_device *device) {
+  VEC_EACH (allocation, &device->memory.table)
+    if ((*allocation)->lifetime)
+      VEC_EACH (use, &(*allocation)->lifetime->uses) work_remember(&device->works, use->group);
 }
 
 void lifetime_destroy(struct allocation *allocation) {
@@ -71,7 +79,7 @@ bool consan_queue_lifetime(struct consan_device *device, uint32_t stream, uint64
   struct job *job = stream_append(device, stream, begins ? JOB_ALLOCATE : JOB_FREE, 1);
   if (!job) return false;
   job->work.name = begins ? "allocation" : "free";
-  job->copy.to.address = address;
+  job->address = address;
   if (allocation->lifetime) return true;
   allocation->lifetime = NEW(struct lifetime);
   *allocation->lifetime = (struct lifetime){PTHREAD_MUTEX_INITIALIZER, .last_group = UINT64_MAX, .is_live = !begins};

@@ -6,4 +6,5 @@
 // From any thread.
 void lifetime_note_use(struct consan_device *device, const struct allocation *allocation, const struct work *work);
 void lifetime_run(struct consan_device *device, const struct job *job);
+void lifetimes_remember_works(const struct consan_device *device); // those that a free could yet report
 void lifetime_destroy(struct allocation *allocation);

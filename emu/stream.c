@@ -1,6 +1,7 @@
 // Streams and marks: the order in which launches and copies may run.
 #include "emu/device.h"
 
+#include "checkers/race/race.h"
 #include "emu/dispatch.h"
 #include "emu/lifetime.h"
 
@@ -25,9 +26,40 @@ static bool is_reached(const struct consan_device *device, const stream_clock *c
   return true;
 }
 
+static void job_destroy(struct job *job) {
+  if (job->dispatch) dispatch_destroy(job->dispatch);
+  VEC_FREE(&job->work.after);
+  VEC_FREE(&job->work.views);
+  free(job->work.arguments);
+  free(job);
+}
+
+// A program that never waits settles no work. But most of its works leave no access that later ones have not replaced.
+// The last of each stream stays, since it shows that the stream has work which is not settled.
+static void forget_replaced_works(struct consan_device *device) {
+  enum { LEAST_WORKS = 4096, BYTES_PER_WORK = 1024 };
+  const struct engines *engines = &device->engines;
+  struct work_list *list = &device->works;
+  if (list->works.count < LEAST_WORKS + device->works_before_sweep || (engines->set && !engines->sole_detector)) return;
+  u64 bytes = engines->set ? race_remember_works(engines->sole_detector) : 0;
+  lifetimes_remember_works(device);
+  size_t kept = 0;
+  VEC_EACH (entry, &list->works) {
+    struct work *work = *entry;
+    bool stays = work->is_remembered || !work->finished || work->position == device->streams.items[work->stream].queued;
+    work->is_remembered = false;
+    if (stays) list->works.items[kept++] = work;
+    else job_destroy(CONTAINER_OF(work, struct job, work));
+  }
+  list->works.count = kept;
+  device->works_before_sweep = 2 * kept + bytes / BYTES_PER_WORK;
+}
+
 struct job *stream_append(struct consan_device *device, u32 stream, enum job_kind kind, u64 groups) {
   struct stream *queue = stream_at(device, stream);
   if (!queue) return NULL;
+  forget_replaced_works(device);
+
   struct job *job = NEW(struct job);
   job->kind = kind;
   job->work = (struct work){.number = device->next_work,
@@ -52,14 +84,6 @@ struct job *stream_append(struct consan_device *device, u32 stream, enum job_kin
   VEC_PUSH(&device->works.works, &job->work);
   device->works.many_streams |= device->works.works.items[0]->stream != stream;
   return job;
-}
-
-static void job_destroy(struct job *job) {
-  if (job->dispatch) dispatch_destroy(job->dispatch);
-  VEC_FREE(&job->work.after);
-  VEC_FREE(&job->work.views);
-  free(job->work.arguments);
-  free(job);
 }
 
 // Jobs that are yet to be queued follow the host's clock.

@@ -158,6 +158,7 @@ static void warn_of_unwritten(const struct check_context *context, const struct 
       &(struct finding){
           .kind = "uninitialized",
           .is_warning = true,
+          .subject = piece->allocation->name,
           .moment = {round, work->first_group, 0, piece->address},
           .count = count,
           .sites = &site,

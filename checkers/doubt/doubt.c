@@ -87,6 +87,7 @@ static NOINLINE void enter_block(struct followed_group *group, struct followed_w
     doubtful_registers_begin(&own->registers, set_words(program), group->unwritten);
     own->registers.first_lanes = exec_mask(wave);
   }
+  if (own->arms && own->arms->join == block) leave_arms(own);
   if (own->arms) step_from_here(own);
   else enter_stretch(own, stretches_of(program, block));
 }

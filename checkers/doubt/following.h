@@ -52,5 +52,6 @@ static inline void step_from_here(struct followed_wave *wave) {
 
 // Before an instruction runs: passes on the doubt in its registers.
 void follow_step(struct followed_group *group, const struct event *event);
+void leave_arms(struct followed_wave *own);
 // Before an access: passes doubt between memory and registers.
 void follow_access(struct followed_group *group, struct access_event *event);

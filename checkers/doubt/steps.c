@@ -65,9 +65,11 @@ static u32 list_all_registers(const struct wave *wave, struct register_use *uses
 
 static bool enter_arms(struct followed_wave *own, const struct trials *trials, const struct insn *insn,
                        const struct origin *source) {
-  if (source->kind != FROM_SUSPECT || trials->strays || trials->steers || !exec_mask(&trials->results)) return false;
-  struct arms arms = arms_after(own->block, insn);
-  if (!arms.end) return false;
+  struct arms arms;
+  if (source->kind != FROM_SUSPECT || trials->strays || !(trials->steers || exec_mask(&trials->results)) ||
+      !find_arms(&arms, own->block, insn))
+    return false;
+
   own->arms = NEW(struct arms);
   *own->arms = arms;
   own->decider = *source;
@@ -76,7 +78,7 @@ static bool enter_arms(struct followed_wave *own, const struct trials *trials, c
 }
 
 // Either arm might have run, in any lane.
-static void leave_arms(struct followed_wave *own) {
+void leave_arms(struct followed_wave *own) {
   u32 masks[MAX_LANES];
   memset(masks, 0xff, sizeof masks);
   for (u32 bit = 0; bit < 64 * own->registers.words; bit++)
@@ -92,7 +94,7 @@ void follow_step(struct followed_group *group, const struct event *event) {
   const struct wave *wave = own->wave;
   const struct insn *insn = event->insn;
   if (own->arms) {
-    if (insn->address == own->arms->end->address) leave_arms(own);
+    if (own->arms->end && insn->address == own->arms->end->address) leave_arms(own);
     return;
   }
   struct register_use uses[64 * MOST_SET_WORDS];

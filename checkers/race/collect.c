@@ -1,12 +1,15 @@
 // A copying collector. An object that has been copied has the new address in its first word, with TAG_MOVED.
 #include "checkers/race/collect.h"
 
+#include "checkers/race/race.h"
+
 enum { LEAST_BYTES = 2 << 20 };
 
 struct collector {
   struct heap_cursor cursor;
-  VEC(struct clock *) unscanned; // copies whose parts are still the old ones
-  u64 first_live_group;          // entries of earlier workgroups are ordered before all future work
+  VEC(struct clock *) unscanned;   // copies whose parts are still the old ones
+  u64 first_live_group;            // entries of earlier workgroups are ordered before all future work
+  const struct work_list *to_mark; // or NULL
 };
 
 // Points `*object` at its copy. Returns the copy if it is new, so that what it points to must be moved too.
@@ -101,6 +104,7 @@ static void move_list(struct collector *collector, cell *at) {
     if (copy && copy->record.traits & TRAIT_WRITES) copy->sent[0] = NULL;
     if (is_first) move_sent(collector, (struct history_entry *)entry, old);
     if (!copy) return;
+    if (collector->to_mark) work_remember(collector->to_mark, copy->record.group);
     at = &copy->next;
   }
 }
@@ -181,11 +185,12 @@ static void move_global(struct collector *collector, struct global_checker *glob
   for (u32 shard = 0; shard < SHARDS; shard++) reset_writer(&global->writers[shard]);
 }
 
-void collect(struct race *race) {
+static void collect(struct race *race, bool marks_works) {
   struct heap *heap = &race->heap;
   const struct work_list *works = race->global.order.list;
   struct collector collector = {{.heap = heap},
-                                .first_live_group = works->works.count ? works->works.items[0]->first_group : 0};
+                                .first_live_group = works->works.count ? works->works.items[0]->first_group : 0,
+                                .to_mark = marks_works ? works : NULL};
   __auto_type old = heap->used;
   size_t collected = old.count;
   heap->used = (__typeof__(old)){0};
@@ -200,10 +205,29 @@ void collect(struct race *race) {
   race->patience = race->live_chunks * (1 + 4 * race->live_chunks / MAX(collected, 1));
 }
 
+static u64 touched_bytes(const struct race *race) {
+  u64 bytes = 0;
+  for (u32 shard = 0; shard < SHARDS; shard++) bytes += race->global.writers[shard].touched_bytes;
+  return bytes;
+}
+
 void collect_if_due(struct race *race) {
   size_t new_chunks = race->heap.used.count - race->live_chunks;
   if (new_chunks < MAX(LEAST_BYTES / HEAP_CHUNK + 2 * race->groups.count, race->patience)) return;
-  u64 touched_bytes = 0;
-  for (u32 shard = 0; shard < SHARDS; shard++) touched_bytes += race->global.writers[shard].touched_bytes;
-  if (new_chunks * HEAP_CHUNK >= touched_bytes * 3 / 4) collect(race);
+  if (new_chunks * HEAP_CHUNK >= touched_bytes(race) * 3 / 4) collect(race, false);
+}
+
+u64 race_remember_works(void *self) {
+  struct race *race = self;
+  const struct stream_order *order = &race->global.order;
+  collect(race, true);
+  MAP_EACH (entry, &race->global.buffers) {
+    const struct read_log *log = ((struct buffer_shadow *)entry->value)->log;
+    if (log) work_remember(order->list, log->work);
+  }
+  VEC_EACH (stream, &order->streams)
+    VEC_EACH (exported, &stream->exports) work_remember(order->list, exported->first_group);
+  VEC_EACH (lossy, &order->lossy)
+    if (lossy->was_read) work_remember(order->list, lossy->first_group);
+  return touched_bytes(race);
 }

@@ -26,5 +26,4 @@ struct race {
   VEC(struct race_group *) groups;
 };
 
-void collect(struct race *race);
 void collect_if_due(struct race *race);

@@ -4,3 +4,7 @@
 #include "checkers/checker.h"
 
 extern const struct checker race_checker;
+
+// Between rounds: calls work_remember for each work that a later access could still be judged against. Returns how many
+// bytes of memory that took a look at.
+u64 race_remember_works(void *self);

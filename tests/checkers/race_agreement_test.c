@@ -1,7 +1,7 @@
 // Runs generated programs through the public API, as users do, while the slow checker looks on. Every finding must be a
 // race to the slow checker, with the same waves, lanes, byte and cause; and the first race on each byte must be
 // reported.
-#include "checkers/race/collect.h"
+#include "checkers/race/race.h"
 #include "emu/device.h"
 #include "tests/checkers/slow_race.h"
 #include "tests/loader/samples.h"
@@ -20,7 +20,8 @@ static struct consan_device *device;
 // Real runs collect only after megabytes.
 static void collect_often(UNUSED void *self) {
   journal_end(&device->memory); // so that races stand whether or not their values matter
-  if (hash_pair(device->options.seed, device->progress.rounds) % 4 == 0) collect(device->watch.watchers[0].self);
+  if (hash_pair(device->options.seed, device->progress.rounds) % 4 == 0)
+    race_remember_works(device->watch.watchers[0].self);
 }
 
 static void queue_step(struct consan_module *module, const struct sync_program *program, u64 seed, u32 number) {

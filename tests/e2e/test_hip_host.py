@@ -41,6 +41,14 @@ def has_ended(pid):
     return False
 
 
+class LongStreams(TestCase):
+    def test_a_launch_is_remembered_for_as_long_as_its_accesses_are(self):
+        self.assert_outcome(play("far_back"), "clean")
+        result = play("far_back", "other")
+        self.assert_outcome(result, "diagnosed", "race/no-sync")
+        self.assertEqual([site["kernel"][:3] for site in result.findings[0]["sites"]], ["fil", "add"])
+
+
 class NothingEscapes(TestCase):
     def test_a_child_gets_our_library_under_an_rpath_and_another_search_path(self):
         result = in_shell(f"LD_LIBRARY_PATH={AMDS.parent} {{}} launches 3; true")

@@ -13,6 +13,19 @@ SCENARIO(launches) {
   printf("%d\n", to_host(counter, 1)[0]);
 }
 
+// The write lies far back among launches that the host never waits for.
+SCENARIO(far_back) {
+  int *data = zeros(), *counter = zeros(), *sum = zeros();
+  hipStream_t first, second;
+  OK(hipDeviceSynchronize());
+  OK(hipStreamCreate(&first));
+  OK(hipStreamCreate(&second));
+  fill<<<1, N, 0, first>>>(data, 1);
+  for (int i = 0; i < 20000; i++) count_up<<<1, 1, 0, first>>>(counter);
+  add<<<1, N, 0, wants("other") ? second : first>>>(sum, data);
+  OK(hipDeviceSynchronize());
+}
+
 SCENARIO(bad_free) {
   int *data = zeros();
   CHECK(hipFree(data + 1) == hipErrorInvalidValue);
