@@ -28,6 +28,7 @@ static const struct {
                             "make the tensor with zeros and not empty, or mask the part that has not been written",
                             "fill the buffer first, or read only the part that has been written"},
     [ADVISE_DEVICE_SCOPE] = {"; in HIP, use __HIP_MEMORY_SCOPE_AGENT", "; in Triton, pass scope=\"gpu\"", ""},
+    [ADVISE_SYSTEM_SCOPE] = {"; in HIP, use __HIP_MEMORY_SCOPE_SYSTEM", "; in Triton, pass scope=\"sys\"", ""},
     [ADVISE_ATOMIC_POLL] = {"; in HIP, use __hip_atomic_load with __HIP_MEMORY_SCOPE_AGENT",
                             "; in Triton, poll with tl.atomic_add(pointer, 0)", ""},
 };
@@ -42,14 +43,17 @@ const char *advice(const struct program *program, enum advice advice) {
 
 const char *fence_advice(const struct program *program, struct arena *arena, bool releases, enum scope scope) {
   static const char *const names[] = {
-      [SCOPE_GROUP] = "workgroup", [SCOPE_CLUSTER] = "cluster", [SCOPE_DEVICE] = "agent"};
+      [SCOPE_GROUP] = "workgroup", [SCOPE_CLUSTER] = "cluster", [SCOPE_DEVICE] = "agent", [SCOPE_SYSTEM] = ""};
   if (program->object->language == LANGUAGE_ASSEMBLY) return "";
   if (program->object->language == LANGUAGE_TRITON)
     return scope == SCOPE_GROUP
                ? "; in Triton, tl.debug_barrier()"
-               : arena_format(arena, "; in Triton, give the flag's atomic sem=\"%s\", with tl.debug_barrier() %s it",
-                              releases ? "release" : "acquire", releases ? "before" : "after");
+               : arena_format(arena, "; in Triton, give the flag's atomic sem=\"%s\"%s, with tl.debug_barrier() %s it",
+                              releases ? "release" : "acquire", scope == SCOPE_SYSTEM ? " and scope=\"sys\"" : "",
+                              releases ? "before" : "after");
   return arena_format(arena, "; in HIP, __builtin_amdgcn_fence(__ATOMIC_%s, \"%s\") or %s",
                       releases ? "RELEASE" : "ACQUIRE", names[scope],
-                      scope == SCOPE_GROUP ? "__syncthreads()" : "__threadfence()");
+                      scope == SCOPE_GROUP    ? "__syncthreads()"
+                      : scope == SCOPE_SYSTEM ? "__threadfence_system()"
+                                              : "__threadfence()");
 }

@@ -13,6 +13,7 @@ enum advice {
   ADVISE_FILL_BUFFER,
   // These follow the mend in assembly, and are "" for a kernel that was written in that.
   ADVISE_DEVICE_SCOPE,
+  ADVISE_SYSTEM_SCOPE,
   ADVISE_ATOMIC_POLL,
 };
 

@@ -1,6 +1,8 @@
 // Findings for accesses outside any allocation, inside a freed one, or past LDS or scratch.
 #include "checkers/bounds.h"
 
+#include "memmodel/rights.h"
+
 #include <inttypes.h>
 
 static void describe_global(struct finding *finding, struct arena *arena, const struct stray_event *event,
@@ -21,6 +23,13 @@ static void describe_global(struct finding *finding, struct arena *arena, const 
                                    "was lost, or the low half was sign-extended. A GPU would stop with a memory fault.",
                                    event->meant_offset, event->meant->name);
     finding->fix = "compute the address in 64 bits: widen the index before multiplying, and carry into the high half";
+  } else if (event->is_lost_atomic) {
+    finding->message = "this atomic can be lost on the host's memory";
+    finding->detail =
+        "The buffer is fine-grained, and PCIe carries only integer additions, exchanges and compare-and-swaps. "
+        "Where a GPU is attached by that, this target drops the operation or does not carry it out atomically.";
+    finding->fix = "keep the value in device memory, make the buffer coarse-grained, or use a compare-and-swap loop, "
+                   "as -mno-unsafe-fp-atomics does for floats";
   } else if (event->is_outside_views) {
     finding->message = arena_format(arena, "this %s is outside the view that the launch was given", role);
     finding->detail = "It is within the view's storage, so it touches other elements and does not fault.";
@@ -31,6 +40,14 @@ static void describe_global(struct finding *finding, struct arena *arena, const 
   } else if (!near->host) {
     finding->message = arena_format(arena, "this %s is of memory that has been freed", role);
     finding->fix = "wait for the kernel before freeing its buffers, and do not pass them again afterwards";
+  } else if (!(rights_readers(near, address + event->access->bytes - 1) >> event->event.group->work->gpu & 1)) {
+    bool is_of_peer = rights_readers(near, address + event->access->bytes - 1);
+    finding->message = arena_format(arena, "this %s is of memory that %s", role,
+                                    is_of_peer ? "only other devices may access" : "is not mapped for any device");
+    finding->detail = "A GPU would stop with a memory fault.";
+    finding->fix = is_of_peer ? "call hipDeviceEnablePeerAccess on this device first; for a pool hipMemPoolSetAccess, "
+                                "and for a mapping hipMemSetAccess"
+                              : "map the range with hipMemMap, and open it with hipMemSetAccess";
   } else if (allocation_holds(near, address, event->access->bytes)) {
     finding->message = arena_format(arena, "this %s is to read-only memory", role);
     finding->detail = "A GPU would stop with a memory fault.";
@@ -87,19 +104,21 @@ static bool is_dropped_on_purpose(const struct stray_event *event) {
 
 void report_stray(struct findings *findings, const struct stray_event *event) {
   struct site site = event_site(&event->event, access_role(event->access->kind), __builtin_ctzll(event->lanes));
-  findings_add(findings, &(struct finding){
-                             .kind = event->is_misaligned                ? "misaligned"
-                                     : event->near && !event->near->host ? "use-after-free"
-                                                                         : "out-of-bounds",
-                             .is_warning = event->is_outside_views || is_dropped_on_purpose(event),
-                             .moment = group_now(event->event.group),
-                             .count = (u64)__builtin_popcountll(event->lanes),
-                             .sites = &site,
-                             .site_count = 1,
-                             .space = space_name(event->access->space),
-                             .describe = describe,
-                             .context = event,
-                         });
+  findings_add(findings,
+               &(struct finding){
+                   .kind = event->is_misaligned                ? "misaligned"
+                           : event->is_lost_atomic             ? "lost-atomic"
+                           : event->near && !event->near->host ? "use-after-free"
+                                                               : "out-of-bounds",
+                   .is_warning = event->is_outside_views || event->is_lost_atomic || is_dropped_on_purpose(event),
+                   .moment = group_now(event->event.group),
+                   .count = (u64)__builtin_popcountll(event->lanes),
+                   .sites = &site,
+                   .site_count = 1,
+                   .space = space_name(event->access->space),
+                   .describe = describe,
+                   .context = event,
+               });
 }
 
 static void on_stray(void *state, const struct stray_event *event) {

@@ -90,6 +90,7 @@ struct stray_event {
   bool is_misaligned;     // or else out of bounds: a scalar access whose address has lost its low bits
   bool is_outside_views;  // but within its buffer; see consan_launch
   bool is_outside_blocks; // within a slab of a kernel's malloc
+  bool is_lost_atomic;    // within bounds, but the link to the host cannot carry it out
   bool still_happens;     // past the declared LDS, but within the granule that the hardware allocates
 };
 

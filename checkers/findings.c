@@ -65,6 +65,8 @@ static struct placed_site *place_sites(const struct findings *findings, struct a
     placed[i].work_name = work->name;
     placed[i].work_number = work->number;
     placed[i].stream = work->stream;
+    placed[i].gpu = work->gpu;
+
     placed[i].origin = work->origin;
     if (buffer) placed[i].argument = work_argument_into(work, buffer->address, buffer->bytes);
     work_group_id(work, sites[i].group, placed[i].group_id);

@@ -45,7 +45,7 @@ struct placed_site {
   const char *work_name;
   u64 work_number;
   u32 group_id[3];
-  u32 stream;
+  u32 stream, gpu;
   u64 origin;
   i32 argument; // of its launch that points into the buffer, or -1
 };

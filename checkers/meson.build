@@ -52,6 +52,7 @@ core_sources += files(
   'race/race.c',
   'race/rule.c',
   'race/shadow.c',
-  'race/sync.c',
+    'race/sync.c',
+  'race/system_scope.c',
   'race/stream_order.c',
 )

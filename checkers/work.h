@@ -20,7 +20,9 @@ struct work {
   u32 lds_bytes, scratch_bytes; // as declared: per workgroup, and per lane
   // Each workgroup has a serial number that is unique over the device's life; those of a cluster are consecutive.
   u64 first_group, groups;
-  u32 stream;
+  u32 stream, gpu;
+  bool has_peers; // the machine has other GPUs
+
   u64 origin;    // see consan_set_origin
   u8 *arguments; // the explicit ones; NULL in a replay
 
@@ -48,6 +50,10 @@ const struct work *work_of(const struct work_list *list, u64 group);
 void work_remember(const struct work_list *list, u64 group);
 
 static inline bool work_has(const struct work *work, u64 group) { return group - work->first_group < work->groups; }
+// A copy is coherent with every GPU.
+static inline bool are_on_different_gpus(const struct work *a, const struct work *b) {
+  return a->gpu != b->gpu && a->program && b->program;
+}
 static inline bool work_precedes(const struct work *first, const struct work *second) {
   return stream_clock_at(&second->after, first->stream) >= first->position;
 }

@@ -4,6 +4,7 @@
 #include "emu/dispatch.h"
 #include "emu/lifetime.h"
 #include "emu/sleep.h"
+#include "memmodel/rights.h"
 
 #include <inttypes.h>
 
@@ -12,7 +13,7 @@ const char *consan_version(void) { return CONSAN_VERSION; }
 struct consan_device *consan_device_create(const struct consan_options *options) {
   static const struct memory_model *const models[] = {
       [CONSAN_MODEL_COHERENT] = &coherent_model, [CONSAN_MODEL_SC] = &sc_model, [CONSAN_MODEL_WEAK] = &weak_model};
-  if (options->memory_model >= COUNT_OF(models)) return NULL;
+  if (options->memory_model >= COUNT_OF(models) || options->gpus > CONSAN_MOST_GPUS) return NULL;
   struct consan_device *device = allocate_aligned(sizeof *device);
   device->options = *options;
   device->budget_end = options->max_instructions;
@@ -74,6 +75,7 @@ void device_adopt(struct consan_device *device, struct allocation *allocation, u
   allocation->unchecked = flags & CONSAN_MEMORY_UNCHECKED;
   allocation->uninitialized = flags & CONSAN_MEMORY_UNINITIALIZED;
   allocation->is_slab = flags & CONSAN_MEMORY_SLAB;
+  allocation->is_fine_grained = flags & CONSAN_MEMORY_FINE_GRAINED;
   if (allocation->uninitialized) unfilled_create(allocation);
   WATCH_DEVICE(&device->watch, on_allocate, allocation);
 }
@@ -108,6 +110,14 @@ bool consan_free(struct consan_device *device, uint64_t address) {
   wake_all(device); // a sleeper may be watching these bytes
   device_disown(device, allocation);
   memory_free(&device->memory, allocation);
+  return true;
+}
+
+bool consan_set_access(struct consan_device *device, uint64_t address, uint64_t bytes, uint64_t readers,
+                       uint64_t writers) {
+  struct allocation *allocation = memory_find(&device->memory, address, bytes);
+  if (!allocation) return fail(&device->error, "no allocation holds %" PRIu64 " bytes at 0x%" PRIx64, bytes, address);
+  if (bytes) rights_set(allocation, address, bytes, readers, writers);
   return true;
 }
 

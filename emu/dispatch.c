@@ -117,6 +117,7 @@ static struct launch_total *total_for(struct consan_device *device, const struct
 static void describe_work(struct work *work, const struct consan_launch *launch) {
   const struct consan_kernel_info *info = &launch->kernel->info;
   work->name = info->name;
+  work->gpu = launch->gpu;
   work->program = launch->kernel->program;
   memcpy(work->grid, launch->grid, sizeof work->grid);
   memcpy(work->cluster, launch->cluster, sizeof work->cluster);
@@ -131,6 +132,7 @@ bool consan_queue_launch(struct consan_device *device, uint32_t stream, const st
   struct consan_kernel *kernel = given->kernel;
   if (!kernel || kernel->module->device != device)
     return fail(&device->error, "the launch has no kernel of this device");
+  if (given->gpu >= MAX(device->options.gpus, 1)) return fail(&device->error, "there is no GPU %u", given->gpu);
   struct consan_launch launch = *given;
   fill_defaults(&launch);
   if (!check_shape(&launch, &device->error) || !check_resources(&launch, &device->error)) return false;
@@ -154,6 +156,7 @@ bool dispatch_queue(struct consan_device *device, u32 stream, const struct consa
   }
   dispatch->job->dispatch = dispatch;
   describe_work(&dispatch->job->work, launch);
+  dispatch->job->work.has_peers = device->options.gpus > 1;
   u32 bytes = launch->kernel->info.argument_bytes;
   dispatch->job->work.arguments = memcpy(allocate_raw(bytes + 1), abi_arguments(dispatch), bytes);
   dispatch->total = total_for(device, launch);

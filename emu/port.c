@@ -5,7 +5,9 @@
 #include "checkers/bounds.h"
 #include "emu/lifetime.h"
 #include "emu/sleep.h"
+#include "isa/classes.h"
 #include "isa/ops/memory.h"
+#include "memmodel/rights.h"
 #include "memmodel/slab.h"
 #include "memmodel/transfer.h"
 
@@ -111,6 +113,14 @@ static NOINLINE void log_written_bytes(const struct access *access, const struct
       __atomic_fetch_or(&allocation->written_bytes[at / 8], (u8)(1 << at % 8), __ATOMIC_RELAXED);
 }
 
+static NOINLINE void check_host_atomic(struct live_wave *live, const struct access *access,
+                                       const struct allocation *allocation) {
+  const struct insn *insn = access->insn;
+  if (allocation->is_fine_grained && !allocation->unchecked && !insn_is(insn, CLASS_PCIE_ATOMIC) &&
+      MAX(insn->memory.scope, SCOPE_GROUP) > insn->program->config.target->remote_atomics)
+    show_stray(live, access, (struct stray_event){.lanes = access->lanes, .near = allocation, .is_lost_atomic = true});
+}
+
 ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *access, struct allocation *allocation,
                                 enum verdict verdict) {
   struct cluster *cluster = live->group->cluster;
@@ -126,6 +136,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
   if (UNLIKELY(live->group->info.work->views.count)) check_views(live, access, allocation);
   if (UNLIKELY(allocation->lifetime)) lifetime_note_use(cluster->dispatch->device, allocation, live->group->info.work);
   if (UNLIKELY(allocation->is_slab)) check_slab(live, access, allocation);
+  if (UNLIKELY(allocation->host_visible) && access->kind == ACCESS_ATOMIC) check_host_atomic(live, access, allocation);
   if (UNLIKELY(allocation->written_bytes)) log_written_bytes(access, allocation);
   memory_prepare(&cluster->dispatch->device->memory, allocation, access);
   if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);
@@ -149,6 +160,11 @@ static enum step fault(struct live_wave *live, const struct access *access, u64 
         memory_meant(&device->memory, access->base + access->offset[__builtin_ctzll(lanes)], &stray.meant_offset);
   report_stray(&device->findings, &stray);
   return STEP_FAULT;
+}
+
+static u64 refused_lanes(const struct live_wave *live, const struct access *access,
+                         const struct allocation *allocation) {
+  return LIKELY(!allocation->rights) ? 0 : rights_refused_lanes(allocation, access, live->group->info.work->gpu);
 }
 
 ALWAYS_INLINE bool is_misaligned_atomic(const struct access *access) {
@@ -195,18 +211,19 @@ static NOINLINE enum step touch_global_by_lane(struct live_wave *live, const str
                                                enum verdict verdict) {
   const struct memory *memory = &live->group->cluster->dispatch->device->memory;
   struct allocation *holders[MAX_LANES], *nears[MAX_LANES];
-  u64 wild = 0, read_only = 0;
+  u64 wild = 0, forbidden = 0;
   EACH_BIT (lane, access->lanes) {
     u64 address = access->base + access->offset[lane];
     holders[lane] = holder_of(memory, access, address);
     nears[lane] = holders[lane] ? holders[lane] : memory_near(memory, address);
     wild |= (u64)!nears[lane] << lane;
-    read_only |= (u64)(holders[lane] && access->kind != ACCESS_LOAD &&
-                       address - holders[lane]->address < holders[lane]->writable_from)
+    if (!holders[lane]) continue;
+    forbidden |= (u64)(access->kind != ACCESS_LOAD && address - holders[lane]->address < holders[lane]->writable_from)
                  << lane;
+    forbidden |= refused_lanes(live, access, holders[lane]) & 1ULL << lane;
   }
   if (wild) return fault(live, access, wild, NULL);
-  if (read_only) return fault(live, access, read_only, holders[__builtin_ctzll(read_only)]);
+  if (forbidden) return fault(live, access, forbidden, holders[__builtin_ctzll(forbidden)]);
   for (u64 left = access->lanes, alike; left; left &= ~alike) {
     int first = __builtin_ctzll(left);
     alike = 0;
@@ -264,7 +281,8 @@ static enum step reach_global(struct live_wave *live, const struct access *acces
   if (UNLIKELY(is_misaligned_atomic(access))) return fault_on_alignment(live, access);
   check_scalar_alignment(live, access);
   if (UNLIKELY(access->insn->memory.dead_dwords) && access->bytes > 4) return load_live_dwords(live, access, verdict);
-  if (UNLIKELY(!allocation || is_read_only)) return touch_global_by_lane(live, access, verdict);
+  if (UNLIKELY(!allocation || is_read_only || refused_lanes(live, access, allocation)))
+    return touch_global_by_lane(live, access, verdict);
   touch_global(live, access, allocation, verdict);
   return STEP_NEXT;
 }

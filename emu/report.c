@@ -32,6 +32,7 @@ static const struct consan_site *public_sites(struct arena *arena, const struct 
                                     .lane = site->lane,
                                     .waves = site->waves,
                                     .stream = placed[i].stream,
+                                    .gpu = placed[i].gpu,
                                     .origin = placed[i].origin,
                                     .argument = (u32)(placed[i].argument + 1)};
     memcpy(sites[i].workgroup, placed[i].group_id, sizeof sites[i].workgroup);

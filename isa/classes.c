@@ -49,7 +49,8 @@ static const struct {
 
   {CLASS_EXCHANGE,        "*_atomic_swap* ds_*xchg*", ""},
   {CLASS_ATOMIC_ADD,      "*_atomic_*add* *_atomic_*sub* ds_*add_* ds_*sub_*", "ds_rsub_*"},
-  {CLASS_SCRATCH,         "scratch_*", ""},
+    {CLASS_PCIE_ATOMIC,     "*_atomic_add *_atomic_add_x2 *_atomic_add_u?? *_atomic_swap* *_atomic_cmpswap*", "*_f??"},
+  {CLASS_SCRATCH,          "scratch_*", ""},
   {CLASS_BUFFER,          "buffer_* tbuffer_*", ""},
   {CLASS_TENSOR,          "tensor_*", ""},
   {CLASS_BY_LANE_NUMBER,  "*_addtid_*", ""},

@@ -41,8 +41,9 @@
 #define CLASS_LANE_NUMBER (1ULL << 29) // v_mbcnt
 
 // Memory.
-#define CLASS_EXCHANGE (1ULL << 32)   // an atomic whose new value does not depend on the old
-#define CLASS_ATOMIC_ADD (1ULL << 33) // or subtraction
+#define CLASS_EXCHANGE (1ULL << 32)    // an atomic whose new value does not depend on the old
+#define CLASS_ATOMIC_ADD (1ULL << 33)  // or subtraction
+#define CLASS_PCIE_ATOMIC (1ULL << 38) // an integer addition, an exchange or a compare-and-swap
 #define CLASS_SCRATCH (1ULL << 34)
 #define CLASS_BUFFER (1ULL << 35) // a vector access through a buffer descriptor
 #define CLASS_TENSOR (1ULL << 36)

@@ -30,7 +30,7 @@ static const struct wait_rules
   .pipeline = PIPELINE_CDNA##version, .generic = "gfx9-4-generic", .major = 9, .waits = &cdna3_waits,                  \
   .generation = GFX9, .wave_size = 64, .has_agprs = true, .max_vgprs = 512, .simd_vgprs = 512, .has_ecc = true,        \
   .vgpr_descriptor_granule = 8, .vgpr_granule = 8, .sgpr_granule = 16, .simd_waves = 8, .unit_simds = 4,               \
-  .unit_barriers = 16, .units_name = "compute units",                                                                  \
+  .unit_barriers = 16, .units_name = "compute units", .remote_atomics = SCOPE_DEVICE,                                                                  \
   .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 6, .skips_preload_prologue = true,      \
           .has_tg_split = true},                                                                                       \
   .memory = {.group_shares_cache = true, .group_keeps_order = true, CDNA3_FENCES},                                     \
@@ -61,7 +61,7 @@ static const struct wait_rules
   .invalidate_device = "global_inv scope:SCOPE_DEV", .system_scope_bits = "scope:SCOPE_SYS",                           \
   .write_back_system = "global_wb scope:SCOPE_SYS", .invalidate_system = "global_inv scope:SCOPE_SYS"
 #define RDNA4                                                                                                          \
-  .sums = SUMS_RDNA4,                                                                                                  \
+  .sums = SUMS_RDNA4, .remote_atomics = SCOPE_DEVICE,                                                                                                  \
   .generation = GFX12, .isa_like = "gfx1201", .pipeline = PIPELINE_RDNA4, .generic = "gfx12-generic", .major = 12,     \
   .waits = &rdna4_waits, .abi = {.user_sgpr_count_bits = 5, .has_ids_in_ttmp = true},                                  \
   RDNA(UNMARKED(WAVE, WAVE, WAVE), UNMARKED(GROUP, GROUP, GROUP), GFX12_FENCES)
@@ -93,7 +93,7 @@ static const struct target targets[] = {
    .has_ecc = true, .has_clusters = true, .named_barriers = 16, .max_vgprs = 1024, .simd_vgprs = 1024,
    .vgpr_descriptor_granule = 16, .vgpr_granule = 16, WGPS, .units = 256, LDS(2048, 320 << 10),
    .pipeline = PIPELINE_CDNA5, .memory = CDNA5_MEMORY, .other_mode_memory = CDNA5_MEMORY, .waits = &cdna5_waits,
-   .abi = {.user_sgpr_count_bits = 6, .has_ids_in_ttmp = true}},
+   .remote_atomics = SCOPE_SYSTEM, .abi = {.user_sgpr_count_bits = 6, .has_ids_in_ttmp = true}},
 };
 // clang-format on
 

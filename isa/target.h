@@ -12,7 +12,8 @@ enum scope { SCOPE_WAVE, SCOPE_GROUP, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM 
 enum access_kind { ACCESS_LOAD, ACCESS_STORE, ACCESS_ATOMIC };
 
 // The caches that can hold a stale line. NEAR belongs to a compute unit; FAR is shared, but not by the whole device.
-enum cache { CACHE_NEAR, CACHE_FAR, CACHE_SCALAR, CACHE_COUNT };
+// REMOTE stands for the lines of memory that another GPU has written.
+enum cache { CACHE_NEAR, CACHE_FAR, CACHE_SCALAR, CACHE_REMOTE, CACHE_COUNT };
 
 // Memory operations that complete in order with each other, scalar ones excepted. GFX9 counts stores in QUEUE_LOAD.
 enum queue { QUEUE_LOAD, QUEUE_STORE, QUEUE_LDS, QUEUE_SCALAR, QUEUE_ASYNC, QUEUE_TENSOR, QUEUE_COUNT };
@@ -95,7 +96,12 @@ struct target {
   bool has_both_wave_sizes, has_agprs, has_clusters;
   bool has_fnuz_fp8; // fp8 and bf8 have one zero, one NaN and no infinity, unlike the OCP formats
   bool has_ecc;      // so a load into half a register clears the other half
+                // enum scope: up to which an atomic that PCIe lacks works on the host's fine-grained memory (LLVM's
+                // features
+  // agent-scope-fine-grained-remote-memory-atomics and emulated-system-scope-atomics).
+  u8 remote_atomics;
   u8 named_barriers;
+
   u16 max_vgprs;                            // per wave, with the AGPRs
   u16 simd_vgprs;                           // in waves of the default size
   u8 vgpr_descriptor_granule, vgpr_granule; // likewise

@@ -2,6 +2,7 @@
 #include "memmodel/memory.h"
 
 #include "memmodel/journal.h"
+#include "memmodel/rights.h"
 #include "support/pages.h"
 
 #include <inttypes.h>
@@ -129,6 +130,7 @@ struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes,
 static void release_bytes(struct memory *memory, struct allocation *allocation) {
   if (!allocation->host) return;
   journal_forget(memory, allocation);
+  rights_free(allocation);
   memory->at_lines -= allocation->is_at_line;
   if (!allocation->is_borrowed) unfilled_free(allocation);
   if (allocation->is_reachable) pages_free_at(allocation->host, allocation->bytes);

@@ -24,10 +24,12 @@ struct allocation {
   bool uninitialized;        // it began with no defined contents
   bool is_borrowed;          // its bytes are another machine's
   bool is_slab;              // see slab.h
+  bool is_fine_grained;      // atomics of system scope are coherent in it while kernels run
   bool is_at_line;           // see memory_allocate
   _Atomic u8 uses;           // enum memory_use_bit, since the journal began
   struct unfilled *unfilled; // see fresh.h; NULL if it began as zeros
   struct lifetime *lifetime; // see emu/lifetime.h; NULL unless it begins or ends in a stream
+  struct rights *rights;     // see rights.h; NULL while every GPU may read and write all of it
   u8 **first_pages;          // see journal.h
   u8 *written_bytes;         // see consan_log_writes
   void *shadow[MAX_CHECKERS];

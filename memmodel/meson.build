@@ -5,6 +5,7 @@ core_sources += files(
   'log.c',
   'memory.c',
   'piece.c',
+    'rights.c',
   'sc.c',
   'scratch.c',
   'slab.c',

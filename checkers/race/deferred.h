@@ -60,6 +60,7 @@ struct carried_clocks carried_to_peers(struct heap_cursor *cursor, const struct 
 void carried_join(struct heap_cursor *cursor, struct carried_clocks *into, const struct carried_clocks *more);
 
 enum { STEP_ISSUED = 1, STEP_COMPLETE = 2, STEP_PUBLISHED = 4, ALL_STEPS = 7 };
+enum { STEP_SYSTEM = 8 }; // published to other GPUs, which the rule asks as a question about another leaf
 
 // How far has this access got? `stream_leaf` is 0, or the key of a leaf that counts the works of the access's stream.
 struct clock_question {

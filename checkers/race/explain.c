@@ -22,7 +22,11 @@ static void explain_no_sync(struct finding *finding, struct arena *arena, const 
   const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
   bool is_lds = pair->later->rules->space == SPACE_LDS;
   finding->message = arena_format(arena, "nothing orders these two %s accesses", is_lds ? "LDS" : "global");
-  if (pair->other_work) {
+  if (scope_between(pair) == SCOPE_SYSTEM) {
+    finding->detail = "They are on different devices, and no event, flag or host synchronisation lies between them.";
+    finding->fix = "order the streams with an event, or let the devices meet between the two: __threadfence_system() "
+                   "and an atomic store of system scope, then an atomic load of that scope and __threadfence_system()";
+  } else if (pair->other_work) {
     finding->detail = "They are in different streams, and no event or host synchronisation lies between them.";
     finding->fix = advice(explanation->program, ADVISE_STREAM_ORDER);
   } else if (earlier->group == later->group) {
@@ -73,17 +77,37 @@ static void explain_not_invalidated(struct finding *finding, struct arena *arena
   const struct program *program = pair->later->record.insn->program;
   finding->fix = is_scalar ? advice(program, ADVISE_SCALAR_INVALIDATE)
                            : arena_format(arena, "wait for the synchronising read, then %s%s",
-                                          scope == SCOPE_DEVICE ? rules->invalidate_device : rules->invalidate_group,
+                                          scope == SCOPE_SYSTEM   ? rules->invalidate_system
+                                          : scope == SCOPE_DEVICE ? rules->invalidate_device
+                                                                  : rules->invalidate_group,
                                           fence_advice(program, arena, false, scope));
 }
 
-static void explain_not_written_back(struct finding *finding, struct arena *arena, const struct program *program) {
+static void explain_not_written_back(struct finding *finding, struct arena *arena, const struct program *program,
+                                     enum scope scope) {
   const struct wait_rules *waits = program->config.target->waits;
-  finding->message = "the write may still be in a cache that the other workgroup cannot see";
+  const struct memory_rules *rules = program->config.memory;
+  finding->message = arena_format(arena, "the write may still be in a cache that the other %s cannot see",
+                                  scope == SCOPE_SYSTEM ? "device" : "workgroup");
   finding->detail =
       "The waves are synchronised, but no write-back followed the write and completed before the release.";
-  finding->fix = arena_format(arena, "put %s and %s before the releasing write%s", program->config.memory->write_back,
-                              waits->drain[waits->store_queue], fence_advice(program, arena, true, SCOPE_DEVICE));
+  finding->fix = arena_format(arena, "put %s and %s before the releasing write%s",
+                              scope == SCOPE_SYSTEM ? rules->write_back_system : rules->write_back,
+                              waits->drain[waits->store_queue], fence_advice(program, arena, true, scope));
+}
+
+static void explain_narrow_scope(struct finding *finding, struct arena *arena, const struct explanation *explanation) {
+  const struct program *program = explanation->program;
+  const struct memory_rules *rules = program->config.memory;
+  bool is_between_gpus = scope_between(&explanation->pair) == SCOPE_SYSTEM;
+  finding->message = "these two atomic accesses are not coherent as far apart as their waves are";
+  finding->fix =
+      arena_format(arena, "mark both with %s%s", is_between_gpus ? rules->system_scope_bits : rules->device_scope_bits,
+                   advice(program, is_between_gpus ? ADVISE_SYSTEM_SCOPE : ADVISE_DEVICE_SCOPE));
+  if (!is_between_gpus || finding->buffer->is_fine_grained) return;
+  finding->detail = "The buffer is coarse-grained, so no atomic is coherent in it between devices, whatever its scope.";
+  finding->fix = arena_format(arena, "allocate it with hipExtMallocWithFlags and hipDeviceMallocFinegrained, and %s",
+                              finding->fix);
 }
 
 static void describe(struct finding *finding, struct arena *arena, const void *context) {
@@ -94,17 +118,18 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
   case NOT_INVALIDATED:
     explain_not_invalidated(finding, arena, &explanation->pair, explanation->line_was_loaded);
     return;
-  case NOT_WRITTEN_BACK: explain_not_written_back(finding, arena, program); return;
-  case NARROW_SCOPE:
-    finding->message = "these two atomic accesses are not coherent as far apart as their waves are";
-    finding->fix = arena_format(arena, "mark both with %s%s", program->config.memory->device_scope_bits,
-                                advice(program, ADVISE_DEVICE_SCOPE));
-    return;
-  case STALE_POLL:
+  case NOT_WRITTEN_BACK: explain_not_written_back(finding, arena, program, scope_between(&explanation->pair)); return;
+  case NARROW_SCOPE: explain_narrow_scope(finding, arena, explanation); return;
+  case STALE_POLL: {
+    const struct memory_rules *rules = program->config.memory;
+    bool is_between_gpus = scope_between(&explanation->pair) == SCOPE_SYSTEM;
+
     finding->message = "this loop polls with a load that may hit a stale line for ever";
-    finding->fix = arena_format(arena, "mark the load with %s%s", program->config.memory->device_scope_bits,
-                                advice(program, ADVISE_ATOMIC_POLL));
+    finding->fix = arena_format(arena, "mark the load with %s%s",
+                                is_between_gpus ? rules->system_scope_bits : rules->device_scope_bits,
+                                advice(program, is_between_gpus ? ADVISE_SYSTEM_SCOPE : ADVISE_ATOMIC_POLL));
     return;
+  }
   case UNMARKED_FLAG:
     finding->message = "a branch depends on an LDS value that another wave writes meanwhile";
     finding->detail =
@@ -187,7 +212,7 @@ void report_race(struct findings *findings, struct heap_cursor *cursor, const st
                                       [ONLY_VOLATILE] = "no-sync"};
   const struct access_record *earlier = &tally->earlier, *later = &current->record;
   const struct insn *insn = earlier->insn ?: later->insn;
-  struct explanation explanation = {{current, earlier, tally->other_work, cursor, false},
+  struct explanation explanation = {{current, earlier, tally->other_work, cursor, false, false},
                                     tally->cause,
                                     insn ? insn->program : NULL,
                                     tally->line_was_loaded};

@@ -110,6 +110,20 @@ static bool note_load(const struct shadow *shadow, const struct work *work, cons
   return was_loaded;
 }
 
+static bool is_marked(const struct access_record *record) {
+  return scope_of(record) >= SCOPE_DEVICE || record->traits & TRAIT_MAY_BE_ATOMIC;
+}
+
+static bool is_narrow(const struct access_record *record, const struct allocation *allocation) {
+  return !allocation->is_fine_grained || scope_of(record) == SCOPE_DEVICE;
+}
+
+// Most marked accesses need not be held against each other, which would take quadratic time.
+static NOINLINE bool may_meet_peer(const struct buffer_shadow *buffer, const struct current_access *current) {
+  u64 gpus = is_narrow(&current->record, buffer->allocation) ? buffer->marking_gpus : buffer->narrow_gpus;
+  return is_marked(&current->record) && gpus & ~(1ULL << current->rules->work->gpu);
+}
+
 ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct current_access *current,
                                const struct piece *piece) {
   struct shadow *shadow = piece->allocation->shadow[checker->context->slot];
@@ -117,6 +131,8 @@ ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct curr
   if (UNLIKELY(checker->context->loads_may_be_stale) && piece->after) keep_overwritten(checker, shadow, current, piece);
   writer->history.line_was_loaded =
       !current->rules->is_isolated && !piece->after && note_load(shadow, current->rules->work, piece);
+  writer->history.may_meet_peer = UNLIKELY(current->rules->work->has_peers) &&
+                                  may_meet_peer(CONTAINER_OF(shadow, struct buffer_shadow, shadow), current);
   shadow_access(shadow, writer, current,
 
                 &(struct touched_bytes){piece->address, piece->address + piece->bytes,
@@ -311,7 +327,12 @@ void global_on_access(struct global_group *group, struct access_event *event) {
   note->note.on_piece = on_piece;
   note->checker = checker;
   fill_record(&current->record, &event->event, access);
+  if (UNLIKELY(work->has_peers) && is_marked(&current->record)) {
+    buffer->marking_gpus |= 1ULL << work->gpu;
+    buffer->narrow_gpus |= (u64)is_narrow(&current->record, event->allocation) << work->gpu;
+  }
   current->rules = &group->rules;
+
   current->clocks = wave->snapshot ? wave->snapshot : sync_snapshot(group->sync, wave, event->arena);
   bool releases = may_release(current->record.traits) && keeps_release(group, event, current->record.traits);
   current->release = releases ? sync_release(group->sync, &event->event, access) : NULL;

@@ -11,6 +11,8 @@ struct buffer_shadow {
   struct read_log *log;
   stream_clock writers; // every work that has written it is among these
   u64 newest_writer;    // its first workgroup
+  // A bit for each GPU that has made an access which is coherent for its device; and one that is so no further.
+  _Atomic u64 marking_gpus, narrow_gpus;
 };
 
 // What a workgroup leaves for before_commit: a read for the buffer's log; or, with none, news of a launch that writes

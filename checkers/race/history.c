@@ -68,8 +68,12 @@ static struct access_pair pair_with(const struct cell_update *update, const stru
   const struct history_entry *load = head_of(lists->of[COHERENT_READS]);
   bool has_atomic_load = load && !(load->record.traits & (TRAIT_VOLATILE | TRAIT_FAILED_SWAP)) &&
                          work_has(update->current->rules->work, load->record.group);
-  return (struct access_pair){update->current, earlier, relation == CONCURRENT ? update->writer->relations.other : NULL,
-                              &update->writer->cursor, has_atomic_load};
+  return (struct access_pair){update->current,
+                              earlier,
+                              relation == CONCURRENT ? update->writer->relations.other : NULL,
+                              &update->writer->cursor,
+                              has_atomic_load,
+                              update->bytes->allocation && update->bytes->allocation->is_fine_grained};
 }
 
 void history_report_tallies(struct history_writer *writer, const struct current_access *current,
@@ -199,6 +203,25 @@ static cell judge_list(struct cell_update *update, const struct lists *lists, en
     else if (next) VEC_PUSH(&writer->kept, list);
   }
   return what_is_left(writer, filter);
+}
+
+// The coherent lists are so within one GPU.
+static NOINLINE bool judge_against_peers(struct cell_update *update, const struct lists *lists, bool only_asks) {
+  const struct current_access *current = update->current;
+  bool has_raced = false;
+  for (u32 list = current->record.traits & TRAIT_WRITES && !only_asks ? COHERENT_READS : COHERENT_WRITES;
+       list < LIST_COUNT; list++)
+    for (cell at = lists->of[list]; at; at = next_in_list(at)) {
+      const struct access_record *earlier = &head_of(at)->record;
+      if (relation_of(update, earlier) != CONCURRENT ||
+          !are_on_different_gpus(update->writer->relations.other, current->rules->work))
+        continue;
+      struct access_pair pair = pair_with(update, lists, earlier, CONCURRENT);
+      enum cause cause = judge(&pair);
+      has_raced |= cause > COHERENT;
+      if (cause > COHERENT && !only_asks) tally_race(update, &pair, at, cause);
+    }
+  return has_raced;
 }
 
 // Drops the entries of the access's own list that it covers. Lists in global memory can be long, and then only the
@@ -343,7 +366,7 @@ bool history_has_unordered_write(const struct cell_update *update, cell value) {
       if (relation < BEFORE && judge((struct access_pair[]){pair_with(update, &lists, earlier, relation)}) > COHERENT)
         return true;
     }
-  return false;
+  return update->writer->may_meet_peer && judge_against_peers((struct cell_update[]){*update}, &lists, true);
 }
 
 // By another lane of the same instruction, and with all that this one would send.
@@ -369,6 +392,11 @@ static NOINLINE cell add_to_lists(struct cell_update *update, cell old, enum upd
   if (writes && newest && is_same_write(newest, current, mode)) return old;
   u32 rivals = mode == ONLY_REMEMBER ? 0 : rivals_of(update);
   if (mode == JUDGE_SILENT_WRITE && !is_atomic(record)) rivals &= 1 << PLAIN_READS | 1 << COHERENT_READS;
+  if (UNLIKELY(update->writer->may_meet_peer) && mode != ONLY_REMEMBER) {
+    struct lists visible = lists;
+    if (mode == JUDGE_SILENT_WRITE && !is_atomic(record)) visible.of[COHERENT_WRITES] = 0;
+    judge_against_peers(update, &visible, false);
+  }
   bool has_changed = false;
   EACH_BIT (list, rivals) {
     cell before = lists.of[list];
@@ -405,7 +433,9 @@ static bool has_enough_of_site(const struct cell_update *update, cell old) {
   const struct current_access *current = update->current;
   const struct history_entry *first = target_of(old);
   enum history_list own = list_of(&current->record);
-  if (!old || tag_of(old) != own || !current->rules->is_isolated || current->release || !first->next) return false;
+  if (!old || tag_of(old) != own || !current->rules->is_isolated || current->release || !first->next ||
+      update->writer->may_meet_peer)
+    return false;
   const struct access_record *second = &head_of(first->next)->record;
   return is_of_same_site(current, &first->record) && is_of_same_site(current, second) &&
          first->record.group != second->group && !(rivals_of(update) >> own & 1);

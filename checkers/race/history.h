@@ -67,7 +67,9 @@ struct history_writer {
   struct access_key sole_key;
   const struct history_entry *sole;
   VEC(cell) kept;
-  bool line_was_loaded; // by the launch of the access that is being judged
+  // Of the access that is being judged:
+  bool line_was_loaded; // by its launch
+  bool may_meet_peer;   // an access of another GPU in the coherent lists may race with it
 
   u32 tally_count;
   struct race_tally tallies[TALLIES];

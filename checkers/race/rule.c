@@ -2,6 +2,7 @@
 #include "checkers/race/rule.h"
 
 #include "checkers/guesses/guesses.h"
+#include "checkers/race/system_scope.h"
 #include "isa/classes.h"
 
 static u32 lds_traits(const struct access *access, u32 traits) {
@@ -58,6 +59,8 @@ enum scope scope_between(const struct access_pair *pair) {
   const struct work *work = pair->later->rules->work;
   u64 earlier = pair->earlier->group, later = pair->later->record.group;
   if (earlier == later) return SCOPE_GROUP;
+  if (pair->other_work && are_on_different_gpus(pair->other_work, work)) return SCOPE_SYSTEM;
+
   bool in_one_cluster =
       work->cluster_groups > 1 && !pair->other_work &&
       (earlier - work->first_group) / work->cluster_groups == (later - work->first_group) / work->cluster_groups;
@@ -78,8 +81,11 @@ static struct clock_question question_for(const struct access_pair *pair, enum s
     question.position = (u32)pair->other_work->position;
   }
   bool is_global = rules->space == SPACE_GLOBAL;
-  if (scope == SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES)
+  if (scope >= SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES)
     question.wanted |= STEP_PUBLISHED;
+  if (scope == SCOPE_SYSTEM && earlier->traits & TRAIT_WRITES && scope_of(earlier) < SCOPE_SYSTEM &&
+      earlier->insn->program->config.memory->write_back_system)
+    question.wanted |= STEP_SYSTEM;
   // In LDS, the release itself says that a write which has been read is complete.
   if (is_global && __atomic_load_n(&earlier->fate, __ATOMIC_RELAXED) == OBSERVED) return question;
   bool stays_in_order = scope == SCOPE_GROUP && is_global && rules->memory->group_keeps_order &&
@@ -88,9 +94,18 @@ static struct clock_question question_for(const struct access_pair *pair, enum s
   return question;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once
 static u32 known_steps(const struct access_pair *pair, struct clock_question question, const struct clock *peers,
                        const struct clock *others) {
   u32 known = 0;
+  if (UNLIKELY(question.wanted & STEP_SYSTEM)) {
+    struct clock_question further = question;
+    further.group = system_leaf_of(question.group);
+    further.wanted = pair->earlier->traits & TRAIT_THROUGH ? STEP_COMPLETE : STEP_PUBLISHED;
+    question.wanted &= ALL_STEPS;
+    return known_steps(pair, question, NULL, others) |
+           (known_steps(pair, further, NULL, others) & further.wanted ? STEP_SYSTEM : 0);
+  }
   if (peers && question.group == pair->later->record.group)
     known = epoch_answer(&epochs_of(peers)[question.wave], &question);
   const struct clock *more[] = {pair->other_work ? pair->later->rules->inherited : NULL, others};
@@ -104,7 +119,7 @@ static u32 caches_on_path(const struct access_pair *pair, enum scope scope) {
   if (later->rules->space != SPACE_GLOBAL || !(pair->earlier->traits & TRAIT_WRITES) ||
       !(later->record.traits & TRAIT_READS) || scope_of(&later->record) >= scope)
     return 0;
-  u32 path = scope == SCOPE_DEVICE ? 1 << CACHE_FAR : 0;
+  u32 path = (u32)(scope >= SCOPE_DEVICE) << CACHE_FAR | (u32)(scope == SCOPE_SYSTEM) << CACHE_REMOTE;
   if (later->record.traits & TRAIT_SCALAR) return path | 1 << CACHE_SCALAR;
   return path | (scope > SCOPE_GROUP || !later->rules->memory->group_shares_cache ? 1 << CACHE_NEAR : 0);
 }
@@ -207,7 +222,9 @@ enum cause judge(const struct access_pair *pair) {
   if (is_beside_swap(earlier, later) || is_beside_swap(later, earlier)) return COHERENT;
   enum scope scope = scope_between(pair);
   u32 shared = earlier->traits & later->traits;
-  bool are_coherent = is_coherent_with(pair, earlier, later, scope) && is_coherent_with(pair, later, earlier, scope);
+  // Coarse-grained memory is coherent between GPUs only by fences, and where kernels begin and end.
+  bool are_coherent = is_coherent_with(pair, earlier, later, scope) && is_coherent_with(pair, later, earlier, scope) &&
+                      (scope < SCOPE_SYSTEM || pair->is_fine_grained);
   if (are_coherent && !(shared & (TRAIT_UPDATE | TRAIT_VOLATILE))) return COHERENT;
   enum cause cause = missing_leg(pair, scope);
   if (cause != NO_SYNC) return are_coherent ? ORDERED : cause;

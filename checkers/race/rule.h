@@ -80,6 +80,7 @@ struct access_pair {
   const struct work *other_work; // the earlier one's, or NULL if that is the later one's too
   struct heap_cursor *cursor;
   bool has_atomic_load; // the byte has been read by one
+  bool is_fine_grained;
 };
 
 enum cause {

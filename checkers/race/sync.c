@@ -1,6 +1,8 @@
 // How waves' vector clocks advance.
 #include "checkers/race/sync.h"
 
+#include "checkers/race/system_scope.h"
+
 static void note_change(struct sync_wave *wave) {
   wave->snapshot = NULL;
   wave->release = NULL;
@@ -66,7 +68,7 @@ static struct epoch own_epoch(const struct sync_group *group, const struct event
 
 // An invalidation serves the waves that share the cache.
 static bool is_shared(const struct sync_group *group, u32 cache) {
-  return cache == CACHE_FAR || group->global->memory->group_shares_cache;
+  return cache == CACHE_FAR || cache == CACHE_REMOTE || group->global->memory->group_shares_cache;
 }
 
 // `at` is NULL for what the wave has done itself.
@@ -226,10 +228,15 @@ static void write_back(struct sync_group *group, struct sync_wave *wave, const s
                               (u8)info->work->cluster_groups,
                               (u8)queue,
                               keeps_order};
-  VEC_PUSH(&wave->pending, (struct pending_acquire){{leaf, learnt.source ? defer(cursor, &learnt.clock) : NULL, {0}},
-                                                    NULL,
-                                                    queue,
-                                                    event->progress->issued[queue]});
+  const struct clock *others = learnt.source ? defer(cursor, &learnt.clock) : NULL;
+  if (info->work->has_peers && event->insn->memory.scope == SCOPE_SYSTEM) {
+    const struct clock *known[] = {leaf, others, wave->clocks.others, group->global->inherited};
+    others = defer_join(cursor, others,
+                        published_to_system(cursor, defer_join_all(cursor, known, COUNT_OF(known)),
+                                            group->writer->order->list, info->work->gpu));
+    if (group->writer->order->list->many_streams) group->acquired = defer_join(cursor, group->acquired, others);
+  }
+  VEC_PUSH(&wave->pending, (struct pending_acquire){{leaf, others, {0}}, NULL, queue, event->progress->issued[queue]});
 }
 
 void sync_on_cache(struct sync_group *group, const struct event *event) {
@@ -237,7 +244,7 @@ void sync_on_cache(struct sync_group *group, const struct event *event) {
   struct wave_clocks *clocks = &wave->clocks;
   const struct memory_use *memory = &event->insn->memory;
   if (memory->writes_back && memory->scope >= SCOPE_DEVICE && memory->queues) write_back(group, wave, event);
-  EACH_BIT (cache, memory->invalidates) {
+  EACH_BIT (cache, memory->invalidates & ~((u32)!group->info->work->has_peers << CACHE_REMOTE)) {
     const struct clock *peers = cache == CACHE_SCALAR ? kept_peers(group, clocks->peers) : NULL;
     if (cache == CACHE_NEAR) clocks->fresh_peers = clocks->peers;
     clocks->fresh[cache] = defer_join(&group->writer->cursor, clocks->others, peers);

@@ -42,12 +42,14 @@ enum record_kind {
   RECORD_DISPATCH, // struct traced_dispatch
   RECORD_END,      // how the run ended
   RECORD_DISMISS,  // first group, a pair of instructions whose race has been shown to be harmless in that launch
+  RECORD_GPU,      // of the work just before, on a machine that has several
+
 };
 
 enum { WORK_HAS_COMPANY = 2, WORK_FORGOTTEN = 4 };
 enum { TRACE_SAME_VALUE_RACES = 1, TRACE_CONSAN_LIMITS = 2, TRACE_STALE_LOADS = 4 };
 enum { GUESSES_AT = 10, RECORDED_GUESSES = 7 };
-enum { TRACE_HOST_VISIBLE = 1, TRACE_UNCHECKED = 2, TRACE_UNINITIALIZED = 4 };
+enum { TRACE_HOST_VISIBLE = 1, TRACE_UNCHECKED = 2, TRACE_UNINITIALIZED = 4, TRACE_FINE_GRAINED = 8 };
 enum { TRACE_RESULT = 1, TRACE_DATA = 2, TRACE_SECOND = 4 };
 // Of a piece, a checker needs only which bytes change.
 enum { CHANGE_READ, CHANGE_ALL, CHANGE_SOME };

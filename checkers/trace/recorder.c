@@ -143,6 +143,9 @@ static void define_work(struct recorder *recorder, const struct work *work) {
   put_all(recorder, work->after.items, work->after.count);
   put_sized(recorder, work->name, strlen(work->name));
   VEC_PUSH(&recorder->works, work->first_group);
+  if (!work->has_peers) return;
+  start(recorder, RECORD_GPU);
+  put(recorder, work->gpu);
 }
 
 // The list of works changes only between rounds: new ones join at its end, and any may be forgotten.
@@ -170,7 +173,7 @@ static void on_allocate(void *self, struct allocation *allocation) {
   start(self, RECORD_ALLOCATE);
   PUT(self, allocation->address, allocation->bytes, allocation->writable_from,
       (u64)(allocation->host_visible * TRACE_HOST_VISIBLE | allocation->unchecked * TRACE_UNCHECKED |
-            allocation->uninitialized * TRACE_UNINITIALIZED));
+            allocation->uninitialized * TRACE_UNINITIALIZED | allocation->is_fine_grained * TRACE_FINE_GRAINED));
   put_sized(self, allocation->name, strlen(allocation->name));
 }
 

@@ -111,6 +111,14 @@ static void replay_work(struct replayer *replayer) {
   if (!replayer->problem) VEC_PUSH(&replayer->works.works, work);
 }
 
+static void replay_gpu(struct replayer *replayer) {
+  u32 gpu = (u32)take_within(replayer, 0, 63);
+  if (!require(replayer, replayer->works.works.count, "a record names a launch that is not there")) return;
+  struct work *work = replayer->works.works.items[replayer->works.works.count - 1];
+  work->gpu = gpu;
+  work->has_peers = true;
+}
+
 const struct work *take_work(struct replayer *replayer) {
   const struct work *work = work_of(&replayer->works, take(replayer));
   return require(replayer, work, "a record names a launch that is not there") ? work : NULL;
@@ -138,6 +146,7 @@ static void replay_allocate(struct replayer *replayer) {
   allocation->host_visible = bits & TRACE_HOST_VISIBLE;
   allocation->unchecked = bits & TRACE_UNCHECKED;
   allocation->uninitialized = bits & TRACE_UNINITIALIZED;
+  allocation->is_fine_grained = bits & TRACE_FINE_GRAINED;
   allocation->name = (char *)take_text(replayer, &replayer->arena);
   if (!require(replayer, !map_get(&replayer->allocations, allocation->address), "two allocations have one address"))
     return;
@@ -198,13 +207,15 @@ static replay_function *const replay_record[] = {
     [RECORD_DISPATCH] = replay_dispatch,
     [RECORD_END] = replay_end,
     [RECORD_DISMISS] = replay_dismiss,
+    [RECORD_GPU] = replay_gpu,
+
 };
 
 bool replayer_feed(struct replayer *replayer, const u8 *records, size_t size, struct error *error) {
   replayer->next = records;
   replayer->end = records + size;
   while (replayer->next < replayer->end) {
-    u64 record = take_within(replayer, RECORD_SETTINGS, RECORD_DISMISS);
+    u64 record = take_within(replayer, RECORD_SETTINGS, COUNT_OF(replay_record) - 1);
     require(replayer, !replayer->summary.has_ended || !decodes_itself(replayer), "a record follows the last");
     if (!require(replayer, (record == RECORD_SETTINGS) == !replayer->checker,
                  "the settings do not come first, and once"))

@@ -38,6 +38,7 @@ static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
   if (row->invalidates) memory->scope = row->invalidates == 1 << CACHE_NEAR ? SCOPE_GROUP : SCOPE_DEVICE;
   if (row->invalidates_by_scope && memory->scope >= SCOPE_GROUP) memory->invalidates |= 1 << CACHE_NEAR;
   if (row->invalidates_by_scope && memory->scope >= SCOPE_DEVICE) memory->invalidates |= 1 << CACHE_FAR;
+  if (row->invalidates_by_scope && memory->scope == SCOPE_SYSTEM) memory->invalidates |= 1 << CACHE_REMOTE;
   // An invalidation that has no scope bits serves a system-scope acquire too.
   u8 reach = row->invalidates && memory->scope == SCOPE_DEVICE ? SCOPE_SYSTEM : memory->scope;
   memory->global_scopes = (struct scopes){reach, reach};
@@ -53,8 +54,8 @@ CACHE("buffer_wbl2",         1 << QUEUE_LOAD,   .writes_back = true);
 CACHE("global_wb",           1 << QUEUE_STORE,  .writes_back = true);
 CACHE("global_wbinv",        1 << QUEUE_STORE,  .writes_back = true, .invalidates_by_scope = true);
 CACHE("buffer_gl0_inv",      0,                 .invalidates = 1 << CACHE_NEAR);
-CACHE("buffer_gl1_inv",      0,                 .invalidates = 1 << CACHE_FAR);
-CACHE("s_gl1_inv",           1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_FAR);
+CACHE("buffer_gl1_inv",      0,                 .invalidates = 1 << CACHE_FAR | 1 << CACHE_REMOTE);
+CACHE("s_gl1_inv",           1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_FAR | 1 << CACHE_REMOTE);
 CACHE("s_dcache_inv{,_vol}", 1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_SCALAR);
 CACHE("s_dcache_{wb,wb_vol,discard,discard_x2}", 1 << QUEUE_SCALAR); // scalar stores are not held in a cache here
 // clang-format on

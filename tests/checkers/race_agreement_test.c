@@ -40,7 +40,8 @@ static void queue_step(struct consan_module *module, const struct sync_program *
                                                         .block = {step->waves * program->target->wave_size},
                                                         .cluster = {step->cluster_groups},
                                                         .arguments = &slow_run.base,
-                                                        .argument_bytes = sizeof slow_run.base});
+                                                        .argument_bytes = sizeof slow_run.base,
+                                                        .gpu = gpu_of(number)});
   cr_assert(is_queued, "%s", consan_last_error(device));
 }
 
@@ -50,7 +51,9 @@ static void run_program(const struct sample *code, const struct sync_program *pr
   watch_add(&device->watch, &(struct checker){.on_round = collect_often}, (struct check_context){0});
   struct consan_module *module = consan_module_load(device, code->bytes, code->size);
   cr_assert(module, "%s", consan_last_error(device));
-  slow_run_start(program, consan_allocate(device, 2 * (u64)SHARD_BYTES, "data", 0) + BUFFER_AT);
+  slow_run_start(program, consan_allocate(device, 2 * (u64)SHARD_BYTES, "data",
+                                          program->is_fine_grained ? CONSAN_MEMORY_FINE_GRAINED : 0) +
+                              BUFFER_AT);
   struct consan_mark *marks[MOST_WORKS];
   u32 queued = 0;
   for (; queued < program->step_count; queued++) {

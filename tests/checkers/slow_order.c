@@ -65,6 +65,10 @@ bool is_async(const struct slow_access *access) {
   return access->insn && access->insn->memory.is_copy && (access->space == SPACE_LDS || access->queue == QUEUE_ASYNC);
 }
 
+bool writes_through(const struct slow_access *access) {
+  return !access->insn || rules_of_run()->writes_through || access->insn->memory.scope >= SCOPE_DEVICE;
+}
+
 enum scope unmarked_reach(const struct slow_access *access) {
   if (access->kind != ACCESS_STORE || !access->insn || is_async(access)) return SCOPE_WAVE;
   return access->space == SPACE_LDS   ? SCOPE_GROUP
@@ -82,7 +86,7 @@ static touch_list *touches_at(const struct slow_access *access, u64 byte) {
 static void learn(struct belief *into, const struct belief *from, bool with_fresh) {
   EACH_ACCESS(id) into->seen[id] = MAX(into->seen[id], from->seen[id]);
   for (u32 cache = 0; cache < CACHE_COUNT && with_fresh; cache++)
-    if (cache == CACHE_FAR || rules_of_run()->group_shares_cache)
+    if (cache == CACHE_FAR || cache == CACHE_REMOTE || rules_of_run()->group_shares_cache)
       EACH_ACCESS(id) into->fresh[cache][id] = MAX(into->fresh[cache][id], from->fresh[cache][id]);
 }
 
@@ -91,7 +95,7 @@ static void start_belief(struct belief *belief, u32 step) {
   memset(belief, 0, sizeof *belief);
   for (u32 earlier = 0; earlier < step; earlier++)
     if (slow_run.precedes[earlier][step]) learn(belief, &slow_run.ended[earlier], false);
-  EACH_ACCESS(id) if (slow_run.precedes[slow_run.accesses[id].step][step]) belief->seen[id] = PUBLISHED;
+  EACH_ACCESS(id) if (slow_run.precedes[slow_run.accesses[id].step][step]) belief->seen[id] = EVERYWHERE;
   for (u32 cache = 0; cache < CACHE_COUNT; cache++) memcpy(belief->fresh[cache], belief->seen, slow_run.count);
 }
 
@@ -139,6 +143,9 @@ static void on_cache(void *state, const struct event *event) {
     bool shares_cache =
         access->step == group->step && access->cluster == group->number / group->info->work->cluster_groups;
     if (shares_cache && belief->seen[id] >= (is_ahead ? ISSUED : COMPLETE)) published->seen[id] = PUBLISHED;
+    bool is_visible = MAX(published->seen[id], belief->seen[id]) >= (writes_through(access) ? COMPLETE : PUBLISHED);
+    if (memory->scope == SCOPE_SYSTEM && is_visible && gpu_of(access->step) == gpu_of(group->step))
+      published->seen[id] = EVERYWHERE;
   }
 }
 
@@ -209,7 +216,7 @@ static void on_copy(UNUSED void *self, const struct work *work, UNUSED u64 round
     struct slow_access *access = add_access(
         (struct slow_access){.step = (u32)work->number, .bytes = 4096, .kind = piece->after != NULL}, &belief);
     if (!access) return;
-    belief.seen[slow_run.count - 1] = PUBLISHED;
+    belief.seen[slow_run.count - 1] = EVERYWHERE;
     access->sent = arena_copy(&slow_run.arena, &belief, sizeof belief);
   }
   touch_piece(slow_run.count - 1, piece);

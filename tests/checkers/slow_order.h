@@ -7,7 +7,7 @@
 
 enum { MOST_ACCESSES = 1024 };
 
-enum level { UNKNOWN, ISSUED, SENT, COMPLETE, PUBLISHED }; // SENT: it has left its wave
+enum level { UNKNOWN, ISSUED, SENT, COMPLETE, PUBLISHED, EVERYWHERE }; // SENT: it has left its wave
 
 struct belief {
   u8 seen[MOST_ACCESSES], fresh[CACHE_COUNT][MOST_ACCESSES];
@@ -58,6 +58,10 @@ extern const struct checker slow_order_checker;
 void slow_run_start(const struct sync_program *program, u64 base);
 void slow_run_end(void);
 
+bool writes_through(const struct slow_access *access);
+static inline u32 gpu_of(u32 step) {
+  return slow_run.program->steps[step].stream % MAX(slow_run.program->options.gpus, 1);
+}
 bool is_async(const struct slow_access *access);
 // How far the source of a store with no scope bits may have been atomic.
 enum scope unmarked_reach(const struct slow_access *access);

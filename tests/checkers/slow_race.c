@@ -86,9 +86,10 @@ static const char *missing_leg(const struct slow_pair *pair, enum level level) {
   bool has_landed = is_global && (pair->is_lenient ? first->may_have_landed
                                                    : pair->a->landed_at && pair->a->landed_at <= pair->b->access);
   if (level < COMPLETE && !in_order && !has_landed) return "in-flight";
-  bool is_cached =
-      pair->a->writes && first->insn && !pair->rules->writes_through && first->insn->memory.scope < SCOPE_DEVICE;
-  return pair->distance == SCOPE_DEVICE && is_cached && level < PUBLISHED ? "not-written-back" : NULL;
+  if (!pair->a->writes || pair->distance < SCOPE_DEVICE) return NULL;
+  bool stays_on_gpu =
+      pair->distance == SCOPE_SYSTEM && pair->rules->write_back_system && reach(pair, first) < SCOPE_SYSTEM;
+  return level < (stays_on_gpu ? EVERYWHERE : writes_through(first) ? ISSUED : PUBLISHED) ? "not-written-back" : NULL;
 }
 
 static const char *disorder(const struct slow_pair *pair) {
@@ -99,7 +100,8 @@ static const char *disorder(const struct slow_pair *pair) {
     return leg;
   const bool on_path[CACHE_COUNT] = {[CACHE_NEAR] = !is_scalar(second) &&
                                                     (pair->distance > SCOPE_GROUP || !pair->rules->group_shares_cache),
-                                     [CACHE_FAR] = pair->distance == SCOPE_DEVICE,
+                                     [CACHE_FAR] = pair->distance >= SCOPE_DEVICE,
+                                     [CACHE_REMOTE] = pair->distance == SCOPE_SYSTEM,
                                      [CACHE_SCALAR] = is_scalar(second)};
   for (u32 cache = 0; cache < CACHE_COUNT; cache++)
     if (on_path[cache] && missing_leg(pair, second->belief->fresh[cache][pair->a->access])) return "not-invalidated";
@@ -122,9 +124,10 @@ static struct slow_pair pair_of(const touch_list *touches, size_t first, size_t 
                             a,
                             b,
                             program->in_other_mode ? &program->target->other_mode_memory : &program->target->memory,
-                            a->step != b->step || a->cluster != b->cluster ? SCOPE_DEVICE
-                            : a->group != b->group                         ? SCOPE_CLUSTER
-                                                                           : SCOPE_GROUP,
+                            gpu_of(a->step) != gpu_of(b->step) && a->insn && b->insn ? SCOPE_SYSTEM
+                            : a->step != b->step || a->cluster != b->cluster         ? SCOPE_DEVICE
+                            : a->group != b->group                                   ? SCOPE_CLUSTER
+                                                                                     : SCOPE_GROUP,
                             is_lenient};
 }
 
@@ -143,7 +146,8 @@ const char *slow_cause(const touch_list *touches, size_t first, size_t second, b
   const char *cause = disorder(pair);
   bool is_unsynchronised = cause && !strcmp(cause, "no-sync");
   if (is_unsynchronised && is_update) return "lost-update";
-  if (!is_coherent(pair, a, b) || !is_coherent(pair, b, a))
+  if (!is_coherent(pair, a, b) || !is_coherent(pair, b, a) ||
+      (pair->distance == SCOPE_SYSTEM && !slow_run.program->is_fine_grained))
     return is_unsynchronised ? name_unsynchronised(pair) : cause;
   return is_unsynchronised && is_volatile(a) && is_volatile(b) && !(is_lenient && has_earlier(pair, false)) ? "no-sync"
                                                                                                             : NULL;

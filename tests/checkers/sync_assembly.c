@@ -13,7 +13,7 @@ static const char *scope_bits(const struct sync_code *code, const struct sync_ac
   enum scope scope = access->is_volatile ? SCOPE_SYSTEM : access->scope;
   if (code->target->generation >= GFX12)
     return named[scope == SCOPE_GROUP && code->target->has_clusters ? SCOPE_WAVE : scope];
-  if (access->kind == ACCESS_ATOMIC) return "";
+  if (access->kind == ACCESS_ATOMIC) return is_cdna3(code) && scope == SCOPE_SYSTEM ? "sc1" : "";
   if (is_cdna3(code)) return cdna3[scope];
   if (access->kind == ACCESS_STORE) return access->is_volatile ? "dlc" : "";
   return access->is_volatile ? "glc dlc" : scope ? "glc" : "";

@@ -59,6 +59,10 @@ static u32 new_value(struct author *author) {
   return author->is_weak ? 1 + author->next_value++ % 255 : 1 + below(author, 4);
 }
 
+static enum scope widest_scope(struct author *author) {
+  return author->program->options.gpus > 1 && is_careful(author) && chance(author, 90) ? SCOPE_SYSTEM : SCOPE_DEVICE;
+}
+
 static void touch_data(struct author *author, struct actor at) {
   static const u32 widths[] = {1, 2, 4, 4, 4, 8, 16};
   const struct target *target = author->program->target;
@@ -73,7 +77,7 @@ static void touch_data(struct author *author, struct actor at) {
   }
   bool is_plain = access.kind != ACCESS_ATOMIC;
   if (!is_plain || (author->has_flags && chance(author, author->invalidates ? 12 : 85)))
-    access.scope = chance(author, 80) ? SCOPE_DEVICE : SCOPE_GROUP;
+    access.scope = chance(author, 80) ? widest_scope(author) : SCOPE_GROUP;
   access.is_volatile = is_plain && !in_lds && author->has_flags && chance(author, 4);
   access.is_copy =
       is_plain && !access.scope && chance(author, 12) && !author->rules->has_no_lds &&
@@ -110,16 +114,20 @@ static void release(struct author *author, struct actor at, enum scope scope) {
     if (queue > QUEUE_STORE || scope > SCOPE_GROUP || !rules->group_keeps_order || chance(author, 50))
       wait_for(author, at, queue);
   if (rules->barrier_overtakes && is_careful(author)) say(author, at, "s_waitcnt_depctr 0xffe3");
-  if (scope < SCOPE_DEVICE || rules->writes_through) return;
-  if (is_careful(author)) say(author, at, rules->write_back);
+  const char *write_back = scope == SCOPE_SYSTEM ? rules->write_back_system : rules->write_back;
+  if (scope < SCOPE_DEVICE || !write_back) return;
+  if (is_careful(author)) say(author, at, write_back);
   wait_for(author, at, author->program->target->waits->store_queue);
 }
 
 static void invalidate(struct author *author, struct actor at, enum scope scope) {
   const struct memory_rules *rules = author->rules;
   bool has_two = rules->stores_have_no_scope; // gfx11 has an instruction for each cache
-  if (scope == SCOPE_DEVICE && author->invalidates && is_careful(author))
-    say(author, at, has_two ? "buffer_gl1_inv" : rules->invalidate_device);
+  if (scope >= SCOPE_DEVICE && author->invalidates && is_careful(author))
+    say(author, at,
+        has_two                 ? "buffer_gl1_inv"
+        : scope == SCOPE_SYSTEM ? rules->invalidate_system
+                                : rules->invalidate_device);
   if ((scope > SCOPE_GROUP || !rules->group_shares_cache) && is_careful(author))
     say(author, at, rules->invalidate_group);
   if (chance(author, 70)) say(author, at, "s_dcache_inv");
@@ -178,12 +186,16 @@ static void acquire(struct author *author, struct actor to, struct sync_access f
 // Through a flag, or through a counter that passes on all who have added to it.
 static void hand_over(struct author *author, struct actor from, struct actor to) {
   enum scope needed = from.step == to.step && from.group == to.group ? SCOPE_GROUP : SCOPE_DEVICE;
+  bool leaves_work = from.step != to.step;
+
   struct sync_access flag =
       word_at(FIRST_FLAG + 4 * author->next_flag++, chance(author, 60) ? ACCESS_STORE : ACCESS_ATOMIC, false);
   if (needed == SCOPE_GROUP && author->uses_lds && chance(author, 60)) flag.space = SPACE_LDS;
-  flag.scope = is_careful(author) ? needed : from.step != to.step ? SCOPE_CLUSTER : below(author, 2);
+  flag.scope = !is_careful(author) ? (leaves_work ? SCOPE_CLUSTER : below(author, 2))
+               : leaves_work       ? widest_scope(author)
+                                   : needed;
   u32 awaited = 1;
-  release(author, from, needed);
+  release(author, from, leaves_work ? widest_scope(author) : needed);
   if (flag.kind == ACCESS_STORE) flag.value = new_value(author);
   emit_access(code_of(author, from), &flag);
   if (flag.kind == ACCESS_STORE && chance(author, 20)) {
@@ -196,7 +208,7 @@ static void hand_over(struct author *author, struct actor from, struct actor to)
     emit_access(code_of(author, anywhere_in(author, from.step)), &flag);
     awaited++;
   }
-  acquire(author, to, flag, awaited, needed);
+  acquire(author, to, flag, awaited, leaves_work ? widest_scope(author) : needed);
   if (flag.kind == ACCESS_ATOMIC || !chance(author, 15)) return;
   flag = (struct sync_access){flag.space, below(author, 2), .address = flag.address,   .stride = 4,
                               .bytes = 4, .lanes = 1,       .value = new_value(author)};
@@ -323,6 +335,8 @@ void generate_sync_program(struct sync_program *program, const struct target *ta
   author.care = cares[below(&author, COUNT_OF(cares))];
   author.has_flags = chance(&author, 80);
   author.has_streams = chance(&author, 45);
+  program->options.gpus = author.has_streams && chance(&author, 40) ? 2 + below(&author, 2) : 1;
+  program->is_fine_grained = chance(&author, 85);
   author.invalidates = chance(&author, 80);
   author.updates = chance(&author, 25);
   author.whole_lines = chance(&author, 25);

@@ -24,7 +24,8 @@ struct host_step {
 struct sync_program {
   const struct target *target;
   bool in_other_mode; // tgsplit, or CU mode
-  struct consan_options options;
+  bool is_fine_grained;
+  struct consan_options options; // a stream belongs to the GPU of its number, modulo options.gpus
   struct host_step steps[MOST_WORKS];
   u32 step_count;
 };
