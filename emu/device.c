@@ -121,6 +121,11 @@ bool consan_set_access(struct consan_device *device, uint64_t address, uint64_t 
   return true;
 }
 
+void consan_advise_coarse_grain(struct consan_device *device, uint64_t address, bool is_coarse) {
+  struct allocation *allocation = memory_find(&device->memory, address, 0);
+  if (allocation) allocation->is_advised_coarse = is_coarse;
+}
+
 static bool describe(struct consan_device *device, u64 address, const struct allocation *allocation,
                      struct consan_allocation *found) {
   if (!allocation) return fail(&device->error, "0x%" PRIx64 " lies in no allocation", address);

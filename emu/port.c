@@ -116,7 +116,8 @@ static NOINLINE void log_written_bytes(const struct access *access, const struct
 static NOINLINE void check_host_atomic(struct live_wave *live, const struct access *access,
                                        const struct allocation *allocation) {
   const struct insn *insn = access->insn;
-  if (allocation->is_fine_grained && !allocation->unchecked && !insn_is(insn, CLASS_PCIE_ATOMIC) &&
+  if (allocation->is_fine_grained && !allocation->is_advised_coarse && !allocation->unchecked &&
+      !insn_is(insn, CLASS_PCIE_ATOMIC) &&
       MAX(insn->memory.scope, SCOPE_GROUP) > insn->program->config.target->remote_atomics)
     show_stray(live, access, (struct stray_event){.lanes = access->lanes, .near = allocation, .is_lost_atomic = true});
 }

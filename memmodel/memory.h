@@ -25,6 +25,7 @@ struct allocation {
   bool is_borrowed;          // its bytes are another machine's
   bool is_slab;              // see slab.h
   bool is_fine_grained;      // atomics of system scope are coherent in it while kernels run
+  bool is_advised_coarse;    // see consan_advise_coarse_grain
   bool is_at_line;           // see memory_allocate
   _Atomic u8 uses;           // enum memory_use_bit, since the journal began
   struct unfilled *unfilled; // see fresh.h; NULL if it began as zeros

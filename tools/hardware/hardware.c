@@ -202,6 +202,7 @@ static void finish_report(struct hardware_run *run, json_t *runs, json_t *consan
 bool run_on_hardware(struct hardware_run *run, const struct launch *launch, const struct hardware_settings *settings,
                      struct error *error) {
   *run = (struct hardware_run){0};
+  if (launch->devices > 1) return fail(error, "a launch on several devices runs only in the emulator");
   json_t *runs = json_array(), *consan = NULL;
   struct text_stream log;
   text_begin(&log);

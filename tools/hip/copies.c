@@ -1,6 +1,6 @@
 // Copies and fills. The host waits for one exactly where AMD's runtime does, since a wait orders later work: always for
-// a copy to pageable memory; never else in the calls that end in Async; otherwise unless only device memory is
-// involved.
+// a copy to pageable memory; never else in the calls that end in Async; otherwise unless only one device's memory
+// is involved.
 #include "tools/hip/copies.h"
 #include "tools/hip/host_actor.h"
 #include "tools/hip/memory.h"
@@ -26,7 +26,7 @@ static u64 span_of(struct hip_side side, struct extent3 size) {
 static hip_status locate(struct hip_side side, struct extent3 size, enum pointer_place *place) {
   if (side.pitch < size.x) return hipErrorInvalidPitchValue;
   *place = place_of(side.pointer, span_of(side, size));
-  return side.pointer ? hipSuccess : hipErrorInvalidValue;
+  return side.pointer && !has_unmapped_part(side.pointer, span_of(side, size)) ? hipSuccess : hipErrorInvalidValue;
 }
 
 static bool is_direction(u32 kind) { return kind <= KIND_DEFAULT || kind == KIND_NO_COMPUTE_UNITS; }
@@ -44,6 +44,11 @@ static struct consan_region plane(struct hip_side side, enum pointer_place place
 static hip_status finish(struct hip_stream *stream, bool waits) {
   note_queued();
   return waits ? synchronize_stream(stream) : hipSuccess;
+}
+
+static u32 gpu_holding(const void *pointer) {
+  const struct hip_block *block = block_holding(pointer);
+  return block ? block->gpu : caller.gpu;
 }
 
 static void free_staged(UNUSED const struct consan_mark *mark, void *bytes) { free(bytes); }
@@ -79,8 +84,8 @@ static hip_status copy_volume(struct hip_side to, struct hip_side from, struct e
   void *staged = is_staged ? stage(&from, size) : NULL;
   bool is_pageable = !is_staged && timing != IN_GRAPH && (to_place == PLACE_PAGEABLE || from_place == PLACE_PAGEABLE);
   note_place();
-
-  bool is_within_device = to_place == PLACE_DEVICE && from_place == PLACE_DEVICE;
+  bool is_within_device =
+      to_place == PLACE_DEVICE && from_place == PLACE_DEVICE && gpu_holding(to.pointer) == gpu_holding(from.pointer);
   for (u64 z = 0; z < size.z && !status; z++)
     if (!consan_queue_copy(runtime.device, stream_for_work(stream), plane(to, to_place, z), plane(from, from_place, z),
                            size.x, size.y))
@@ -227,7 +232,7 @@ TRANSFER(HIP_CALL, hipMemcpyHtoD, (void *to, void *from, size_t bytes), copy, to
 TRANSFER(HIP_CALL, hipMemcpyDtoH, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_TO_HOST)
 TRANSFER(HIP_CALL, hipMemcpyDtoD, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_DEVICE)
 TRANSFER(HIP_CALL, hipMemcpyPeer, (void *to, int to_device, void *from, int from_device, size_t bytes),
-         to_device || from_device ? hipErrorInvalidDevice : copy, to, from, bytes, KIND_DEVICE)
+         !is_gpu(to_device) || !is_gpu(from_device) ? hipErrorInvalidDevice : copy, to, from, bytes, KIND_DEVICE)
 TRANSFER(HIP_STREAM_CALL, hipMemcpy2D,
          (void *to, size_t to_pitch, void *from, size_t from_pitch, size_t width, size_t height, u32 kind),
          copy_rows, to, to_pitch, from, from_pitch, width, height, kind)

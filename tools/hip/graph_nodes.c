@@ -22,8 +22,11 @@ struct kernel_parameters {
 
 static struct made_step kernel_step(const struct kernel_parameters *given) {
   if (!given) return INVALID;
-  struct request request = {
-      given->function, {given->grid, given->block, given->lds, NULL}, given->arguments, .extra = given->extra};
+  struct request request = {given->function,
+                            {given->grid, given->block, given->lds, NULL},
+                            given->arguments,
+                            .extra = given->extra,
+                            .gpu = caller.gpu};
   return (struct made_step){check_request(&request), {STEP_LAUNCH, .launch = request}};
 }
 

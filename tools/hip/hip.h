@@ -31,6 +31,7 @@
   X(hipErrorNotReady, 600, "device not ready")                                                                         \
   X(hipErrorIllegalAddress, 700, "an illegal memory access was encountered")                                           \
   X(hipErrorLaunchOutOfResources, 701, "too many resources requested for launch")                                      \
+  X(hipErrorPeerAccessAlreadyEnabled, 704, "peer access is already enabled")                                           \
   X(hipErrorPeerAccessNotEnabled, 705, "peer access has not been enabled")                                             \
   X(hipErrorContextIsDestroyed, 709, "context is destroyed")                                                           \
   X(hipErrorAssert, 710, "device-side assert triggered")                                                               \

@@ -64,7 +64,9 @@ static hip_status queue(const struct hip_function *function, const struct reques
                         struct consan_launch launch) {
   struct hip_stream *stream = find_stream(request->configuration.stream);
   if (!stream) return hipErrorInvalidHandle;
-  if (stream->capture) return capture_step(stream, (struct graph_step){STEP_LAUNCH, .launch = *request});
+  struct graph_step step = {STEP_LAUNCH, .launch = *request};
+  step.launch.gpu = launch.gpu;
+  if (stream->capture) return capture_step(stream, step);
   hip_status status = check_implicit_order(stream)
                           ?: request->start ? record_event(request->start, request->configuration.stream)
                                             : hipSuccess;
@@ -131,26 +133,33 @@ struct request request_keep(const struct request *request) {
                           extra->keys,
                           request->cluster,
                           request->last_block,
+                          .gpu = request->gpu,
                           .is_cooperative = request->is_cooperative,
                           .is_kept = true};
 }
 
 static hip_status try_launch(const struct request *request) {
   load_managed_variables();
-  const struct hip_function *function = find_function(request->function);
+  const struct hip_stream *stream = find_stream(request->configuration.stream);
+  u32 gpu = request->is_kept ? request->gpu : stream ? stream->gpu : caller.gpu;
+  const struct hip_function *function = find_function_on(request->function, gpu);
   if (!function) return strstr(caller.call, "Module") ? hipErrorInvalidHandle : hipErrorInvalidDeviceFunction;
-  u8 *packed = allocate(function->kernel->kernarg_size + 1);
   struct consan_launch launch = {.kernel = function->loaded,
                                  .dynamic_lds = (u32)request->configuration.lds,
                                  .stack_bytes = dynamic_stack_of(function),
-                                 .arguments = packed,
                                  .argument_bytes = consan_kernel_describe(function->loaded)->argument_bytes,
                                  .dimensions = 3,
                                  .views = request->views,
-                                 .view_count = request->view_count};
-  hip_status status = check_geometry(function, request)
-                          ?: pack_arguments(function->kernel, request, packed, &launch.argument_bytes)
-                          ?: queue(function, request, launch);
+                                 .view_count = request->view_count,
+                                 .gpu = gpu};
+  if (request->is_kept) {
+    launch.arguments = request->extra[1];
+    launch.argument_bytes = (u32) * (const size_t *)request->extra[3];
+    return queue(function, request, launch);
+  }
+  u8 *packed = allocate(function->kernel->kernarg_size + 1);
+  launch.arguments = packed;
+  hip_status status = check_geometry(function, request) ?: pack_arguments(function->kernel, request, packed, &launch.argument_bytes) ?: queue(function, request, launch);
   free(packed);
   return status;
 }
@@ -201,13 +210,17 @@ struct device_launch {
   void *stream;
 };
 
-// There is one device, so the list has one entry.
 static hip_status launch_on_each(const struct device_launch *list, int count, bool is_cooperative) {
-  if (!list || count != 1) return hipErrorInvalidValue;
-  return launch((struct request){list->stub,
-                                 {list->grid, list->block, list->lds, list->stream},
-                                 list->arguments,
-                                 .is_cooperative = is_cooperative});
+  if (!list || !is_gpu(count - 1)) return hipErrorInvalidValue;
+  if (is_cooperative && count > 1)
+    process_end_unsupported("the program launches one cooperative grid on several devices");
+  hip_status status = hipSuccess;
+  for (const struct device_launch *each = list; each < list + count && !status; each++)
+    status = launch((struct request){each->stub,
+                                     {each->grid, each->block, each->lds, each->stream},
+                                     each->arguments,
+                                     .is_cooperative = is_cooperative});
+  return status;
 }
 
 struct runtime_launch_config {

@@ -16,7 +16,9 @@ struct request {
   void **arguments, **extra;
   struct dim3 cluster, last_block;
   const void *start, *stop; // events
+  u32 gpu;                  // of a request that is kept; otherwise its stream decides
   bool is_cooperative;
+
   bool is_kept;      // see request_keep; it has its arguments in both forms
   bool is_any_order; // it need not wait for the work before it in its stream
   const struct consan_range *views;

@@ -14,6 +14,17 @@
 enum { ATTACH_GLOBAL = 1, ATTACH_HOST = 2 };
 #define BOTH_COHERENCE_FLAGS 0xc0000000U
 
+static u32 grain_of(enum block_kind kind, u32 flags) {
+  enum { DEVICE_FINE_GRAINED_OR_SIGNAL = 3, REGISTER_COARSE_GRAINED = 8 };
+  bool is_fine = kind == BLOCK_DEVICE       ? flags & DEVICE_FINE_GRAINED_OR_SIGNAL
+                 : kind == BLOCK_PINNED     ? !(flags >> 31) /* hipHostMallocNonCoherent */
+                 : kind == BLOCK_REGISTERED ? !(flags & REGISTER_COARSE_GRAINED)
+                                            : kind == BLOCK_MANAGED;
+  return is_fine ? CONSAN_MEMORY_FINE_GRAINED : 0;
+}
+
+bool is_fine_grained(const struct hip_block *block) { return grain_of(block->kind, block->flags); }
+
 static bool is_host_memory(u64 address, u64 bytes) {
   u64 into_page = address % (u64)getpagesize();
   return address + bytes >= address && !msync((void *)(address - into_page), bytes + into_page, MS_ASYNC);
@@ -26,28 +37,30 @@ enum pointer_place place_of(const void *pointer, u64 bytes) {
   return is_host_memory((uintptr_t)pointer, bytes) ? PLACE_PAGEABLE : PLACE_DEVICE;
 }
 
-hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32 flags) {
+hip_status add_block(void **pointer, u64 bytes, enum block_kind kind, u32 flags, u32 gpu) {
   if (!pointer) return hipErrorInvalidValue;
   void *host = *pointer;
   *pointer = NULL;
   if (!bytes) return hipSuccess;
-  if (bytes > DEVICE_MEMORY_BYTES - runtime.device_bytes) return hipErrorOutOfMemory;
+  if (kind != BLOCK_RESERVED && bytes > DEVICE_MEMORY_BYTES - runtime.gpus[gpu].used_bytes) return hipErrorOutOfMemory;
   struct short_text name = short_format("%s #%" PRIu64, caller.call, runtime.block_count + 1);
   u64 address = 0;
   note_place();
-  if (kind == BLOCK_DEVICE) {
-    address = consan_allocate(runtime.device, bytes, name.text, CONSAN_MEMORY_UNINITIALIZED);
+  if (kind == BLOCK_DEVICE || kind == BLOCK_RESERVED) {
+    address = consan_allocate(runtime.device, bytes, name.text, CONSAN_MEMORY_UNINITIALIZED | grain_of(kind, flags));
   } else {
     if (kind != BLOCK_REGISTERED) host = host_memory_allocate(&runtime.services.host_addresses_used, bytes, true);
-    if (host && consan_map_host(runtime.device, host, bytes, name.text, 0)) address = (uintptr_t)host;
+    if (host && consan_map_host(runtime.device, host, bytes, name.text, grain_of(kind, flags)))
+      address = (uintptr_t)host;
     else if (kind == BLOCK_REGISTERED) return hipErrorHostMemoryAlreadyRegistered;
   }
   if (!address) return hipErrorOutOfMemory;
   struct hip_block *block = NEW(struct hip_block);
-  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags, .is_live = true};
+  *block = (struct hip_block){kind, address, bytes, ++runtime.block_count, flags, gpu, .is_live = true};
   map_put(&runtime.blocks, address, block);
-  if (kind == BLOCK_DEVICE) runtime.device_bytes += bytes;
-  else runtime.host_blocks++;
+  if (kind == BLOCK_DEVICE) runtime.gpus[gpu].used_bytes += bytes;
+  runtime.host_blocks += is_on_host(block);
+  open_block(block);
   return ANSWER(pointer, (void *)address);
 }
 
@@ -55,17 +68,30 @@ void destroy_block(UNUSED const struct consan_mark *mark, void *data) {
   struct hip_block *block = data;
   consan_set_origin(runtime.device, block->freed_at);
   consan_free(runtime.device, block->address);
-  if (block->kind == BLOCK_DEVICE) runtime.device_bytes -= block->bytes;
-  else runtime.host_blocks--;
+  if (block->kind == BLOCK_DEVICE) runtime.gpus[block->gpu].used_bytes -= block->bytes;
+  runtime.host_blocks -= is_on_host(block);
+  VEC_FREE(&block->mappings);
+  free(block->advice);
   if (block->kind == BLOCK_PINNED || block->kind == BLOCK_MANAGED)
     host_memory_free((void *)block->address, block->bytes);
   free(block);
 }
 
-void free_all_blocks(void) {
-  MAP_EACH (entry, &runtime.blocks) destroy_block(NULL, entry->value);
-  map_free(&runtime.blocks);
+void free_blocks_of(u32 gpu) {
+  struct map all = runtime.blocks;
   runtime.blocks = (struct map){0};
+  MAP_EACH (entry, &all) {
+    struct hip_block *block = entry->value;
+    if (block->gpu == gpu && block->kind != BLOCK_RESERVED) destroy_block(NULL, block);
+    else map_put(&runtime.blocks, entry->key, block);
+  }
+  map_free(&all);
+}
+
+struct hip_block *block_holding(const void *pointer) {
+  struct consan_allocation found;
+  return consan_find_allocation(runtime.device, (uintptr_t)pointer, &found) ? map_get(&runtime.blocks, found.address)
+                                                                            : NULL;
 }
 
 bool is_shared_block(u64 address) {
@@ -96,24 +122,26 @@ hip_status refuse_free(u64 address) {
   return hipErrorInvalidValue;
 }
 
-// It waits for the whole device, but as in HIP 7 not for a block that was allocated in a stream.
+// It waits for the block's whole device, but as in HIP 7 not for a block that was allocated in a stream.
 static hip_status remove_block(void *pointer, bool is_registered) {
   u64 address = (uintptr_t)pointer;
   struct hip_block *block = map_get(&runtime.blocks, address);
   if (!pointer) return is_registered ? hipErrorInvalidValue : hipSuccess;
-  if (!block || (block->kind == BLOCK_REGISTERED) != is_registered)
+  if (!block || block->kind == BLOCK_RESERVED || (block->kind == BLOCK_REGISTERED) != is_registered)
     return is_registered ? hipErrorHostMemoryNotRegistered : refuse_free(address);
   hip_status status = refuse_unless_relaxed();
   if (status || block->pool || block->is_of_graph) return status ?: free_in_stream(pointer, private_stream());
   block->freed_at = place_of_call();
   map_remove(&runtime.blocks, address);
-  synchronize_device();
+  if (is_on_host(block)) synchronize_all();
+  else synchronize_gpu(block->gpu);
+
   destroy_block(NULL, block);
   return hipSuccess;
 }
 
 static hip_status add_at_once(void **pointer, u64 bytes, enum block_kind kind, u32 flags) {
-  return refuse_unless_relaxed() ?: add_block(pointer, bytes, kind, flags);
+  return refuse_unless_relaxed() ?: add_block(pointer, bytes, kind, flags, caller.gpu);
 }
 
 static hip_status add_pitched(void **pointer, size_t *pitch, u64 width, u64 height, u64 depth) {
@@ -145,8 +173,15 @@ static struct hip_block block_at(const void *pointer) {
   struct consan_allocation found;
   if (!consan_find_allocation(runtime.device, (uintptr_t)pointer, &found)) return (struct hip_block){0};
   const struct hip_block *block = map_get(&runtime.blocks, found.address);
+  if (block && block->kind == BLOCK_RESERVED) {
+    const struct mapping *mapping = mapping_at(block, (uintptr_t)pointer);
+    return mapping ? (struct hip_block){BLOCK_DEVICE, mapping->address, mapping->bytes, block->number,
+                                        .gpu = gpu_of_mapping(mapping)}
+                   : (struct hip_block){0};
+  }
   enum block_kind kind = found.host_visible ? BLOCK_MANAGED : BLOCK_DEVICE;
-  return block ? *block : (struct hip_block){.kind = kind, .address = found.address, .bytes = found.bytes};
+  return block ? *block
+               : (struct hip_block){.kind = kind, .address = found.address, .bytes = found.bytes, .gpu = caller.gpu};
 }
 
 // hipMemoryType
@@ -167,7 +202,7 @@ static hip_status get_attributes(struct pointer_attributes *attributes, void *po
   enum { INVALID_DEVICE = -2 };
   struct hip_block block = block_at(pointer);
   if (!block.bytes && is_hip_5()) return hipErrorInvalidValue;
-  struct pointer_attributes found = {memory_type(block),          0,          pointer, block.kind ? pointer : NULL,
+  struct pointer_attributes found = {memory_type(block),          (int)block.gpu, pointer, block.kind ? pointer : NULL,
                                      block.kind == BLOCK_MANAGED, block.flags};
   return ANSWER(attributes, block.bytes ? found : (struct pointer_attributes){.device = INVALID_DEVICE});
 }
@@ -183,7 +218,7 @@ static hip_status get_attribute(void *value, u32 attribute, void *pointer) {
       [4] = {block.kind ? 8 : 0, (uintptr_t)pointer}, // HOST_POINTER
       [7] = {4, block.number},                        // BUFFER_ID
       [8] = {4, block.kind == BLOCK_MANAGED},         // IS_MANAGED
-      [9] = {4, 0},                                   // DEVICE_ORDINAL
+      [9] = {4, block.gpu},                           // DEVICE_ORDINAL
       [11] = {8, block.address},                      // RANGE_START_ADDR
       [12] = {4, block.bytes},                        // RANGE_SIZE
       [13] = {4, true},                               // MAPPED
@@ -203,21 +238,13 @@ static hip_status get_range(u64 *base, size_t *bytes, const void *pointer) {
 }
 
 static hip_status get_free(size_t *free_bytes, size_t *total) {
-  if (free_bytes) *free_bytes = DEVICE_MEMORY_BYTES - runtime.device_bytes;
+  if (free_bytes) *free_bytes = DEVICE_MEMORY_BYTES - runtime.gpus[caller.gpu].used_bytes;
   if (total) *total = DEVICE_MEMORY_BYTES;
   return hipSuccess;
 }
 
 static hip_status check_host_block(const void *pointer) {
   return block_at(pointer).kind ? hipSuccess : hipErrorInvalidValue;
-}
-
-// Managed memory never moves, so a hint is only checked. -1 is the CPU.
-static hip_status take_hint(const void *pointer, u64 bytes, int device) {
-  struct hip_block block = block_at(pointer);
-  if (!pointer || !bytes || (block.bytes && bytes > block.address + block.bytes - (uintptr_t)pointer))
-    return hipErrorInvalidValue;
-  return device == 0 || device == -1 ? hipSuccess : hipErrorInvalidDevice;
 }
 
 HIP_CALL(hipMalloc, (void **pointer, size_t bytes), add_at_once(pointer, bytes, BLOCK_DEVICE, 0))
@@ -251,8 +278,3 @@ HIP_CALL(hipMemGetAddressRange, (u64 * base, size_t *bytes, void *pointer), get_
 HIP_CALL(hipMemPtrGetInfo, (void *pointer, size_t *bytes),
          get_range(NULL, bytes, pointer) ? hipErrorInvalidValue : hipSuccess)
 HIP_CALL(hipMemGetInfo, (size_t *free_bytes, size_t *total), get_free(free_bytes, total))
-HIP_CALL(hipMemAdvise, (void *pointer, size_t bytes, UNUSED int advice, int device), take_hint(pointer, bytes, device))
-HIP_CALL(hipMemPrefetchAsync, (void *pointer, size_t bytes, int device, UNUSED void *stream),
-         take_hint(pointer, bytes, device))
-HIP_CALL(hipStreamAttachMemAsync, (UNUSED void *stream, void *pointer, size_t bytes, UNUSED u32 flags),
-         take_hint(pointer, MAX(bytes, 1), 0))

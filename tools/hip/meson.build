@@ -18,18 +18,25 @@ hip_library = shared_library(
   'host_lines.c',
   'kernels.c',
   'launches.c',
+    'managed.c',
   'memory.c',
   'modules.c',
+  'peers.c',
+
   'places.c',
   'pools.c',
   'process.c',
   'refusals.c',
+    'rtc.c',
   'runtime.c',
+
   'scripts.c',
   'stream_capture.c',
   'streams.c',
   'user_objects.c',
+    'virtual_memory.c',
   'watcher.c',
+
   exports[1],
   # Our names for HIP's types are not the program's.
   c_args: cc.get_supported_arguments('-fno-sanitize=function'),

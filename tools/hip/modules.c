@@ -18,7 +18,7 @@ struct fat_binary_wrapper {
 struct fat_binary {
   const void *bundle;
   u64 number;
-  bool has_managed_variable;
+  bool has_managed_variable, is_in_kpack;
   VEC(const void *) keys; // of its entries in `registered`
 };
 
@@ -76,7 +76,8 @@ const struct target *registered_target(void) {
                                     ? offer_targets(&file)
                                     : NULL;
   for (size_t i = binaries.count; i-- && !target;)
-    if (open_image(&file, "", binaries.items[i]->bundle, &error)) target = offer_targets(&file);
+    if (!binaries.items[i]->is_in_kpack && open_image(&file, "", binaries.items[i]->bundle, &error))
+      target = offer_targets(&file);
   return target;
 }
 
@@ -153,40 +154,47 @@ static void bind_managed_variables(const struct fat_binary *binary, const struct
     const struct registration *variable = map_get(&registered, (uintptr_t)*key);
     u64 address, bytes;
     if (!variable || !variable->managed_bytes) continue;
-    consan_map_host(runtime.device, (void *)*key, variable->managed_bytes, variable->name, 0);
+    consan_map_host(runtime.device, (void *)*key, variable->managed_bytes, variable->name, CONSAN_MEMORY_FINE_GRAINED);
     runtime.host_blocks++;
     if (consan_module_global(module->loaded, variable->name, &address, &bytes) && bytes == sizeof *key)
       memcpy(consan_bytes(runtime.device, address, bytes), (const void *)key, bytes);
   }
 }
 
-static struct module *module_of(const struct fat_binary *binary) {
-  struct module *module = map_get(&runtime.loaded_modules, binary->number);
+// Each GPU has its own copy of a module, and so of its variables.
+static u64 key_on(u64 key, u32 gpu) { return key | (u64)gpu << 56; }
+
+static struct module *module_of(const struct fat_binary *binary, u32 gpu) {
+  struct module *module = map_get(&runtime.loaded_modules, key_on(binary->number, gpu));
   if (module) return module;
+  if (binary->is_in_kpack)
+    process_end_unsupported("the program keeps its device code in a .kpack archive, which we cannot read");
   struct code_file file;
   struct error error;
   hip_status status;
   if (!open_image(&file, "the program", binary->bundle, &error) || !(module = load(&file, true, &status, &error)))
     process_end_refused(error.message);
-  map_put(&runtime.loaded_modules, binary->number, module);
+  map_put(&runtime.loaded_modules, key_on(binary->number, gpu), module);
   bind_managed_variables(binary, module);
   run_constructors(module);
   return module;
 }
 
-const struct hip_function *find_function(const void *stub_or_handle) {
-  struct hip_function *function = map_get(&runtime.functions, (uintptr_t)stub_or_handle);
+const struct hip_function *find_function_on(const void *stub_or_handle, u32 gpu) {
+  u64 stub = key_on((uintptr_t)stub_or_handle, gpu + 1);
+  struct hip_function *function =
+      map_get(&runtime.functions, stub) ?: map_get(&runtime.functions, (uintptr_t)stub_or_handle);
   const struct registration *entry = function ? NULL : map_get(&registered, (uintptr_t)stub_or_handle);
   if (!entry || !entry->is_function) return function;
-  function = function_named(module_of(entry->binary), entry->name);
-  if (function) map_put(&runtime.functions, (uintptr_t)stub_or_handle, function);
+  function = function_named(module_of(entry->binary, gpu), entry->name);
+  if (function) map_put(&runtime.functions, stub, function);
   return function;
 }
 
 hip_status find_symbol(const void *shadow, u64 *address, u64 *bytes) {
   const struct registration *entry = map_get(&registered, (uintptr_t)shadow);
   if (!entry || entry->is_function) return hipErrorInvalidSymbol;
-  const struct module *module = module_of(entry->binary);
+  const struct module *module = module_of(entry->binary, caller.gpu);
   *address = (uintptr_t)shadow;
   *bytes = entry->managed_bytes;
   return *bytes || consan_module_global(module->loaded, entry->name, address, bytes) ? hipSuccess
@@ -196,14 +204,16 @@ hip_status find_symbol(const void *shadow, u64 *address, u64 *bytes) {
 // A managed variable can reach a kernel of any module, as an argument.
 void load_managed_variables(void) {
   for (size_t i = 0; runtime.binaries_seen < binary_count && i < binaries.count; i++)
-    if (binaries.items[i]->has_managed_variable) module_of(binaries.items[i]);
+    if (binaries.items[i]->has_managed_variable) module_of(binaries.items[i], caller.gpu);
   runtime.binaries_seen = binary_count;
 }
 
 EXPORTED struct fat_binary *__hipRegisterFatBinary(const struct fat_binary_wrapper *wrapper) {
   runtime_lock();
   struct fat_binary *binary = NEW(struct fat_binary);
-  *binary = (struct fat_binary){.bundle = wrapper->bundle, .number = ++binary_count};
+  *binary = (struct fat_binary){.bundle = wrapper->bundle,
+                                .number = ++binary_count,
+                                .is_in_kpack = !memcmp(&wrapper->magic, "HIPK", sizeof wrapper->magic)};
   VEC_PUSH(&binaries, binary);
   runtime_unlock();
   return binary;
@@ -248,7 +258,7 @@ EXPORTED void __hipUnregisterFatBinary(struct fat_binary *binary) {
   VEC_EACH (key, &binary->keys) {
     free(map_get(&registered, (uintptr_t)*key));
     map_remove(&registered, (uintptr_t)*key);
-    if (map_get(&runtime.functions, (uintptr_t)*key)) map_remove(&runtime.functions, (uintptr_t)*key);
+    for (u32 gpu = 0; gpu < gpu_count(); gpu++) map_remove(&runtime.functions, key_on((uintptr_t)*key, gpu + 1));
   }
   size_t at = binaries.count - 1;
   while (binaries.items[at] != binary) at--;

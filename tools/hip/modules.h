@@ -23,7 +23,10 @@ struct hip_function {
 const struct target *registered_target(void);
 
 // By the address of its host stub, or by a hipFunction_t. Its code is loaded now if it was not. NULL if unknown.
-const struct hip_function *find_function(const void *stub_or_handle);
+const struct hip_function *find_function_on(const void *stub_or_handle, u32 gpu);
+static inline const struct hip_function *find_function(const void *stub_or_handle) {
+  return find_function_on(stub_or_handle, caller.gpu);
+}
 // By the address of its host shadow.
 hip_status find_symbol(const void *shadow, u64 *address, u64 *bytes);
 

@@ -9,6 +9,18 @@ struct location {
   int device;
 };
 
+// hipMemAccessDesc
+struct access_description {
+  struct location location;
+  u32 flags;
+};
+
+enum { TYPE_PINNED = 1, LOCATION_DEVICE = 1, MAY_READ = 1, READ_WRITE = 3 };
+
+static inline hip_status check_location(const struct location *location) {
+  return location && location->type == LOCATION_DEVICE && is_gpu(location->device) ? hipSuccess : hipErrorInvalidValue;
+}
+
 // hipMemPoolProps
 struct pool_properties {
   u32 type, handle_types;
@@ -21,7 +33,7 @@ struct pool_properties {
 // hipMemAllocNodeParams
 struct allocation_parameters {
   struct pool_properties properties;
-  const void *accesses;
+  const struct access_description *accesses;
   size_t access_count, bytes;
   void *pointer;
 };

@@ -18,12 +18,22 @@ struct errand {
   void *data;
 };
 
+struct gpu {
+  struct hip_stream *null_stream;
+  struct memory_pool *default_pool, *current_pool;
+  u64 visitors; // a bit for each GPU that has enabled access to this one's memory
+  u64 used_bytes, graph_bytes, most_graph_bytes;
+  u32 flags;
+};
+
 // A forked child starts again from zeros.
 struct runtime {
   struct consan_device *device; // NULL until the first call that needs it
   struct options options;
   const struct target *target; // NULL until runtime_target has chosen
+  struct gpu gpus[CONSAN_MOST_GPUS];
   struct services services;
+
   struct process_state *state;
   VEC(struct errand) errands;
   u64 rounds;
@@ -34,21 +44,21 @@ struct runtime {
   u32 callbacks_running;
 
   struct map blocks; // what the program has allocated, by address
-  u64 block_count, device_bytes;
-  u32 host_blocks; // those that the host can read with no call
+  u64 block_count;
+  bool has_reserved; // virtual memory
+  u32 host_blocks;   // those that the host can read with no call
 
-  VEC(struct hip_stream *) streams; // by the device's number; the first is the null stream
+  VEC(struct hip_stream *) streams; // by the device's number
   struct map stream_handles, events;
   struct map graphs, nodes, executables, captures, user_objects, pools; // by handle
-  struct memory_pool *default_pool, *current_pool;
+  struct map physical_memory;                                           // by handle
   u64 handle_count;
-  struct map loaded_modules; // by the number of their fat binary
+  struct map loaded_modules; // by the number of their fat binary, and GPU
   struct map module_handles;
-  struct map functions; // by handle, and by host stub
+  struct map functions; // by handle; and by host stub and GPU
   VEC(struct module *) unloaded_modules;
   u64 binaries_seen;
 
-  u32 device_flags;
   u64 stack_limit, heap_limit;
   u64 captured;
   struct map launch_counts; // by kernel and shape
@@ -65,8 +75,12 @@ extern _Thread_local struct caller {
   u64 origin;         // that a script has given for this thread's calls, or 0
   bool is_chevron;    // the launch to come is from <<<...>>>, which drops its result
   u64 unread_refusal; // see refusals.c
-
+  u32 gpu;            // the current one
 } caller;
+
+static inline u32 gpu_count(void) { return MAX(runtime.options.device.gpus, 1); }
+static inline bool is_gpu(int number) { return (u32)number < gpu_count(); }
+static inline hip_status check_gpu(int number) { return is_gpu(number) ? hipSuccess : hipErrorInvalidDevice; }
 
 void runtime_lock(void);
 void runtime_unlock(void);

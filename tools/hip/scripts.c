@@ -19,18 +19,18 @@ static hip_status set_place(const char *description) {
 }
 
 static hip_status allocate_tensor(u64 *address, u64 bytes, bool is_unwritten) {
-  if (bytes > DEVICE_MEMORY_BYTES - runtime.device_bytes) return hipErrorOutOfMemory;
+  if (bytes > DEVICE_MEMORY_BYTES - runtime.gpus->used_bytes) return hipErrorOutOfMemory;
   consan_set_origin(runtime.device, 0);
   *address = consan_allocate(runtime.device, bytes, short_format("tensor #%" PRIu64, ++runtime.block_count).text,
                              CONSAN_MEMORY_REACHABLE | (is_unwritten ? CONSAN_MEMORY_UNINITIALIZED : 0));
-  runtime.device_bytes += *address ? bytes : 0;
+  runtime.gpus->used_bytes += *address ? bytes : 0;
   return *address ? hipSuccess : hipErrorOutOfMemory;
 }
 
 // Like torch's allocator, it leaves the memory to a kernel that has yet to end.
 static hip_status free_tensor(u64 address, u64 bytes) {
   VEC_PUSH(&runtime.dropped_tensors, address);
-  runtime.device_bytes -= bytes;
+  runtime.gpus->used_bytes -= bytes;
   if (runtime.has_work) return hipSuccess;
   consan_set_origin(runtime.device, 0);
   VEC_EACH (dropped, &runtime.dropped_tensors) consan_free(runtime.device, *dropped);
@@ -126,7 +126,7 @@ static void describe_findings(json_t *answer, const json_t *report) {
 // `expected_rules` is a JSON object with a reason for each. The answer lasts until the next call.
 static hip_status end_test(const char *name, const char *expected_rules, const char **text) {
   static char *kept_text;
-  synchronize_device();
+  synchronize_all();
   json_t *report = process_take_findings(), *expected = json_loads(expected_rules, 0, NULL),
          *answer = json_pack("{s[] s[]}", "findings", "seen");
   JSON_EACH (finding, *name ? json_object_get(report, "findings") : NULL)

@@ -61,7 +61,7 @@ hip_status refuse_in_capture(const struct capture_point *point, hip_status error
 }
 
 hip_status capture_wait(struct hip_stream *stream, const struct capture_point *point) {
-  if (!stream->number) return refuse_in_capture(point, hipErrorStreamCaptureImplicit);
+  if (stream->is_null) return refuse_in_capture(point, hipErrorStreamCaptureImplicit);
   if (stream->capture && stream->capture->id != point->id)
     return refuse_in_capture(stream->capture, hipErrorStreamCaptureMerge);
   if (stream->capture) add_nodes(&stream->capture->nodes, &point->nodes);
@@ -87,15 +87,15 @@ hip_status refuse_unless_relaxed(void) {
 
 hip_status check_implicit_order(const struct hip_stream *stream) {
   hip_status status = hipSuccess;
-  for (size_t i = 0; runtime.captures.count && !stream->number && i < runtime.streams.count; i++)
-    if (!(runtime.streams.items[i]->flags & STREAM_NON_BLOCKING))
+  for (size_t i = 0; runtime.captures.count && stream->is_null && i < runtime.streams.count; i++)
+    if (runtime.streams.items[i]->gpu == stream->gpu && !(runtime.streams.items[i]->flags & STREAM_NON_BLOCKING))
       status = refuse_in_capture(runtime.streams.items[i]->capture, hipErrorStreamCaptureImplicit) ?: status;
   return status;
 }
 
 static hip_status begin(struct hip_stream *stream, u32 mode, struct graph *graph, const node_list *dependencies) {
   if (!stream || mode > MODE_RELAXED) return stream ? hipErrorInvalidValue : hipErrorContextIsDestroyed;
-  if (!stream->number) return hipErrorStreamCaptureUnsupported;
+  if (stream->is_null) return hipErrorStreamCaptureUnsupported;
   if (stream->capture) return hipErrorIllegalState;
   struct stream_capture *capture = NEW(struct stream_capture);
   *capture = (struct stream_capture){graph ?: graph_create(), stream, mode, gettid(), .owns_graph = !graph};
@@ -154,16 +154,16 @@ static hip_status end(struct hip_stream *stream, void **handle) {
   return status;
 }
 
-static bool has_blocking_capture(void) {
+static bool has_blocking_capture(u32 gpu) {
   VEC_EACH (stream, &runtime.streams)
-    if ((*stream)->capture && !((*stream)->flags & STREAM_NON_BLOCKING)) return true;
+    if ((*stream)->capture && (*stream)->gpu == gpu && !((*stream)->flags & STREAM_NON_BLOCKING)) return true;
   return false;
 }
 
 static hip_status describe(struct hip_stream *stream, u32 *status, u64 *id, void **graph, void ***nodes,
                            size_t *count) {
   if (!stream || !status) return stream ? hipErrorInvalidValue : hipErrorContextIsDestroyed;
-  if (!stream->number && has_blocking_capture()) return hipErrorStreamCaptureImplicit;
+  if (stream->is_null && has_blocking_capture(stream->gpu)) return hipErrorStreamCaptureImplicit;
   struct capture_point *point = stream->capture;
   *status = !point ? CAPTURE_NONE : capture_at(point)->is_spoilt ? CAPTURE_SPOILT : CAPTURE_ACTIVE;
   if (*status != CAPTURE_ACTIVE) return hipSuccess;

@@ -1,7 +1,8 @@
-// Streams and host callbacks. The null stream follows every blocking stream, and each of those follows it.
+// Streams and host callbacks. A GPU's null stream follows each of its blocking streams, and each of those follows it.
 #include "tools/hip/stream_capture.h"
 
 #include <pthread.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { HANDLE_LEGACY = 1, HANDLE_PER_THREAD = 2, FIRST_HANDLE = 0x1000 };
@@ -20,18 +21,24 @@ static struct hip_stream *add_stream(void) {
     const struct hip_stream *joined = (*old)->joined;
     bool is_over = (*old)->host_follows >= (*old)->queued || (joined && joined->host_follows >= (*old)->joined_at);
     if (!(*old)->is_destroyed || !is_over) continue;
-    **old = (struct hip_stream){.number = (*old)->number, .queued = (*old)->queued, .host_follows = (*old)->queued};
+    **old = (struct hip_stream){
+        .number = (*old)->number, .gpu = caller.gpu, .queued = (*old)->queued, .host_follows = (*old)->queued};
     return *old;
   }
   if (runtime.streams.count >= 2 * (size_t)MOST_STREAMS)
     process_end_unsupported("the program has left over %d streams with work that it never waited for", MOST_STREAMS);
   struct hip_stream *stream = NEW(struct hip_stream);
   stream->number = (u32)runtime.streams.count;
+  stream->gpu = caller.gpu;
   VEC_PUSH(&runtime.streams, stream);
   return stream;
 }
 
-static struct hip_stream *null_stream(void) { return runtime.streams.count ? runtime.streams.items[0] : add_stream(); }
+static struct hip_stream *null_stream(void) {
+  struct gpu *gpu = &runtime.gpus[caller.gpu];
+  if (!gpu->null_stream) (gpu->null_stream = add_stream())->is_null = true;
+  return gpu->null_stream;
+}
 
 struct hip_stream *private_stream(void) {
   null_stream();
@@ -47,12 +54,13 @@ void *create_unordered_stream(void) {
   return new_handle(&runtime.stream_handles, stream);
 }
 
-static _Thread_local struct hip_stream *own;
+static _Thread_local struct hip_stream *own[CONSAN_MOST_GPUS];
 static _Thread_local pid_t own_process;
 
-static void end_own_stream(void *stream) {
+static void end_own_streams(UNUSED void *value) {
   runtime_lock();
-  if (own_process == getpid()) ((struct hip_stream *)stream)->is_destroyed = true;
+  for (u32 gpu = 0; gpu < gpu_count() && own_process == getpid(); gpu++)
+    if (own[gpu]) own[gpu]->is_destroyed = true;
   own_process = 0;
   runtime_unlock();
 }
@@ -60,12 +68,13 @@ static void end_own_stream(void *stream) {
 static struct hip_stream *own_stream(void) {
   static pthread_key_t key;
   static bool has_key;
-  if (own_process == getpid()) return own;
-  has_key = has_key || !pthread_key_create(&key, end_own_stream);
-  own = add_stream();
-  own_process = getpid();
-  if (has_key) pthread_setspecific(key, own);
-  return own;
+  if (own_process != getpid()) {
+    has_key = has_key || !pthread_key_create(&key, end_own_streams);
+    memset((void *)own, 0, sizeof own);
+    own_process = getpid();
+    if (has_key) pthread_setspecific(key, (void *)own);
+  }
+  return own[caller.gpu] = own[caller.gpu] ?: add_stream();
 }
 
 struct hip_stream *find_stream(const void *handle) {
@@ -83,11 +92,12 @@ static void follow(const struct hip_stream *later, const struct hip_stream *earl
 }
 
 static void follow_implicitly(struct hip_stream *stream) {
-  struct hip_stream *null = null_stream();
-  if (stream != null && !(stream->flags & STREAM_NON_BLOCKING)) follow(stream, null, &stream->follows_null);
-  for (size_t i = 1; stream == null && i < runtime.streams.count; i++) {
+  struct hip_stream *null = runtime.gpus[stream->gpu].null_stream;
+  if (null && stream != null && !(stream->flags & STREAM_NON_BLOCKING)) follow(stream, null, &stream->follows_null);
+  for (size_t i = 0; stream == null && i < runtime.streams.count; i++) {
     struct hip_stream *other = runtime.streams.items[i];
-    if (!(other->flags & STREAM_NON_BLOCKING)) follow(null, other, &other->null_follows);
+    if (other != null && other->gpu == null->gpu && !(other->flags & STREAM_NON_BLOCKING))
+      follow(null, other, &other->null_follows);
   }
 }
 
@@ -107,6 +117,8 @@ struct hip_stream *stream_fork(struct hip_stream *from, bool skips_last) {
   stream_follow(branch,
                 (skips_last ? consan_mark_before_last : consan_mark_create)(runtime.device, stream_for_work(from)));
   branch->is_destroyed = false;
+  branch->gpu = from->gpu;
+
   return branch;
 }
 
@@ -131,7 +143,7 @@ hip_status query_mark(const struct consan_mark *mark) {
 
 static hip_status wait_for_stream(struct hip_stream *stream, bool only_ask) {
   if (!stream) return hipErrorInvalidHandle;
-  u64 queued = stream == null_stream() ? (stream_for_work(stream), stream->queued) : stream->queued;
+  u64 queued = stream->is_null ? (stream_for_work(stream), stream->queued) : stream->queued;
   if (stream->host_follows >= queued) return hipSuccess;
   struct consan_mark *mark = consan_mark_create(runtime.device, stream->number);
   hip_status status = only_ask ? query_mark(mark) : (host_wait(mark), hipSuccess);
@@ -142,9 +154,14 @@ static hip_status wait_for_stream(struct hip_stream *stream, bool only_ask) {
 
 hip_status synchronize_stream(struct hip_stream *stream) { return wait_for_stream(stream, false); }
 
-hip_status synchronize_device(void) {
-  for (size_t i = 0; i < runtime.streams.count; i++) synchronize_stream(runtime.streams.items[i]);
+hip_status synchronize_gpu(u32 gpu) {
+  for (size_t i = 0; i < runtime.streams.count; i++)
+    if (runtime.streams.items[i]->gpu == gpu) synchronize_stream(runtime.streams.items[i]);
   return hipSuccess;
+}
+
+void synchronize_all(void) {
+  for (u32 gpu = 0; gpu < gpu_count(); gpu++) synchronize_gpu(gpu);
 }
 
 static hip_status create(void **handle, u32 flags, int priority) {
@@ -238,9 +255,10 @@ HIP_CALL(hipStreamCreateWithPriority, (void **stream, u32 flags, int priority), 
 HIP_CALL(hipStreamDestroy, (void *stream), destroy_stream(stream))
 HIP_CALL(hipDeviceGetStreamPriorityRange, (int *lowest, int *highest), get_priority_range(lowest, highest))
 HIP_CALL(hipDeviceSynchronize, (void),
-         refuse_if_any_capture() ? hipErrorStreamCaptureUnsupported : synchronize_device())
-HIP_CALL(hipStreamGetDevice, (void *stream, int *device), check_stream(stream) ?: ANSWER(device, 0))
-HIP_CALL(hipGetStreamDeviceId, (void *stream), check_stream(stream) ? (hip_status)-1 : 0)
+         refuse_if_any_capture() ? hipErrorStreamCaptureUnsupported : synchronize_gpu(caller.gpu))
+HIP_CALL(hipStreamGetDevice, (void *stream, int *device),
+         check_stream(stream) ?: ANSWER(device, (int)find_stream(stream)->gpu))
+
 HIP_STREAM_CALL(hipStreamSynchronize, (void *stream), wait_as_asked(find_stream(stream), false))
 HIP_STREAM_CALL(hipStreamQuery, (void *stream), wait_as_asked(find_stream(stream), true))
 HIP_STREAM_CALL(hipStreamGetFlags, (void *stream, u32 *flags),
@@ -252,3 +270,10 @@ HIP_STREAM_CALL(hipStreamAddCallback, (void *stream, stream_callback *function, 
                       : add_callback((struct callback){.with_stream = function, .handle = stream, .data = data}))
 HIP_STREAM_CALL(hipLaunchHostFunc, (void *stream, host_function *function, void *data),
                 queue_host_call(stream, function, data))
+
+EXPORTED int hipGetStreamDeviceId(const void *handle) {
+  call_begin(__func__, false);
+  int gpu = find_stream(handle) ? (int)find_stream(handle)->gpu : -1;
+  call_end(hipSuccess);
+  return gpu;
+}

@@ -7,9 +7,10 @@ enum { STREAM_NON_BLOCKING = 1 };
 
 struct hip_stream {
   u32 number; // the device's
-  u32 flags;
+  u32 gpu, flags;
+
   int priority;
-  bool is_destroyed;
+  bool is_null, is_destroyed;
   struct capture_point *capture; // NULL unless it is capturing
   // Counts of its work: all that was queued, and how much of that the host and the null stream are known to follow.
   u64 queued, host_follows, null_follows;
@@ -34,7 +35,8 @@ void stream_join(struct hip_stream *into, struct hip_stream *branch);
 // The host waits, so all that it queues later follows.
 void host_wait(const struct consan_mark *mark);
 hip_status synchronize_stream(struct hip_stream *stream);
-hip_status synchronize_device(void);
+hip_status synchronize_gpu(u32 gpu);
+void synchronize_all(void);
 // Runs a little, as the GPU would have meanwhile. Success is a wait too.
 hip_status query_mark(const struct consan_mark *mark);
 

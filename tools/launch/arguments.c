@@ -92,10 +92,14 @@ static bool set_from_parts(const struct argument_slot *slot, const char *head, c
   const struct element_type *type = element_type_named(head);
   if (*head == '@' || (isdigit((u8)*head) && strpbrk(head, "xX"))) return set_buffer(slot, head, value, error);
   if (!value && !strcasecmp(head, "null")) return takes_pointer(slot) || fail_mismatch(slot, "a pointer", error);
+  if (!value && !strcasecmp(head, "rank")) {
+    slot->launch->rank_argument = slot->index + 1;
+    return set_scalar(slot, element_type_named("i32"), "0", error);
+  }
   if (value && type) return set_scalar(slot, type, value, error);
   if (value && !strcasecmp(head, "bytes")) return set_struct(slot, value, error);
   if (value && !strcasecmp(head, "lds")) return set_lds(slot, value, error);
-  return fail(error, "an argument is written like i32=7, 1024xf32, 64x64xf16=iota, @a.npy, null, bytes=0a0b or "
+  return fail(error, "an argument is written like i32=7, 1024xf32, 64x64xf16=iota, @a.npy, null, rank, bytes=0a0b or "
                      "lds=256\nthe types are " ELEMENT_TYPE_NAMES);
 }
 
@@ -111,7 +115,7 @@ bool launch_set_argument(struct launch *launch, u32 index, const char *spec, str
 
 static u32 size_of_spec(const char *spec) {
   char *head = format_text("%.*s", (int)strcspn(spec, "="), spec);
-  const struct element_type *type = element_type_named(head);
+  const struct element_type *type = element_type_named(strcasecmp(head, "rank") ? head : "i32");
   u32 size = type ? type->size : !strcasecmp(head, "bytes") ? (u32)(strlen(spec) - strlen(head)) / 2 : sizeof(u64);
   free(head);
   return size;

@@ -41,6 +41,9 @@ struct launch {
   u32 grid[3], block[3], cluster[3], last_block[3]; // as in struct consan_launch
   u32 global_offset[3], dimensions;
   u32 dynamic_lds, stack_bytes;
+  // It is launched on each of so many GPUs, with the same buffers, and a 32-bit argument may get the number of each.
+  u32 devices, rank_argument; // the second counts from 1
+
   struct blob arguments; // the explicit ones, at their offsets
   pointer_list pointers; // in the arguments
   VEC(struct buffer) buffers;

@@ -23,6 +23,9 @@ static const struct field {
     {"stack", offsetof(struct launch, stack_bytes), 1},
     {"global_offset", offsetof(struct launch, global_offset), 3},
     {"dimensions", offsetof(struct launch, dimensions), 1},
+    {"devices", offsetof(struct launch, devices), 1},
+    {"rank_argument", offsetof(struct launch, rank_argument), 1},
+
 };
 
 // Writing
@@ -117,6 +120,9 @@ static const struct member launch_members[] = {
     {"stack", MEMBER_ANY},
     {"global_offset", MEMBER_ANY},
     {"dimensions", MEMBER_ANY},
+    {"devices", MEMBER_ANY},
+    {"rank_argument", MEMBER_ANY},
+
     {"arguments", MEMBER_ANY | MEMBER_NEEDED},
     {"buffers", MEMBER_LIST},
     {"expect", MEMBER_LIST},
@@ -224,6 +230,9 @@ static bool get_arguments(struct launch *launch, const json_t *object, struct er
   u64 needed = explicit_argument_bytes(launch->kernel);
   if (launch->arguments.size < needed || launch->arguments.size > launch->kernel->kernarg_size)
     return fail(error, "there are %zu bytes, and the kernel takes %" PRIu64, launch->arguments.size, needed);
+  u32 rank = launch->rank_argument;
+  if (rank && (rank > launch->kernel->explicit_count || launch->kernel->arguments[rank - 1].size != sizeof rank))
+    return fail(error, "\"rank_argument\" must count, from 1, to an argument of 4 bytes");
   return get_pointers(object, launch->arguments.size, launch->buffers.count, &launch->pointers, error);
 }
 

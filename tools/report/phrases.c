@@ -37,6 +37,7 @@ void say_where(FILE *out, const json_t *finding) {
   const char *target = text_at(finding, "target"), *buffer = text_at(finding, "buffer");
   if (!sites_agree(finding, "kernel")) fputs(*target ? target : "on the device", out);
   else fprintf(out, *target ? "%s (%s)" : "%s", text_at(site, "kernel"), target);
+  if (sites_agree(finding, "device")) fprintf(out, ", device %" PRId64, number_at(site, "device"));
   if (is_in_one_workgroup(finding))
     fprintf(out, ", workgroup (%s)", triple_text(json_object_get(site, "workgroup")).text);
   i64 offset = number_at(finding, "offset");
@@ -71,6 +72,8 @@ void say_actor(FILE *out, const json_t *finding, const json_t *site) {
     fprintf(out, " of workgroup (%s)", triple_text(workgroup).text);
   if (!sites_agree(finding, "dispatch") && json_object_get(site, "dispatch"))
     fprintf(out, " in %s (dispatch %" PRId64 ")", text_at(site, "kernel"), number_at(site, "dispatch"));
+  if (!sites_agree(finding, "device") && json_object_get(site, "device"))
+    fprintf(out, " on device %" PRId64, number_at(site, "device"));
   if (waves > 1 && has_wave) fprintf(out, " and %s more", grouped(waves - 1).text);
   if (waves) fprintf(out, ": %s", text_at(site, "role"));
 }

@@ -117,7 +117,7 @@ static json_t *put_frame(json_t *object, const struct consan_frame *frame) {
   return object;
 }
 
-static json_t *site_to_json(const struct consan_site *site) {
+static json_t *site_to_json(const struct consan_site *site, bool names_gpu) {
   json_t *object = json_object();
   set_text(object, "role", site->role);
   set_text(object, "kernel", site->kernel);
@@ -127,6 +127,7 @@ static json_t *site_to_json(const struct consan_site *site) {
   if (site->argument) set_number(object, "argument", site->argument - 1);
   set_text(object, "argument_name", site->argument_name);
   if (!site->instruction) return object;
+  if (names_gpu) set_number(object, "device", site->gpu);
   set_text(object, "code_object", code_object_identity(site->code_object).text);
   set_text(object, "pc", short_format("0x%" PRIx64, site->pc).text);
   set_text(object, "instruction", site->instruction);
@@ -141,13 +142,15 @@ static json_t *site_to_json(const struct consan_site *site) {
   return object;
 }
 
-static json_t *sites_to_json(const struct consan_site *sites, u32 count) {
+static json_t *sites_to_json(const struct consan_site *sites, u32 count, bool names_gpus) {
   json_t *list = json_array();
-  for (u32 i = 0; i < count; i++) json_array_append_new(list, site_to_json(&sites[i]));
+  for (u32 i = 0; i < count; i++) json_array_append_new(list, site_to_json(&sites[i], names_gpus));
   return list;
 }
 
-static json_t *finding_to_json(const struct consan_finding *finding) {
+static json_t *finding_to_json(const struct consan_finding *finding, bool names_gpus) {
+  for (u32 i = 0; i < finding->site_count; i++)
+    names_gpus |= finding->sites[i].gpu; // a trace does not keep their number
   json_t *object = json_pack("{ss}", "id", "");
   set_text(object, "kind", finding->kind);
   set_text(object, "cause", finding->cause);
@@ -166,8 +169,9 @@ static json_t *finding_to_json(const struct consan_finding *finding) {
   set_text(object, "space", finding->space);
   set_text(object, "buffer", finding->buffer);
   if (finding->space) set_number(object, "offset", finding->offset);
-  json_object_set_new(object, "sites", sites_to_json(finding->sites, finding->site_count));
-  if (finding->chain_count) json_object_set_new(object, "chain", sites_to_json(finding->chain, finding->chain_count));
+  json_object_set_new(object, "sites", sites_to_json(finding->sites, finding->site_count, names_gpus));
+  if (finding->chain_count)
+    json_object_set_new(object, "chain", sites_to_json(finding->chain, finding->chain_count, names_gpus));
   return object;
 }
 
@@ -202,6 +206,7 @@ static json_t *settings_to_json(const struct consan_options *settings) {
   set_text(object, "memory_model", memory_model_names[settings->memory_model]);
   set_text(object, "registers", register_mode_names[settings->unlimited_registers]);
   set_number(object, "seed", (i64)settings->seed);
+  if (settings->gpus > 1) set_number(object, "devices", settings->gpus);
   if (settings->resident) set_number(object, "resident", settings->resident);
   if (settings->same_value_races) set_flag(object, "same_value_races", true);
   if (settings->fast_sums) set_text(object, "numerics", "fast");
@@ -220,7 +225,8 @@ json_t *report_from_device(const struct consan_report *results, const struct con
   for (size_t i = 0; i < results->dispatch_count; i++)
     json_array_append_new(json_object_get(report, "dispatches"), dispatch_to_json(&results->dispatches[i]));
   for (size_t i = 0; i < results->finding_count; i++)
-    json_array_append_new(json_object_get(report, "findings"), finding_to_json(&results->findings[i]));
+    json_array_append_new(json_object_get(report, "findings"),
+                          finding_to_json(&results->findings[i], settings->gpus > 1));
   assign_finding_ids(json_object_get(report, "findings"));
   report_coverage(report, results);
   for (size_t i = 0; i < results->gap_count; i++)

@@ -15,10 +15,10 @@ static bool fail_on(struct consan_device *device, struct error *error) {
 }
 
 static bool place_buffer(struct consan_device *device, struct consan_module *module, const struct buffer *buffer,
-                         u64 *address, struct error *error) {
+                         u32 flags, u64 *address, struct error *error) {
   u64 bytes = shape_bytes(&buffer->shape), declared;
   if (!buffer->is_variable) {
-    u32 flags = buffer->fill.kind == FILL_UNINITIALIZED ? CONSAN_MEMORY_UNINITIALIZED : 0;
+    flags |= buffer->fill.kind == FILL_UNINITIALIZED ? CONSAN_MEMORY_UNINITIALIZED : 0;
     *address = consan_allocate(device, bytes, buffer->name, flags);
     return *address || fail_on(device, error);
   }
@@ -31,7 +31,8 @@ static bool place_buffers(struct emulation *emulation, struct consan_module *mod
   struct launch_memory *memory = &emulation->memory;
   for (u32 i = 0; i < launch->buffers.count; i++) {
     const struct buffer *buffer = &launch->buffers.items[i];
-    if (!place_buffer(emulation->device, module, buffer, &memory->addresses[i], error))
+    if (!place_buffer(emulation->device, module, buffer, launch->devices > 1 ? CONSAN_MEMORY_FINE_GRAINED : 0,
+                      &memory->addresses[i], error))
       return fail_within(error, "%s", buffer->name);
   }
   for (u32 i = 0; i < launch->buffers.count; i++) {
@@ -46,15 +47,22 @@ static bool place_buffers(struct emulation *emulation, struct consan_module *mod
 
 struct submission {
   struct services *services;
-  const struct kernel *kernel;
-  const struct consan_launch *request;
+  const struct launch *launch;
+  struct consan_launch *request;
+  u8 *arguments;
   bool ok;
 };
 
 // This decodes the kernel, which takes about as long as filling a few buffers.
 static void submit(void *context) {
   struct submission *submission = context;
-  submission->ok = services_launch(submission->services, 0, submission->kernel, *submission->request, true);
+  const struct launch *launch = submission->launch;
+  for (u32 gpu = 0; gpu < MAX(launch->devices, 1) && submission->ok; gpu++) {
+    if (launch->rank_argument)
+      memcpy(submission->arguments + launch->kernel->arguments[launch->rank_argument - 1].offset, &gpu, sizeof gpu);
+    submission->request->gpu = gpu;
+    submission->ok = services_launch(submission->services, gpu, launch->kernel, *submission->request, true);
+  }
 }
 
 static bool queue(struct emulation *emulation, const struct launch *launch, u32 threads, struct error *error) {
@@ -76,20 +84,22 @@ static bool queue(struct emulation *emulation, const struct launch *launch, u32 
   request.dimensions = launch->dimensions;
   request.arguments = arguments.bytes;
   request.argument_bytes = (u32)arguments.size;
-  struct submission submission = {&emulation->services, launch->kernel, &request, false};
+  struct submission submission = {&emulation->services, launch, &request, arguments.bytes, true};
   fill_buffers(&emulation->memory, launch, threads, submit, &submission);
   blob_free(&arguments);
   return submission.ok || fail_on(device, error);
 }
 
-bool emulate(struct emulation *emulation, const struct launch *launch, const struct consan_options *settings,
+bool emulate(struct emulation *emulation, const struct launch *launch, const struct consan_options *given,
              struct error *error) {
-  *emulation = (struct emulation){.device = consan_device_create(settings), .memory = launch_memory_create(launch)};
-  if (!emulation->device) return fail(error, "cannot create an emulated device");
+  struct consan_options settings = *given;
+  settings.gpus = launch->devices;
+  *emulation = (struct emulation){.device = consan_device_create(&settings), .memory = launch_memory_create(launch)};
+  if (!emulation->device) return fail(error, "a launch may have at most %d devices", CONSAN_MOST_GPUS);
   emulation->services = (struct services){.device = emulation->device, .out = kernel_output ?: stderr};
-  if (!queue(emulation, launch, settings->threads, error)) return false;
+  if (!queue(emulation, launch, settings.threads, error)) return false;
   bool was_interrupted = !run_with_progress(&emulation->services);
-  emulation->report = report_from_device(consan_report(emulation->device), settings);
+  emulation->report = report_from_device(consan_report(emulation->device), &settings);
   if (was_interrupted) set_flag(emulation->report, "interrupted", true);
   return report_expectations(emulation->report, launch, &emulation->memory, error);
 }

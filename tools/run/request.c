@@ -102,6 +102,7 @@ bool launch_from_options(struct launch *launch, const char *path, const struct o
   bool ok = is_launch_file ? launch_from_file(launch, path, &contents, options, error)
                            : launch_from_code(launch, path, contents, options, error);
   if (is_launch_file) blob_free(&contents);
+  if (options->device.gpus) launch->devices = options->device.gpus;
   if (options->origin.dimensions) {
     memcpy(launch->global_offset, options->origin.offset, sizeof launch->global_offset);
     launch->dimensions = options->origin.dimensions;
