@@ -3,6 +3,7 @@
 
 #include "gpu.h"
 
+#define SYSTEM __MEMORY_SCOPE_SYSTEM
 #define BLOCK 256
 #define WORKLOAD __attribute__((amdgpu_flat_work_group_size(BLOCK, BLOCK))) KERNEL
 #define INLINE static inline __attribute__((always_inline))
@@ -49,4 +50,14 @@ INLINE int await_flag(GLOBAL int *flag) {
   while (!(value = load(flag, RELAXED, DEVICE))) __builtin_amdgcn_s_sleep(1);
   __builtin_amdgcn_fence(ACQUIRE, "agent");
   return value;
+}
+
+// For a few work-items, between two barriers: tells another device of this step, and waits until `own` tells of it.
+INLINE void meet_device(GLOBAL int *others, GLOBAL int *own, int step) {
+  __builtin_amdgcn_fence(RELEASE, "");
+  wait_for_stores();
+
+  store(others, step, RELAXED, SYSTEM);
+  while (load(own, RELAXED, SYSTEM) < step) __builtin_amdgcn_s_sleep(1);
+  __builtin_amdgcn_fence(ACQUIRE, "");
 }

@@ -1,6 +1,7 @@
 """Each workload's launch, and the output that the host computes for it."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,16 +89,26 @@ def register_pressure(code: Path) -> Launch:
     return Launch(code, 1, ["16x256xf32", x, "u32=3"], {0: wanted})
 
 
+def all_reduce(code: Path, ranks: int) -> Launch:
+    rows = integers(ranks * BLOCK).reshape(ranks, BLOCK)
+    work = [f"{ranks * ranks * BLOCK}xi32", f"{ranks * ranks}xi32", "rank", f"i32={ranks}"]
+    wanted = np.tile(rows.sum(axis=0, dtype="i4"), (ranks, 1))
+    return Launch(code, 1, [f"{ranks}x{BLOCK}xi32", rows, *work], {0: wanted}, more=["--devices", str(ranks)])
+
+
 WORKLOADS: dict[str, Callable[..., Launch]] = {
     workload.__name__: workload
     for workload in (gemm_tiled, gemm_matrix, stream_k, attention, softmax, reduction, scan, histogram, sort, lock)
     + (layer_norm, rms_norm, register_pressure)
 }
-SOURCES = {"layer_norm": "shared_helper", "rms_norm": "shared_helper"}  # the others have their own names
+WORKLOADS |= {f"{kernel}_{ranks}": partial(all_reduce, ranks=ranks) for kernel in ("one_shot", "ring") for ranks in (2, 8)}
+# The other kernels have files of their own names.
+SOURCES = {"layer_norm": "shared_helper", "rms_norm": "shared_helper", "one_shot": "all_reduce", "ring": "all_reduce"}
 
 
 def launch_of(name: str, target: str, flags: Sequence[str] = (), **sizes: int) -> Launch:
-    source = Path(__file__).with_name(SOURCES.get(name, name) + ".c")
+    kernel = name.rstrip("_0123456789")
+    source = Path(__file__).with_name(SOURCES.get(kernel, kernel) + ".c")
     launch = WORKLOADS[name](compile_kernel(source, target, flags), **sizes)
-    launch.block, launch.more = BLOCK, ["--kernel", name]
+    launch.block, launch.more = BLOCK, [*launch.more, "--kernel", kernel]
     return launch

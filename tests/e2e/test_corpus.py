@@ -9,7 +9,7 @@ class CorpusTest(TestCase):
     def test_every_workload_is_clean_and_right_on_every_target_under_every_memory_model(self):
         subprocess.run([ROOT / "corpus/build.py", self.folder], check=True)
         files = sorted(self.folder.glob("*.json"))
-        self.assertEqual(len(files), 13 * len(TARGETS))
+        self.assertEqual(len(files), 17 * len(TARGETS))
         runs = [(file, "--memory-model", model, "--seed", 1) for file in files for model in ("coherent", "sc", "weak")]
         for words, result in zip(runs, in_parallel(lambda words: run(*words, "--strict"), runs), strict=True):
             with self.subTest(file=words[0].name, model=words[2]):

@@ -2,8 +2,10 @@
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
+import unittest
 from pathlib import Path
 
 from harness import EMU, ROOT, TestCase, compile_kernel, run_tool
@@ -58,6 +60,17 @@ class Installed(TestCase):
         output_of("dpkg-deb", "--extract", package, self.folder / "root")
         self.check_stands_alone(self.folder / "root/usr")
         self.assertRegex(output_of("dpkg-deb", "--field", package, "Depends"), r"libjansson4.*libstdc\+\+6")
+
+    @unittest.skipIf(SANITIZER_FLAGS, "CMake's programs do not bring the sanitizer's runtime")
+    def test_a_cmake_project_builds_with_the_toolchain_file_and_ctest_sees_a_race(self):
+        project = shutil.copytree(self.prefix / "share/doc/consan-emu/examples/hip", self.folder / "project")
+        with (project / "CMakeLists.txt").open("a") as lists:
+            lists.write("add_test(NAME racy COMMAND pipeline)\n")
+        toolchain, build = self.prefix / "share/consan-emu/toolchain.cmake", self.folder / "build"
+        output_of("cmake", "-G", "Ninja", "-S", project, "-B", build, "--toolchain", toolchain)
+        output_of("cmake", "--build", build)
+        said = call("ctest", "--test-dir", build, "--output-on-failure").stdout
+        self.assertRegex(said, r"(?s)pipeline \.+ +Passed.*racy \.+\**Failed.*race/no-sync")
 
     def test_the_c_example_builds_with_pkg_config_and_finds_the_race(self):
         folder = next(self.prefix.glob("**/pkgconfig"))

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The long HIP suites: rocPRIM, one program on two generations of headers, and a Triton script, on each target."""
+"""The long HIP suites: rocPRIM, one program on two generations of headers, a Triton script and hipRTC."""
 
 import argparse
 import subprocess
@@ -9,13 +9,15 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("e2e", "triton")]
 
-from harness import CACHE, EMU, ROOT, TARGETS, Result, run  # noqa: E402
+from harness import CACHE, EMU, TARGETS, Result, run  # noqa: E402
 from hip_programs import SOURCES, compile_hip  # noqa: E402
-from triton_launches import triton_python  # noqa: E402
+from triton_launches import conda_environment, triton_python  # noqa: E402
 
 ALGORITHMS = ("reduce", "scan", "radix_sort", "select_if", "histogram")
 # One workgroup, a few with a ragged end, and enough for the look-back and the sort's many passes.
 SIZES = (100, 20011, 1100003)
+
+RTC_TARGETS = ("gfx942", "gfx1100", "gfx1201")
 
 # Faults that are really in the code, which must be reported; docs/hip.md explains them.
 KNOWN_ERRORS = {("triton", "gfx942"): ["hazard"]}
@@ -61,18 +63,18 @@ def triton(target: str, _sizes: list[int]) -> Runs:
     yield "softmax, matmul, attention and device_print", result
 
 
-def ctest(_target: str, _sizes: list[int]) -> Runs:
-    """The example's one test is under the emulator already, and so is seen only by its exit status."""
-    folder = CACHE / "ctest"
-    for words in (["-S", ROOT / "examples/hip", "-B", folder, f"-DCONSAN_EMU={EMU}"], ["--build", folder]):
-        subprocess.run(["cmake", *map(str, words)], stdout=subprocess.DEVNULL, check=True)
-    done = subprocess.run(
-        ["ctest", "--output-on-failure", "--no-tests=error"], cwd=folder, capture_output=True, text=True
-    )
-    yield "the example", Result(done.returncode, "", done.stdout, b'{"findings": []}')
+def rtc(target: str, _sizes: list[int]) -> Runs:
+    """conda-forge has AMD's hipRTC of ROCm 6.3, which compiles for the device that our library describes."""
+    libraries = conda_environment("hiprtc", "hip-runtime-amd=6.3.3", "rocm-comgr=6.3.3") / "lib"
+    program = compile_hip(SOURCES / "rtc.hip", [target])
+    for words in (["with"], ["without"]):
+        result = run("--target", target, "--", program, "barrier", *words, env={"LD_LIBRARY_PATH": str(libraries)})
+        if words == ["without"]:
+            result = Result(int(result.errors != ["race/no-sync"]), "", result.stderr, b'{"findings": []}')
+        yield f"a kernel {words[0]} its barrier", result
 
 
-SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton, ctest)}
+SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton, rtc)}
 
 
 def main() -> int:
@@ -85,7 +87,7 @@ def main() -> int:
     passed = failed = 0
     for suite in [name for name in SUITES if name in options.words] or SUITES:
         targets = [name for name in TARGETS if name in options.words] or TARGETS
-        for target in ["gfx942"] if suite == "ctest" else targets:
+        for target in [name for name in targets if suite != "rtc" or name in RTC_TARGETS]:
             for name, result in SUITES[suite](target, options.size or list(SIZES)):
                 known = KNOWN_ERRORS.get((suite, target), [])
                 if result.status != int(bool(known)) or result.errors != known or result.warnings:

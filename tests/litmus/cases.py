@@ -4,12 +4,19 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from model import DEVICE, GROUP, PLAIN, SYSTEM, WAVE, Op, Threads, places_of
+from model import DEVICE, GROUP, PER_DEVICE, PLAIN, SYSTEM, WAVE, Op, Threads, places_of
 
 SCOPES = {WAVE: "wavefront", GROUP: "workgroup", DEVICE: "agent", SYSTEM: "system"}
 STYLES = ("relaxed", "acq_rel", "seq_cst", "fence", "seq_cst_fence")
 # Each thread's workgroup. Places in capitals are in LDS, and so need the first.
-PLACEMENTS = {"one-group": (0, 0, 0, 0), "apart": (0, 1, 2, 3), "first-pair": (0, 0, 1, 1), "second-pair": (0, 1, 1, 2)}
+PLACEMENTS = {
+    "one-group": (0, 0, 0, 0),
+    "apart": (0, 1, 2, 3),
+    "first-pair": (0, 0, 1, 1),
+    "second-pair": (0, 1, 1, 2),
+    "two-devices": (0, PER_DEVICE, 1, PER_DEVICE + 1),
+    "device-pair": (0, 1, PER_DEVICE, PER_DEVICE + 1),
+}
 WORDS = 8  # of results, for each instance
 
 
@@ -95,7 +102,7 @@ def plain_data_cases() -> Iterator[Case]:
         threads = hand_off(style, style, (scope, scope), kind="exchange")
         yield Case(f"hand-off-by-exchange {style} {SCOPES[scope]}", threads)
     for styles in itertools.product(STYLES[:2], repeat=4):
-        for first, second in itertools.product((GROUP, DEVICE), repeat=2):
+        for first, second in itertools.product((GROUP, DEVICE, SYSTEM), repeat=2):
             threads = (
                 (Op("store", "d", 1), *atomic("store", "f", 1, styles[0], first)),
                 (*atomic("await", "f", 1, styles[1], first), *atomic("store", "g", 1, styles[2], second)),
@@ -125,7 +132,9 @@ def statement(op: Op, address: str, result: str) -> str:
 # A workgroup takes a ticket, so that those of one instance start together in any launch order. Wave t of the workgroup
 # that `placement` names is thread t. The comments in assembly keep the compiler from merging tests.
 KERNEL = """#include "gpu.h"
-KERNEL litmus(GLOBAL int *memory, GLOBAL int *out, GLOBAL unsigned *tickets, unsigned placement, unsigned groups) {
+KERNEL litmus(GLOBAL int *memory, GLOBAL int *out, GLOBAL unsigned *tickets, unsigned placement, unsigned groups,
+              unsigned rank, unsigned room) {
+  tickets += rank * room;
   if (TID == 0) tickets[1 + GROUP] = fetch_add(tickets, 1, RELAXED, DEVICE);
 #if USES_LDS
   SHARED int tile[WORDS];
@@ -134,7 +143,7 @@ KERNEL litmus(GLOBAL int *memory, GLOBAL int *out, GLOBAL unsigned *tickets, uns
   sync();
   unsigned lanes = __builtin_amdgcn_wavefrontsize(), thread = __builtin_amdgcn_readfirstlane(TID) / lanes;
   unsigned mine = __builtin_amdgcn_readfirstlane(tickets[1 + GROUP]), instance = mine / groups;
-  if (TID % lanes || (placement >> 4 * thread & 15) != mine % groups) return;
+  if (TID % lanes || (placement >> 4 * thread & 15) != mine % groups + rank * PER_DEVICE) return;
   memory += instance * WORDS * 16;
   out += instance * WORDS;
   for (unsigned naps = (instance * 4 + thread) * 2654435761U >> 30; naps; naps--) __builtin_amdgcn_s_sleep(1);
@@ -144,7 +153,7 @@ KERNEL litmus(GLOBAL int *memory, GLOBAL int *out, GLOBAL unsigned *tickets, uns
 
 def kernel_source(cases: Sequence[Case]) -> tuple[str, dict[int, Case]]:
     """Also the case that each line of it belongs to."""
-    lines = [f"#define WORDS {WORDS}", f"#define CASES {len(cases)}", *KERNEL.splitlines()]
+    lines = [f"#define WORDS {WORDS}", f"#define CASES {len(cases)}", f"#define PER_DEVICE {PER_DEVICE}", *KERNEL.splitlines()]
     lines.insert(0, f"#define USES_LDS {any(case.uses_lds for case in cases):d}")
     owners = {}
     for index, case in enumerate(cases):

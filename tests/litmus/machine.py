@@ -92,6 +92,18 @@ RULES = (
         lambda _: {"scope": SYSTEM},
     ),
     Rule(
+        "a load of device scope is marked like one of system scope",
+        RDNA3,
+        lambda op, _: op.reads and op.scope >= DEVICE,
+        lambda _: {"scope": SYSTEM},
+    ),
+    Rule(
+        "an acquire invalidates the same caches at device and at system scope",
+        RDNA3,
+        lambda op, _: op.acquires >= DEVICE,
+        lambda _: {"acquires": SYSTEM},
+    ),
+    Rule(
         "a read-modify-write of device scope is not marked",
         CDNA,
         lambda op, _: op.kind == "exchange",
@@ -99,9 +111,15 @@ RULES = (
     ),
     Rule(
         "stores write through, so a release is the same waits at any scope",
-        (*RDNA3, *RDNA4),
+        RDNA3,
         lambda op, _: op.releases >= GROUP,
         lambda _: {"releases": SYSTEM},
+    ),
+    Rule(
+        "stores write through to the device, so a release is the same waits up to that scope",
+        RDNA4,
+        lambda op, _: op.releases >= GROUP,
+        lambda _: {"releases": DEVICE},
     ),
 )
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 PLAIN, WAVE, GROUP, DEVICE, SYSTEM = range(5)
+PER_DEVICE = 8  # workgroups are numbered so that each device has this many
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Program:
         return frozenset((a, b) for a, b in itertools.product(range(len(self.ops)), repeat=2) if holds(a, b))
 
     def distance(self, a: int, b: int) -> int:
-        return GROUP if self.groups[self.thread[a]] == self.groups[self.thread[b]] else DEVICE
+        first, second = self.groups[self.thread[a]], self.groups[self.thread[b]]
+        return GROUP if first == second else DEVICE if first // PER_DEVICE == second // PER_DEVICE else SYSTEM
 
     def are_atomic(self, a: int, b: int) -> bool:
         return min(self.ops[a].scope, self.ops[b].scope) >= self.distance(a, b)

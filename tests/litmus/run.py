@@ -16,7 +16,7 @@ from pathlib import Path
 
 import machine
 from cases import PLACEMENTS, WORDS, Case, all_cases, kernel_source
-from model import Threads, interleavings_of, places_of, verdict_of
+from model import PER_DEVICE, Threads, interleavings_of, places_of, verdict_of
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 import harness
@@ -66,11 +66,14 @@ class Batch:
     def run(self, placement: str, model: str, seed: int) -> dict[Case, set[str]]:
         """Checks the outcomes, and returns the causes of the races in each case."""
         groups, instances = PLACEMENTS[placement], len(self.cases) * self.options.repeat
+        (last_device, last_group), room = divmod(groups[-1], PER_DEVICE), 4 * instances + 1
         with tempfile.TemporaryDirectory() as folder:
-            arguments = [f"{instances * WORDS * 16}xi32", f"{instances * WORDS}xi32", f"{4 * instances + 1}xu32"]
-            arguments += (f"u32={sum(group << 4 * at for at, group in enumerate(groups))}", f"u32={groups[-1] + 1}")
+            arguments = [f"{instances * WORDS * 16}xi32", f"{instances * WORDS}xi32", f"{2 * room}xu32"]
+            arguments += (f"u32={sum(group << 4 * at for at, group in enumerate(groups))}", f"u32={last_group + 1}")
+            arguments += ("rank", f"u32={room}")
             result = harness.run(
-                *(self.code, "--grid", instances * (groups[-1] + 1), "--block", 256 if "gfx9" in self.target else 128),
+                *(self.code, "--grid", instances * (last_group + 1), "--block", 256 if "gfx9" in self.target else 128),
+                *("--devices", last_device + 1),
                 *(word for argument in arguments for word in ("--arg", argument)),
                 *("--memory-model", model, "--seed", seed, "--threads", 1, "--save", "0=memory", "--save", "1=out"),
                 cwd=Path(folder),

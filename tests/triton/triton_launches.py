@@ -17,12 +17,15 @@ SOURCE = Path(__file__).with_name("kernels.py")
 COMPILED = CACHE / "triton-kernels" / hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:8]
 
 
-def conda_python(name: str, *packages: str) -> Path:
-    python = CACHE / name / "bin/python"
-    if not python.exists():
+def conda_environment(name: str, *packages: str) -> Path:
+    if not (CACHE / name / "lib").exists():
         create = ["micromamba", "create", "-q", "-y", "-p", str(CACHE / name), "-c", "conda-forge"]
-        subprocess.run([*create, *packages, "python=3.12", "numpy"], check=True)
-    return python
+        subprocess.run([*create, *packages], check=True)
+    return CACHE / name
+
+
+def conda_python(name: str, *packages: str) -> Path:
+    return conda_environment(name, *packages, "python=3.12", "numpy") / "bin/python"
 
 
 def triton_python() -> Path:

@@ -21,6 +21,7 @@ struct physical_memory {
   void *handle;
   struct physical_properties properties;
   u64 bytes;
+  u32 gpu;
   u32 references; // the program's, and a mapping's
   bool is_mapped;
   u8 *kept; // while it is not mapped, once it has been
@@ -43,7 +44,7 @@ const struct mapping *mapping_at(const struct hip_block *block, u64 address) {
   return NULL;
 }
 
-u32 gpu_of_mapping(const struct mapping *mapping) { return (u32)mapping->memory->properties.location.device; }
+u32 gpu_of_mapping(const struct mapping *mapping) { return mapping->memory->gpu; }
 
 static u64 mapped_bytes(const struct hip_block *block, u64 address, u64 bytes) {
   u64 mapped = 0;
@@ -78,25 +79,40 @@ static hip_status reserve(void **pointer, u64 bytes, u64 alignment, u64 flags) {
 static hip_status release(struct physical_memory *memory) {
   if (!memory) return hipErrorInvalidValue;
   if (--memory->references) return hipSuccess;
-  runtime.gpus[memory->properties.location.device].used_bytes -= memory->bytes;
+  runtime.gpus[memory->gpu].used_bytes -= memory->bytes;
   map_remove(&runtime.physical_memory, (uintptr_t)memory->handle);
   free(memory->kept);
   free(memory);
   return hipSuccess;
 }
 
-static hip_status check_properties(const struct physical_properties *properties) {
-  return properties && properties->type == TYPE_PINNED ? check_location(&properties->location) : hipErrorInvalidValue;
+// HIP 5.2 has them in another order, behind a byte that is 0.
+static struct physical_properties in_order(const struct physical_properties *given) {
+  const struct old_properties {
+    u32 compression;
+    struct location location;
+    u32 handle_types, type;
+  } *old = (const void *)given;
+  return is_hip_5() && !(u8)old->compression
+             ? (struct physical_properties){old->type, old->handle_types, old->location, NULL, 0}
+             : *given;
+}
+
+static hip_status check_properties(const struct physical_properties *given) {
+  return given && in_order(given).type == TYPE_PINNED ? check_location((struct location[]){in_order(given).location})
+                                                      : hipErrorInvalidValue;
 }
 
 static hip_status create(void **handle, u64 bytes, const struct physical_properties *properties, u64 flags) {
   if (!handle || !bytes || bytes % GRANULE || flags || check_properties(properties)) return hipErrorInvalidValue;
-  if (properties->handle_types > HANDLE_FILE) return hipErrorNotSupported;
-  u64 *used = &runtime.gpus[properties->location.device].used_bytes;
+  if (in_order(properties).handle_types > HANDLE_FILE) return hipErrorNotSupported;
+  u32 gpu = (u32)in_order(properties).location.device;
+  u64 *used = &runtime.gpus[gpu].used_bytes;
   if (bytes > DEVICE_MEMORY_BYTES - *used) return hipErrorOutOfMemory;
   *used += bytes;
   struct physical_memory *memory = NEW(struct physical_memory);
-  *memory = (struct physical_memory){new_handle(&runtime.physical_memory, memory), *properties, bytes, .references = 1};
+  *memory =
+      (struct physical_memory){new_handle(&runtime.physical_memory, memory), *properties, bytes, gpu, .references = 1};
   return ANSWER(handle, memory->handle);
 }
 

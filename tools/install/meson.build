@@ -25,6 +25,13 @@ man_page = custom_target(
   install_dir: get_option('mandir') / 'man1',
 )
 install_data('completion.bash', rename: 'consan-emu', install_dir: get_option('datadir') / 'bash-completion/completions')
-foreach folder : ['docs', 'examples']
-  install_subdir('../..' / folder, install_dir: get_option('datadir') / 'doc/consan-emu')
-endforeach
+
+toolchain = get_option('datadir') / 'consan-emu'
+install_subdir('../toolchain', strip_directory: true, install_dir: toolchain)
+install_symlink('consan-hip-clang', pointing_to: '..' / toolchain / 'consan-hip-clang', install_dir: get_option('bindir'))
+
+manual = get_option('datadir') / 'doc/consan-emu'
+install_subdir('../../docs', install_dir: manual)
+install_subdir('../../examples', install_dir: manual, exclude_files: 'hip/hipcc')
+install_symlink('hipcc', pointing_to: '../../../../consan-emu/consan-hip-clang', install_dir: manual / 'examples/hip')
+

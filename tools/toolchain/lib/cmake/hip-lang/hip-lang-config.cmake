@@ -1,0 +1,6 @@
+# CMake links this into every target that has HIP sources.
+if(NOT TARGET hip-lang::device)
+  add_library(hip-lang::device INTERFACE IMPORTED)
+  target_link_libraries(hip-lang::device INTERFACE amdhip64)
+endif()
+set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)
