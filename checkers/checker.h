@@ -30,6 +30,7 @@ struct check_context {
   bool same_value_races;
   bool loads_may_be_stale;              // see access_event
   struct suspects *suspects;            // set only while a launch is run again to ask what its races reach
+  void *owner;                          // of a checker that is part of something else
   u32 path_checks;                      // enum path_check bits
   const struct engine_settings *engine; // for the race check only, like the next
   struct coverage *coverage;            // added to in on_committed, which runs alone

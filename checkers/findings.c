@@ -78,6 +78,9 @@ static void make_witness(const struct findings *findings, struct kept_finding *k
   struct arena *arena = &kept->arena;
   struct finding *finding = &kept->finding;
   arena_reset(arena);
+  kept->schedule = NULL;
+  kept->step_count = 0;
+
   *finding = *occurrence;
   if (finding->describe) finding->describe(finding, arena, finding->context);
   const char **texts[] = {&finding->message, &finding->detail, &finding->fix};
@@ -100,13 +103,15 @@ void findings_add(struct findings *findings, const struct finding *finding) {
   pthread_mutex_lock(&findings->lock);
   struct kept_finding *kept = map_get(&findings->by_identity, identity);
   if (!kept) map_put(&findings->by_identity, identity, kept = NEW(struct kept_finding));
-  if (!kept->count || compare_moments(&finding->moment, &kept->finding.moment) < 0)
+  if (!kept->count || kept->schedule || compare_moments(&finding->moment, &kept->finding.moment) < 0)
     make_witness(findings, kept, finding);
   const struct work *work = finding->may_be_harmless ? work_of(findings->works, group) : NULL;
   u64 launch = work && (!kept->count || kept->provisional_for == work->first_group) ? work->first_group : 0;
   findings->provisional += (size_t)(launch != 0) - (kept->provisional_for != 0);
   kept->provisional_for = launch;
   kept->count += MAX(finding->count, 1);
+  kept->last_group = MAX(kept->last_group, group);
+
   uintptr_t groups = (uintptr_t)map_get(&kept->groups, group / 32) | (uintptr_t)1 << group % 32;
   map_put(&kept->groups, group / 32, (void *)groups); // NOLINT(performance-no-int-to-ptr): the value is a bit set
   pthread_mutex_unlock(&findings->lock);
@@ -125,6 +130,23 @@ void findings_add_gap(struct findings *findings, const char *check, const char *
     known->message = copy_text(message);
   }
   pthread_mutex_unlock(&findings->lock);
+}
+
+bool findings_occur_from(const struct findings *findings, u64 first_group, bool only_errors) {
+  MAP_EACH (entry, &findings->by_identity) {
+    const struct kept_finding *kept = entry->value;
+    if (kept->last_group >= first_group && !(only_errors && kept->finding.is_warning)) return true;
+  }
+  return false;
+}
+
+void findings_adopt(struct findings *findings, struct findings *from, u64 identity, const char *schedule,
+                    const struct site *steps, u32 step_count) {
+  struct kept_finding *kept = map_get(&from->by_identity, identity);
+  map_remove(&from->by_identity, identity);
+  map_put(&findings->by_identity, identity, kept);
+  kept->schedule = keep_text(&kept->arena, schedule);
+  kept->steps = place_sites(findings, &kept->arena, steps, kept->step_count = step_count, NULL);
 }
 
 u64 kept_finding_pair(const struct kept_finding *kept) {

@@ -57,7 +57,11 @@ struct kept_finding {
   u64 allocated_at, freed_at; // origins
   bool is_in_image;           // the buffer holds the variables of a code object
 
-  u64 count;
+  const char *schedule; // see consan_finding, like the next
+  struct placed_site *steps;
+  u32 step_count;
+
+  u64 count, last_group;
   u64 provisional_for; // the first workgroup of the one launch that it has occurred in, while it may be harmless; else
                        // 0
   u32 engines;         // a bit for each that has it; set for the report
@@ -91,6 +95,11 @@ void findings_add_gap(struct findings *findings, const char *check, const char *
 // Removes a launch's provisional findings about this pair of instructions.
 void findings_dismiss(struct findings *findings, u64 first_group, u64 pair);
 void findings_settle(struct findings *findings, u64 first_group); // its other provisional findings stand
+// Whether any has occurred in a workgroup from this one on. Serial numbers rise, so that is in a launch or after it.
+bool findings_occur_from(const struct findings *findings, u64 first_group, bool only_errors);
+// Takes a finding from another machine's, as found under a schedule  and by these steps.
+void findings_adopt(struct findings *findings, struct findings *from, u64 identity, const char *schedule,
+                    const struct site *steps, u32 step_count);
 u64 kept_finding_pair(const struct kept_finding *kept);
 
 // All by_identity.count of them, in the order of their witnesses.

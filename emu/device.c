@@ -3,6 +3,7 @@
 
 #include "emu/dispatch.h"
 #include "emu/lifetime.h"
+#include "emu/rewind.h"
 #include "emu/sleep.h"
 #include "memmodel/rights.h"
 
@@ -10,11 +11,22 @@
 
 const char *consan_version(void) { return CONSAN_VERSION; }
 
+bool consan_is_schedule(const char *name) {
+  struct policy policy = {0};
+  bool is_one = schedule_parse(name, &policy, &(u64){0});
+  VEC_FREE(&policy.steps);
+  return is_one;
+}
+
 struct consan_device *consan_device_create(const struct consan_options *options) {
   static const struct memory_model *const models[] = {
       [CONSAN_MODEL_COHERENT] = &coherent_model, [CONSAN_MODEL_SC] = &sc_model, [CONSAN_MODEL_WEAK] = &weak_model};
   if (options->memory_model >= COUNT_OF(models) || options->gpus > CONSAN_MOST_GPUS) return NULL;
+  if (options->schedule && !consan_is_schedule(options->schedule)) return NULL;
   struct consan_device *device = allocate_aligned(sizeof *device);
+  device->named_policy.seed = options->seed;
+  if (options->schedule) schedule_parse(options->schedule, &device->named_policy, &device->named_launch);
+
   device->options = *options;
   device->budget_end = options->max_instructions;
   device->policy.seed = options->seed;
@@ -51,6 +63,9 @@ void consan_device_destroy(struct consan_device *device) {
   VEC_FREE(&device->totals);
   map_free(&device->total_by_shape);
   arena_free(&device->report_arena);
+  VEC_FREE(&device->named_policy.steps);
+  free(device->wrong_schedule);
+
   free(device);
 }
 
@@ -152,6 +167,7 @@ void consan_log_writes(struct consan_device *device, uint64_t address, uint8_t *
 void *consan_bytes(struct consan_device *device, uint64_t address, uint64_t bytes) {
   const struct allocation *allocation = memory_find(&device->memory, address, bytes);
   device->suspicion.stuck_until = 0; // the caller may write what waves wait for
+  rewind_note_outside_write(device);
   if (allocation) fill_range(allocation, address, bytes);
   if (allocation) return allocation_at(allocation, address);
   fail(&device->error, "no allocation holds %" PRIu64 " bytes at 0x%" PRIx64, bytes, address);

@@ -59,11 +59,12 @@ struct stream {
 struct launch_total {
   struct consan_dispatch dispatch;
   const struct program *program;
+  u64 retried, complete; // launches that were run under other schedules; that no other schedule could change
 };
 
 // When a proof of a hang is next tried.
 struct suspicion {
-  u64 workgroups_done, since; // and the instruction count when the last of them finished
+  u64 workgroups_done, since, since_round; // and the instruction count and the round when the last of them finished
   u64 patience, quiet_rounds;
   size_t resting; // the first slots are proved to get nowhere, and sit out the next round while more are admitted
   u32 settling_rounds;
@@ -72,7 +73,18 @@ struct suspicion {
 
 struct consan_device {
   struct consan_options options;
-  struct policy policy;
+  struct policy policy;       // the seed's
+  struct policy named_policy; // of options.schedule, for this launch or EVERY_LAUNCH
+  u64 named_launch;
+  struct step_guide *guide;
+  struct exploration *exploration; // of the launch that has just ended
+  u64 retried_instructions;
+  enum consan_outcome other_stop; // the worst end under another schedule
+  char *wrong_schedule;
+  // Of a machine that runs a launch again:
+  struct consan_device *lender;
+  _Atomic u64 borrowed_write; // the address of a buffer that it has written, and has no copy of
+
   struct error error;
 
   struct garbage garbage;
@@ -100,7 +112,7 @@ struct consan_device {
   u64 last_round_instructions;
   u64 quiet_rounds; // in a row, in which every wave only waited
   struct suspicion suspicion;
-  bool host_is_free;
+  bool host_is_free, has_held_back;
   u64 budget_end; // in instructions; 0: none
   struct consan_progress progress;
   _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
@@ -131,6 +143,8 @@ void streams_drop_jobs(struct consan_device *device);
 void streams_free(struct consan_device *device);
 
 void copy_run(struct consan_device *device, const struct job *job);
+struct pool *device_pool(struct consan_device *device);
+enum consan_state advance_one_round(struct consan_device *device);
 void rounds_free(struct consan_device *device);
 
 static inline u32 decode_options(const struct consan_device *device) {

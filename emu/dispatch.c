@@ -4,6 +4,8 @@
 #include "checkers/guesses/guesses.h"
 #include "emu/resident.h"
 #include "emu/rewind.h"
+#include "emu/schedules.h"
+#include "emu/steps.h"
 
 #include <inttypes.h>
 
@@ -178,11 +180,13 @@ static u64 greatest_common_divisor(u64 a, u64 b) {
 }
 
 static void choose_order(struct dispatch *dispatch) {
-  const struct policy *policy = &dispatch->device->policy;
+  const struct policy *policy = &dispatch->policy;
+
   u64 count = dispatch->clusters, number = dispatch->job->work.number;
   dispatch->order_stride = policy_choose(policy, CHOOSE_CLUSTER_STRIDE, &number, count);
   dispatch->order_offset = policy_choose(policy, CHOOSE_FIRST_CLUSTER, &number, count);
   while (greatest_common_divisor(dispatch->order_stride, count) != 1) dispatch->order_stride++;
+  dispatch->room = MIN(dispatch->occupancy, 1 + policy_choose(policy, CHOOSE_ROOM, &number, count));
 }
 
 u64 dispatch_admit(struct dispatch *dispatch) {
@@ -203,12 +207,13 @@ void dispatch_start(struct dispatch *dispatch) {
   dispatch->clusters = work->groups / work->cluster_groups;
   dispatch->occupancy = MAX(fitting / work->cluster_groups, 1);
   u64 affordable = WINDOW_BYTES / cluster_bytes(dispatch);
-  dispatch->usual_window = MIN(dispatch->occupancy, MAX(FIRST_WINDOW, MIN(affordable, LARGEST_USUAL_WINDOW)));
+  schedules_begin(dispatch);
+  choose_order(dispatch);
+  dispatch->usual_window = MIN(dispatch->room, MAX(FIRST_WINDOW, MIN(affordable, LARGEST_USUAL_WINDOW)));
   dispatch->window = MIN(dispatch->usual_window, FIRST_WINDOW);
   dispatch->spare = allocate(device->options.threads * sizeof(void *));
   dispatch->total->dispatch.launches++;
   dispatch->total->dispatch.unchecked += launch->unchecked;
-  choose_order(dispatch);
   rewind_begin(dispatch);
   VEC_PUSH(&device->running, dispatch);
 }
@@ -222,6 +227,7 @@ void dispatch_destroy(struct dispatch *dispatch) {
     memory_forget(&dispatch->device->memory, dispatch->packet);
   }
   pthread_mutex_destroy(&dispatch->lock);
+  stepper_destroy(dispatch->stepper);
   free(dispatch->spare);
   free(dispatch->item_ids);
   free(dispatch);

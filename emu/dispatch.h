@@ -24,12 +24,20 @@ struct dispatch {
   u64 window, usual_window;       // how many may be resident now, and without need
   u64 instructions, polls;        // so far
   u64 occupancy;                  // how many the device holds, or the option's cap
+  u64 room;                       // how many the seed lets it hold
   u32 waiting;                    // the resident ones in which every wave only waited, in the last round
   u32 stalled_rounds;             // since one retired, in which some waited
 
+  struct policy policy, usual_policy; // they differ while it is shaken
+  u64 shaken_until;                   // a round
+  struct stepper *stepper;            // under SCHEDULE_STEPS
+
   // See rewind.h.
+
   u64 first_round;
   bool has_journal, had_company;
+  bool is_explored;
+  bool wants_journal; // it may well be run under other schedules
 
   pthread_mutex_t lock;
   VEC(struct cluster *) storage, free_storage;
@@ -44,7 +52,7 @@ void dispatch_destroy(struct dispatch *dispatch);
 u64 dispatch_admit(struct dispatch *dispatch);
 
 static inline bool dispatch_can_admit(const struct dispatch *dispatch) {
-  return dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->occupancy;
+  return dispatch->admitted < dispatch->clusters && dispatch->admitted - dispatch->retired < dispatch->room;
 }
 
 // Writes the packet and the arguments, and works out `first_state`.

@@ -51,7 +51,7 @@ void engines_start(struct consan_device *device) {
                                                   .engine = &engine->settings,
                                                   .coverage = &engine->coverage});
     if (index == CONSAN_RECORD_REPLAY) engines->recorder = self;
-    if (checkers[index] == &race_checker && engines->set == 1U << index) engines->sole_detector = self;
+    if (checkers[index] == &race_checker) engines->detector = self;
   }
   if (engines->recorder) device->options.threads = 1;
 }
@@ -79,7 +79,8 @@ struct kept_finding **engines_gather(struct consan_device *device, size_t *count
         map_put(&racing, pair_key(first->sites[i].site.insn, NULL), first);
     }
   MAP_EACH (entry, &device->findings.by_identity)
-    if (!follows_from_race(entry->value, &racing)) map_put(&all.by_identity, entry->key, entry->value);
+    if (!follows_from_race(entry->value, &racing) && !map_get(&all.by_identity, entry->key))
+      map_put(&all.by_identity, entry->key, entry->value);
   map_free(&racing);
   *count = all.by_identity.count;
   struct kept_finding **sorted = findings_sorted(&all, &device->report_arena);
@@ -120,7 +121,7 @@ static void add_total(struct consan_device *device, const struct traced_dispatch
                                   .code_object = program->object->hash,
                                   .launches = dispatch->launches,
                                   .instructions = dispatch->instructions},
-                                 program};
+                                 .program = program};
   memcpy(total->dispatch.grid, dispatch->grid, sizeof dispatch->grid);
   memcpy(total->dispatch.block, dispatch->block, sizeof dispatch->block);
   VEC_PUSH(&device->totals, total);

@@ -12,7 +12,7 @@ struct engines {
     struct coverage coverage;
   } each[CONSAN_ENGINE_COUNT];
   void *recorder;
-  void *sole_detector; // the exact one, if no other engine runs
+  void *detector; // the inline shadow's, unless it has ConSan's limits
 
   struct replayer *replayer; // of a trace that consan_replay was given
 };

@@ -3,7 +3,9 @@
 // further workgroup could. A cluster whose loops do not depend on global memory is beyond their help too.
 #include "emu/hang.h"
 
-#include "emu/standing.h"
+#include "emu/cycle.h"
+#include "emu/priority.h"
+#include "emu/room.h"
 
 enum {
   FIRST_PATIENCE = 1 << 16, // instructions in which no workgroup finishes, before the first try
@@ -11,6 +13,9 @@ enum {
   WAVE_BUDGET = 4096,       // instructions that a proof may rehearse for each wave,
   SEARCH_SHARE = 64,        // and this part of those that have led nowhere
   SETTLING_ROUNDS = 16,     // that new workgroups get to reach their loops, while those that are proved rest
+  CYCLE_BUDGET = 1 << 16,   // instructions that a search for a cycle may take, and
+  CYCLE_SHARE = 2,          // this part of those that have led nowhere
+  LEAST_SHAKE = 64,         // rounds
   MOST_PASSES = 4,
   LONE_SUSPECTS = 2, // the oldest clusters
 };
@@ -77,7 +82,20 @@ static const struct cluster *prove_one_alone(struct proof_attempt *attempt, cons
   return found;
 }
 
+// A kernel may count on all the room that the device has, as a grid barrier does, but not on its order.
+static void lift_limits(const struct consan_device *device) {
+  VEC_EACH (entry, &device->running) {
+    struct dispatch *dispatch = *entry;
+    if (dispatch->admitted == dispatch->clusters || dispatch->room == dispatch->occupancy ||
+        dispatch_can_admit(dispatch))
+      continue;
+    if (!ends_if_started_in_order(dispatch)) dispatch->room = dispatch->occupancy;
+  }
+}
+
 static enum proof judge(const struct consan_device *device) {
+  lift_limits(device);
+
   VEC_EACH (dispatch, &device->running)
     if (dispatch_can_admit(*dispatch)) return PROOF_UNLESS_MORE_RUN;
   VEC_EACH (stream, &device->streams)
@@ -91,6 +109,7 @@ static bool is_time_to_try(struct consan_device *device) {
   if (suspicion->workgroups_done != progress->workgroups_done || !suspicion->quiet_rounds)
     *suspicion = (struct suspicion){.workgroups_done = progress->workgroups_done,
                                     .since = progress->instructions,
+                                    .since_round = progress->rounds,
                                     .patience = FIRST_PATIENCE,
                                     .quiet_rounds = FIRST_QUIET_ROUNDS};
   if (progress->instructions - suspicion->since >= suspicion->patience) {
@@ -119,7 +138,13 @@ static void list_all_waves(standing_list *waves, struct stage stage, i64 budget)
   }
 }
 
-static enum proof try_proof(struct consan_device *device) {
+static bool may_synchronise(const struct consan_device *device) {
+  VEC_EACH (dispatch, &device->running)
+    if ((*dispatch)->polls || (*dispatch)->job->work.program->uses.polls_lds) return true;
+  return false;
+}
+
+enum proof try_proof(struct consan_device *device) {
   if (!device->slots.count) return PROOF_NONE;
   struct suspicion *suspicion = &device->suspicion;
   u64 wasted = device->progress.instructions - suspicion->since;
@@ -127,7 +152,15 @@ static enum proof try_proof(struct consan_device *device) {
                                   .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
   const struct cluster *alone = prove_one_alone(&attempt, device);
   enum proof proof = PROOF_HANG;
-  if (!alone) proof = prove(&attempt, device->slots.items, device->slots.count) ? judge(device) : PROOF_NONE;
+  if (!alone) {
+
+    bool is_proved = prove(&attempt, device->slots.items, device->slots.count) ||
+                     (may_synchronise(device) && !suspicion->settling_rounds &&
+                      prove_cycle(device, CYCLE_BUDGET + (i64)(wasted / CYCLE_SHARE), &attempt.waves));
+    proof = is_proved ? judge(device) : PROOF_NONE;
+  }
+  if (proof == PROOF_NONE && !suspicion->settling_rounds && !device->quiet_rounds)
+    shake(device, MAX(LEAST_SHAKE, (device->progress.rounds - suspicion->since_round) / 2));
   if (proof == PROOF_UNLESS_MORE_RUN) suspicion->settling_rounds = SETTLING_ROUNDS;
   bool is_filling = suspicion->settling_rounds > 0;
   suspicion->settling_rounds -= is_filling;

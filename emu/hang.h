@@ -5,7 +5,7 @@
 
 // Every wave of the cluster that has not ended is at a barrier.
 static inline bool is_deadlocked(const struct cluster *cluster) {
-  return !cluster->slot->can_run && !cluster->parked && !cluster->asleep && !cluster->has_stopped;
+  return cluster && !cluster->slot->can_run && !cluster->parked && !cluster->asleep && !cluster->has_stopped;
 }
 
 // All but the first say that no resident wave can get anywhere.
@@ -19,6 +19,8 @@ enum proof {
 
 // Called after each round. It tries a proof only when no workgroup has finished for a while, and then ever more seldom.
 enum proof look_for_hang(struct consan_device *device);
+
+enum proof try_proof(struct consan_device *device); // at once
 
 // Each reports it and stops the device.
 void report_deadlock(struct consan_device *device);

@@ -12,7 +12,7 @@ enum {
 };
 
 static u32 choose(struct cluster *cluster, enum choice choice, u32 count) {
-  return (u32)policy_choose(&cluster->dispatch->device->policy, choice, &cluster->random, count);
+  return (u32)policy_choose(&cluster->dispatch->policy, choice, &cluster->random, count);
 }
 
 static struct block *jump_target(struct live_wave *live) {
@@ -116,8 +116,7 @@ ALWAYS_INLINE enum step run_blocks(struct live_wave *live, bool is_watched) {
   return STEP_NEXT;
 }
 
-// One instruction at most, for models under which a turn may end anywhere.
-static void take_step(struct live_wave *live) {
+void take_step(struct live_wave *live) {
   live->fuel--;
   if (!live->step) {
     enter_block(live, live->block);
@@ -175,6 +174,24 @@ static bool run_group(struct group *group, u32 first, bool backwards, i32 quantu
   return moved;
 }
 
+// Gives a turn to the wave of highest priority that does more than yield. A parked one holds back those below it.
+static bool run_leading_wave(struct cluster *cluster) {
+  const struct slot *slot = cluster->slot;
+  u32 waves = cluster->dispatch->job->work.group_waves;
+  u64 first = policy_choose(&cluster->dispatch->policy, CHOOSE_LEADING_WAVE,
+                            &(u64){turn_of(slot->place, cluster->turns++)}, waves);
+  for (u32 i = 0; i < waves; i++)
+    EACH_GROUP (group, cluster) {
+      u32 number = (u32)((first + i) % waves);
+      struct live_wave *live = &group->waves[number];
+      if (number < group->info.waves && live->status == WAVE_PARKED) return false;
+      if (!(group->ready >> number & 1)) continue;
+      take_turn(live);
+      if (!live->yielded) return true;
+    }
+  return false;
+}
+
 static void note_state(struct cluster *cluster, bool moved) {
   struct slot *slot = cluster->slot;
   slot->can_run = false;
@@ -187,8 +204,8 @@ void cluster_run(struct cluster *cluster, i32 quantum) {
   u32 first = choose(cluster, CHOOSE_TURN_ORDER, 1 << 16);
   bool moved = true;
   while (moved && cluster->live_groups && may_go_on(cluster, quantum)) {
-    moved = false;
-    for (u32 i = 0, at = first >> 8; i < cluster->group_count; i++, at++)
+    moved = cluster->slot->priority && run_leading_wave(cluster);
+    for (u32 i = 0, at = first >> 8; i < cluster->group_count && !cluster->slot->priority; i++, at++)
       moved |= run_group(&cluster->groups[cluster->group_count > 1 ? at % cluster->group_count : 0], first >> 1,
                          first & 1, quantum);
   }

@@ -4,6 +4,7 @@
 
 #include "checkers/bounds.h"
 #include "emu/lifetime.h"
+#include "emu/rewind.h"
 #include "emu/sleep.h"
 #include "isa/classes.h"
 #include "isa/ops/memory.h"
@@ -144,7 +145,9 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
   WATCH_GROUP(live->group, on_access, &event);
   if (UNLIKELY(cluster->model->serial)) WATCH_DEVICE(live->group->watch, before_commit);
   cluster->model->access(&cluster->requester, access, allocation, event.notes, verdict);
-  if (UNLIKELY(could_be_poll(access))) note_poll(live, access, allocation);
+  if (LIKELY(!could_be_poll(access))) return;
+  memory_note_use(&cluster->dispatch->device->memory, allocation, MEMORY_AWAITED);
+  note_poll(live, access, allocation);
 }
 
 // Compilers widen a scalar load of the last bytes of a buffer to their dword.
@@ -156,6 +159,7 @@ static struct allocation *holder_of(const struct memory *memory, const struct ac
 static enum step fault(struct live_wave *live, const struct access *access, u64 lanes, const struct allocation *near) {
   struct consan_device *device = live->group->cluster->dispatch->device;
   struct stray_event stray = {.event = event_of(live, access->insn), .access = access, .lanes = lanes, .near = near};
+  if (near && near->writable_from == NOT_COPIED) device->borrowed_write = near->address;
   if (!near)
     stray.meant =
         memory_meant(&device->memory, access->base + access->offset[__builtin_ctzll(lanes)], &stray.meant_offset);

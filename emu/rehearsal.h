@@ -1,5 +1,4 @@
-// Shows that a wave can never leave its loop while LDS and global memory stay as they are. It runs a copy of the wave,
-// so nothing on the device changes and no checker hears of it.
+// Shows that a wave can never leave its loop while LDS and global memory stay as they are.  It runs a copy of the wave.
 #pragma once
 
 #include "emu/resident.h"
@@ -11,6 +10,7 @@ struct stage {
   i64 budget;            // in instructions
   u32 laps;              // that closed the last wave's loop
   bool distrusts_global; // any of global memory may change
+  bool wants_one_access; // only a loop with one access to LDS or global memory will do
 };
 
 // What a loop does.
@@ -23,8 +23,13 @@ struct spin {
   bool tries_lock;    // the read is an atomic that would set the value that it finds
   bool lanes_contend; // several lanes try one lock
   bool reads_host;
-  u32 signals; // a bit for each barrier that it signals
+  bool is_in_cycle; // see cycle.h
+  u32 signals;      // a bit for each barrier that it signals
 };
+
+// Keeps the read, of `value`, if the loop is more likely to wait on it than on the one that `spin` has.
+void spin_note_read(struct spin *spin, const struct access *access, u32 lane, const struct allocation *allocation,
+                    u64 value);
 
 // Barriers are passed at once: a wave that one holds back for ever does not leave its loop either.
 bool rehearse(struct stage *stage, const struct live_wave *live, struct spin *spin);

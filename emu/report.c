@@ -81,6 +81,10 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .compiler = bug ? bug->text : NULL,
       .allocated_at = kept->allocated_at,
       .freed_at = kept->freed_at,
+      .schedule = kept->schedule,
+      .steps = public_sites(&device->report_arena, kept->steps, kept->step_count),
+      .step_count = kept->step_count,
+
   };
   if (bug) result.mend = fnv1a(bug->text, strlen(bug->text));
   if (kept->is_in_image) name_variable(&device->report_arena, kept, &result);
@@ -133,6 +137,9 @@ static void list_dispatches(struct consan_device *device) {
     if (!(*total)->dispatch.launches) continue;
     struct consan_dispatch *dispatch = &dispatches[device->report.dispatch_count++];
     *dispatch = (*total)->dispatch;
+    dispatch->schedules = MAX(dispatch->schedules, 1);
+    dispatch->is_complete = (*total)->complete == dispatch->launches;
+
     dispatch->approximate = executed_mnemonics(
         arena, (*total)->program, approximate_flags((*total)->program->config.sums), &dispatch->approximate_count);
     dispatch->executed = executed_mnemonics(arena, (*total)->program, 0, &dispatch->executed_count);
@@ -163,14 +170,17 @@ static void list_gaps(struct consan_device *device) {
 }
 
 void consan_forget_findings(struct consan_device *device) {
+  device->other_stop = CONSAN_CLEAN;
   findings_clear(&device->findings);
+
   EACH_BIT (index, device->engines.set) findings_clear(&device->engines.each[index].findings);
 }
 
 const struct consan_report *consan_report(struct consan_device *device) {
   struct consan_report *report = &device->report;
   arena_reset(&device->report_arena);
-  *report = (struct consan_report){.outcome = device->stop, .stop = device->stop};
+  enum consan_outcome stop = MAX(device->stop, device->other_stop);
+  *report = (struct consan_report){.outcome = stop, .stop = stop, .wrong_schedule = device->wrong_schedule};
   struct kept_finding **kept = engines_gather(device, &report->finding_count);
   struct consan_finding *findings = ARENA_ARRAY(&device->report_arena, struct consan_finding, report->finding_count);
   for (size_t i = 0; i < report->finding_count; i++) {

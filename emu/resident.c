@@ -38,7 +38,7 @@ static struct cluster *cluster_create(struct dispatch *dispatch) {
   size_t bytes = sizeof(struct cluster) + groups * sizeof(struct group);
   struct cluster *cluster = allocate_aligned(bytes);
   cluster->dispatch = dispatch;
-  cluster->model = dispatch->device->model;
+  cluster->model = dispatch->stepper ? &sc_model : dispatch->device->model;
   cluster->group_count = groups;
   EACH_GROUP (group, cluster) create_group(cluster, group);
   return cluster;
@@ -92,7 +92,9 @@ void cluster_begin(struct slot *slot, u32 worker) {
   struct dispatch *dispatch = slot->dispatch;
   struct cluster *cluster = slot->cluster = take_storage(dispatch, worker);
   cluster->slot = slot;
-  cluster->requester = (struct requester){dispatch->device->model_state, &slot->log, slot->serial, NULL};
+  cluster->requester =
+      (struct requester){dispatch->device->model_state, &slot->log, slot->serial, dispatch->job->work.number, NULL};
+  cluster->turns = 0;
   cluster->live_groups = cluster->group_count;
   cluster->random = policy_stream(&dispatch->device->policy, slot->serial);
   EACH_GROUP (group, cluster) begin_group(dispatch, group, slot->serial + group->info.index_in_cluster);

@@ -82,6 +82,8 @@ struct cluster {
   bool has_stopped;   // at a fault
   u64 used_in_round;
   u64 random;
+  u64 turns; // under priorities
+
   struct jump {
     u64 place;
     struct block *block;
@@ -95,6 +97,8 @@ struct slot {
   struct dispatch *dispatch;
   struct cluster *cluster; // NULL before it first runs, and once it is done
   u64 serial;              // of its first workgroup
+  u64 place;               // how many of its launch started before it
+  u64 priority, turns;     // see priority.h; 0: it runs in every round
   u64 instructions, polls; // in this round; the second counts reads of global memory that could be polls
   bool done;
   bool waiting; // every wave is asleep, at a barrier, or yields without end
@@ -130,6 +134,7 @@ void cluster_destroy(struct cluster *cluster);
 // interpret.c
 void cluster_run(struct cluster *cluster, i32 quantum);
 enum step run_watched(struct live_wave *live, const struct insn *insn); // for the checkers that see every instruction
+void take_step(struct live_wave *live); // one instruction at most, for turns that may end anywhere
 void cluster_serve_parked(struct cluster *cluster);
 
 // port.c

@@ -8,7 +8,8 @@ void rewind_begin(struct dispatch *dispatch) {
   struct consan_device *device = dispatch->device;
   dispatch->first_round = device->progress.rounds;
   bool is_first = !device->running.count;
-  if (is_first && device->engines.set) journal_begin(&device->memory);
+  if (is_first && (device->engines.set || dispatch->wants_journal))
+    journal_begin(&device->memory, dispatch->wants_journal);
   // The journal is of use to another launch only if nothing has run since it began.
   dispatch->has_journal = is_first || (device->running.items[0]->has_journal &&
                                        device->running.items[0]->first_round == dispatch->first_round);
@@ -19,56 +20,83 @@ void rewind_after_round(struct consan_device *device, bool is_wanted) {
   if (journal_bytes(&device->memory) > (is_wanted ? MOST_BYTES : SHORT_JOURNAL)) journal_end(&device->memory);
 }
 
-static bool can_rewind(const struct dispatch *dispatch) {
-  const struct journal *journal = &dispatch->device->memory.journal;
+void rewind_note_outside_write(struct consan_device *device) {
+  VEC_EACH (dispatch, &device->running)
+    (*dispatch)->had_company |= (*dispatch)->instructions > 0 && (*dispatch)->retired < (*dispatch)->clusters;
+}
+
+u64 rewound_bytes(const struct consan_device *device) {
   u64 bytes = 0;
-  VEC_EACH (used, &journal->used) {
-    if (!((*used)->uses & MEMORY_WRITTEN)) continue;
-    if ((*used)->unchecked && (*used)->host_visible) return false; // it has called the host
-    bytes += (*used)->bytes;
-  }
-  return journal->is_kept && dispatch->has_journal && bytes <= MOST_BYTES &&
+  VEC_EACH (used, &device->memory.journal.used) bytes += (*used)->uses & MEMORY_WRITTEN ? (*used)->bytes : 0;
+  return bytes;
+}
+
+bool can_rewind(const struct dispatch *dispatch) {
+  const struct journal *journal = &dispatch->device->memory.journal;
+  VEC_EACH (used, &journal->used)
+    if ((*used)->uses & MEMORY_WRITTEN && (*used)->unchecked && (*used)->host_visible)
+      return false; // it has called the host
+  return journal->is_kept && dispatch->has_journal && rewound_bytes(dispatch->device) <= MOST_BYTES &&
          !(dispatch->had_company && dispatch->kernel->program->uses.acquires_global);
 }
 
-bool rerun_create(struct rerun *rerun, const struct dispatch *dispatch) {
-  enum { SPARE_INSTRUCTIONS = 1 << 16 };
-  *rerun = (struct rerun){0};
-  if (!can_rewind(dispatch)) return false;
-  const struct consan_device *original = dispatch->device;
-  const struct consan_options *options = &original->options;
-  struct consan_device *device = rerun->device = consan_device_create(
-      &(struct consan_options){.memory_model = options->memory_model,
-                               .seed = options->seed,
-                               .threads = 1,
-                               .resident = options->resident,
-                               .max_instructions = 4 * dispatch->instructions + SPARE_INSTRUCTIONS});
+void rerun_create(struct rerun *rerun) {
+  const struct dispatch *dispatch = rerun->original;
+  const struct consan_options *options = &dispatch->device->options;
+  struct consan_device *device = rerun->device =
+      consan_device_create(&(struct consan_options){.checks = rerun->checks,
+                                                    .memory_model = options->memory_model,
+                                                    .same_value_races = options->same_value_races,
+                                                    .seed = options->seed,
+                                                    .threads = MAX(rerun->threads, 1),
+                                                    .resident = rerun->resident ?: options->resident,
+                                                    .max_instructions = rerun->budget,
+                                                    .gpus = options->gpus,
+                                                    .schedule = "rounds"});
+  device->lender = dispatch->device;
+  device->named_policy = rerun->policy;
+  device->named_policy.steps = (step_list){0};
+  VEC_EACH (run, &rerun->policy.steps) VEC_PUSH(&device->named_policy.steps, *run);
+  device->origin = dispatch->job->work.origin;
   device->next_work = dispatch->job->work.number;
   device->next_group = dispatch->job->work.first_group;
   device->progress.rounds = dispatch->first_round;
-  return true;
 }
 
-bool rerun_start(struct rerun *rerun, const struct dispatch *dispatch) {
-  struct consan_device *device = rerun->device;
-  VEC_EACH (entry, &dispatch->device->memory.table) {
-    const struct allocation *original = *entry;
-    if (!original->host) continue;
-    u8 *copy = original->uses & MEMORY_WRITTEN ? malloc(round_up(original->bytes, 4)) : NULL;
-    if (copy) journal_rewind(original, copy);
-    if (copy) VEC_PUSH(&rerun->copies, copy);
-    struct allocation *allocation = memory_borrow(&device->memory, original, copy ?: original->host);
-    allocation->writable_from = copy ? original->writable_from : UINT64_MAX;
-    device_adopt(device, allocation, original->unchecked || !copy ? CONSAN_MEMORY_UNCHECKED : 0);
+static void borrow(struct rerun *rerun, const struct allocation *original) {
+  u8 *copy = original->uses & MEMORY_WRITTEN ? allocate_raw(round_up(original->bytes + 1, 4)) : NULL;
+  if (copy) {
+    journal_rewind(original, copy, rerun->from_now);
+    VEC_PUSH(&rerun->copies, copy);
   }
-  device->memory.next_address = dispatch->device->memory.next_address;
+  struct allocation *allocation = memory_borrow(&rerun->device->memory, original, copy ?: original->host);
+  allocation->writable_from = copy ? original->writable_from : NOT_COPIED;
+  allocation->is_image = original->is_image;
+  device_adopt(rerun->device, allocation, original->unchecked || !copy ? CONSAN_MEMORY_UNCHECKED : 0);
+  allocation->allocated_at = original->allocated_at;
+}
+
+bool rerun_start(struct rerun *rerun) {
+  const struct dispatch *dispatch = rerun->original;
+  VEC_EACH (original, &dispatch->device->memory.table)
+    if ((*original)->host) borrow(rerun, *original);
+  rerun->device->memory.next_address = dispatch->device->memory.next_address;
   struct consan_launch launch = dispatch->launch;
   launch.arguments = abi_arguments(dispatch);
-  return dispatch_queue(device, 0, &launch);
+  return dispatch_queue(rerun->device, dispatch->job->work.stream, &launch);
+}
+
+bool rerun_needs_more_copies(const struct rerun *rerun) {
+  struct memory *memory = &rerun->original->device->memory;
+  struct allocation *allocation =
+      rerun->device->borrowed_write ? memory_find(memory, rerun->device->borrowed_write, 0) : NULL;
+  if (allocation) journal_note_use(memory, allocation, MEMORY_STORED);
+  return allocation;
 }
 
 void rerun_destroy(struct rerun *rerun) {
   consan_device_destroy(rerun->device);
   VEC_EACH (copy, &rerun->copies) free(*copy);
   VEC_FREE(&rerun->copies);
+  rerun->device = NULL;
 }

@@ -5,8 +5,13 @@
 //   serve   alone: writes to host-visible memory, then the waves that parked
 //
 // Nothing here depends on the number of threads but who does what.
+#include "emu/explore.h"
 #include "emu/hang.h"
+#include "emu/priority.h"
 #include "emu/rewind.h"
+#include "emu/schedules.h"
+#include "emu/steps.h"
+
 #include "emu/second_look.h"
 #include "emu/sleep.h"
 
@@ -31,11 +36,14 @@ struct round {
 };
 
 static void admit(struct consan_device *device, struct dispatch *dispatch) {
+  if (dispatch->stepper) dispatch->window = dispatch->room;
+
   if (dispatch->waiting >= MOST_WAITING && dispatch->stalled_rounds < PATIENCE) return;
   if (dispatch->stalled_rounds >= PATIENCE) {
-    dispatch->window = MIN(MAX(dispatch->window, 2 * (dispatch->admitted - dispatch->retired)), dispatch->occupancy);
+    dispatch->window = MIN(MAX(dispatch->window, 2 * (dispatch->admitted - dispatch->retired)), dispatch->room);
     dispatch->stalled_rounds = 0;
-  } else if ((dispatch->retired || (dispatch->instructions && !dispatch->polls)) && !dispatch->waiting) {
+  } else if ((dispatch->retired || (dispatch->instructions && !dispatch->polls)) && !dispatch->waiting &&
+             !dispatch->stepper) {
     // Workgroups that look at each other's flags have the more to look at, the more of them are resident.
     bool mostly_polls =
         dispatch->polls > 2 * dispatch->admitted && dispatch->polls * INSTRUCTIONS_PER_POLL > dispatch->instructions;
@@ -45,7 +53,10 @@ static void admit(struct consan_device *device, struct dispatch *dispatch) {
     struct slot *slot = device->spare_slots.count ? device->spare_slots.items[--device->spare_slots.count]
                                                   : allocate_aligned(sizeof *slot);
     slot->dispatch = dispatch;
+    slot->place = dispatch->admitted;
     slot->serial = dispatch_admit(dispatch);
+    give_priority(slot);
+
     slot->done = slot->waiting = false;
     slot->can_run = true;
     VEC_PUSH(&device->slots, slot);
@@ -74,7 +85,9 @@ static void run_slot(void *context, u32 item, u32 worker) {
   log_clear(&slot->log);
   if (!slot->cluster) cluster_begin(slot, worker);
   use_cluster(device, slot->cluster, worker);
+  if (slot->dispatch->stepper) return;
   cluster_run(slot->cluster, round->quantum);
+
   if (!slot->cluster->live_groups) cluster_end(slot, worker);
   if (device->pool) hand_add_log(&device->workers[worker].hand, &slot->log);
 }
@@ -97,11 +110,18 @@ static u64 nanoseconds(void) {
   return (u64)now.tv_sec * 1000000000 + (u64)now.tv_nsec;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as deep as launches are run again
+struct pool *device_pool(struct consan_device *device) {
+  return device->pool = device->pool
+                            ?: device->lender ? device_pool(device->lender)
+                                              : pool_create(device->options.threads);
+}
+
 static void run_step(struct round *round, pool_item *each, u32 count, bool is_large) {
   struct consan_device *device = round->device;
   bool in_parallel = is_large && count > 1 && device->options.threads > 1;
   u64 start = is_large ? nanoseconds() : 0;
-  if (in_parallel && !device->pool) device->pool = pool_create(device->options.threads);
+  if (in_parallel) device_pool(device);
   if (in_parallel) pool_share(device->pool, count, each, round);
   else
     for (u32 item = 0; item < count; item++) each(round, item, 0);
@@ -130,10 +150,12 @@ static u32 list_runnable(struct consan_device *device) {
     size_t at = i < count ? i : i - count;
     struct slot *slot = device->slots.items[at];
     if (at == 0) oldest = (u32)device->runnable.count;
-    if (slot->can_run && at >= device->suspicion.resting) VEC_PUSH(&device->runnable, slot);
+    if ((slot->can_run && at >= device->suspicion.resting) || slot->dispatch->stepper)
+      VEC_PUSH(&device->runnable, slot);
   }
   device->suspicion.resting = 0;
-  return oldest;
+  device->has_held_back = hold_back(device);
+  return device->has_held_back ? 0 : oldest;
 }
 
 static i32 choose_quantum(const struct consan_device *device) {
@@ -177,16 +199,21 @@ static void play_round(struct consan_device *device) {
   // Serial models and the recorder have one thread, and need slots to run in the order in which they are committed.
   struct round round = {device, choose_quantum(device), .oldest = device->options.threads > 1 ? oldest : 0};
   bool are_many = device->runnable.count > 1 && !device->model->serial;
+  VEC_EACH (dispatch, &device->running) are_many &= !(*dispatch)->stepper;
   // How much a dispatch's first round holds is anyone's guess.
   bool starts_many =
       device->runnable.count >= MANY_SLOTS && !device->running.items[device->running.count - 1]->instructions;
   run_step(&round, run_slot, (u32)device->runnable.count,
            are_many && (starts_many || device->last_round_instructions >= SMALL_ROUND));
+  VEC_EACH (dispatch, &device->running)
+    if ((*dispatch)->stepper) stepper_advance((*dispatch)->stepper);
   count_instructions(device);
+
   WATCH_DEVICE(&device->watch, before_commit);
   commit(&round, are_many && device->last_round_instructions >= SMALL_ROUND);
   serve(&round);
   WATCH_DEVICE(&device->watch, on_round);
+  update_priorities(device);
 }
 
 // A wild pointer is often a value that was read too early. The waves that have not faulted run on for a moment, as they
@@ -214,7 +241,7 @@ static bool retire_slots(struct consan_device *device) {
   bool is_quiet = true, has_deadlock = false;
   size_t kept = 0, spare = device->spare_slots.count;
   VEC_EACH (dispatch, &device->running) {
-    (*dispatch)->stalled_rounds += (*dispatch)->waiting > 0;
+    (*dispatch)->stalled_rounds += (*dispatch)->waiting > 0 && !device->has_held_back;
     (*dispatch)->waiting = 0;
   }
   VEC_EACH (entry, &device->slots) {
@@ -230,7 +257,7 @@ static bool retire_slots(struct consan_device *device) {
     }
     // One that is woken by a change counts as waiting until it has run, or a lock would let the window fill.
     dispatch->waiting += slot->waiting;
-    if (slot->cluster->asleep) wake_due(slot->cluster, device->progress.rounds);
+    if (slot->cluster && slot->cluster->asleep) wake_due(slot->cluster, device->progress.rounds);
     has_deadlock |= is_deadlocked(slot->cluster);
     is_quiet &= slot->waiting;
     device->slots.items[kept++] = slot;
@@ -246,18 +273,22 @@ static bool drain_model(struct consan_device *device) {
 }
 
 static void retire_dispatches(struct consan_device *device) {
+  bool is_wanted = false;
+
   size_t kept = 0;
   VEC_EACH (dispatch, &device->running) {
-    if ((*dispatch)->retired < (*dispatch)->clusters) {
-      device->running.items[kept++] = *dispatch;
-      continue;
+    bool has_ended = (*dispatch)->retired == (*dispatch)->clusters && !device->exploration;
+    if (has_ended && !(*dispatch)->is_explored) {
+      drain_model(device);
+      take_second_look(*dispatch);
+      try_other_schedules(*dispatch);
     }
-    drain_model(device);
-    take_second_look(*dispatch);
-    stream_finish_job(device, (*dispatch)->job);
+    is_wanted |= (*dispatch)->wants_journal;
+    if (has_ended && !device->exploration) stream_finish_job(device, (*dispatch)->job);
+    else device->running.items[kept++] = *dispatch;
   }
   device->running.count = kept;
-  if (kept) rewind_after_round(device, has_provisional_findings(device));
+  if (kept) rewind_after_round(device, is_wanted || has_provisional_findings(device));
   else journal_end(&device->memory);
 }
 
@@ -288,7 +319,18 @@ static enum consan_state state_between_rounds(struct consan_device *device) {
   return CONSAN_STOPPED;
 }
 
-static enum consan_state advance(struct consan_device *device) {
+// Nothing else runs meanwhile.
+static enum consan_state go_on_exploring(struct consan_device *device) {
+  device->last_round_instructions = SMALL_ROUND;
+  explore_some(device);
+  if (device->exploration) return CONSAN_BUSY;
+  retire_dispatches(device);
+  return state_between_rounds(device);
+}
+
+enum consan_state advance_one_round(struct consan_device *device) {
+  if (device->exploration) return go_on_exploring(device);
+
   enum consan_state state = state_between_rounds(device);
   if (state != CONSAN_BUSY) return state;
   if (device->next_work < device->suspicion.stuck_until) return CONSAN_WAITING;
@@ -300,6 +342,7 @@ static enum consan_state advance(struct consan_device *device) {
   if (device->has_memory_fault) play_last_rounds(device);
   device->quiet_rounds = retire_slots(device) ? device->quiet_rounds + 1 : 0;
   retire_dispatches(device);
+  if (device->exploration) return CONSAN_BUSY;
   if (!device->stop) streams_start_jobs(device);
   enum proof proof = look_for_hang(device);
   state = state_between_rounds(device);
@@ -314,7 +357,7 @@ static enum consan_state with_plain_floats(struct consan_device *device, bool on
   fegetenv(&callers);
   fesetenv(FE_DFL_ENV);
   enum consan_state state;
-  do state = advance(device);
+  do state = advance_one_round(device);
   while (state == CONSAN_BUSY && (!once || device->last_round_instructions < SMALL_ROUND) &&
          (!once || device->progress.rounds % 64));
   fesetenv(&callers);
@@ -331,6 +374,8 @@ void consan_set_host_free(struct consan_device *device, bool is_free) {
 }
 
 void consan_interrupt(struct consan_device *device) {
+  if (device->exploration) explore_stop(device, "it was interrupted"), device_stop(device, CONSAN_TIMEOUT);
+
   if (!device->stop && !streams_are_empty(device)) report_timeout(device, "the run was interrupted");
 }
 
@@ -351,7 +396,8 @@ void consan_recover(struct consan_device *device) {
 }
 
 void rounds_free(struct consan_device *device) {
-  pool_destroy(device->pool);
+  if (device->exploration) explore_stop(device, "the device was destroyed");
+  if (!device->lender) pool_destroy(device->pool);
   VEC_EACH (slot, &device->slots) VEC_PUSH(&device->spare_slots, *slot);
   VEC_EACH (slot, &device->spare_slots) {
     log_free(&(*slot)->log);

@@ -5,6 +5,7 @@
 #include "checkers/race/race.h"
 #include "checkers/trace/recorder.h"
 #include "emu/rewind.h"
+#include "emu/steps.h"
 
 // A register names one suspect, so one that matters can hide another until the next run.
 enum { MOST_FOLLOWINGS = 4, MOST_INSTRUCTIONS = 16 << 20 };
@@ -18,9 +19,13 @@ bool has_provisional_findings(const struct consan_device *device) {
 
 // Returns whether the run has ended, or has no more to say.
 static bool run_again(const struct dispatch *dispatch, const struct checker *checker, struct suspects *suspects) {
-  struct rerun rerun;
+  enum { SPARE_INSTRUCTIONS = 1 << 16 };
+  struct rerun rerun = {dispatch, dispatch->usual_policy, .budget = 4 * dispatch->instructions + SPARE_INSTRUCTIONS};
   struct coverage coverage = {0};
-  if (!rerun_create(&rerun, dispatch)) return false;
+  if (!can_rewind(dispatch)) return false;
+  if (dispatch->stepper) rerun.policy.steps = dispatch->stepper->taken;
+  rerun_create(&rerun);
+
   struct consan_device *device = rerun.device;
   watch_add(&device->watch, checker,
             (struct check_context){.findings = &device->findings,
@@ -29,11 +34,12 @@ static bool run_again(const struct dispatch *dispatch, const struct checker *che
                                    .coverage = &coverage,
                                    .same_value_races = dispatch->device->options.same_value_races,
                                    .loads_may_be_stale = device->model->stale_lanes});
-  enum consan_state state = rerun_start(&rerun, dispatch) ? CONSAN_BUSY : CONSAN_STOPPED;
+  enum consan_state state = rerun_start(&rerun) ? CONSAN_BUSY : CONSAN_STOPPED;
   while (state == CONSAN_BUSY && suspects->count < MOST_SUSPECTS) {
     state = consan_advance(device);
     if (checker == &doubt_checker && suspects->live_pairs == suspects->pairs.count) state = CONSAN_IDLE;
   }
+  dispatch->device->retried_instructions += device->progress.instructions;
   rerun_destroy(&rerun);
   return state == CONSAN_IDLE && suspects->count < MOST_SUSPECTS;
 }

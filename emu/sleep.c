@@ -21,13 +21,21 @@ static u64 fingerprint(const struct access *access) {
   return hash;
 }
 
+// A wave that has just changed what it read is not waiting.
+__attribute__((no_sanitize("thread"))) static bool has_changed_memory(const struct access *access,
+                                                                      const struct allocation *allocation) {
+  u32 lane = (u32)__builtin_ctzll(access->lanes);
+  return allocation && access->kind == ACCESS_ATOMIC &&
+         *(const volatile u32 *)allocation_at(allocation, access->base + access->offset[lane]) != access->result[lane];
+}
+
 void note_poll(struct live_wave *live, const struct access *access, const struct allocation *allocation) {
   struct sleep *sleep = &live->sleep;
   live->group->cluster->slot->polls += allocation != NULL;
   u64 hash = fingerprint(access);
   bool is_known = false;
   for (u32 i = 0; i < REMEMBERED_POLLS; i++) is_known |= sleep->polls[i] == hash;
-  if (!is_known) {
+  if (!is_known || has_changed_memory(access, allocation)) {
     memmove(sleep->polls + 1, sleep->polls, sizeof sleep->polls - sizeof hash);
     sleep->polls[0] = hash;
     sleep->repeats = 0;

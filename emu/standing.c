@@ -1,7 +1,9 @@
 // Words the findings of a hang or a timeout from where the waves stand.
 #include "emu/standing.h"
 
+#include "checkers/race/race.h"
 #include "emu/occupancy.h"
+#include "emu/room.h"
 
 #include <inttypes.h>
 
@@ -99,7 +101,7 @@ static const char *role_of(struct standing_waves *picture, const struct standing
 }
 
 static void finish(struct standing_waves *picture) {
-  struct site sites[MOST_PLACES];
+  struct site sites[MOST_PLACES + 1];
   struct finding *finding = &picture->finding;
   u64 hidden = 0;
   VEC_EACH (place, &picture->places) {
@@ -116,6 +118,10 @@ static void finish(struct standing_waves *picture) {
     finding->space = space_name(first->spin.space);
     finding->buffer = allocation;
     finding->offset = (i64)(first->spin.address - (allocation ? allocation->address : 0));
+    void *detector = picture->device->engines.detector;
+    if (allocation && detector &&
+        race_last_write(detector, allocation, first->spin.address, &sites[finding->site_count]))
+      finding->site_count++;
   }
   finding->moment = (struct moment){picture->device->progress.rounds, first ? sites[0].group : 0, ~0ULL, 0};
   finding->sites = sites;
@@ -161,6 +167,16 @@ static void explain_occupancy(struct standing_waves *picture, const struct dispa
   u32 cap = picture->device->options.resident;
   picture->finding.cause = "occupancy";
   picture->finding.message = "these waves wait for workgroups that cannot start until they finish";
+  if (dispatch->room < dispatch->occupancy) {
+    SAY(picture,
+        "This seed leaves room for %" PRIu64
+        " at once, as a small or a shared GPU does, and starts them out of order. Started in order they would end, and "
+        "GPUs usually do that, but none promises it.",
+        groups_in(dispatch, dispatch->room));
+    picture->finding.fix =
+        "let each workgroup take its number from an atomic counter, so that it waits only for those that have started";
+    return;
+  }
   if (cap && cap < (u64)each.groups * target->units) SAY(picture, "This run allows %u at once.", cap);
   else
     SAY(picture, "%s holds %" PRIu64 " at once: %u on each of its %u %s, limited by %s.", target->name, fitting,
@@ -180,6 +196,12 @@ static void explain_spin(struct standing_waves *picture, const struct standing *
   picture->finding.message = !spin->rank        ? "these waves are in a loop that never ends"
                              : spin->tries_lock ? "these waves wait for a lock that nothing will release"
                                                 : "these waves wait for a value that nothing will write";
+  if (spin->is_in_cycle) {
+    picture->finding.message = "these waves keep changing memory in a cycle that none of them can leave";
+    SAY(picture, "Every order of their accesses has been followed, and in none does a wave end.");
+    picture->finding.fix = "check that what they wait for is given at all: the item posted, or the count raised";
+    return;
+  }
   if (!spin->rank) {
     SAY(picture, "The loop's branches depend on nothing that changes.");
     picture->finding.fix = "check the loop's condition; a flag that is read without an atomic load is read only once";
@@ -204,13 +226,15 @@ static void explain_spin(struct standing_waves *picture, const struct standing *
                                           : "check that the writer is reached, and writes this address and this value";
 }
 
-// A workgroup that has not started cannot be the holder of a lock.
-static const struct dispatch *short_of_room(const struct standing_waves *picture) {
+// A workgroup that has not started cannot be the holder of a lock, but a gate can look like one.
+static const struct dispatch *short_of_room(const struct standing_waves *picture, const standing_list *waves) {
   bool awaits_value = false;
   VEC_EACH (place, &picture->places)
     awaits_value |= polls(place->witness) && place->witness->spin.allocation && !place->witness->spin.tries_lock;
   VEC_EACH (dispatch, &picture->device->running)
-    if (awaits_value && (*dispatch)->admitted < (*dispatch)->clusters) return *dispatch;
+    if ((*dispatch)->admitted < (*dispatch)->clusters &&
+        (awaits_value || (*dispatch)->room < (*dispatch)->occupancy || is_helped_by_more_room(*dispatch, waves)))
+      return *dispatch;
   return NULL;
 }
 
@@ -219,7 +243,7 @@ void report_spin(struct consan_device *device, const standing_list *waves, const
   begin(&picture, device, waves);
   say_progress(&picture);
   const struct standing *witness = picture.places.items[0].witness;
-  const struct dispatch *crowded = alone ? NULL : short_of_room(&picture);
+  const struct dispatch *crowded = alone ? NULL : short_of_room(&picture, waves);
   if (crowded) explain_occupancy(&picture, crowded);
   else explain_spin(&picture, alone ? alone : witness);
   finish(&picture);

@@ -4,6 +4,7 @@
 #include "checkers/race/race.h"
 #include "emu/dispatch.h"
 #include "emu/lifetime.h"
+#include "emu/rewind.h"
 
 enum { MOST_STREAMS = 1 << 16 };
 
@@ -40,8 +41,10 @@ static void forget_replaced_works(struct consan_device *device) {
   enum { LEAST_WORKS = 4096, BYTES_PER_WORK = 1024 };
   const struct engines *engines = &device->engines;
   struct work_list *list = &device->works;
-  if (list->works.count < LEAST_WORKS + device->works_before_sweep || (engines->set && !engines->sole_detector)) return;
-  u64 bytes = engines->set ? race_remember_works(engines->sole_detector) : 0;
+  if (list->works.count < LEAST_WORKS + device->works_before_sweep ||
+      engines->set != (engines->detector ? 1U << CONSAN_INLINE_SHADOW : 0))
+    return;
+  u64 bytes = engines->set ? race_remember_works(engines->detector) : 0;
   lifetimes_remember_works(device);
   size_t kept = 0;
   VEC_EACH (entry, &list->works) {
@@ -135,6 +138,7 @@ static bool start_first(struct consan_device *device, struct stream *stream) {
     dispatch_start(job->dispatch);
     return false;
   }
+  rewind_note_outside_write(device);
   if (job->kind == JOB_COPY) copy_run(device, job);
   else if (job->kind == JOB_PAUSE) stream->resumes--;
   else lifetime_run(device, job);

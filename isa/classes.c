@@ -50,7 +50,9 @@ static const struct {
   {CLASS_EXCHANGE,        "*_atomic_swap* ds_*xchg*", ""},
   {CLASS_ATOMIC_ADD,      "*_atomic_*add* *_atomic_*sub* ds_*add_* ds_*sub_*", "ds_rsub_*"},
     {CLASS_PCIE_ATOMIC,     "*_atomic_add *_atomic_add_x2 *_atomic_add_u?? *_atomic_swap* *_atomic_cmpswap*", "*_f??"},
-  {CLASS_SCRATCH,          "scratch_*", ""},
+    {CLASS_COMMUTES,        "*_atomic_add* *_atomic_sub* *_atomic_*min* *_atomic_*max* *_atomic_and* *_atomic_or* *_atomic_xor* "
+                          "ds_add_* ds_sub_* ds_min_* ds_max_* ds_and_* ds_or_* ds_xor_*", "*_f?? *_bf16 *_atomic_f* *clamp*"},
+  {CLASS_SCRATCH,           "scratch_*", ""},
   {CLASS_BUFFER,          "buffer_* tbuffer_*", ""},
   {CLASS_TENSOR,          "tensor_*", ""},
   {CLASS_BY_LANE_NUMBER,  "*_addtid_*", ""},

@@ -44,6 +44,7 @@
 #define CLASS_EXCHANGE (1ULL << 32)    // an atomic whose new value does not depend on the old
 #define CLASS_ATOMIC_ADD (1ULL << 33)  // or subtraction
 #define CLASS_PCIE_ATOMIC (1ULL << 38) // an integer addition, an exchange or a compare-and-swap
+#define CLASS_COMMUTES (1ULL << 39)    // an atomic that gives one result in any order with its like
 #define CLASS_SCRATCH (1ULL << 34)
 #define CLASS_BUFFER (1ULL << 35) // a vector access through a buffer descriptor
 #define CLASS_TENSOR (1ULL << 36)

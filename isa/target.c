@@ -61,7 +61,7 @@ static const struct wait_rules
   .invalidate_device = "global_inv scope:SCOPE_DEV", .system_scope_bits = "scope:SCOPE_SYS",                           \
   .write_back_system = "global_wb scope:SCOPE_SYS", .invalidate_system = "global_inv scope:SCOPE_SYS"
 #define RDNA4                                                                                                          \
-  .sums = SUMS_RDNA4, .remote_atomics = SCOPE_DEVICE,                                                                                                  \
+  .sums = SUMS_RDNA4, .has_split_barriers = true, .remote_atomics = SCOPE_DEVICE,                                                                                                  \
   .generation = GFX12, .isa_like = "gfx1201", .pipeline = PIPELINE_RDNA4, .generic = "gfx12-generic", .major = 12,     \
   .waits = &rdna4_waits, .abi = {.user_sgpr_count_bits = 5, .has_ids_in_ttmp = true},                                  \
   RDNA(UNMARKED(WAVE, WAVE, WAVE), UNMARKED(GROUP, GROUP, GROUP), GFX12_FENCES)
@@ -90,7 +90,7 @@ static const struct target targets[] = {
   {"gfx1201",        RDNA4, LARGE_FILE, .units = 32},
   {"gfx12-generic",  RDNA4, LARGE_FILE, .units = 16},
   {"gfx1250",        .isa_like = "gfx1250", .major = 12, .minor = 5, .generation = GFX12_5, .wave_size = 32,
-   .has_ecc = true, .has_clusters = true, .named_barriers = 16, .max_vgprs = 1024, .simd_vgprs = 1024,
+   .has_ecc = true, .has_clusters = true, .has_split_barriers = true, .named_barriers = 16, .max_vgprs = 1024, .simd_vgprs = 1024,
    .vgpr_descriptor_granule = 16, .vgpr_granule = 16, WGPS, .units = 256, LDS(2048, 320 << 10),
    .pipeline = PIPELINE_CDNA5, .memory = CDNA5_MEMORY, .other_mode_memory = CDNA5_MEMORY, .waits = &cdna5_waits,
    .remote_atomics = SCOPE_SYSTEM, .abi = {.user_sgpr_count_bits = 6, .has_ids_in_ttmp = true}},

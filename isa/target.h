@@ -93,7 +93,7 @@ struct target {
   enum pipeline pipeline;
   enum chip_sums sums;
   u8 wave_size; // the default
-  bool has_both_wave_sizes, has_agprs, has_clusters;
+  bool has_both_wave_sizes, has_agprs, has_clusters, has_split_barriers;
   bool has_fnuz_fp8; // fp8 and bf8 have one zero, one NaN and no infinity, unlike the OCP formats
   bool has_ecc;      // so a load into half a register clears the other half
                 // enum scope: up to which an atomic that PCIe lacks works on the host's fine-grained memory (LLVM's

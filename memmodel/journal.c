@@ -30,8 +30,9 @@ void journal_end(struct memory *memory) {
   memory->journal.is_kept = false;
 }
 
-void journal_begin(struct memory *memory) {
+void journal_begin(struct memory *memory, bool keeps_all) {
   journal_end(memory);
+  memory->journal.keeps_all = keeps_all;
   memory->journal.is_kept = true;
 }
 
@@ -49,7 +50,8 @@ void journal_note_use(struct memory *memory, struct allocation *allocation, u8 u
   pthread_mutex_lock(&memory->journal.lock);
   if (!allocation->uses) VEC_PUSH(&memory->journal.used, allocation);
   allocation->uses |= uses;
-  if (allocation->uses == (MEMORY_READ | MEMORY_WRITTEN) && !allocation->first_pages)
+  if (allocation->uses & MEMORY_WRITTEN && (allocation->uses & MEMORY_READ || memory->journal.keeps_all) &&
+      !allocation->first_pages)
     allocation->first_pages = (u8 **)allocate((page_count(allocation) + 1) * sizeof(u8 *));
   pthread_mutex_unlock(&memory->journal.lock);
 }
@@ -67,11 +69,11 @@ __attribute__((no_sanitize("thread"))) void journal_keep_page(const struct alloc
   ++*kept_pages(allocation);
 }
 
-void journal_rewind(const struct allocation *allocation, u8 *bytes) {
+void journal_rewind(const struct allocation *allocation, u8 *bytes, bool as_it_is) {
   fill_range(allocation, allocation->address, allocation->bytes);
   for (u64 page = 0; page < page_count(allocation); page++) {
     u64 start = page_start(allocation, page);
-    const u8 *kept = allocation->first_pages ? allocation->first_pages[page] : NULL;
+    const u8 *kept = allocation->first_pages && !as_it_is ? allocation->first_pages[page] : NULL;
     memcpy(bytes + start, kept ?: allocation->host + start, page_start(allocation, page + 1) - start);
   }
 }

@@ -105,6 +105,8 @@ struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char 
 struct allocation *memory_borrow(struct memory *memory, const struct allocation *original, u8 *host) {
   struct allocation *allocation = insert(memory, original->address, original->bytes, host, original->name);
   allocation->is_borrowed = true;
+  allocation->rights = original->rights;
+
   allocation->host_visible = original->host_visible;
   allocation->unfilled = host == original->host ? original->unfilled : NULL;
   return allocation;
@@ -130,7 +132,8 @@ struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes,
 static void release_bytes(struct memory *memory, struct allocation *allocation) {
   if (!allocation->host) return;
   journal_forget(memory, allocation);
-  rights_free(allocation);
+  if (!allocation->is_borrowed) rights_free(allocation);
+
   memory->at_lines -= allocation->is_at_line;
   if (!allocation->is_borrowed) unfilled_free(allocation);
   if (allocation->is_reachable) pages_free_at(allocation->host, allocation->bytes);

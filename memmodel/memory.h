@@ -45,7 +45,7 @@ struct memory {
   struct journal {
     pthread_mutex_t lock;
     VEC(struct allocation *) used;
-    bool is_kept;
+    bool is_kept, keeps_all;
   } journal;
 };
 

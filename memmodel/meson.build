@@ -9,6 +9,7 @@ core_sources += files(
   'sc.c',
   'scratch.c',
   'slab.c',
+    'stale_lines.c',
   'transfer.c',
   'weak.c',
 )

@@ -8,6 +8,8 @@ struct requester {
   void *state;     // the model's own, for the whole device
   struct log *log; // its workgroup's; the workgroups of a cluster share one
   u64 cluster;     // unique over the device's life
+  u64 launch;      // likewise
+
   const struct wave *wave;
 };
 

@@ -7,6 +7,7 @@
 //   - when another workgroup writes its line, or has looked at it many times, or nothing else can happen.
 #include "isa/program.h"
 #include "memmodel/model.h"
+#include "memmodel/stale_lines.h"
 #include "memmodel/transfer.h"
 #include "support/hash.h"
 
@@ -35,6 +36,7 @@ struct cluster_stores {
 struct weak {
   u64 seed, stores;
   struct map lines, clusters;
+  struct stale_lines stale;
 };
 
 static void *create(u64 seed) {
@@ -55,6 +57,7 @@ static bool drain(void *state) {
   }
   map_free(&weak->lines);
   map_free(&weak->clusters);
+  stale_lines_clear(&weak->stale);
   return any;
 }
 
@@ -90,7 +93,9 @@ static void keep_promises(const struct requester *requester, bool ending) {
 }
 
 static void on_fence(const struct requester *requester, const struct insn *insn) {
-  struct cluster_stores *stores = map_get(&((struct weak *)requester->state)->clusters, requester->cluster);
+  struct weak *weak = requester->state;
+  struct cluster_stores *stores = map_get(&weak->clusters, requester->cluster);
+  if (insn->memory.invalidates >> CACHE_FAR & 1) stale_lines_invalidate(&weak->stale, weak->seed, requester);
   if (stores && insn->memory.writes_back && insn->memory.scope >= SCOPE_DEVICE && insn->memory.queues) {
     u32 queue = (u32)__builtin_ctz(insn->memory.queues);
     size_t awaited = stores->awaited.count, others = stores->dirty.count;
@@ -224,7 +229,13 @@ static void access_weakly(const struct requester *requester, const struct access
   if (access->kind != ACCESS_LOAD) prepare_write(requester, access, allocation);
   sc_model.access(requester, access, allocation, notes, verdict);
   load_old_values(requester, access, stale);
-  if (access->kind == ACCESS_LOAD) count_looks(requester, access, stale);
+  struct weak *weak = requester->state;
+  if (access->kind != ACCESS_LOAD) {
+    stale_lines_write(&weak->stale, weak->seed, requester, access);
+    return;
+  }
+  count_looks(requester, access, stale);
+  stale_lines_load(&weak->stale, weak->seed, requester, access, allocation);
 }
 
 const struct memory_model weak_model = {.serial = true,

@@ -100,6 +100,16 @@ static void on_barrier(void *state, const struct barrier_event *event) {
   if (sync_on_barrier(&group->sync, sync_of(event->leader), event)) lds_forget(&group->lds, group->sync.completed);
 }
 
+bool race_last_write(void *self, const struct allocation *allocation, u64 address, struct site *site) {
+  const struct buffer_shadow *buffer = allocation->shadow[global_of(self)->context->slot];
+  const struct history_entry *write = buffer && allocation->host && allocation_holds(allocation, address, 1)
+                                          ? shadow_newest_write(&buffer->shadow, &address)
+                                          : NULL;
+  if (!write || !write->record.insn || !work_of(global_of(self)->order.list, write->record.group)) return false;
+  *site = (struct site){"last write", write->record.insn, write->record.group, write->record.wave, -1, 0};
+  return true;
+}
+
 const struct checker race_checker = {
     .name = "race",
     .create = create,

@@ -8,3 +8,5 @@ extern const struct checker race_checker;
 // Between rounds: calls work_remember for each work that a later access could still be judged against. Returns how many
 // bytes of memory that took a look at.
 u64 race_remember_works(void *self);
+// Between rounds: the newest write to a byte of global memory, if an instruction made it and is still remembered.
+bool race_last_write(void *self, const struct allocation *allocation, u64 address, struct site *site);

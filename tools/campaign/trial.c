@@ -71,7 +71,8 @@ bool emulate_trial(json_t *row, const struct campaign *campaign, const struct su
                    const struct launch *launch, u32 trial, struct error *error) {
   struct consan_options settings = campaign->settings.device;
   settings.seed = (settings.seed + trial) & INT64_MAX;
-  settings.threads = 1; // the campaign's processes fill the cores
+  settings.schedule = settings.schedule ?: "rounds"; // a trial is one execution, as on a GPU
+  settings.threads = 1;                              // the campaign's processes fill the cores
   settings.max_instructions = campaign->workloads.items[subject->workload].budget;
   if (trial >= campaign->settings.seeds && settings.engines & ~EXACT_ENGINES) settings.engines &= ~EXACT_ENGINES;
   struct emulation emulation;

@@ -31,7 +31,6 @@ static int library_major(void) {
 }
 
 bool is_hip_5(void) { return library_major() == 5; }
-bool is_hip_7(void) { return library_major() == 7; }
 
 // The newest of each series whose headers we have read.
 static int hip_version(void) { return library_major() * 10000000 + (library_major() == 7 ? 1 : 2) * 100000; }

@@ -10,4 +10,3 @@ enum { MAX_BLOCK = 1024, PITCH_ALIGNMENT = 256, DEFAULT_STACK_BYTES = 1024 };
 const struct target *runtime_target(void);
 // Whether the program was linked with libamdhip64.so.5, whose numbers for kinds of memory differ.
 bool is_hip_5(void);
-bool is_hip_7(void);

@@ -76,6 +76,7 @@ static hip_status queue(const struct hip_function *function, const struct reques
   memcpy(launch.cluster, &request->cluster, sizeof launch.cluster);
   memcpy(launch.last_block, &request->last_block, sizeof launch.last_block);
   if (function->is_selected) capture_launch(function, &launch, stream_for_work(stream));
+  launch.is_cooperative = request->is_cooperative;
   launch.unchecked = !is_to_be_checked(function, &request->configuration);
   note_place();
   struct hip_stream *own = request->is_any_order ? stream_fork(stream, true) : stream;

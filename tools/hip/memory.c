@@ -164,7 +164,9 @@ static hip_status add_pinned(void **pointer, u64 bytes, u32 flags) {
 }
 
 static hip_status add_registered(void *pointer, u64 bytes, u32 flags) {
-  if (!pointer || !bytes || !is_host_memory((uintptr_t)pointer, bytes)) return hipErrorInvalidValue;
+  enum { KNOWN_FLAGS = 15 };
+  if (!pointer || !bytes || (flags & ~KNOWN_FLAGS && flags != 1U << 31) || !is_host_memory((uintptr_t)pointer, bytes))
+    return hipErrorInvalidValue;
   return add_at_once(&pointer, bytes, BLOCK_REGISTERED, flags);
 }
 

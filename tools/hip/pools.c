@@ -169,7 +169,7 @@ static hip_status set_attribute(struct memory_pool *pool, u32 attribute, const v
 static hip_status set_access(struct memory_pool *pool, const struct access_description *list, size_t count) {
   if (!pool || !list || count > gpu_count()) return pool && list ? hipErrorInvalidDevice : hipErrorInvalidValue;
   for (const struct access_description *each = list; each < list + count; each++) {
-    if (each->location.type != LOCATION_DEVICE) return hipErrorInvalidValue;
+    if (each->location.type != LOCATION_DEVICE || each->flags > READ_WRITE) return hipErrorInvalidValue;
     if (!is_gpu(each->location.device) || ((u32)each->location.device == pool->gpu && each->flags != READ_WRITE))
       return hipErrorInvalidDevice;
     pool->visitors = (pool->visitors & ~(1ULL << each->location.device)) | (u64)(each->flags != 0)

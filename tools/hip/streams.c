@@ -238,7 +238,7 @@ hip_status queue_host_call(void *stream, host_function *function, void *data) {
 
 static hip_status wait_as_asked(struct hip_stream *stream, bool only_ask) {
   if (!stream) return hipErrorInvalidHandle;
-  return refuse_in_capture(stream->capture, hipErrorStreamCaptureUnsupported) ?: check_implicit_order(stream) ?: wait_for_stream(stream, only_ask);
+  return refuse_in_capture(stream->capture, hipErrorStreamCaptureUnsupported) ?: check_implicit_order(stream) ?: refuse_unless_relaxed() ?: wait_for_stream(stream, only_ask);
 }
 
 static hip_status get_priority_range(int *lowest, int *highest) {

@@ -63,8 +63,7 @@ bool has_unmapped_part(const void *pointer, u64 bytes) {
 // The address that the program would like is only a hint.
 static hip_status reserve(void **pointer, u64 bytes, u64 alignment, u64 flags) {
   if (!pointer || flags) return hipErrorInvalidValue;
-  if (!bytes || bytes % GRANULE || alignment & (alignment - 1))
-    return is_hip_7() ? hipErrorInvalidValue : hipErrorOutOfMemory;
+  if (!bytes || bytes % GRANULE || alignment & (alignment - 1)) return hipErrorOutOfMemory;
   alignment = MAX(alignment, GRANULE);
   hip_status status = bytes > INT64_MAX
                           ? hipErrorOutOfMemory

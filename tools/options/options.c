@@ -140,6 +140,13 @@ PARSER(parse_trace_path) {
   return parse_text(row, value, field, error);
 }
 
+PARSER(parse_schedule) {
+  return consan_is_schedule(value)
+             ? parse_text(row, value, field, error)
+             : fail(error, "'%s' is no schedule; they look like rounds, ahead, reversed@3, held-2 or steps=0:3,1:2",
+                    value);
+}
+
 // ConSan's presets.
 PARSER(parse_preset) {
   static const u32 strides[][2] = {{1024, 1024}, {256, 256}, {16, 16}, {1, 4}, {1, 1}};
@@ -214,6 +221,9 @@ static const struct option_row rows[] = {
    .help = "the schedule (default: 0)"},
   {"--seeds", "N", OPTIONS_CHECK, parse_u32, AT(seeds), RANGE(1, UINT32_MAX), ONCE,
    .help = "try N schedules from --seed on, until one is not clean"},
+    {"--schedule", "NAME", OPTIONS_CHECK, parse_schedule, AT(device.schedule), ONCE,
+   .help = "this one alone, as a finding names it; rounds is the usual first"},
+  {"--explore", NULL, OPTIONS_CHECK, parse_switch, AT(device.explores), ONCE, .help = "try every schedule of a small launch"},
   {"--threads", "N", OPTIONS_CHECK | OPTIONS_SCAN, parse_u32, AT(device.threads), RANGE(1, MAX_THREADS),
    .help = "default: every core. Never changes a result"},
   {"--max-instructions", "N", OPTIONS_CHECK, parse_u64, AT(device.max_instructions), RANGE(0, INT64_MAX),
@@ -329,7 +339,11 @@ bool options_parse(struct options *options, char **words, struct error *error) {
     if (!row->parse(row, value, (char *)options + row->field, error)) return fail_within(error, "%s", row->name);
     VEC_PUSH(&options->given, (struct given_option){row, value});
   }
-  return true;
+  const struct consan_options *device = &options->device;
+  if (device->explores && device->schedule)
+    return fail(error, "--explore tries every schedule, and --schedule only one");
+  return !device->explores || device->memory_model != CONSAN_MODEL_WEAK ||
+         fail(error, "--explore tries the orders of accesses, and not what `weak` lets them see");
 }
 
 void options_free(struct options *options) {
@@ -359,7 +373,7 @@ static void add_word(FILE *out, const char *word) {
   write_shell_word(out, word);
 }
 
-char *reproducing_command(const struct options *options, u64 seed) {
+char *reproducing_command(const struct options *options, u64 seed, const char *schedule) {
   struct text_stream stream;
   FILE *out = text_begin(&stream);
   bool is_ours = !strcmp(program_invocation_short_name, "consan-emu");
@@ -371,6 +385,7 @@ char *reproducing_command(const struct options *options, u64 seed) {
     if (given->value) add_word(out, given->value);
   }
   fprintf(out, " --seed %" PRIu64, seed);
+  if (schedule) add_word(out, "--schedule"), add_word(out, schedule);
   if (options->program) add_word(out, "--");
   for (char **word = options->program; word && *word; word++) add_word(out, *word);
   return text_end(&stream);

@@ -98,8 +98,9 @@ bool option_given(const struct options *options, const char *name);
 // Refuses an option that is in none of `groups`; `what` is the command, for the message.
 bool options_allow(const struct options *options, u32 groups, const char *what, struct error *error);
 
-// The command line, quoted for a shell, that runs one seed of this run again. The caller frees it.
-char *reproducing_command(const struct options *options, u64 seed);
+// The command line, quoted for a shell, that runs one seed of this run again, under a schedule unless that is NULL. The
+// caller frees it.
+char *reproducing_command(const struct options *options, u64 seed, const char *schedule);
 
 extern const char *const check_names[];        // by bit of enum consan_check
 extern const char *const memory_model_names[]; // by enum consan_memory_model

@@ -53,6 +53,38 @@ static void render_title(FILE *out, const json_t *finding) {
           finding_rule(finding).text);
 }
 
+static size_t column_of(json_t *columns, const json_t *step) {
+  struct short_text name = short_format("wave %d of workgroup (%s)", (int)number_at(step, "wave"),
+                                        triple_text(json_object_get(step, "workgroup")).text);
+  if (!json_object_get(columns, name.text)) set_number(columns, name.text, (i64)json_object_size(columns));
+  return (size_t)number_at(columns, name.text);
+}
+
+// Time runs down, with a column for each wave.
+static void render_schedule(FILE *out, const json_t *finding) {
+  const json_t *steps = json_object_get(finding, "steps");
+  if (*text_at(finding, "schedule"))
+    fprintf(out, "<p>Found with <code>--schedule %s</code></p>\n", text_at(finding, "schedule"));
+  if (!steps) return;
+  json_t *columns = json_object();
+  JSON_EACH (step, steps) column_of(columns, step);
+  fputs("<div class=\"scroll\"><table class=\"schedule\">\n<tr><th>step", out);
+  for (void *column = json_object_iter(columns); column; column = json_object_iter_next(columns, column))
+    fprintf(out, "<th>%s", json_object_iter_key(column));
+  JSON_EACH (step, steps) {
+    fprintf(out, "\n<tr><td>%zu", step_index + 1);
+    for (size_t column = 0; column < json_object_size(columns); column++) {
+      fputs("<td>", out);
+      if (column != column_of(columns, step)) continue;
+      fprintf(out, "%s <span class=\"faint\">", text_at(step, "role"));
+      say_position(out, step);
+      fputs("</span>", out);
+    }
+  }
+  fputs("\n</table></div>\n", out);
+  json_decref(columns);
+}
+
 static void render_card(FILE *out, const json_t *finding) {
   fprintf(out, "<section class=\"card finding\" id=\"%s\">\n<h2>", text_at(finding, "id"));
   render_title(out, finding);
@@ -63,6 +95,7 @@ static void render_card(FILE *out, const json_t *finding) {
   for (size_t i = 0; i < COUNT_OF(paragraphs); i++)
     if (*text_at(finding, paragraphs[i])) fprintf(out, "<p>%s</p>\n", text_at(finding, paragraphs[i]));
   if (*text_at(finding, "fix")) fprintf(out, "<p><b class=\"good\">Fix:</b> %s</p>\n", text_at(finding, "fix"));
+  render_schedule(out, finding);
   fputs("<div class=\"sides\">\n", out);
   render_picture(out, finding);
   fputs("<div>\n", out);
@@ -92,13 +125,16 @@ static void render_list(FILE *out, const char *heading, const json_t *findings, 
 
 static void render_dispatches(FILE *out, const json_t *report) {
   fputs("<section class=\"card scroll\">\n<h2>What ran</h2>\n<table>\n<tr><th>kernel<th>target<th>grid<th>block"
-        "<th>launches<th>wave instructions\n",
+        "<th>launches<th>wave instructions<th>schedules\n",
         out);
   JSON_EACH (dispatch, json_object_get(report, "dispatches")) {
-    fprintf(out, "<tr><td><code>%s</code><td>%s<td>%s<td>%s<td>%s<td>%s\n", text_at(dispatch, "kernel"),
+    const json_t *schedules = json_object_get(dispatch, "schedules");
+    fprintf(out, "<tr><td><code>%s</code><td>%s<td>%s<td>%s<td>%s<td>%s<td>%s%s\n", text_at(dispatch, "kernel"),
             text_at(dispatch, "target"), triple_text(json_object_get(dispatch, "grid")).text,
             triple_text(json_object_get(dispatch, "block")).text, grouped((u64)number_at(dispatch, "launches")).text,
-            grouped((u64)number_at(dispatch, "instructions")).text);
+            grouped((u64)number_at(dispatch, "instructions")).text,
+            grouped((u64)MAX(number_at(schedules, "tried"), 1)).text,
+            flag_at(schedules, "complete") ? ", complete" : "");
   }
   fputs("</table>\n", out);
   const json_t *settings = json_object_get(report, "settings");

@@ -32,6 +32,12 @@ static char *identity(const struct list *list, const json_t *entry) {
   return text;
 }
 
+static void merge_schedules(json_t *into, const json_t *from) {
+  if (!into) return;
+  set_number(into, "tried", MAX(number_at(into, "tried"), number_at(from, "tried")));
+  json_object_set_new(into, "complete", json_boolean(flag_at(into, "complete") && flag_at(from, "complete")));
+}
+
 static void merge_list(const struct list *list, json_t *into, const json_t *from) {
   json_t *known = json_object();
   JSON_EACH (entry, into) {
@@ -44,6 +50,7 @@ static void merge_list(const struct list *list, json_t *into, const json_t *from
     json_t *same = json_object_get(known, key);
     if (!same) json_array_append(into, entry);
     if (same) json_array_extend(json_object_get(same, "tests"), json_object_get(entry, "tests"));
+    if (same) merge_schedules(json_object_get(same, "schedules"), json_object_get(entry, "schedules"));
     for (const char *const *sum = list->sums; same && *sum; sum++)
       if (json_object_get(entry, *sum))
         set_number(same, *sum, (i64)MIN((u64)number_at(same, *sum) + (u64)number_at(entry, *sum), INT64_MAX));

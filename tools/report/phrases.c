@@ -125,6 +125,20 @@ static void say_work(FILE *out, const json_t *report) {
   if (instructions) fprintf(out, ", %s", counted(instructions, "wave instruction").text);
 }
 
+static void say_schedules(FILE *out, const json_t *report) {
+  u64 most = 0, open = 0;
+  JSON_EACH (dispatch, json_object_get(report, "dispatches")) {
+    const json_t *schedules = json_object_get(dispatch, "schedules");
+    most = MAX(most, (u64)number_at(schedules, "tried"));
+    open += !flag_at(schedules, "complete");
+  }
+  bool is_one = length_at(report, "dispatches") == 1;
+  if (!most || (most == 1 && report_exit_status(report))) return;
+  if (open) fprintf(out, "; %s%s tried, not all", is_one || most == 1 ? "" : "up to ", counted(most, "schedule").text);
+  else if (most > 1 && is_one) fprintf(out, "; all %s", counted(most, "schedule").text);
+  else fputs("; this holds for every schedule", out);
+}
+
 void say_summary(FILE *out, const json_t *report) {
   const json_t *findings = json_object_get(report, "findings");
   u64 errors = 0, suppressed = length_at(report, "suppressed");
@@ -142,6 +156,7 @@ void say_summary(FILE *out, const json_t *report) {
   if (number_at(report, "exit_status")) fprintf(out, ", exit status %" PRId64, number_at(report, "exit_status"));
   fputs("; ", out);
   say_work(out, report);
+  say_schedules(out, report);
 }
 
 void say_outcome(FILE *out, const json_t *report) {

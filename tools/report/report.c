@@ -172,6 +172,9 @@ static json_t *finding_to_json(const struct consan_finding *finding, bool names_
   json_object_set_new(object, "sites", sites_to_json(finding->sites, finding->site_count, names_gpus));
   if (finding->chain_count)
     json_object_set_new(object, "chain", sites_to_json(finding->chain, finding->chain_count, names_gpus));
+  set_text(object, "schedule", finding->schedule);
+  if (finding->step_count)
+    json_object_set_new(object, "steps", sites_to_json(finding->steps, finding->step_count, names_gpus));
   return object;
 }
 
@@ -191,6 +194,9 @@ static json_t *dispatch_to_json(const struct consan_dispatch *dispatch) {
   set_number(object, "launches", (i64)dispatch->launches);
   if (dispatch->unchecked) set_number(object, "unchecked", (i64)dispatch->unchecked);
   set_number(object, "instructions", (i64)dispatch->instructions);
+  json_object_set_new(
+      object, "schedules",
+      json_pack("{sI sb}", "tried", (json_int_t)dispatch->schedules, "complete", dispatch->is_complete));
   json_object_set_new(object, "approximate", texts_to_json(dispatch->approximate, dispatch->approximate_count));
   if (getenv("CONSAN_LIST_EXECUTED"))
     json_object_set_new(object, "executed", texts_to_json(dispatch->executed, dispatch->executed_count));
@@ -207,6 +213,8 @@ static json_t *settings_to_json(const struct consan_options *settings) {
   set_text(object, "registers", register_mode_names[settings->unlimited_registers]);
   set_number(object, "seed", (i64)settings->seed);
   if (settings->gpus > 1) set_number(object, "devices", settings->gpus);
+  set_text(object, "schedule", settings->schedule);
+  if (settings->explores) set_flag(object, "explore", true);
   if (settings->resident) set_number(object, "resident", settings->resident);
   if (settings->same_value_races) set_flag(object, "same_value_races", true);
   if (settings->fast_sums) set_text(object, "numerics", "fast");

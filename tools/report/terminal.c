@@ -84,6 +84,8 @@ void render_finding(FILE *out, const json_t *finding, bool colour) {
   if (json_array_size(sites)) fputc('\n', out);
   const char *detail = text_at(finding, "detail"), *fix = text_at(finding, "fix");
   if (*detail) fprintf(out, "  %s\n", detail);
+  if (*text_at(finding, "schedule"))
+    fprintf(out, "  Found under another schedule than the first: %s\n", text_at(finding, "schedule"));
   if (*text_at(finding, "compiler")) fprintf(out, "  %s\n", text_at(finding, "compiler"));
   if (*text_at(finding, "more")) fprintf(out, "  %s\n", text_at(finding, "more"));
   if (*fix) fprintf(out, "  %sfix:%s %s\n", paint->good, paint->reset, fix);

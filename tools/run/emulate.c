@@ -90,18 +90,55 @@ static bool queue(struct emulation *emulation, const struct launch *launch, u32 
   return submission.ok || fail_on(device, error);
 }
 
+struct output_check {
+  const struct launch *launch;
+  const struct launch_memory *memory;
+  json_t *refused; // the expectations of the last schedule that has not met them
+};
+
+static bool has_right_output(void *context, struct consan_device *other) {
+  struct output_check *check = context;
+  const struct launch *launch = check->launch;
+  struct launch_memory memory = launch_memory_create(launch);
+  for (u32 i = 0; i < launch->buffers.count; i++)
+    memory.bytes[i] = consan_bytes(other, check->memory->addresses[i], shape_bytes(&launch->buffers.items[i].shape));
+  json_t *report = report_create("emulated");
+  bool is_right =
+      report_expectations(report, launch, &memory, &(struct error){0}) && text_is(report, "output", "correct");
+  if (!is_right) {
+    json_decref(check->refused);
+    check->refused = json_incref(json_object_get(report, "expectations"));
+  }
+  json_decref(report);
+  launch_memory_free(&memory);
+  return is_right;
+}
+
 bool emulate(struct emulation *emulation, const struct launch *launch, const struct consan_options *given,
              struct error *error) {
   struct consan_options settings = *given;
+  struct output_check check = {launch, &emulation->memory, NULL};
   settings.gpus = launch->devices;
+  settings.is_right = launch->expectations.count ? has_right_output : NULL;
+  settings.is_right_context = &check;
+
   *emulation = (struct emulation){.device = consan_device_create(&settings), .memory = launch_memory_create(launch)};
   if (!emulation->device) return fail(error, "a launch may have at most %d devices", CONSAN_MOST_GPUS);
   emulation->services = (struct services){.device = emulation->device, .out = kernel_output ?: stderr};
   if (!queue(emulation, launch, settings.threads, error)) return false;
   bool was_interrupted = !run_with_progress(&emulation->services);
-  emulation->report = report_from_device(consan_report(emulation->device), &settings);
-  if (was_interrupted) set_flag(emulation->report, "interrupted", true);
-  return report_expectations(emulation->report, launch, &emulation->memory, error);
+  const struct consan_report *results = consan_report(emulation->device);
+  json_t *report = emulation->report = report_from_device(results, &settings);
+  if (was_interrupted) set_flag(report, "interrupted", true);
+  bool ok = report_expectations(report, launch, &emulation->memory, error);
+  if (results->wrong_schedule && text_is(report, "output", "correct")) {
+    set_text(report, "output", "wrong");
+    set_text(report, "wrong_schedule", results->wrong_schedule);
+    json_object_set(report, "expectations", check.refused);
+    report_decide(report);
+  }
+  json_decref(check.refused);
+  return ok;
 }
 
 void emulation_free(struct emulation *emulation) {

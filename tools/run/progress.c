@@ -50,9 +50,13 @@ void show_progress(const struct consan_device *device, bool is_busy) {
   state.next_line = now + LINE_SECONDS;
   state.has_line = true;
   struct consan_progress progress = consan_progress(device);
-  fprintf(stderr, "\r%s of %s, %s M instructions, %.0f s\033[K", grouped(progress.workgroups_done).text,
-          counted(progress.workgroups_queued, "workgroup").text, grouped(progress.instructions / 1000000).text,
-          now - state.start);
+  if (progress.schedules_waiting)
+    fprintf(stderr, "\r%s explored, %s waiting, %.0f s\033[K", counted(progress.schedules, "schedule").text,
+            grouped(progress.schedules_waiting).text, now - state.start);
+  else
+    fprintf(stderr, "\r%s of %s, %s M instructions, %.0f s\033[K", grouped(progress.workgroups_done).text,
+            counted(progress.workgroups_queued, "workgroup").text, grouped(progress.instructions / 1000000).text,
+            now - state.start);
 }
 
 bool run_with_progress(struct services *services) {

@@ -76,6 +76,7 @@ bool services_launch(struct services *services, u32 stream, const struct kernel 
   if (is_cooperative && declares(kernel, "hidden_multigrid_sync_arg"))
     served.grid_sync = create_grid_sync(services, &launch);
   launch.hostcall_buffer = services->hostcall ? hostcall_buffer(services->hostcall) : 0;
+
   launch.heap = services->heap;
   launch.printf_buffer = served.printf_buffer;
   launch.grid_sync = served.grid_sync;
