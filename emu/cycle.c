@@ -1,8 +1,7 @@
 // A move takes a wave through one access to LDS or global memory, and on to the next. Two searches use moves:
 //
-//   apart     each wave by itself, while any word may hold any value that some move has stored there. It takes any
-//   number
-//             of waves, and does for locks and flags.
+//   apart     each wave by itself, while any word may hold any value that some move has stored there. It takes
+//             any number of waves, and does for locks and flags.
 //   together  the states of all waves and words at once. It is exact, and so does for counts, but only for a few waves.
 #include "emu/cycle.h"
 
@@ -32,6 +31,7 @@ struct search {
   struct spin *spin;
 
   i64 budget;
+  bool some_may_end; // since that lets no other wave start, or pass a barrier
   struct changing_word {
     u64 name;
     u32 values[MOST_VALUES], value_count;
@@ -134,7 +134,9 @@ static i32 first_local(struct search *search, const struct live_wave *live) {
   return number;
 }
 
-// With search->changes. Returns the state that it leads to; or -1 if the wave may get away.
+enum { GETS_AWAY = -1, ENDS = -2 };
+
+// With search->changes. Returns the state that it leads to, or one of those.
 static i32 move(struct search *search, i32 local, struct standing *wave) {
   struct wave_copy *mover = &search->mover;
   if (mover->live != wave->live) {
@@ -151,7 +153,8 @@ static i32 move(struct search *search, i32 local, struct standing *wave) {
     const struct insn *insn = *mover->step;
     bool is_timed =
         insn->flags & INSN_CLOCK || (insn->flags & INSN_BARRIER && (insn->operand[0].written || insn->implicit_writes));
-    if (is_timed || --search->budget < 0 || !can_follow(step = wave_copy_run(mover))) return -1;
+    if (is_timed || --search->budget < 0) return GETS_AWAY;
+    if (!can_follow(step = wave_copy_run(mover))) return step == STEP_END ? ENDS : GETS_AWAY;
     if (step == STEP_BARRIER) signals |= signalled_barriers(mover);
     if (step == STEP_TAKEN && !wave->spin.insn) wave->spin.insn = insn;
   } while (step != STEP_TAKEN && step != STEP_JUMP && !(*mover->step)->memory.reads && !(*mover->step)->memory.writes);
@@ -232,11 +235,15 @@ static bool search_together(struct search *search, standing_list *waves) {
   while (open.count && is_closed) {
     struct joint_state state = open.items[--open.count];
     for (size_t mover = 0; mover < count && is_closed; mover++) {
+      if (state.locals[mover] == ENDS) continue;
       const struct known_move *known = move_as_before(search, &moves, &arena, &state, mover, movers[mover]);
       struct joint_state next = state;
       next.changes = known->changes;
       next.locals[mover] = known->local;
-      is_closed = known->local >= 0 && seen.count < MOST_STATES && --search->budget > 0;
+      size_t left = 0;
+      for (size_t i = 0; i < count; i++) left += next.locals[i] != ENDS;
+      is_closed = (known->local >= 0 || (known->local == ENDS && search->some_may_end && left)) &&
+                  seen.count < MOST_STATES && --search->budget > 0;
       u64 key = fnv1a(&next, sizeof next.changes + count * sizeof *next.locals);
       if (map_get(&seen, key)) continue;
       map_put(&seen, key, search);
@@ -264,8 +271,10 @@ static bool let_signalled_go(standing_list *waves) {
   return any;
 }
 
-static bool holds_with(bool (*search_by)(struct search *, standing_list *), i64 budget, standing_list *waves) {
+static bool holds_with(bool (*search_by)(struct search *, standing_list *), i64 budget, bool some_may_end,
+                       standing_list *waves) {
   struct search *search = allocate_aligned(sizeof *search);
+  search->some_may_end = some_may_end;
   search->budget = budget;
   VEC_EACH (wave, waves) *wave = (struct standing){.live = wave->live, .spins = wave->live->status != WAVE_AT_BARRIER};
   bool holds;
@@ -278,14 +287,18 @@ static bool holds_with(bool (*search_by)(struct search *, standing_list *), i64 
   return holds;
 }
 
-bool prove_cycle(const struct consan_device *device, i64 budget, standing_list *waves) {
+bool prove_cycle(const struct consan_device *device, i64 budget, bool is_overdue, standing_list *waves) {
   waves->count = 0;
   VEC_EACH (slot, &device->slots) {
     if (!(*slot)->cluster) return false;
     EACH_GROUP (group, (*slot)->cluster)
       EACH_LIVE_WAVE (live, group) VEC_PUSH(waves, (struct standing){.live = live});
   }
-  if (!holds_with(search_apart, budget, waves) && !holds_with(search_together, budget, waves)) return false;
+  const struct dispatch *first = device->running.items[0];
+  bool some_may_end = is_overdue && device->running.count == 1 && first->admitted == first->clusters &&
+                      first->job->work.group_waves * first->job->work.cluster_groups == 1;
+  if (!holds_with(search_apart, budget, false, waves) && !holds_with(search_together, budget, some_may_end, waves))
+    return false;
   VEC_EACH (wave, waves) wave->spin.is_in_cycle = true;
   return true;
 }

@@ -4,5 +4,6 @@
 
 #include "emu/standing.h"
 
-// `budget` is in instructions. On success `waves` has them all.
-bool prove_cycle(const struct consan_device *device, i64 budget, standing_list *waves);
+// `budget` is in instructions. Once a proof is overdue it is enough that they cannot all end. On success `waves` has
+// them all.
+bool prove_cycle(const struct consan_device *device, i64 budget, bool is_overdue, standing_list *waves);

@@ -15,6 +15,7 @@ enum {
   SETTLING_ROUNDS = 16,     // that new workgroups get to reach their loops, while those that are proved rest
   CYCLE_BUDGET = 1 << 16,   // instructions that a search for a cycle may take, and
   CYCLE_SHARE = 2,          // this part of those that have led nowhere
+  OVERDUE = 1 << 19,        // instructions; a wave that has not ended by then needs a rare order to do so
   LEAST_SHAKE = 64,         // rounds
   MOST_PASSES = 4,
   LONE_SUSPECTS = 2, // the oldest clusters
@@ -154,9 +155,10 @@ enum proof try_proof(struct consan_device *device) {
   enum proof proof = PROOF_HANG;
   if (!alone) {
 
-    bool is_proved = prove(&attempt, device->slots.items, device->slots.count) ||
-                     (may_synchronise(device) && !suspicion->settling_rounds &&
-                      prove_cycle(device, CYCLE_BUDGET + (i64)(wasted / CYCLE_SHARE), &attempt.waves));
+    bool is_proved =
+        prove(&attempt, device->slots.items, device->slots.count) ||
+        (may_synchronise(device) && !suspicion->settling_rounds &&
+         prove_cycle(device, CYCLE_BUDGET + (i64)(wasted / CYCLE_SHARE), wasted > OVERDUE, &attempt.waves));
     proof = is_proved ? judge(device) : PROOF_NONE;
   }
   if (proof == PROOF_NONE && !suspicion->settling_rounds && !device->quiet_rounds)

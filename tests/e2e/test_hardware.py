@@ -128,7 +128,7 @@ class OwnLibrary(CommandTest):
             result = run_tool("diff", direct, through)
             return result.stdout + result.stderr if result.status or "no buffers" in result.stdout else ""
 
-        files = list(self.folder.glob("*.json"))
+        files = [file for file in self.folder.glob("*.json") if "devices" not in json.loads(file.read_text())]
         self.assertEqual("".join(in_parallel(differences, files)), "")
         self.assertGreater(len(files), 60)
 

@@ -33,10 +33,10 @@ class Calls(TestCase):
 
     def test_the_device_is_a_target_that_the_program_holds(self):
         name = "clean_properties_agree_with_attributes_and_kernels"
-        self.assertIn(play(name).stdout, ("gfx942 9.4\n", "gfx1201 12.0\n"))
-        self.assertEqual(play(name, options=["--target", "GFX942:xnack-"]).stdout, "gfx942 9.4\n")
+        self.assertIn(play(name).stdout, ("gfx942:sramecc+:xnack- 9.4\n", "gfx1201 12.0\n"))
+        self.assertEqual(play(name, options=["--target", "GFX942:xnack-"]).stdout, "gfx942:sramecc+:xnack- 9.4\n")
         self.assert_refused(play(name, options=["--target", "gfx950"]), "no code for gfx950", "gfx1201")
-        self.assert_refused(play(name, options=["--target", "gfx90a"]), "not a target")
+        self.assert_refused(play(name, options=["--target", "gfx803"]), "not a target")
 
     def test_a_module_launches_with_either_form_of_arguments(self):
         source = """#include "gpu.h"
@@ -65,7 +65,7 @@ class Calls(TestCase):
 
     def test_the_manual_lists_the_calls_that_are_defined(self):
         listing = subprocess.check_output(["nm", "-D", "--defined-only", LIBRARY], text=True)
-        defined = {name for name in re.findall(r" T (hip\w+)", listing) if not name.endswith("_spt")}
+        defined = {name for name in re.findall(r" T (hip[A-Z]\w+)", listing) if not name.endswith("_spt")}
         table = (ROOT / "docs/hip.md").read_text().split("## The calls")[1].split("\n\nAny other")[0]
         self.assertEqual(set(re.findall(r"\bhip[A-Z]\w+", table)), defined)
 

@@ -128,3 +128,81 @@ class RaceFindings(TestCase):
             self.assertIn("1", finding["buffer"])
             self.assertEqual([link["role"] for link in finding["chain"]], ["release", "acquire"])
             self.assertEqual(*([site["workgroup"] for site in finding[part]] for part in ("chain", "sites")))
+
+
+class OtherSchedules(TestCase):
+    def repeat(self, result):
+        command = next(line for line in result.stderr.splitlines() if "--schedule " in line and "consan-emu " in line)
+        return shlex.split(command[command.rindex("consan-emu ") :])[1:]
+
+    def test_a_launch_that_no_timing_can_change_has_one_schedule_and_says_so(self):
+        result = run(*case("lds/reverse.c", "gfx942", 0)[0])
+        self.assertEqual(result.report["dispatches"][0]["schedules"], {"tried": 1, "complete": True})
+        self.assertIn("every schedule", result.stderr)
+
+    def test_a_finding_of_another_schedule_is_repeated_by_its_command_and_the_memory_is_the_firsts(self):
+        launch = [*case("schedules/write_after_unlock.c", "gfx1201", 1)[0], "--print", 0]
+        result, first = run(*launch), run(*launch, "--schedule", "rounds")
+        self.assert_outcome(first, "clean")
+        self.assertEqual((result.outcome, result.stdout), ("diagnosed", first.stdout))
+        self.assertEqual(run(*self.repeat(result)).findings[0]["id"], result.findings[0]["id"])
+        self.assertEqual(run(*launch, "--threads", 1).report_bytes, result.report_bytes)
+
+    def test_three_threads_of_three_atomics_have_nine_factorial_over_216_orders(self):
+        source = """#include "gpu.h"
+        KERNEL draw(GLOBAL int *out, GLOBAL int *tickets) {
+          int sum = 0;
+          for (int i = 0; i < 3; i++) sum += fetch_add(tickets, 1, RELAXED, DEVICE);
+          out[GROUP] = sum;
+        }"""
+        launch = [compile_kernel(source, "gfx942"), "--grid", 3, "--block", 1, "--arg", "3xi32", "--arg", "1xi32"]
+        result = run(*launch, "--explore")
+        self.assertEqual(result.report["dispatches"][0]["schedules"], {"tried": 1680, "complete": True})
+        self.assertIn("all 1,680 schedules", result.stderr)
+        stopped = run(*launch, "--explore", "--max-instructions", 100000)
+        self.assertEqual((stopped.outcome, stopped.report["dispatches"][0]["schedules"]["complete"]), ("unsupported", False))
+        self.assertNotEqual(run(*launch[:2], 100, *launch[3:6], "100xi32", *launch[7:], "--explore").status, 0)
+
+    def test_an_explored_failure_is_replayed_from_one_option_and_drawn(self):
+        page = self.folder / "page.html"
+        result = run(*case("schedules/needle.c", "gfx942", 1)[0], "--html", page)
+        self.assert_outcome(result, "fault", "trap")
+        self.assertIn(result.findings[0]["schedule"], page.read_text())
+        # Workgroup 1 must draw the third, seventh and eighth ticket.
+        drawers = [step["workgroup"][0] for step in result.findings[0]["steps"]]
+        self.assertEqual([ticket for ticket, group in enumerate(drawers) if group == 1], [2, 6, 7])
+        self.assert_outcome(run(*self.repeat(result)), "fault", "trap")
+
+    def test_expect_is_held_against_every_explored_schedule(self):
+        source = '#include "gpu.h"\nKERNEL last(GLOBAL int *out) { exchange(out, GROUP, RELAXED, DEVICE); }'
+        launch = [compile_kernel(source, "gfx942"), "--grid", 2, "--block", 1, "--arg", "1xi32"]
+        for wanted in (0, 1):
+            self.assert_outcome(run(*launch, "--expect", f"0={wanted}", "--explore"), "wrong-output")
+
+    def test_a_name_that_is_no_schedule_is_refused(self):
+        launch = case("lds/reverse.c", "gfx942", 0)[0]
+        for name in ("", "held", "held-x", "steps=1", "steps=0:1,,", "ahead@", "ahead@-1", "steps=99999999999:1"):
+            self.assert_refused(run(*launch, "--schedule", name), "--schedule")
+
+    def test_a_missing_invalidate_gives_a_stale_value_under_weak(self):
+        source = """#include "gpu.h"
+        KERNEL stale(GLOBAL int *out, GLOBAL int *data, GLOBAL int *flag) {
+          if (GROUP == 0) {
+            while (load(flag, ACQUIRE, DEVICE) != 1) {}
+            data[0] = 7;
+            store(flag, 2, RELEASE, DEVICE);
+            return;
+          }
+          out[1] = data[1 + TID];
+          store(flag, 1, RELEASE, DEVICE);
+          while (load(flag, RELAXED, DEVICE) != 2) {}
+          if (!BUG) acquire_fence();
+          keep_order();
+          out[0] = data[TID];
+        }"""
+        np.save(self.folder / "right.npy", np.array([7, 0], np.int32))
+        launch = ["--grid", 2, "--block", 1, "--arg", "2xi32", "--arg", "2xi32", "--arg", "1xi32", "--no-check", "all"]
+        launch += ["--memory-model", "weak", "--seeds", 20, "--expect", f"0=@{self.folder / 'right.npy'}"]
+        for target in TARGETS:
+            for bug, outcome in enumerate(("clean", "wrong-output")):
+                self.assert_outcome(run(compile_kernel(source, target, [f"-DBUG={bug}"]), *launch), outcome)

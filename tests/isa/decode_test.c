@@ -89,7 +89,7 @@ Test(decode, registers_are_marked_as_read_or_written_exactly) {
 static void describe_memory(FILE *out, const struct insn *insn) {
   static const char *const scopes[] = {"wave", "group", "cluster", "device", "system"};
   static const char *const queues[] = {"load", "store", "lds", "scalar", "async", "tensor"};
-  static const char *const caches[] = {"near", "far", "scalar"};
+  static const char *const caches[] = {"near", "far", "scalar", "remote"};
   static const char *const traits[] = {"reads", "writes", "returns", "copies", "writes-back"};
   const struct memory_use *use = &insn->memory;
   fputs(scopes[use->scope], out);
@@ -147,7 +147,7 @@ Test(decode, a_memory_instruction_has_its_effective_scope_and_its_queues) {
       {"gfx1100", "global_atomic_add_u32 v[0:1], v2, off", "system #store reads writes", {0}},
       {"gfx1100", "global_atomic_add_u32 v3, v[0:1], v2, off glc", "system #load reads writes returns", {0}},
       {"gfx1100", "buffer_gl0_inv", "group drops-near", {0}},
-      {"gfx1100", "buffer_gl1_inv", "device drops-far", {0}},
+      {"gfx1100", "buffer_gl1_inv", "device drops-far drops-remote", {0}},
       {"gfx1201", "global_load_b32 v2, v[0:1], off th:TH_LOAD_NT scope:SCOPE_SE", "group #load reads", {0}},
       {"gfx1201", "flat_store_b32 v[0:1], v2 scope:SCOPE_SYS", "system #store #lds writes", {0}},
       {"gfx1201", "global_atomic_add_u32 v[0:1], v2, off scope:SCOPE_DEV", "device #store reads writes", {0}},

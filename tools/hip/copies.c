@@ -86,10 +86,17 @@ static hip_status copy_volume(struct hip_side to, struct hip_side from, struct e
   note_place();
   bool is_within_device =
       to_place == PLACE_DEVICE && from_place == PLACE_DEVICE && gpu_holding(to.pointer) == gpu_holding(from.pointer);
+  // A copy that involves only one GPU, and not the stream's, goes through that GPU's null stream (ihipMemcpyCommand).
+  u32 holder = gpu_holding(to_place == PLACE_DEVICE ? to.pointer : from.pointer);
+  bool involves_one = is_within_device || (to_place == PLACE_DEVICE) != (from_place == PLACE_DEVICE);
+  struct hip_stream *runner =
+      involves_one && holder != stream->gpu && timing != IN_GRAPH ? null_stream_of(holder) : stream;
+  stream_follow_all(runner, stream);
   for (u64 z = 0; z < size.z && !status; z++)
-    if (!consan_queue_copy(runtime.device, stream_for_work(stream), plane(to, to_place, z), plane(from, from_place, z),
+    if (!consan_queue_copy(runtime.device, stream_for_work(runner), plane(to, to_place, z), plane(from, from_place, z),
                            size.x, size.y))
       status = hipErrorInvalidValue;
+  stream_follow_all(stream, runner);
   if (staged) add_errand(stream->number, free_staged, staged);
   bool waits = is_pageable || (timing == SYNCHRONOUS && !is_within_device);
   if (!waits && !status && size.y == 1 && size.z == 1) {
@@ -107,6 +114,16 @@ static hip_status copy_rows(void *to, u64 to_pitch, const void *from, u64 from_p
 
 static hip_status copy(void *to, const void *from, u64 bytes, u32 kind, const void *stream, enum timing timing) {
   return copy_rows(to, bytes, from, bytes, bytes, 1, kind, stream, timing);
+}
+
+// In its synchronous form the host does not wait, but the null stream of the destination does.
+static hip_status copy_to_peer(void *to, int to_gpu, const void *from, int from_gpu, u64 bytes, const void *stream,
+                               enum timing timing) {
+  if (!is_gpu(to_gpu) || !is_gpu(from_gpu)) return hipErrorInvalidDevice;
+  hip_status status = timing == SYNCHRONOUS ? refuse_if_any_capture() : hipSuccess;
+  status = status ?: copy(to, from, bytes, KIND_DEVICE, stream, ASYNCHRONOUS);
+  if (!status && timing == SYNCHRONOUS) stream_follow_all(null_stream_of(gpu_holding(to)), find_stream(stream));
+  return status;
 }
 
 static struct hip_side volume_side(struct volume_side side) {
@@ -231,8 +248,8 @@ TRANSFER(HIP_STREAM_CALL, hipMemcpy, (void *to, void *from, size_t bytes, u32 ki
 TRANSFER(HIP_CALL, hipMemcpyHtoD, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_TO_DEVICE)
 TRANSFER(HIP_CALL, hipMemcpyDtoH, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_TO_HOST)
 TRANSFER(HIP_CALL, hipMemcpyDtoD, (void *to, void *from, size_t bytes), copy, to, from, bytes, KIND_DEVICE)
-TRANSFER(HIP_CALL, hipMemcpyPeer, (void *to, int to_device, void *from, int from_device, size_t bytes),
-         !is_gpu(to_device) || !is_gpu(from_device) ? hipErrorInvalidDevice : copy, to, from, bytes, KIND_DEVICE)
+TRANSFER(HIP_CALL, hipMemcpyPeer, (void *to, int to_gpu, void *from, int from_gpu, size_t bytes),
+         copy_to_peer, to, to_gpu, from, from_gpu, bytes)
 TRANSFER(HIP_STREAM_CALL, hipMemcpy2D,
          (void *to, size_t to_pitch, void *from, size_t from_pitch, size_t width, size_t height, u32 kind),
          copy_rows, to, to_pitch, from, from_pitch, width, height, kind)

@@ -34,14 +34,18 @@ static struct hip_stream *add_stream(void) {
   return stream;
 }
 
-static struct hip_stream *null_stream(void) {
-  struct gpu *gpu = &runtime.gpus[caller.gpu];
-  if (!gpu->null_stream) (gpu->null_stream = add_stream())->is_null = true;
-  return gpu->null_stream;
+struct hip_stream *null_stream_of(u32 gpu) {
+  struct hip_stream **stream = &runtime.gpus[gpu].null_stream;
+  if (!*stream) {
+    *stream = add_stream();
+    (*stream)->is_null = true;
+    (*stream)->gpu = gpu;
+  }
+  return *stream;
 }
 
 struct hip_stream *private_stream(void) {
-  null_stream();
+  null_stream_of(caller.gpu);
   struct hip_stream *stream = add_stream();
   stream->flags = STREAM_NON_BLOCKING;
   stream->is_destroyed = true;
@@ -78,7 +82,7 @@ static struct hip_stream *own_stream(void) {
 }
 
 struct hip_stream *find_stream(const void *handle) {
-  struct hip_stream *null = null_stream();
+  struct hip_stream *null = null_stream_of(caller.gpu);
   uintptr_t number = handle ? (uintptr_t)handle : caller.has_own_default_stream ? HANDLE_PER_THREAD : HANDLE_LEGACY;
   if (number == HANDLE_LEGACY) return null;
   return number == HANDLE_PER_THREAD ? own_stream() : map_get(&runtime.stream_handles, number);
@@ -110,6 +114,12 @@ u32 stream_for_work(struct hip_stream *stream) {
 void stream_follow(const struct hip_stream *later, struct consan_mark *mark) {
   consan_stream_wait(runtime.device, later->number, mark);
   consan_mark_destroy(mark);
+}
+
+void stream_follow_all(struct hip_stream *later, struct hip_stream *earlier) {
+  if (later == earlier) return;
+  stream_follow(later, consan_mark_create(runtime.device, stream_for_work(earlier)));
+  later->queued++;
 }
 
 struct hip_stream *stream_fork(struct hip_stream *from, bool skips_last) {
@@ -167,7 +177,7 @@ void synchronize_all(void) {
 static hip_status create(void **handle, u32 flags, int priority) {
   if (!handle || flags > STREAM_NON_BLOCKING) return hipErrorInvalidValue;
   if (runtime.stream_handles.count >= MOST_STREAMS) return hipErrorOutOfMemory;
-  null_stream();
+  null_stream_of(caller.gpu);
   struct hip_stream *stream = add_stream();
   stream->flags = flags;
   stream->priority = MAX(HIGHEST_PRIORITY, MIN(priority, LOWEST_PRIORITY));

@@ -21,6 +21,7 @@ struct hip_stream {
 
 // NULL for a handle that is not, or no longer, a stream.
 struct hip_stream *find_stream(const void *handle);
+struct hip_stream *null_stream_of(u32 gpu);
 struct hip_stream *private_stream(void); // for one use, and ordered with no other
 void *create_unordered_stream(void);     // likewise, but with a handle and for many uses
 hip_status destroy_stream(const void *handle);
@@ -28,6 +29,7 @@ hip_status destroy_stream(const void *handle);
 u32 stream_for_work(struct hip_stream *stream);
 
 void stream_follow(const struct hip_stream *later, struct consan_mark *mark); // takes the mark
+void stream_follow_all(struct hip_stream *later, struct hip_stream *earlier);
 // A stream that follows `from`, or all of it but the last work; until it is joined, which ends it.
 struct hip_stream *stream_fork(struct hip_stream *from, bool skips_last);
 void stream_join(struct hip_stream *into, struct hip_stream *branch);
