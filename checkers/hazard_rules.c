@@ -9,6 +9,14 @@ static bool is_cdna4(const struct footprint *op) {
   return op->insn->program->config.target->pipeline == PIPELINE_CDNA4;
 }
 
+static bool is_cdna2(const struct footprint *op) {
+  return op->insn->program->config.target->pipeline == PIPELINE_CDNA2;
+}
+
+static u32 after_wide_store(const struct footprint *store, UNUSED const struct footprint *next) {
+  return is_cdna2(store) ? 1 : 2;
+}
+
 // The same dot product forwards its result to the next one's sum, and to nothing else.
 static u32 after_dot(const struct footprint *dot, const struct footprint *next) {
   bool is_same = dot->insn->op == next->insn->op;
@@ -47,8 +55,9 @@ static u32 mfma_sum(const struct footprint *mfma, const struct footprint *next) 
                        *sum = &next->insn->operand[next->insn->operand[0].read ? 0 : 3];
   if (result->reg == sum->reg && result->count == sum->count) {
     if (mfma->traits & next->traits & IS_DGEMM && mfma->passes == 4 && next->passes == 4) return 4;
-    return mfma->passes == 2 ? 2 : 0;
+    return mfma->passes == 2 && !is_cdna2(mfma) ? 2 : 0;
   }
+  if (is_cdna2(mfma) && mfma->traits & IS_XDL) return mfma->passes + (next->traits & IS_DGEMM ? 1U : 0);
   if (mfma->traits & IS_XDL) return mfma->passes + 1U + (is_cdna4(mfma) && (next->traits & IS_XDL || mfma->passes > 2));
   if (next->traits & IS_XDL) return 0;
   return mfma->passes + (mfma->traits & IS_DGEMM && mfma->passes > 4 ? 1U : 0);
@@ -67,7 +76,8 @@ static u32 wmma_slots(const struct footprint *wmma, const struct footprint *next
 enum {
   CDNA3 = 1 << PIPELINE_CDNA3,
   CDNA4 = 1 << PIPELINE_CDNA4,
-  CDNA = CDNA3 | CDNA4,
+  CDNA3_4 = CDNA3 | CDNA4,
+  CDNA = 1 << PIPELINE_CDNA2 | CDNA3_4,
   RDNA3_0 = 1 << PIPELINE_RDNA3,
   RDNA3 = RDNA3_0 | 1 << PIPELINE_RDNA3_5,
   RDNA4 = 1 << PIPELINE_RDNA4,
@@ -77,8 +87,8 @@ enum {
 };
 
 #define RECOGNIZER "LLVM's GCNHazardRecognizer"
-#define WAIT_TABLE "CDNA3 and CDNA4, section 4.5", RECOGNIZER
-#define MATRIX_TABLE "CDNA3 section 7.5, CDNA4 section 7.6", RECOGNIZER
+#define WAIT_TABLE "the CDNA manuals, section 4.5", RECOGNIZER
+#define MATRIX_TABLE "CDNA2 section 7.2, CDNA3 section 7.5, CDNA4 section 7.6", RECOGNIZER
 #define LLVM_ALONE NULL, RECOGNIZER
 #define WINOGRAD "MIOpen's Winograd kernels"
 #define EVIDENCE(...) .evidence = {.manual = __VA_ARGS__}
@@ -94,7 +104,7 @@ const struct hazard_rule hazard_rules[] = {
    "is read too soon after s_setvskip", EVIDENCE(WAIT_TABLE)},
   {CDNA, {IS_SALU, 0, WRITES_SGPR}, {IS_EARLY_M0, 0, READS_M0}, 1,
    "is read too soon after a scalar instruction wrote it", EVIDENCE(WAIT_TABLE)},
-    {CDNA, {IS_SALU, 0, WRITES_SGPR}, {IS_BUFFER_COPY, 0, READS_M0}, 1,
+  {CDNA, {IS_SALU, 0, WRITES_SGPR}, {IS_BUFFER_COPY, 0, READS_M0}, 1,
    "is read by a buffer load right after a scalar instruction wrote it", EVIDENCE(LLVM_ALONE, "AITER's kernels")},
   {CDNA, VALU_WRITES_SGPR, {IS_VALU, 0, READS_ZERO}, 5,
    "is tested for zero too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE)},
@@ -104,15 +114,15 @@ const struct hazard_rule hazard_rules[] = {
    "is read by v_div_fmas too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE)},
   {CDNA, VALU_WRITES_SGPR, {IS_VMEM, 0, READS_SGPR}, 5,
    "is read by a memory instruction too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE)},
-    {CDNA, {IS_ONE_LANE, 0, WRITES_SGPR}, {IS_VALU, 0, READS_SGPR}, 2,
+  {CDNA3_4, {IS_ONE_LANE, 0, WRITES_SGPR}, {IS_VALU, 0, READS_SGPR}, 2,
    "is read too soon after it was taken from a lane", EVIDENCE(WAIT_TABLE, "AITER's top-k kernels and " WINOGRAD)},
-  {CDNA, {IS_VALU, IS_ONE_LANE, WRITES_SGPR}, {IS_VALU, 0, READS_SGPR}, 2,
+  {CDNA3_4, {IS_VALU, IS_ONE_LANE, WRITES_SGPR}, {IS_VALU, 0, READS_SGPR}, 2,
    "is read too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE)},
-  {CDNA, VALU_WRITES_SGPR, {IS_VALU, IS_CARRY, READS_MASK}, 2,
+  {CDNA3_4, VALU_WRITES_SGPR, {IS_VALU, IS_CARRY, READS_MASK}, 2,
    "is used as a mask too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE, WINOGRAD)},
   {CDNA, VALU_WRITES_SGPR, {IS_DPP, 0, OBEYS_EXEC}, 5,
    "is used by DPP too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE)},
-  {CDNA, VALU_WRITES_SGPR, {IS_ONE_LANE, 0, OBEYS_EXEC}, 4,
+  {CDNA3_4, VALU_WRITES_SGPR, {IS_ONE_LANE, 0, OBEYS_EXEC}, 4,
    "is written by a VALU instruction too soon before a lane access", EVIDENCE(WAIT_TABLE)},
   {CDNA4, VALU_WRITES_SGPR, {IS_PERMLANE, 0, OBEYS_EXEC}, 4,
    "is written by a VALU instruction too soon before v_permlane", EVIDENCE("CDNA4, section 4.5", RECOGNIZER)},
@@ -121,20 +131,20 @@ const struct hazard_rule hazard_rules[] = {
   {CDNA, VALU_WRITES_VGPR, {IS_DPP, 0, READS_VGPR}, 2,
    "is an operand of DPP that crosses no lanes, soon after a VALU instruction wrote it",
    EVIDENCE(WAIT_TABLE, "AITER's kernels"), .needed_for = staying_in_lane},
-  {CDNA, VALU_WRITES_VGPR, {IS_ONE_LANE, 0, READS_VGPR}, 1,
+  {CDNA3_4, VALU_WRITES_VGPR, {IS_ONE_LANE, 0, READS_VGPR}, 1,
    "has a lane read too soon after a VALU instruction wrote it", EVIDENCE(WAIT_TABLE)},
   {CDNA4, VALU_WRITES_VGPR, {IS_PERMLANE, 0, READS_VGPR}, 2,
    "is read by v_permlane too soon after a VALU instruction wrote it", EVIDENCE("CDNA4, section 4.5", RECOGNIZER)},
-  {CDNA, {IS_SHIFTED, 0, WRITES_VGPR}, {IS_VALU, 0, READS_VGPR | KEEPS_VGPR}, 1,
+  {CDNA3_4, {IS_SHIFTED, 0, WRITES_VGPR}, {IS_VALU, 0, READS_VGPR | KEEPS_VGPR}, 1,
    "is used too soon after SDWA or op_sel wrote a part of it", EVIDENCE(WAIT_TABLE)},
-  {CDNA, {IS_TRANS, 0, WRITES_VGPR}, {IS_VALU, IS_TRANS, READS_VGPR}, 1,
+  {CDNA3_4, {IS_TRANS, 0, WRITES_VGPR}, {IS_VALU, IS_TRANS, READS_VGPR}, 1,
    "is read too soon after a transcendental instruction wrote it", EVIDENCE(WAIT_TABLE)},
   {CDNA, {IS_VMEM, IS_OFFSET_BY_SGPR, READS_WIDE_DATA}, VALU_WRITES_VGPR, 2,
-   "is overwritten before a wide store has read it", EVIDENCE(WAIT_TABLE)},
+   "is overwritten before a wide store has read it", EVIDENCE(WAIT_TABLE), .needed_for = after_wide_store},
   {CDNA4, {IS_OFFSET_BY_SGPR, 0, READS_WIDE_DATA}, VALU_WRITES_VGPR, 1,
    "is overwritten before a wide buffer store has read it", EVIDENCE(NULL, "llvm-project pull request 197267")},
   {CDNA, {IS_SMEM, 0, READS}, {IS_SMEM, 0, WRITES}, 1,
-   "is overwritten within a clause that a page fault would replay", EVIDENCE("CDNA3 and CDNA4, section 8.2", RECOGNIZER), .measure = CLAUSE_END,
+   "is overwritten within a clause that a page fault would replay", EVIDENCE("the CDNA manuals, section 8.2", RECOGNIZER), .measure = CLAUSE_END,
    .condition = IF_XNACK},
   {CDNA, {IS_VMEM, 0, READS}, {IS_VMEM, 0, WRITES}, 1,
    "is overwritten within a clause that a page fault would replay", EVIDENCE(LLVM_ALONE), .measure = CLAUSE_END, .condition = IF_XNACK},

@@ -73,23 +73,30 @@ static void write_packet(struct dispatch *dispatch, const void *arguments) {
   memcpy(bytes + ARGUMENTS_AT + kernel->arguments[kernel->explicit_count].offset, words, sizeof words);
 }
 
+// The high half of the scratch descriptor: no limit, and each lane's dwords a wave's width apart.
+static u64 scratch_layout(const struct dispatch *dispatch) {
+  enum { INDEX_STRIDE = 21, ADD_TID = 1 << 23 };
+  return (u64)(ADD_TID | (dispatch->kernel->program->config.lanes == 64 ? 3 : 2) << INDEX_STRIDE) << 32 | UINT32_MAX;
+}
+
 static void set_user_sgprs(struct dispatch *dispatch) {
   const struct kernel_descriptor *descriptor = &dispatch->kernel->kernel->descriptor;
   u64 base = dispatch->packet->address;
-  // In the order of their bits in kernel_code_properties. Scratch needs no descriptor on these targets.
+  // In the order of their bits in kernel_code_properties.
   const struct {
     u32 count;
-    u64 value;
-  } offered[] = {{4, 0},
-                 {2, base + PACKET_AT},
-                 {2, base + QUEUE_AT},
-                 {2, base + ARGUMENTS_AT},
-                 {2, dispatch->device->next_work},
-                 {2, 0},
-                 {1, descriptor->private_segment_fixed_size}};
+    u64 value, more;
+  } offered[] = {{4, SCRATCH_BACKING | 1ULL << 63, scratch_layout(dispatch)},
+                 {2, base + PACKET_AT, 0},
+                 {2, base + QUEUE_AT, 0},
+                 {2, base + ARGUMENTS_AT, 0},
+                 {2, dispatch->device->next_work, 0},
+                 {2, SCRATCH_BACKING, 0},
+                 {1, descriptor->private_segment_fixed_size, 0}};
   u32 *sgpr = dispatch->first_state.sgpr, next = 0;
   EACH_BIT (i, descriptor->kernel_code_properties & low_bits(COUNT_OF(offered)))
-    for (u32 word = 0; word < offered[i].count; word++) sgpr[next++] = (u32)(offered[i].value >> 32 * (word % 2));
+    for (u32 word = 0; word < offered[i].count; word++)
+      sgpr[next++] = (u32)((word < 2 ? offered[i].value : offered[i].more) >> 32 * (word % 2));
   u32 count =
       (u32)bit_field(descriptor->compute_pgm_rsrc2, 1, dispatch->kernel->hardware.target->abi.user_sgpr_count_bits);
   u64 from = ARGUMENTS_AT + 4 * bit_field(descriptor->kernarg_preload, 7, 9);
@@ -175,6 +182,15 @@ static void set_system_sgprs(const struct dispatch *dispatch, struct wave *wave,
   u32 number_bit = dispatch->kernel->hardware.target->abi.wave_number_bit;
   const u32 offered[] = {id[0], id[1], id[2], (u32)!number << 31 | number << number_bit | wave->identity.group_waves};
   EACH_BIT (i, bit_field(dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2, 7, 4)) wave->sgpr[next++] = offered[i];
+  if (dispatch->kernel->hardware.target->abi.has_scratch_descriptor &&
+      dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2 & 1)
+    wave->sgpr[next] = number * WAVE_SCRATCH_BYTES;
+}
+
+static void separate_item_ids(const struct dispatch *dispatch, const struct wave *wave) {
+  for (u32 axis = dispatch->kernel->program->config.id_vgprs; axis--;)
+    for (u32 lane = 0; axis < wave->vgprs && lane < wave->lanes; lane++)
+      wave->vgpr[axis * wave->lanes + lane] = (u32)bit_field(wave->vgpr[lane], 10 * axis, 10);
 }
 
 void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
@@ -208,5 +224,6 @@ void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
     for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) *(u32x8 *)&vgpr[lane] = *(const u32x8_unaligned *)&ids[lane];
     garbage_fill(&dispatch->device->garbage, vgpr + lanes, (size_t)(wave->vgprs - 1) * lanes * sizeof(u32),
                  group->info.serial + number);
+    if (dispatch->kernel->hardware.target->abi.has_separate_item_ids) separate_item_ids(dispatch, wave);
   }
 }

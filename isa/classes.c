@@ -23,7 +23,8 @@ static const struct {
   {CLASS_INTEGER_ADD,     "?_add_u* ?_add_i* ?_add_co_* ?_add_nc_* ?_addc_* s_addk_*", ""},
   {CLASS_TAKES_CARRY,     "v_addc_* v_subb* v_*_co_ci_*", ""},
   {CLASS_SHIFT_LEFT,      "v_lshlrev_*", ""},
-  {CLASS_SHIFT_ADD,       "v_lshl_add_*", ""},
+    {CLASS_SHIFT_RIGHT,     "s_lshr_b32 v_lshrrev_b32", ""},
+  {CLASS_SHIFT_ADD,        "v_lshl_add_*", ""},
   {CLASS_LOGIC,           "?_and* ?_or* ?_xor* ?_not* ?_nor* ?_nand* ?_xnor*", ""},
   {CLASS_AND,             "?_and_b*", ""},
   {CLASS_OR,              "?_or_b* s_or_saveexec_*", ""},
@@ -34,8 +35,8 @@ static const struct {
   {CLASS_MIN_MAX,         "?_min* ?_max* v_pk_min* v_pk_max* v_med3_*", ""},
   {CLASS_FLOAT_ARITHMETIC, "v_*_f16 v_*_f32 v_*_f64 v_*_bf16", "v_cmp* v_cvt_i* v_cvt_u* v_cvt_pk_i* v_cvt_pk_u*"},
   {CLASS_DOT,             "v_dot*", ""},
-  {CLASS_XDL,             "v_*mfma* v_*mma*", "*_f32 *_f64"},
-  {CLASS_DGEMM,           "v_mfma_*_f64", ""},
+  {CLASS_XDL,             "v_*mfma* v_*mma*", "*_f32 v_mfma_f64_*"},
+  {CLASS_DGEMM,           "v_mfma_f64_*", ""},
     {CLASS_DOUBLE,          "v_*_f64*", ""},
   {CLASS_FMA_F64,         "v_fma_f64 v_fmac_f64", ""},
   {CLASS_DIV_FMAS,        "v_div_fmas_*", ""},
@@ -51,11 +52,11 @@ static const struct {
   {CLASS_ATOMIC_ADD,      "*_atomic_*add* *_atomic_*sub* ds_*add_* ds_*sub_*", "ds_rsub_*"},
     {CLASS_PCIE_ATOMIC,     "*_atomic_add *_atomic_add_x2 *_atomic_add_u?? *_atomic_swap* *_atomic_cmpswap*", "*_f??"},
     {CLASS_COMMUTES,        "*_atomic_add* *_atomic_sub* *_atomic_*min* *_atomic_*max* *_atomic_and* *_atomic_or* *_atomic_xor* "
-                          "ds_add_* ds_sub_* ds_min_* ds_max_* ds_and_* ds_or_* ds_xor_*", "*_f?? *_bf16 *_atomic_f* *clamp*"},
+                          "ds_add_* ds_sub_* ds_min_* ds_max_* ds_and_* ds_or_* ds_xor_*", "*_f?? *_bf16 *_atomic_f* *clamp* *csub*"},
   {CLASS_SCRATCH,           "scratch_*", ""},
   {CLASS_BUFFER,          "buffer_* tbuffer_*", ""},
   {CLASS_TENSOR,          "tensor_*", ""},
-  {CLASS_BY_LANE_NUMBER,  "*_addtid_*", ""},
+  {CLASS_BY_LANE_NUMBER,  "*_addtid*", ""},
 
   {CLASS_GET_PC,          "s_getpc_b64 s_get_pc_i64", ""},
   {CLASS_SLEEP,           "s_sleep*", ""},
@@ -141,12 +142,13 @@ static u8 matrix_passes(const struct insn *insn, enum pipeline pipeline) {
   }
   if (strstr(name, "_4x4x")) return insn_is(insn, CLASS_DGEMM) ? 4 : 2;
   if (insn_is(insn, CLASS_DGEMM)) return pipeline == PIPELINE_CDNA4 ? 16 : 8;
-  bool is_slow = !insn_is(insn, CLASS_XDL) || matches_any("*_2b_* *_4b_*", name) || (is_mixed && widest == 8);
+  bool is_slow = pipeline == PIPELINE_CDNA2 || !insn_is(insn, CLASS_XDL) || matches_any("*_2b_* *_4b_*", name) ||
+                 (is_mixed && widest == 8);
   return (u8)((strstr(name, "_32x32x") ? 8 : 4) << is_slow);
 }
 
 void classify_insn(struct insn *insn, const struct target *target) {
-  insn->classes = classes_of(insn->mnemonic);
+  insn->classes |= classes_of(insn->mnemonic);
   if (insn->flags & (INSN_DPP | INSN_MATRIX)) insn->classes |= CLASS_CROSSES_LANES;
   if (insn->flags & INSN_MATRIX) insn->passes = matrix_passes(insn, target->pipeline);
   if (insn_is(insn, CLASS_MESSAGE) && strstr(insn->text, "DEALLOC_VGPRS")) insn->classes |= CLASS_DEALLOCATION;

@@ -11,10 +11,11 @@
 #define CLASS_BIT_TEST (1ULL << 4)      // s_bitcmp
 #define CLASS_SELECT (1ULL << 5)        // s_cselect, v_cndmask
 #define CLASS_INTEGER_ADD (1ULL << 6)
-#define CLASS_TAKES_CARRY (1ULL << 7) // a vector addition or subtraction
-#define CLASS_SHIFT_LEFT (1ULL << 8)  // v_lshlrev
-#define CLASS_SHIFT_ADD (1ULL << 9)   // v_lshl_add
-#define CLASS_LOGIC (1ULL << 10)      // and, or, xor and their negations
+#define CLASS_TAKES_CARRY (1ULL << 7)  // a vector addition or subtraction
+#define CLASS_SHIFT_LEFT (1ULL << 8)   // v_lshlrev
+#define CLASS_SHIFT_RIGHT (1ULL << 56) // s_lshr_b32, v_lshrrev_b32
+#define CLASS_SHIFT_ADD (1ULL << 9)    // v_lshl_add
+#define CLASS_LOGIC (1ULL << 10)       // and, or, xor and their negations
 #define CLASS_AND (1ULL << 11)
 #define CLASS_OR (1ULL << 12)
 #define CLASS_SAVES_EXEC (1ULL << 13)

@@ -23,7 +23,8 @@ static void count_registers(const struct kernel_descriptor *descriptor, struct i
 bool isa_config_of(const struct kernel *kernel, u32 options, struct isa_config *config, struct error *error) {
   const struct target *target = target_named(kernel->object->target);
   if (!target)
-    return fail(error, "unknown target %s: this emulator models the gfx942, gfx950, gfx11, gfx12 and gfx1250 families",
+    return fail(error,
+                "unknown target %s: this emulator models gfx90a, gfx942, gfx950, gfx103x, gfx11, gfx12 and gfx1250",
                 kernel->object->target);
   const struct kernel_descriptor *descriptor = &kernel->descriptor;
   bool unlimited_registers = options & UNLIMITED_REGISTERS;
@@ -39,6 +40,10 @@ bool isa_config_of(const struct kernel *kernel, u32 options, struct isa_config *
       .allocated_vgprs = target->max_vgprs,
       .declared_sgprs = SGPR_VCC,
       .allocated_sgprs = SGPR_VCC,
+      .has_stack_buffer =
+          target->abi.has_scratch_descriptor && descriptor->kernel_code_properties & descriptor->compute_pgm_rsrc2 & 1,
+      .id_vgprs =
+          target->abi.has_separate_item_ids ? (u8)MIN(bit_field(descriptor->compute_pgm_rsrc2, 11, 2) + 1, 3) : 1,
       .unlimited_registers = unlimited_registers,
       .sums = options & FAST_SUMS ? SUMS_UNMEASURED : target->sums,
   };

@@ -84,8 +84,10 @@ static LLVMDisasmContextRef take_context(const struct disassembler *disassembler
   if (llvm) return llvm;
   // Without real-true16, LLVM drops the choice of a register's half.
   const char *features = disassembler->target->generation == GFX9 ? ""
-                         : disassembler->lanes == 64              ? "+real-true16,+wavefrontsize64"
-                                                                  : "+real-true16";
+                         : disassembler->target->generation == GFX10
+                             ? (disassembler->lanes == 64 ? "+wavefrontsize64" : "")
+                         : disassembler->lanes == 64 ? "+real-true16,+wavefrontsize64"
+                                                     : "+real-true16";
   return LLVMCreateDisasmCPUFeatures("amdgcn-amd-amdhsa", disassembler->target->name, features, NULL, 0, NULL, NULL);
 }
 

@@ -21,6 +21,8 @@ struct isa_config {
   u16 agpr_base;                       // the number of a0 among the vector registers
   u16 declared_vgprs, allocated_vgprs; // with the AGPRs
   u16 declared_sgprs, allocated_sgprs;
+  u8 id_vgprs;           // that hold a work-item's place at the start
+  bool has_stack_buffer; // scratch memory is enabled, and reached through a descriptor
   bool unlimited_registers;
   enum chip_sums sums;
 };

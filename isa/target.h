@@ -4,7 +4,7 @@
 #include "support/base.h"
 
 // The instruction set. Only decoding, and the faults that encode instructions, ask for it.
-enum generation { GFX9 = 90, GFX11 = 110, GFX12 = 120, GFX12_5 = 125 };
+enum generation { GFX9 = 90, GFX10 = 103, GFX11 = 110, GFX12 = 120, GFX12_5 = 125 };
 
 // How far an access is coherent, or a cache operation reaches.
 enum scope { SCOPE_WAVE, SCOPE_GROUP, SCOPE_CLUSTER, SCOPE_DEVICE, SCOPE_SYSTEM };
@@ -68,6 +68,14 @@ struct memory_rules {
   const char *device_scope_bits, *system_scope_bits; // that make a load coherent so far
 };
 
+// The bits with which a vector access says how far it is coherent.
+enum scope_bits {
+  BITS_GLC,     // a load with glc passes every cache that is not coherent. Any dlc means volatile
+  BITS_GLC_DLC, // glc passes the NEAR cache, and dlc the FAR one
+  BITS_SC,
+  BITS_SCOPE,
+};
+
 // What a wave finds when it starts, and where the descriptor says so (AMDGPUUsage, "Initial Kernel Execution State").
 struct abi_rules {
   u8 user_sgpr_count_bits;     // the width of that field in compute_pgm_rsrc2
@@ -75,26 +83,39 @@ struct abi_rules {
   bool has_ids_in_ttmp;        // the workgroup's and the wave's, with 16 bits each for y and z; else in system SGPRs
   u8 wave_number_bit;          // where the wave's number lies in the workgroup's info SGPR
   bool skips_preload_prologue; // with preloaded arguments a kernel starts 256 bytes in
+  bool has_scratch_descriptor; // scratch memory is a buffer, and the wave is told its offset in it
+  bool has_separate_item_ids;  // in v0, v1 and v2
   bool has_tg_split;           // the other mode is tgsplit, not CU mode
 };
 
 // Which dependencies the hardware leaves to the code; checkers/hazard_rules.c lists them for each.
-enum pipeline { PIPELINE_CDNA3, PIPELINE_CDNA4, PIPELINE_RDNA3, PIPELINE_RDNA3_5, PIPELINE_RDNA4, PIPELINE_CDNA5 };
+enum pipeline {
+  PIPELINE_CDNA2,
+  PIPELINE_CDNA3,
+  PIPELINE_CDNA4,
+  PIPELINE_RDNA2,
+  PIPELINE_RDNA3,
+  PIPELINE_RDNA3_5,
+  PIPELINE_RDNA4,
+  PIPELINE_CDNA5
+};
 
 // How matrix and dot products sum, where that has been measured on a chip; see isa/ops/chip_sum.h.
 enum chip_sums { SUMS_UNMEASURED, SUMS_CDNA3, SUMS_RDNA3, SUMS_RDNA4 };
 
 struct target {
   const char *name;
-  const char *isa_like; // the target among the five main ones whose instructions this one shares
+  const char *isa_like; // the target among the main ones whose instructions this one shares
   const char *generic;  // the generic target whose code it runs, or NULL
   u8 major, minor;      // its version, as HIP reports it
   enum generation generation;
   enum pipeline pipeline;
+  enum scope_bits scope_bits;
   enum chip_sums sums;
   u8 wave_size; // the default
   bool has_both_wave_sizes, has_agprs, has_clusters, has_split_barriers;
   bool has_fnuz_fp8; // fp8 and bf8 have one zero, one NaN and no infinity, unlike the OCP formats
+  bool flushes_sums; // no denormals in f32 atomic sums outside LDS, or in MFMA on 16-bit floats (CDNA2 7.1 and 9.1)
   bool has_ecc;      // so a load into half a register clears the other half
                 // enum scope: up to which an atomic that PCIe lacks works on the host's fine-grained memory (LLVM's
                 // features

@@ -17,6 +17,10 @@ typedef u32 u32x8_unaligned __attribute__((vector_size(32), aligned(1)));
 // GFX12.5 tells a private address by its top six bits alone.
 enum { SHARED_APERTURE = 0x10000, PRIVATE_APERTURE = 0x20000000 };
 
+// Where scratch memory seems to lie, for a target that reaches it through a buffer descriptor. No allocation is there.
+#define SCRATCH_BACKING 0xfff000000000
+enum { WAVE_SCRATCH_BYTES = 1 << 24, SCRATCH_BACKING_BITS = 32 };
+
 // The MODE register's float fields. Rounding: 0 nearest even, 1 up, 2 down, 3 to zero. Denormals: bit 0 keeps them
 // on input and bit 1 on output. "Wide" covers f64 and f16.
 enum {

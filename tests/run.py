@@ -96,7 +96,7 @@ def run_e2e_class(pattern: str, index: int) -> Tally:
 
 def check_every_mnemonic_ran(build: Path, executed: set[str]) -> Tally:
     """On one target at least, since an operation has one definition for them all."""
-    targets = ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250")
+    targets = ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250", "gfx90a", "gfx1030")
     lists = (subprocess.check_output([build / "consan-emu", "isa", target], text=True) for target in targets)
     idle = sorted({line.split()[0] for text in lists for line in text.splitlines()} - executed)
     if idle:

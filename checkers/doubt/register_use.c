@@ -127,7 +127,7 @@ static u32 first_free_sgpr(const struct program *program) {
   u32 rsrc2 = program->kernel->descriptor.compute_pgm_rsrc2;
   const struct abi_rules *abi = &program->config.target->abi;
   return (u32)bit_field(rsrc2, 1, abi->user_sgpr_count_bits) +
-         (abi->has_ids_in_ttmp ? 0 : (u32)__builtin_popcount(rsrc2 & 0x780));
+         (abi->has_ids_in_ttmp ? 0 : (u32)__builtin_popcount(rsrc2 & (abi->has_scratch_descriptor ? 0x781 : 0x780)));
 }
 
 static u64 *find_unwritten(struct program *program) {
@@ -139,7 +139,8 @@ static u64 *find_unwritten(struct program *program) {
     for (const struct stretch *stretch = find_stretches(program, *block); stretch->first; stretch++)
       for (u32 i = 0; i < words; i++) unwritten[i] |= stretch->reads[i] | stretch->reads_any_lane[i];
   for (u32 bit = 0; bit < 64 * words; bit++)
-    if (bit < first_free_sgpr(program) || (bit >= SGPR_FLAT_SCRATCH && bit <= FIRST_VECTOR_BIT) ||
+    if (bit < first_free_sgpr(program) ||
+        (bit >= SGPR_FLAT_SCRATCH && bit < (u32)FIRST_VECTOR_BIT + program->config.id_vgprs) ||
         bit >= FIRST_VECTOR_BIT + program->used_vgprs)
       set_remove(unwritten, bit);
   if (is_compiled) drop_deliberate_reads(program, unwritten, words);

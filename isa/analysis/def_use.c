@@ -101,7 +101,7 @@ static void compute(struct builder *b, struct insn *insn) {
   if (!reconverges(insn)) model.inputs = read_operands(b, insn, ~0U, insn->implicit_reads);
   u32 first = write_results(b, insn, model);
   if (b->uses_stack && first < b->drafts.count && model.kind >= VALUE_LOGIC && model.kind != VALUE_COMPARE &&
-      model.kind != VALUE_OTHER)
+      (model.kind != VALUE_OTHER || insn_is(insn, CLASS_SHIFT_RIGHT)))
     guess_result(b, first);
   if (insn_is(insn, CLASS_SAVES_EXEC))
     for (u32 dword = 0; dword < result->count; dword++)

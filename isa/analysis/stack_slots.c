@@ -35,6 +35,9 @@ void guess_result(struct builder *b, u32 first) {
     low = (struct assumed_value){GUESS_NUMBER, value.kind == VALUE_ADD ? x.number + y.number : x.number | y.number};
   } else if (known && insn_is(value.insn, CLASS_AND)) {
     low = (struct assumed_value){GUESS_NUMBER, x.number & y.number};
+  } else if (known && insn_is(value.insn, CLASS_SHIFT_RIGHT)) { // a stack pointer that counts the bytes of a whole wave
+    low = (struct assumed_value){GUESS_NUMBER, value.insn->unit == UNIT_SALU ? x.number >> (y.number & 31)
+                                                                             : y.number >> (x.number & 31)};
   } else if (known && value.kind == VALUE_SHIFT_ADD) {
     low = (struct assumed_value){z.kind, (x.number << (y.number & 31)) + z.number};
   }
@@ -42,6 +45,10 @@ void guess_result(struct builder *b, u32 first) {
   for (u32 i = 0; i < value.inputs.count && value.insn->operand[0].written; i++)
     if (guess_of(b, input_at(b, value.inputs.first + i)).kind == GUESS_PRIVATE)
       b->drafts.items[first + value.insn->operand[0].count - 1].guess.kind = GUESS_PRIVATE;
+}
+
+static bool is_offset(const struct insn *insn, const struct input *input) {
+  return !input->dword && !(insn_is(insn, CLASS_BUFFER) && input->operand == transfer_of(insn)->base);
 }
 
 bool find_slot(struct builder *b, const struct insn *insn, struct inputs address, u32 *slot) {
@@ -53,9 +60,10 @@ bool find_slot(struct builder *b, const struct insn *insn, struct inputs address
     struct input input = b->chains->inputs.items[i];
     struct assumed_value guess = guess_of(b, input.value);
     on_stack |= guess.kind == GUESS_PRIVATE;
-    if (input.dword) continue;
+    if (!is_offset(insn, &input)) continue;
     known &= guess.kind == GUESS_NUMBER;
-    offset += guess.number * (input.operand == transfer->address ? transfer->scale : 1);
+    if (input.operand == transfer->scalar_offset) offset += guess.number / insn->program->config.lanes;
+    else offset += guess.number * (input.operand == transfer->address ? transfer->scale : 1);
   }
   *slot = known && offset < MAX_SLOT && !insn->memory.atomic ? FIRST_SLOT + offset : 0;
   return on_stack;
@@ -65,7 +73,7 @@ bool confirm_slots(struct builder *b) {
   size_t known_bad = b->bad_guesses->count;
   VEC_EACH (access, &b->slot_accesses)
     EACH_INPUT (input, b->chains, access->address)
-      if (!input->dword && !value_at(b, input->value)->is_steady)
+      if (is_offset(access->insn, input) && !value_at(b, input->value)->is_steady)
         map_put(b->bad_guesses, (uintptr_t)access->insn, access->insn);
   return b->bad_guesses->count == known_bad;
 }

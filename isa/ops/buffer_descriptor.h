@@ -9,7 +9,7 @@ struct buffer_descriptor {
   bool is_bound;       // otherwise loads give 0 and stores are dropped
   bool adds_lane;      // to the index
   u8 element, indices; // of a swizzled buffer: the bytes and the records that lie together; 0 for a linear one
-  u8 range_check;      // OOB_SELECT, from GFX11 on
+  u8 range_check;      // OOB_SELECT, from GFX10 on
   u8 format;           // as encoded
   u16 selects;         // three bits for each component of a formatted value
   u8 stride_scale;     // scalar loads ignore it
@@ -35,12 +35,12 @@ static inline struct buffer_descriptor buffer_descriptor_at(const u32 *words, en
                                      .stride = (u32)bit_field(low, 48, 14),
                                      .stride_scale = generation == GFX12 ? stride_scales[bit_field(last, 18, 2)] : 1,
                                      .adds_lane = bit_field(last, 23, 1),
-                                     .element = generation == GFX9 ? elements[low >> 63] : elements[low >> 62],
+                                     .element = generation < GFX11 ? elements[low >> 63] : elements[low >> 62],
                                      .indices = (u8)(8 << bit_field(last, 21, 2)),
                                      .range_check = (u8)bit_field(last, 28, 2),
                                      .selects = (u16)bit_field(last, 0, 12)};
   // GFX9 has the numeric format in three bits, and above them the layout in four.
-  buffer.format = (u8)bit_field(last, 12, generation == GFX9 ? 7 : 6);
+  buffer.format = (u8)bit_field(last, 12, generation < GFX11 ? 7 : 6);
   buffer.is_bound = is_buffer && (buffer.adds_lane || buffer.format >> (generation == GFX9 ? 3 : 0));
   return buffer;
 }

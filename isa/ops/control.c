@@ -15,7 +15,7 @@ static bool prepare_control(struct insn *insn, struct syntax *syntax) {
 }
 
 OP(.names = "s_nop s_delay_alu s_clause s_version s_setprio{,_inc_wg} s_{inc,dec}perflevel s_ttracedata{,_imm} "
-            "s_icache_inv s_set_inst_prefetch_distance s_wakeup{,_barrier} s_wait_event",
+            "s_icache_inv s_inst_prefetch s_set_inst_prefetch_distance s_wakeup{,_barrier} s_wait_event",
    .prepare = prepare_control);
 
 struct branch {

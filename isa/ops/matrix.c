@@ -141,6 +141,7 @@ static bool take_mfma_modifiers(struct syntax *syntax, const struct matrix_shape
   } else {
     *choices = (struct choices){.broadcast_size = cbsz, .broadcast_block = cbsz ? abid : 0};
     plan->b_permutation = blgp;
+    plan->flushes = syntax->config->target->flushes_sums && plan->a.type->bits == 16;
     plan->obeys_denormal_mode = plan->a.type->fraction_bits == 23;
     return 1U << cbsz <= shape->blocks && choices->broadcast_block < 1U << cbsz;
   }
@@ -194,9 +195,10 @@ static bool take_wmma_modifiers(struct syntax *syntax, const struct matrix_shape
 
 // The plan
 
-// v_KIND[_scale[16]]_RESULT_MxNxK[_BLOCKSb]_A[_B]
-static struct matrix_shape read_mnemonic(const char *mnemonic, const struct syntax *syntax, struct matrix_plan *plan) {
-  struct mnemonic_words words = split_mnemonic(mnemonic);
+// v_KIND[_scale[16]]_RESULT_MxNxK[_BLOCKSb]_A[_B], or on gfx90a v_mfma_RESULT_MxNxKA[_1k]
+static struct matrix_shape read_mnemonic(const struct insn *insn, const struct syntax *syntax,
+                                         struct matrix_plan *plan) {
+  struct mnemonic_words words = split_mnemonic(insn->mnemonic);
   struct matrix_shape shape = {.blocks = 1, .lanes = syntax->config->lanes};
   plan->is_sparse = words.word[1][0] == 's';
   u32 at = 2;
@@ -208,6 +210,11 @@ static struct matrix_shape read_mnemonic(const char *mnemonic, const struct synt
   shape.m = (u32)strtoul(words.word[++at], &rest, 10);
   shape.n = (u32)strtoul(rest + 1, &rest, 10);
   shape.k = (u32)strtoul(rest + 1, &rest, 10);
+  if (*rest) {
+    shape.blocks = MAX(insn->operand[MATRIX_D].count * shape.lanes * 32 / (plan->d_type->bits * shape.m * shape.n), 1);
+    plan->a.type = plan->b.type = type_named(syntax, rest);
+    return shape;
+  }
   u32 blocks = (u32)strtoul(words.word[++at], NULL, 10);
   if (blocks) shape.blocks = blocks, at++;
   plan->a.type = type_named(syntax, words.word[at]);
@@ -304,7 +311,7 @@ static bool prepare_operands(struct insn *insn, const struct matrix_plan *plan) 
 static bool prepare_matrix(struct insn *insn, struct syntax *syntax) {
   const struct family *family = insn->op->data;
   struct matrix_plan *plan = ARENA_NEW(syntax->arena, struct matrix_plan);
-  struct matrix_shape shape = read_mnemonic(insn->mnemonic, syntax, plan);
+  struct matrix_shape shape = read_mnemonic(insn, syntax, plan);
   plan->c_kept = ~0U;
   plan->is_unpacked = family->is_replicated && plan->d_type->bits == 16;
   plan->obeys_overflow_mode = family->obeys_overflow_mode;
@@ -362,6 +369,10 @@ MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f32_{32x32x16,16x16x32}_" F8);
 MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma{,_scale}_f32_{32x32x64,16x16x128}_f8f6f4");
 MATRIX(mfma, GFX9, GFX9, MEASURED, "v_mfma_f64_{16x16x4,4x4x4_4b}_f64");
 MATRIX(mfma, GFX9, GFX9, EXACT,   "v_mfma_i32_{32x32x4_2b,16x16x4_4b,4x4x4_16b,32x32x16,16x16x32,32x32x32,16x16x64}_i8");
+MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x1,16x16x1,4x4x1,32x32x2,16x16x4}f32 v_mfma_f64_{16x16x4,4x4x4}f64");
+MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}{f16,bf16_1k}");
+MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_mfma_f32_{32x32x2,16x16x2,4x4x2,32x32x4,16x16x8}bf16");
+MATRIX(mfma, GFX9, GFX9, EXACT,   "v_mfma_i32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}i8");
 MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_smfmac_f32_{32x32x16,16x16x32,32x32x32,16x16x64}_{f16,bf16}");
 MATRIX(mfma, GFX9, GFX9, ROUNDED, "v_smfmac_f32_{32x32x32,16x16x64,32x32x64,16x16x128}_" F8);
 MATRIX(mfma, GFX9, GFX9, EXACT,   "v_smfmac_i32_{32x32x32,16x16x64,32x32x64,16x16x128}_i8");

@@ -58,6 +58,7 @@ struct matrix_plan {
   enum chip_sums sums; // SUMS_UNMEASURED for a chain of fused multiply-adds
   bool negates_nans;   // of such a chain
   bool obeys_overflow_mode, obeys_denormal_mode;
+  bool flushes; // denormal inputs and results, whatever MODE says
 
   u8 tile_count, tile_columns; // 4 or 16
   struct matrix_tile tiles[MAX_MATRIX_TILES];

@@ -81,6 +81,15 @@ static void unpack(const struct wave *wave, const struct matrix_plan *plan, cons
   }
 }
 
+static void flush_below(f32 least, f32 *values, u32 count) {
+  for (u32 at = 0; at < count; at += CHUNK_LANES)
+    *chunk_at(values, at) &= ~((u32x8)(abs_f32x8((f32x8)*chunk_at(values, at)) < least) >> 1);
+}
+
+static void flush_lines(const struct matrix_input *input, f32 *lines) {
+  flush_below(input->type->exponent_bits == 8 ? 0x1p-126F : 0x1p-14F, lines, (u32)input->depth * input->width);
+}
+
 // blgp moves whole groups of 16 lanes.
 static const u32 *permute_lanes(const u32 *words, u32 registers, u32 blgp, u32 *copy) {
   static const u8 source[8][4] = {{0, 1, 2, 3}, {0, 1, 0, 1}, {2, 3, 2, 3}, {1, 2, 3, 0},
@@ -275,6 +284,10 @@ enum step matrix_run(struct wave *wave, const struct insn *insn) {
   if (plan->b_permutation) b = permute_lanes(b, operand[MATRIX_B].count, plan->b_permutation, work.index);
   unpack(wave, plan, &plan->b, b, work.b);
   if (plan->is_sparse) unpack_indices(plan, vgpr_of(wave, &operand[MATRIX_C]), work.index);
+  if (plan->flushes) {
+    flush_lines(&plan->a, work.a);
+    flush_lines(&plan->b, work.b);
+  }
   const f32 *c = load_c(wave, plan, &operand[plan->is_sparse ? MATRIX_D : MATRIX_C], work.c);
   f32 *d = (f32 *)vgpr_of(wave, &operand[MATRIX_D]);
 
@@ -287,6 +300,7 @@ enum step matrix_run(struct wave *wave, const struct insn *insn) {
     if (plan->sums) multiply_as_chip(plan, &work, c, d, false);
     else multiply(plan, &work, all, c, d);
     if (plan->negates_nans) negate_nans(d, count);
+    if (plan->flushes) flush_below(0x1p-126F, d, count);
     return STEP_NEXT;
   }
 
@@ -294,6 +308,7 @@ enum step matrix_run(struct wave *wave, const struct insn *insn) {
   else if (plan->sums) multiply_as_chip(plan, &work, c, work.d, saturates);
   else multiply(plan, &work, all, is_integer ? zeros : c, work.d);
   if (plan->negates_nans) negate_nans(work.d, count);
+  if (plan->flushes) flush_below(0x1p-126F, work.d, count);
   if (is_integer) add_integers(c, work.d, count, saturates || plan->clamps);
   else if (saturates && plan->a.type->bits < 32) saturate_floats(plan, &work, c);
   if (is_narrow) store_narrow(wave, plan, work.d, saturates, (u32 *)d);

@@ -38,17 +38,18 @@ static enum scope take_named_scope(struct syntax *syntax) {
 void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kind kind) {
   struct memory_use *memory = &insn->memory;
   bool is_atomic = kind == ACCESS_ATOMIC;
-  enum generation generation = syntax->config->target->generation;
-  if (generation >= GFX12) {
+  enum scope_bits bits = syntax->config->target->scope_bits;
+  if (bits == BITS_SCOPE) {
     memory->scope = take_named_scope(syntax);
     memory->returns = is_atomic && bit_field(syntax->words[1], 20, 1);
-  } else if (generation == GFX11 || insn->unit == UNIT_SMEM) {
-    bool glc = take_flag(syntax, "glc");
-    bool slc = take_flag(syntax, "slc");
-    memory->is_volatile = take_flag(syntax, "dlc") && !slc; // both together are nontemporal
+  } else if (bits != BITS_SC || insn->unit == UNIT_SMEM) {
+    bool glc = take_flag(syntax, "glc"), slc = take_flag(syntax, "slc"), dlc = take_flag(syntax, "dlc");
+    take_flag(syntax, "scc");
+    memory->is_volatile = bits == BITS_GLC && dlc && !slc; // both together are nontemporal
     // On a vector store glc is a hint. A scalar store that has it writes through (CDNA3 8.1).
     bool is_coherent = is_atomic || (glc && (kind == ACCESS_LOAD || insn->unit == UNIT_SMEM));
-    memory->scope = is_coherent ? SCOPE_SYSTEM : SCOPE_WAVE;
+    memory->scope = !is_coherent ? SCOPE_WAVE : bits == BITS_GLC_DLC && !dlc && !is_atomic ? SCOPE_GROUP : SCOPE_SYSTEM;
+
     memory->returns = is_atomic && glc;
   } else {
     static const u8 scopes[2][2] = {{SCOPE_WAVE, SCOPE_GROUP}, {SCOPE_DEVICE, SCOPE_SYSTEM}};
@@ -104,7 +105,8 @@ struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const s
                                 .offset = (i32)take_number(syntax, "offset", 0),
                                 .scale = take_flag(syntax, "scale_offset") ? payload->bytes : 1,
                                 .whole_element = payload->kind == ACCESS_ATOMIC,
-                                .clears_other_half = syntax->config->target->has_ecc};
+                                .clears_other_half = syntax->config->target->has_ecc,
+                                .flushes_f32_sums = syntax->config->target->flushes_sums};
   transfer->result = transfer->data = transfer->second = NO_OPERAND;
   transfer->address = transfer->base = transfer->scalar_offset = NO_OPERAND;
   insn->operand[NO_OPERAND] = (struct operand){.kind = OPERAND_OFF, .reg = SGPR_ZERO};
@@ -218,7 +220,7 @@ LOAD("i8",   "sbyte",   "i8",   SCALAR_LOAD("i8"),             run_signed_load, 
 LOAD("u16",  "ushort",  "u16",  SCALAR_LOAD("u16"),            run_load,        2);
 LOAD("i16",  "sshort",  "i16",  SCALAR_LOAD("i16"),            run_signed_load, 2, .is_signed = true);
 LOAD("b32",  "dword",   "b32",  WIDE_LOADS("b32", "dword")
-                                " global_load_addtid_b32 ds_{load,read}_addtid_b32", run_load, 4);
+                                " global_load_{addtid_b32,dword_addtid}  ds_{load,read}_addtid_b32", run_load, 4);
 LOAD("b64",  "dwordx2", "b64",  WIDE_LOADS("b64", "dwordx2"),  run_load,        8);
 LOAD("b96",  "dwordx3", "b96",  SCALAR_LOAD("b96"),            run_load,        12);
 LOAD("b128", "dwordx4", "b128", WIDE_LOADS("b128", "dwordx4"), run_load,        16);
@@ -237,7 +239,7 @@ STORE("b16",        "short",        "b16",        "",                      run_s
 STORE("d16_hi_b8",  "byte_d16_hi",  "b8_d16_hi",  "",                      run_high_store, 1, .half = HALF_HIGH);
 STORE("d16_hi_b16", "short_d16_hi", "b16_d16_hi", "",                      run_high_store, 2, .half = HALF_HIGH);
 STORE("b32",        "dword",        "b32",        SCALAR_STORE("dword")
-                                " global_store_addtid_b32 ds_{store,write}_addtid_b32", run_store, 4);
+                                " global_store_{addtid_b32,dword_addtid}  ds_{store,write}_addtid_b32", run_store, 4);
 STORE("b64",        "dwordx2",      "b64",        SCALAR_STORE("dwordx2"), run_store,      8);
 STORE("b96",        "dwordx3",      "b96",        "",                      run_store,      12);
 STORE("b128",       "dwordx4",      "b128",       SCALAR_STORE("dwordx4"), run_store,      16);

@@ -47,6 +47,7 @@ struct transfer {
   bool whole_element;              // a buffer's range check is not for each dword
   bool is_formatted;               // a buffer instruction that converts
   bool clears_other_half;          // a D16 load
+  bool flushes_f32_sums;           // an atomic outside LDS
   u8 format;                       // of a typed buffer instruction, as encoded
   u32 second_offset;               // of an LDS instruction with two addresses, from the first
 };

@@ -61,7 +61,7 @@ EVERYWHERE("dec", "dec",  "dec", "u", u, !old || old > data ? data : old - 1);
 
 ATOMIC(IN_MEMORY("add_u64") IN_GFX9_MEMORY("add_x2") IN_LDS("add", "u64"), u64, old + data);
 ATOMIC(IN_MEMORY("cond_sub_u32") IN_LDS("cond_sub", "u32"),          u32, old >= data ? old - data : old);
-ATOMIC(IN_MEMORY("{csub,sub_clamp}_u32") IN_LDS("sub_clamp", "u32"), u32, old >= data ? old - data : 0);
+ATOMIC(IN_MEMORY("{csub,csub_u32,sub_clamp_u32}") IN_LDS("sub_clamp", "u32"), u32, old >= data ? old - data : 0);
 ATOMIC(IN_LDS("rsub", "u32"),   u32, data - old);
 ATOMIC(IN_LDS("rsub", "u64"),   u64, data - old);
 ATOMIC(IN_LDS("mskor", "b32"),  u32, (old & ~data) | second, .has_second = true);
@@ -70,8 +70,8 @@ ATOMIC("ds_wrap_rtn_b32",       u32, old >= data ? old - data : old + second, .h
 ATOMIC("ds_condxchg32_rtn_b64", u64, if_top_bit(old, (u32)data) | if_top_bit(old >> 32, (u32)(data >> 32)) << 32);
 // clang-format on
 
-// Float atomics round to nearest even. Those of ds_ instructions, and on GFX11 the comparisons too, treat denormals as
-// MODE says; the others keep them. The function learns which from its `second`.
+// Float atomics round to nearest even. Those of ds_ instructions, and on GFX10 and GFX11 the comparisons too, treat
+// denormals as MODE says; the others keep them. The function learns which from its `second`.
 enum { KEEPS_DENORMALS = KEEPS_INPUT_DENORMALS | KEEPS_OUTPUT_DENORMALS };
 
 struct float_atomic {
@@ -82,7 +82,9 @@ struct float_atomic {
 static u32 denormal_rule(const struct wave *wave, const struct insn *insn) {
   const struct transfer *transfer = transfer_of(insn);
   const struct float_atomic *row = transfer->payload.more;
-  bool follows_mode = insn->unit == UNIT_LDS || (row->compares && transfer->generation == GFX11);
+  bool follows_mode =
+      insn->unit == UNIT_LDS || (row->compares && (transfer->generation == GFX10 || transfer->generation == GFX11));
+  if (transfer->flushes_f32_sums && !follows_mode && !row->compares && row->mode_field == MODE_DENORM_F32) return 0;
   return follows_mode ? wave->mode >> row->mode_field & KEEPS_DENORMALS : KEEPS_DENORMALS;
 }
 
@@ -141,21 +143,24 @@ static u64 extreme(extreme_fn *choose, struct float_format format, u64 old, u64 
                .more = &(const struct float_atomic){MODE_DENORM_##field, is_comparison})
 #define SUM(name, type, T, field, expression)                                                                          \
   FLOAT_ATOMIC(IN_MEMORY(name "_" type) IN_LDS(name, type), run_float_atomic, T, field, false, expression)
-#define EXTREME(name, function, choose)                                                                                \
-  FLOAT_ATOMIC(IN_MEMORY(name "_f32") IN_LDS(name, "f32"), run_float_atomic, u32, F32, true,                           \
+#define EXTREME(name, older, function, choose)                                                                         \
+  FLOAT_ATOMIC(IN_MEMORY(name "_f32") older("") IN_LDS(name, "f32"), run_float_atomic, u32, F32, true,                 \
                function(choose, FORMAT_F32, old, data, second));                                                       \
-  FLOAT_ATOMIC(IN_MEMORY(name "_f64") IN_LDS(name, "f64"), run_float_atomic, u64, WIDE, true,                          \
+  FLOAT_ATOMIC(IN_MEMORY(name "_f64") older("_x2") IN_LDS(name, "f64"), run_float_atomic, u64, WIDE, true,             \
                function(choose, FORMAT_F64, old, data, second))
+#define GFX10_MIN(width) IN_MEMORY("fmin" width)
+#define GFX10_MAX(width) IN_MEMORY("fmax" width)
+#define NO_OTHER(width)
 
 SUM("add", "f32", u32, F32, sum(FORMAT_F32, old, data, second));
 SUM("pk_add", "f16", u32, WIDE, packed_sum(FORMAT_F16, old, data, second));
 SUM("pk_add", "bf16", u32, WIDE, packed_sum(FORMAT_BF16, old, data, second));
 ATOMIC(IN_MEMORY("add_f64") IN_LDS("add", "f64"), u64, sum(FORMAT_F64, old, data, KEEPS_DENORMALS));
-EXTREME("min", extreme, float_min);
-EXTREME("max", extreme, float_max);
-EXTREME("min_num", extreme_number, float_min);
-EXTREME("max_num", extreme_number, float_max);
-FLOAT_ATOMIC(IN_MEMORY("cmpswap_f32") IN_LDS("{cmpst,cmpstore}", "f32"), run_float_swap, u32, F32, true,
+EXTREME("min", GFX10_MIN, extreme, float_min);
+EXTREME("max", GFX10_MAX, extreme, float_max);
+EXTREME("min_num", NO_OTHER, extreme_number, float_min);
+EXTREME("max_num", NO_OTHER, extreme_number, float_max);
+FLOAT_ATOMIC(IN_MEMORY("{fcmpswap,cmpswap_f32}") IN_LDS("{cmpst,cmpstore}", "f32"), run_float_swap, u32, F32, true,
              f32_of(old) == f32_of(second) ? data : old, SWAP);
-FLOAT_ATOMIC(IN_LDS("{cmpst,cmpstore}", "f64"), run_float_swap, u64, WIDE, true,
+FLOAT_ATOMIC(IN_MEMORY("fcmpswap_x2") IN_LDS("{cmpst,cmpstore}", "f64"), run_float_swap, u64, WIDE, true,
              f64_of(old) == f64_of(second) ? data : old, SWAP);

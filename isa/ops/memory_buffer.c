@@ -1,5 +1,6 @@
 // The buffer address form: a descriptor in scalar registers, and from each lane an index, an offset or both.
 // What lies outside the buffer's range reads as 0 and is not written, which is defined behaviour and no finding.
+#include "isa/classes.h"
 #include "isa/ops/memory.h"
 
 static const u64 UNLIMITED = 1ULL << 62;
@@ -95,6 +96,24 @@ static NOINLINE enum step reach_records(struct wave *wave, struct access *access
   return step;
 }
 
+// The descriptor deals each lane every so-manyth dword, so a scalar offset counts the bytes of a whole wave. Without
+// its own offset a wave would reach the memory of the first.
+static enum step reach_own_scratch(struct wave *wave, struct access *access, const struct buffer_use *use) {
+  const struct transfer *transfer = use->transfer;
+  i32 start = (i32)(use->buffer.base + use->scalar_offset - (u64)wave->identity.wave_in_group * WAVE_SCRATCH_BYTES);
+  if (UNLIKELY(start % (i32)(4 * wave->lanes) || transfer->has_index || !use->buffer.adds_lane ||
+               use->buffer.indices != wave->lanes)) {
+    wave->problem = "a lane reaches into the scratch memory of another";
+    return STEP_UNSUPPORTED;
+  }
+  const u32 *offsets = lane_offsets(wave, access->insn);
+  u32 base = (u32)(start / (i32)wave->lanes + transfer->offset);
+  EACH_LANE_CHUNK(lane, wave) LANES_AT(access->offset, lane) = LANES_AT(offsets, lane) + base;
+  access->space = SPACE_SCRATCH;
+  access->base = 0;
+  return access_submit(wave, access);
+}
+
 // Compilers use a buffer as a base and a size, and switch a lane off by giving it an offset far out of range.
 static enum step reach_buffer(struct wave *wave, struct access *access) {
   const struct insn *insn = access->insn;
@@ -102,6 +121,8 @@ static enum step reach_buffer(struct wave *wave, struct access *access) {
   struct buffer_use use = {.buffer = descriptor_of(wave, insn),
                            .scalar_offset = scalar32(wave, &insn->operand[transfer->scalar_offset]),
                            .transfer = transfer};
+  if (use.buffer.base >> SCRATCH_BACKING_BITS == SCRATCH_BACKING >> SCRATCH_BACKING_BITS)
+    return reach_own_scratch(wave, access, &use);
   use.stride = (u64)use.buffer.stride * use.buffer.stride_scale;
   // A private buffer of GFX9 keeps the top of its stride in place of a format.
   if (transfer->generation == GFX9 && use.buffer.adds_lane && !transfer->is_formatted)
@@ -143,5 +164,9 @@ void take_buffer_form(struct insn *insn, struct syntax *syntax, struct transfer 
   transfer->second = transfer->data;
   transfer->second_register = payload->bytes / 4;
   transfer->reach = reach_buffer;
+  // Compilers keep the descriptor of the stack there (AMDGPUUsage, "Private Segment Buffer").
+  if (syntax->config->has_stack_buffer && !insn->operand[transfer->base].reg && !transfer->has_index &&
+      !payload->to_lds)
+    insn->classes |= CLASS_SCRATCH;
   mark_atomic_result(insn, transfer);
 }

@@ -36,6 +36,9 @@ static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
   memory->writes_back = row->writes_back;
   memory->invalidates = row->invalidates;
   if (row->invalidates) memory->scope = row->invalidates == 1 << CACHE_NEAR ? SCOPE_GROUP : SCOPE_DEVICE;
+  // gfx90a has one L2 for the whole device, so only the system needs it written back or invalidated.
+  if (row->invalidates == 1 << CACHE_REMOTE || (row->writes_back && syntax->config->target->scope_bits == BITS_GLC))
+    memory->scope = SCOPE_SYSTEM;
   if (row->invalidates_by_scope && memory->scope >= SCOPE_GROUP) memory->invalidates |= 1 << CACHE_NEAR;
   if (row->invalidates_by_scope && memory->scope >= SCOPE_DEVICE) memory->invalidates |= 1 << CACHE_FAR;
   if (row->invalidates_by_scope && memory->scope == SCOPE_SYSTEM) memory->invalidates |= 1 << CACHE_REMOTE;
@@ -53,6 +56,8 @@ CACHE("{buffer,global}_inv", 1 << QUEUE_LOAD,   .invalidates_by_scope = true);
 CACHE("buffer_wbl2",         1 << QUEUE_LOAD,   .writes_back = true);
 CACHE("global_wb",           1 << QUEUE_STORE,  .writes_back = true);
 CACHE("global_wbinv",        1 << QUEUE_STORE,  .writes_back = true, .invalidates_by_scope = true);
+CACHE("buffer_wbinvl1{,_vol}", 0,               .invalidates = 1 << CACHE_NEAR | 1 << CACHE_FAR);
+CACHE("buffer_invl2",        0,                 .invalidates = 1 << CACHE_REMOTE);
 CACHE("buffer_gl0_inv",      0,                 .invalidates = 1 << CACHE_NEAR);
 CACHE("buffer_gl1_inv",      0,                 .invalidates = 1 << CACHE_FAR | 1 << CACHE_REMOTE);
 CACHE("s_gl1_inv",           1 << QUEUE_SCALAR, .invalidates = 1 << CACHE_FAR | 1 << CACHE_REMOTE);

@@ -1,5 +1,6 @@
-// Copies between global memory and LDS that pass through no register: GFX9's loads into LDS, and GFX12.5's
-// asynchronous loads and stores (CDNA3 9.1.9, CDNA5 10.8). Both of a copy's accesses complete in the same queue.
+// Copies between global memory and LDS that pass through no register: the loads into LDS of GFX9 and GFX10, and
+// GFX12.5's asynchronous loads and stores (CDNA3 9.1.9, CDNA5 10.8). Both of a copy's accesses complete in the same
+// queue.
 #include "isa/ops/memory.h"
 
 ALWAYS_INLINE void start_lds_side(struct access *access, const struct wave *wave, const struct insn *insn) {
@@ -10,7 +11,7 @@ ALWAYS_INLINE void start_lds_side(struct access *access, const struct wave *wave
   access->base = 0;
   access->kind = loads ? ACCESS_STORE : ACCESS_LOAD;
   u32 offset = (u32)transfer->offset;
-  if (transfer->generation == GFX9) {
+  if (transfer->generation <= GFX10) {
     // Each lane has a slot of one dword or of four, after M0.
     u32 first = (wave->sgpr[SGPR_M0] & 0x3fffc) + offset, slot = access->bytes > 4 ? 16 : 4;
     access->bytes = MAX(access->bytes, 4);
@@ -59,7 +60,7 @@ bool prepare_copy(struct insn *insn, struct syntax *syntax) {
   struct transfer *transfer = take_transfer(insn, syntax, &payload);
   insn->run = payload.kind == ACCESS_LOAD ? run_copy_to_lds : run_copy_from_lds;
   insn->memory.is_copy = insn->memory.reads = insn->memory.writes = true;
-  if (transfer->generation == GFX9) insn->implicit_reads |= IMPLICIT_M0;
+  if (transfer->generation <= GFX10) insn->implicit_reads |= IMPLICIT_M0;
   else join_queue(insn, transfer, QUEUE_ASYNC);
   return true;
 }

@@ -163,12 +163,12 @@ static enum step reach_flat(struct wave *wave, struct access *access) {
 }
 
 // The text is: [result,] [address,] [data,] [scalar base]. A copy of GFX12.5 has its LDS address where a load has its
-// result and a store its data; one of GFX9 has nothing there.
+// result and a store its data; an older one has nothing there.
 static void take_flat_operands(struct insn *insn, struct transfer *transfer, bool has_address) {
   const struct payload *payload = &transfer->payload;
   bool has_result = payload->kind == ACCESS_LOAD || insn->memory.returns;
   u8 next = 0;
-  if (has_result && !(payload->to_lds && transfer->generation == GFX9))
+  if (has_result && !(payload->to_lds && transfer->generation <= GFX10))
     transfer->result = take_operand(insn, &next, FIELD_DST, !payload->to_lds);
   if (has_address) transfer->address = take_operand(insn, &next, FIELD_SRC0, false);
   if (payload->kind != ACCESS_LOAD) transfer->data = take_operand(insn, &next, FIELD_SRC1, false);
@@ -180,7 +180,7 @@ static void take_flat_operands(struct insn *insn, struct transfer *transfer, boo
 }
 
 void take_global_form(struct insn *insn, UNUSED struct syntax *syntax, struct transfer *transfer) {
-  bool by_lane_number = strstr(insn->mnemonic, "_addtid_");
+  bool by_lane_number = strstr(insn->mnemonic, "_addtid");
   take_flat_operands(insn, transfer, !by_lane_number);
   if (insn->mnemonic[0] == 'c') insn->implicit_reads |= IMPLICIT_M0; // a cluster load's multicast mask
   if (by_lane_number) transfer->reach = reach_global_by_lane_number;

@@ -48,10 +48,15 @@ static bool find_format(const struct wave *wave, const struct insn *insn, struct
   bool is_typed = insn->mnemonic[0] == 't';
   u32 code = is_typed ? transfer->format : buffer.format, layout = code >> 3, numeric = code & 7;
   if (transfer->generation != GFX9) {
-    for (layout = 0; layout < COUNT_OF(layouts) && code >= (u32)__builtin_popcount(layouts[layout].numerics); layout++)
-      code -= (u32)__builtin_popcount(layouts[layout].numerics);
-    EACH_BIT (bit, layout < COUNT_OF(layouts) ? layouts[layout].numerics : 0)
-      if (!code--) numeric = (u32)bit;
+    for (layout = 0; layout < COUNT_OF(layouts); layout++) {
+      // GFX10 also has a number for each packed format that was dropped later.
+      u32 numerics = layouts[layout].numerics;
+      if (transfer->generation == GFX10 && layouts[layout].bits[1] >= 10 && layouts[layout].bits[1] < 16)
+        numerics |= SMALL;
+      EACH_BIT (bit, numerics)
+        if (!code--) numeric = (u32)bit;
+      if (code >> 31) break;
+    }
   }
   if (layout >= COUNT_OF(layouts) || (layout && !(layouts[layout].numerics >> numeric & 1))) return false;
   *format = (struct format){.bits = layouts[layout].bits, .numeric = numeric};

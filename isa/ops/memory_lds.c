@@ -34,7 +34,7 @@ void take_lds_form(struct insn *insn, UNUSED struct syntax *syntax, struct trans
   transfer->data = take_operand(insn, &next, FIELD_SRC1, false);
   transfer->second = take_operand(insn, &next, FIELD_SRC2, false);
   transfer->reach = by_lane_number ? reach_lds_by_lane_number : reach_lds;
-  if (transfer->payload.is_swap && transfer->generation == GFX9) { // ds_cmpst has the expected value first
+  if (transfer->payload.is_swap && transfer->generation < GFX11) { // ds_cmpst has the expected value first
     transfer->second = transfer->data;
     transfer->data = transfer->second + 1;
   }
@@ -214,8 +214,9 @@ static bool prepare_lane_move(struct insn *insn, struct syntax *syntax) {
   struct lane_move *move = ARENA_NEW(syntax->arena, struct lane_move);
   take_modifier(syntax, "offset");
   move->offset = (u16)insn->word;
-  // GFX11 runs a wave64 as two halves, which cannot reach each other.
-  move->reach = syntax->config->target->generation == GFX11 ? 31 : syntax->config->lanes - 1U;
+  // GFX10 and GFX11 run a wave64 as two halves, which cannot reach each other.
+  enum generation generation = syntax->config->target->generation;
+  move->reach = generation == GFX10 || generation == GFX11 ? 31 : syntax->config->lanes - 1U;
   for (u32 lane = 0; lane < MAX_LANES; lane++)
     move->source[lane] = (u8)(swizzle_source(move->offset, lane % 32) | (lane & 32));
   insn->detail = move;

@@ -27,9 +27,10 @@ static i64 with_overflow(i64 sum, bool *scc) {
   return sum;
 }
 
-// The pseudocode of s_max has > in the RDNA3 manual, and >= in all the others.
+// The pseudocode of s_max has > in the manuals of CDNA2, RDNA2 and RDNA3, and >= in the later ones.
 static bool first_wins_tie(const struct insn *insn) {
-  return ((const struct target *)insn->detail)->pipeline != PIPELINE_RDNA3;
+  enum pipeline pipeline = ((const struct target *)insn->detail)->pipeline;
+  return pipeline != PIPELINE_CDNA2 && pipeline != PIPELINE_RDNA2 && pipeline != PIPELINE_RDNA3;
 }
 
 static u32 magnitude(u32 value) { return value >> 31 ? -value : value; }

@@ -114,7 +114,7 @@ static void plan_packed_source(struct valu_planner *p, u32 i) {
 
 // GFX9 keeps the other half only in the instructions that it added to VOP3; the older ones clear the high half.
 static bool keeps_other_half(const struct valu_planner *p) {
-  if (p->generation >= GFX11 || p->result_is_high) return true;
+  if (p->generation >= GFX10 || p->result_is_high) return true;
   return p->syntax->encoding == ENCODING_ONLY && p->insn->word >> 31 && !named(p, "_legacy_");
 }
 

@@ -102,7 +102,7 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
   struct mnemonic_words words = split_mnemonic(insn->mnemonic);
   const char *name = words.word[words.count - 1];
   const struct item_type *type = item_type_named(name, syntax->config->target);
-  bool is_gfx9 = syntax->config->target->generation == GFX9, has_halves = type->bits == 16;
+  bool is_old = syntax->config->target->generation < GFX11, has_halves = type->bits == 16;
   bool is_vop3p = insn->operand_count == 4 && !is_16_bit(row->result), is_integer = item_is_integer(type);
   u32 low = take_bits(syntax, "neg_lo", 0), high = take_bits(syntax, "neg_hi", 0);
   u32 op_sel = take_bits(syntax, "op_sel", 0) & 3, op_sel_hi = take_bits(syntax, "op_sel_hi", 3) & 3;
@@ -113,9 +113,9 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
   u32 cleared[2] = {0}, flipped[2] = {0};
   for (u32 side = 0; side < 2 && has_halves && !is_integer; side++) {
     struct operand *operand = &insn->operand[1 + side];
-    type_inline_float(operand, type, !is_vop3p || (!is_gfx9 && type->exponent_bits == 8));
+    type_inline_float(operand, type, !is_vop3p || (!is_old && type->exponent_bits == 8));
     // CDNA4's v_dot2c_f32_bf16 takes its abs bits for neg_hi.
-    bool abs_is_neg_hi = is_gfx9 && !is_vop3p && type->exponent_bits == 8;
+    bool abs_is_neg_hi = is_old && !is_vop3p && type->exponent_bits == 8;
     if (abs_is_neg_hi) flipped[side] = (u32)operand->neg << 15 | (u32)operand->abs << 31;
     else cleared[side] = operand->abs ? 0x80008000 : 0, flipped[side] = operand->neg ? 0x80008000 : 0;
     operand->abs = operand->neg = false;
@@ -127,7 +127,7 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
   if (is_integer) choices |= (signs_chosen ? low : type->kind == ITEM_SIGNED ? 3 : 0) * SIGNED_ITEMS;
   else choices |= (((low ^ low >> 1) & 1) | ((high ^ high << 1) & 2)) * NEGATES_PRODUCT;
   if (insn->op->flags & INSN_CHIP_SUM) choices |= syntax->config->sums * CHIP;
-  plan->truth_table = (u16)(choices | (is_gfx9 || row->result == BF16 ? FLUSHES : 0));
+  plan->truth_table = (u16)(choices | (is_old || row->result == BF16 ? FLUSHES : 0));
   if (is_integer) return true;
   change_sign(&plan->source[0][2], has_halves ? 0 : high >> 2 << 31, low >> 2 << 31);
   for (u32 side = 0; side < 2; side++) change_sign(&plan->source[0][side], cleared[side], flipped[side]);
@@ -142,7 +142,7 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
 // CDNA3's sums were measured only in its matrix instructions.
 #define DOT2(spellings, type)                                                                                          \
   DOT_NUMBERED(VALU_ID, spellings, F32, float_dot(type, a, b, c, truth_table), 0, .flags = INSN_APPROXIMATE,           \
-               .until = GFX9);                                                                                         \
+               .until = GFX10);                                                                                        \
   DOT_NUMBERED(VALU_ID, spellings, F32,                                                                                \
                truth_table >= CHIP ? chip_dot(type, a, b, c, truth_table)                                              \
                                    : (f32x8)with_plain_nans(float_dot(type, a, b, c, truth_table)),                    \

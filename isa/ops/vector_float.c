@@ -33,9 +33,12 @@ static f32 mad_f16(f32 a, f32 b, f32 c, u32 mode) {
   return flushed_f16(flushed_f16(product) + flushed_f16(c));
 }
 
+static inline f32x8 mad_f32(f32x8 product, f32x8 c) { return flushed_f32x8(flushed_f32x8(product) + flushed_f32x8(c)); }
+
 FLOATS(2, "v_add", a + b);
 FLOATS(2, "v_mul", (a * b));
 FLOATS(3, "v_fma{,c,ak,mk}", OF_FLOATS(fma, a, b, c));
+VOP3("v_ma{d,c,dak,dmk}_f32", F32, mad_f32(flushed_f32x8(a) * flushed_f32x8(b), c));
 VOP2("v_sub_f32", F32, a - b);
 VOP2("v_subrev_f32", F32, b - a);
 VOP2("v_pk_add_f32", F32, a + b, TWO_WORDS);
@@ -61,7 +64,10 @@ VOP("v_fma_mix{lo,hi}_bf16", (BF16, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
 
 // Direct3D 9's rule: zero times anything is zero.
 VOP2("v_mul_{legacy,dx9_zero}_f32", F32, (i32x8)(a * b) & (a != 0) & (b != 0));
-RARE3("v_fma{,c}_dx9_zero_f32", F32, choose((a == 0) | (b == 0), c, fma_f32x8(a, b, c)), RDNA4_FLUSHES);
+VOP3("v_mad_legacy_f32", F32,
+     mad_f32((f32x8)((i32x8)(flushed_f32x8(a) * flushed_f32x8(b)) & (flushed_f32x8(a) != 0) & (flushed_f32x8(b) != 0)),
+             c));
+RARE3("v_fma{,c}_{legacy,dx9_zero}_f32", F32, choose((a == 0) | (b == 0), c, fma_f32x8(a, b, c)), RDNA4_FLUSHES);
 LANE3("v_mullit_f32", F32, !(b > -FLT_MAX && c > 0) ? -FLT_MAX : a == 0 || b == 0 ? 0 : a * b);
 
 // Parts of a number

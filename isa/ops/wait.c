@@ -43,7 +43,7 @@ static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
   insn->unit = UNIT_CONTROL;
   mark_operands(insn, 0);
   take_all_modifiers(syntax);
-  bool has_register = insn->operand_count == 2 && bit_field(insn->word, 16, 7) != 124; // anything but null
+  bool has_register = insn->operand_count == 2 && insn->operand[0].reg < SGPR_ZERO; // anything but null
   return !has_register || unsupported(insn, "a wait whose count is in a register");
 }
 
@@ -54,6 +54,7 @@ static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
 
 // clang-format off
 WAIT("s_waitcnt",                       GFX9,  GFX9,  ON(LOAD, 0xc00f), ON(LDS, 0x0f00), ON(EXPORT, 0x70));
+WAIT("s_waitcnt",                       GFX10, GFX10, ON(LOAD, 0xc00f), ON(LDS, 0x3f00), ON(EXPORT, 0x70));
 WAIT("s_waitcnt",                       GFX11, GFX11, ON(LOAD, 0xfc00), ON(LDS, 0x03f0), ON(EXPORT, 0x07));
 WAIT("s_waitcnt_vmcnt s_wait_loadcnt",  0, 0, ON(LOAD, 0x3f));
 WAIT("s_waitcnt_vscnt s_wait_storecnt", 0, 0, ON(STORE, 0x3f));

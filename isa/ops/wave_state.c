@@ -71,10 +71,12 @@ static const struct hwreg {
     {15, GFX9, GFX11, 0, read_apertures},
     {18, GFX12, GFX12_5, 0, NULL}, // EXCP_FLAG_USER
     {20, GFX9, GFX9, 0, read_die},
-    {23, GFX11, GFX12_5, 0, read_hw_id1},
+    {20, GFX10, GFX10, 0, NULL}, // FLAT_SCR_LO and FLAT_SCR_HI: a wave here has no scratch memory but its own
+    {21, GFX10, GFX10, 0, NULL},
+    {23, GFX10, GFX12_5, 0, read_hw_id1},
     {26, GFX12, GFX12_5, 0, NULL}, // SCHED_MODE
     {28, GFX12_5, GFX12_5, 0, read_cluster},
-    {29, GFX11, GFX11, INSN_CLOCK, read_short_clock},
+    {29, GFX10, GFX11, INSN_CLOCK, read_short_clock},
     {29, GFX12, GFX12_5, INSN_CLOCK, read_clock_low},
     {30, GFX12, GFX12_5, INSN_CLOCK, read_clock_high},
 };

@@ -26,7 +26,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "tests/cases"  # holds gpu.h, which every kernel may include
 EMU = Path(os.environ.get("CONSAN_EMU", ROOT / "build/consan-emu")).resolve()
 CACHE = Path(os.environ.get("CONSAN_KERNEL_CACHE", EMU.parent / "kernel-cache")).resolve()
-TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250")
+TARGETS = ("gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250", "gfx90a", "gfx1030")
 EXIT_STATUS = {"clean": 0, "diagnosed": 1, "hang": 3, "fault": 4, "wrong-output": 5, "timeout": 6, "unsupported": 7}
 CORES = len(os.sched_getaffinity(0))
 

@@ -24,7 +24,7 @@ static void collect_family(const struct op_table *table, const struct family *fa
 }
 
 static char letter_of(const struct target *target) {
-  static const char *const columns[] = {"gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"};
+  static const char *const columns[] = {"gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250", "gfx90a", "gfx1030"};
   size_t column = 0;
   while (column + 1 < COUNT_OF(columns) && strcmp(columns[column], target->isa_like) != 0) column++;
   return (char)('a' + column);

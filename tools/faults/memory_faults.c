@@ -55,7 +55,7 @@ bool weaken_order(struct patch *patch, const struct fault_site *site, const char
 static bool is_buffer(const struct line *line) { return line_is(line, CLASS_BUFFER); }
 
 // An atomic has one bit, which chooses between the device and the system.
-static bool narrow_gfx9(struct patch *patch, const struct fault_site *site, enum scope scope, struct error *error) {
+static bool narrow_sc(struct patch *patch, const struct fault_site *site, enum scope scope, struct error *error) {
   u32 sc0 = 1U << (is_buffer(site->line) ? 14 : 16), sc1 = 1U << (is_buffer(site->line) ? 15 : 25);
   if (site->kind == SITE_ATOMIC && site->line->insn->memory.scope < SCOPE_SYSTEM)
     return fail(error, "this target encodes no scope below the device's on an atomic");
@@ -69,16 +69,19 @@ static bool narrow_gfx9(struct patch *patch, const struct fault_site *site, enum
 }
 
 // A load is coherent or not, and an acquire's scope lies in which caches it invalidates.
-static bool narrow_gfx11(struct patch *patch, const struct fault_site *site, enum scope scope, struct error *error) {
-  enum { GLC = 1 << 14 };
+static bool narrow_glc(struct patch *patch, const struct fault_site *site, enum scope scope, struct error *error) {
+  enum { DLC = 1 << 12, BUFFER_DLC = 1 << 15 };
+  bool is_low = is_buffer(site->line) || generation_of(site) == GFX11;
+  u32 glc = 1U << (is_low ? 14 : 16), dlc = generation_of(site) != GFX10 ? 0 : is_low ? BUFFER_DLC : DLC;
+
   if (site->kind == SITE_ATOMIC) return fail(error, "this target encodes no scope on an atomic");
   if (scope == SCOPE_DEVICE) return fail(error, "this target encodes the device's scope like the system's");
   if (site->kind == SITE_CACHE) patch_drop(patch, site->listing, site->line);
-  else patch_bits(patch, site->listing, site->line, 0, GLC, 0);
+  else patch_bits(patch, site->listing, site->line, 0, dlc && scope == SCOPE_GROUP ? dlc : glc | dlc, 0);
   return true;
 }
 
-static void narrow_gfx12(struct patch *patch, const struct fault_site *site, enum scope scope) {
+static void narrow_named(struct patch *patch, const struct fault_site *site, enum scope scope) {
   enum { SCOPE_AT = 18, CU = 0, SE = 1, DEV = 2 };
   const struct isa_config *config = &site->listing->function->config;
   u32 field = scope == SCOPE_DEVICE ? DEV : scope == SCOPE_GROUP && !config->memory->group_shares_cache ? SE : CU;
@@ -99,12 +102,12 @@ bool weaken_scope(struct patch *patch, const struct fault_site *site, const char
     if (scope == COUNT_OF(names)) return fail(error, "its value must be wave, workgroup or device, not '%s'", value);
     if (scope >= insn->memory.scope) return fail(error, "its scope is no wider than %s already", value);
   }
-  enum generation generation = generation_of(site);
-  if (generation == GFX9 && site->kind == SITE_ATOMIC) scope = SCOPE_DEVICE;
+  enum scope_bits bits = site->listing->function->config.target->scope_bits;
+  if (bits == BITS_SC && site->kind == SITE_ATOMIC) scope = SCOPE_DEVICE;
   patch_describe(patch, "narrowed %s to %s scope", site->line->code->text, names[scope]);
-  if (generation == GFX9) return narrow_gfx9(patch, site, scope, error);
-  if (generation == GFX11) return narrow_gfx11(patch, site, scope, error);
-  narrow_gfx12(patch, site, scope);
+  if (bits == BITS_SC) return narrow_sc(patch, site, scope, error);
+  if (bits != BITS_SCOPE) return narrow_glc(patch, site, scope, error);
+  narrow_named(patch, site, scope);
   return true;
 }
 
@@ -132,7 +135,8 @@ static struct offset_field offset_field_of(const struct fault_site *site) {
   bool is_global = insn->unit == UNIT_VMEM && !is_buffer(site->line);
   if (generation_of(site) >= GFX12)
     return (struct offset_field){2, 8, is_buffer(site->line) ? 23 : 24, 1, 1, !is_buffer(site->line)};
-  return (struct offset_field){0, 0, is_global ? 13 : 12, 1, 1, is_global};
+  u32 bits = (is_global ? 13 : 12) - (generation_of(site) == GFX10 && !is_buffer(site->line));
+  return (struct offset_field){0, 0, bits, 1, 1, is_global};
 }
 
 static bool add_to_offset(const struct offset_field *field, u32 *word, i64 bytes) {

@@ -21,7 +21,7 @@ enum { LAST_CUDA_ATTRIBUTE = 94, FIRST_AMD_ATTRIBUTE = 10000, LAST_AMD_ATTRIBUTE
 const struct target *runtime_target(void) {
   if (runtime.target) return runtime.target;
   runtime.target = runtime.options.target ? target_named(runtime.options.target) : registered_target();
-  return runtime.target = runtime.target ?: target_at(0);
+  return runtime.target = runtime.target ?: target_named("gfx942");
 }
 
 static int library_major(void) {
