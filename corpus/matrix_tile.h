@@ -7,12 +7,14 @@ enum { ROWS = 64, COLUMNS = 32, DEPTH = 32, PADDED = DEPTH + 8 };
 enum { FRAGMENTS = ROWS / 16 * COLUMNS / 16 / WAVES, ITEMS = 16 * 16 / LANES }; // for each wave; in each of its lanes
 
 // The instruction, how many values along k it takes, how many of them a lane holds, and the row of a lane's item.
-#if defined(__gfx942__)
+#if defined(__gfx942__) || defined(__gfx90a__)
 #define MULTIPLY(a, b, c) __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0)
 enum { STEP = 16, HELD = 4 };
 #elif defined(__gfx950__)
 #define MULTIPLY(a, b, c) __builtin_amdgcn_mfma_f32_16x16x32_f16(a, b, c, 0, 0, 0)
 enum { STEP = 32, HELD = 8 };
+#elif defined(__GFX10__) // it has no matrix cores
+enum { STEP = 2, HELD = 2 };
 #elif defined(__GFX11__)
 #define MULTIPLY __builtin_amdgcn_wmma_f32_16x16x16_f16_w32
 #define ROW_OF(item) (2 * (item) + LANE / 16)
@@ -31,7 +33,7 @@ enum { STEP = 16, HELD = 8 };
 typedef _Float16 half;
 typedef half half4 __attribute__((ext_vector_type(4)));
 typedef half half8 __attribute__((ext_vector_type(8)));
-typedef half input __attribute__((ext_vector_type(HELD), aligned(HELD < 8 ? 8 : 16)));
+typedef half input __attribute__((ext_vector_type(HELD), aligned(HELD < 8 ? 2 * HELD : 16)));
 typedef float fragment __attribute__((ext_vector_type(ITEMS)));
 
 INLINE unsigned top_of(unsigned part) { return (WAVE * FRAGMENTS + part) / 2 * 16; }
@@ -54,9 +56,16 @@ INLINE void multiply_tile(fragment *sum, GLOBAL const half *a, GLOBAL const half
     sync();
     for (unsigned part = 0; part < FRAGMENTS; part++)
       for (unsigned from = 0; from < DEPTH; from += STEP) {
+#ifndef MULTIPLY
+        input column = *(LOCAL input *)&b_tiles[buffer][left_of(part) + LANE % 16][from];
+        for (unsigned item = 0; item < ITEMS; item++)
+          sum[part][item] = __builtin_amdgcn_fdot2(*(LOCAL input *)&a_tiles[buffer][top_of(part) + ROW_OF(item)][from],
+                                                   column, sum[part][item], 0);
+#else
         unsigned mine = from + LANE / 16 * HELD % STEP;
         sum[part] = MULTIPLY(*(LOCAL input *)&a_tiles[buffer][top_of(part) + LANE % 16][mine],
                              *(LOCAL input *)&b_tiles[buffer][left_of(part) + LANE % 16][mine], sum[part]);
+#endif
       }
   }
 #if defined(__gfx1250__)

@@ -13,7 +13,8 @@ static const struct {
   const char *patterns, *exceptions;
 } class_rows[] = {
   {CLASS_MOVE,            "?_mov_b* s_movk_* v_accvgpr_* v_readfirstlane_*", ""},
-  {CLASS_MOVES_BITS,      "?_*mov* v_accvgpr_* v_*lane* v_cndmask_* s_cselect_* ?*_and* ?*_or* v_perm* ?_*lshl* ?_*lshr* "
+    {CLASS_PAIR_MOVE,       "v_pk_mov_b32", ""},
+  {CLASS_MOVES_BITS,       "?_*mov* v_accvgpr_* v_*lane* v_cndmask_* s_cselect_* ?*_and* ?*_or* v_perm* ?_*lshl* ?_*lshr* "
                           "?_bf* v_align* ?_pack_* v_swap* v_bitop*", "*add* ds_* *_atomic_*"},
   {CLASS_COMPARE,         "?_cmp*", ""},
   {CLASS_FLOAT_COMPARE,   "?_cmp*_f16 ?_cmp*_f32 ?_cmp*_f64", ""},

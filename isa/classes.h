@@ -5,6 +5,7 @@
 
 // What it computes.
 #define CLASS_MOVE (1ULL << 0)          // copies its one source, v_readfirstlane included
+#define CLASS_PAIR_MOVE (1ULL << 57)    // v_pk_mov_b32: a word of each source, as op_sel chooses
 #define CLASS_MOVES_BITS (1ULL << 1)    // selects, masks, shifts or packs: how compilers take a structure apart
 #define CLASS_COMPARE (1ULL << 2)       // two values, scalar or vector
 #define CLASS_FLOAT_COMPARE (1ULL << 3) // also has CLASS_COMPARE

@@ -34,7 +34,8 @@ static const struct wait_rules
   .unit_barriers = 16, .units_name = "compute units",                                                                  \
   .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 6, .skips_preload_prologue = true,      \
           .has_tg_split = true, .has_scratch_descriptor = (version) == 2},                                             \
-  .memory = {.group_shares_cache = true, .group_keeps_order = true, fences(GROUP)},                                    \
+  .memory = {.group_shares_cache = true, .group_keeps_order = true, .release_covers_group = (version) == 2,             \
+             fences(GROUP)},                                                                                           \
   .other_mode_memory = {.has_no_lds = true, fences(WAVE)}
 #define CDNA(version)                                                                                                  \
   CDNA_FAMILY(version, CDNA3_FENCES), .generic = "gfx9-4-generic", .scope_bits = BITS_SC, .remote_atomics = SCOPE_DEVICE
@@ -58,18 +59,19 @@ static const struct wait_rules
                         .writes_through = true, in_cu_mode, __VA_ARGS__}
 #define RDNA3 .pipeline = PIPELINE_RDNA3, .sums = SUMS_RDNA3, GFX11_FAMILY
 #define RDNA3_5 .pipeline = PIPELINE_RDNA3_5, .sums = SUMS_RDNA3, .minor = 5, GFX11_FAMILY
-#define GL1_FAMILY(coherent_bits)                                                                                      \
+#define GL1_FAMILY(coherent_bits, has_bit)                                                                             \
   RDNA(UNMARKED(WAVE, SYSTEM, SYSTEM), UNMARKED(GROUP, SYSTEM, SYSTEM), .stores_have_no_scope = true,                  \
+       .marks_volatile = (has_bit),                                                                                    \
        .device_scope_bits = (coherent_bits), .system_scope_bits = (coherent_bits), .invalidate_group = "buffer_gl0_inv",\
        .invalidate_device = "buffer_gl1_inv; buffer_gl0_inv", .invalidate_system = "buffer_gl1_inv; buffer_gl0_inv")
 #define RDNA2                                                                                                          \
   .generation = GFX10, .isa_like = "gfx1030", .generic = "gfx10-3-generic", .major = 10, .minor = 3,                   \
-  .pipeline = PIPELINE_RDNA2, .waits = &rdna2_waits, .scope_bits = BITS_GLC_DLC, GL1_FAMILY("glc dlc"), SMALL_FILE,    \
+  .pipeline = PIPELINE_RDNA2, .waits = &rdna2_waits, .scope_bits = BITS_GLC_DLC, GL1_FAMILY("glc dlc", false), SMALL_FILE,    \
   .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 20, .has_scratch_descriptor = true,     \
           .has_separate_item_ids = true}
 #define GFX11_FAMILY                                                                                                   \
   .generation = GFX11, .isa_like = "gfx1100", .generic = "gfx11-generic", .major = 11, .waits = &rdna3_waits,          \
-  .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 20}, GL1_FAMILY("glc")
+  .abi = {.user_sgpr_count_bits = 5, .has_ieee_mode = true, .wave_number_bit = 20}, GL1_FAMILY("glc", true)
 #define GFX12_FENCES                                                                                                   \
   .device_scope_bits = "scope:SCOPE_DEV", .invalidate_group = "global_inv scope:SCOPE_SE",                             \
   .invalidate_device = "global_inv scope:SCOPE_DEV", .system_scope_bits = "scope:SCOPE_SYS",                           \

@@ -57,8 +57,12 @@ struct memory_rules {
   // put at least that before a barrier in CU mode (llvm-project 155370; 160501 and 161638 want more only for
   // transitivity).
   bool barrier_overtakes;
+  // A releasing write takes along the accesses that other waves of its workgroup issued before a barrier. AMDGPUUsage's
+  // sequences for gfx90a rely on that: they have no wait before the barrier, and no write-back after it.
+  bool release_covers_group;
   bool writes_through;       // a completed store is visible to the device
   bool stores_have_no_scope; // an atomic store is encoded like a plain one
+  bool marks_volatile;       // by a bit of its own
   bool has_no_lds;           // tgsplit, so a flat access is a global one
   // For each enum access_kind: the widest enum scope of a source atomic that LLVM encodes with no scope bits.
   u8 unmarked_scope[3];

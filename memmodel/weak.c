@@ -78,14 +78,15 @@ static void keep_promise(struct weak *weak, const struct promise *promise) {
   if (hidden && hidden->since <= promise->store) reveal(weak, promise->line, promise->mask);
 }
 
-static void keep_promises(const struct requester *requester, bool ending) {
+static void keep_promises(const struct requester *requester, bool ending, bool of_others) {
   struct weak *weak = requester->state;
   struct cluster_stores *stores = map_get(&weak->clusters, requester->cluster);
   if (!stores) return;
   size_t kept = 0;
   VEC_EACH (promise, &stores->awaited) {
-    bool due = promise->wave == requester->wave &&
-               (ending || promise->wave->progress.done[promise->queue] >= promise->sequence);
+    bool due = promise->wave != requester->wave
+                   ? of_others
+                   : (ending || promise->wave->progress.done[promise->queue] >= promise->sequence);
     if (due) keep_promise(weak, promise);
     else stores->awaited.items[kept++] = *promise;
   }
@@ -111,7 +112,7 @@ static void on_fence(const struct requester *requester, const struct insn *insn)
     stores->dirty.count = 0;
     if (stores->awaited.count > MOST_HIDDEN_LINES) drain(requester->state);
   }
-  keep_promises(requester, insn->flow == FLOW_STOP);
+  keep_promises(requester, insn->flow == FLOW_STOP, false);
 }
 
 // The part of one lane's bytes that lies in one line.
@@ -225,7 +226,8 @@ static void count_looks(const struct requester *requester, const struct access *
 static void access_weakly(const struct requester *requester, const struct access *access, struct allocation *allocation,
                           struct note *notes, enum verdict verdict) {
   u64 stale = verdict == VERDICT_STALE ? stale_lanes(requester, access) : 0;
-  keep_promises(requester, false);
+  keep_promises(requester, false,
+                access->kind != ACCESS_LOAD && access->insn->program->config.memory->release_covers_group);
   if (access->kind != ACCESS_LOAD) prepare_write(requester, access, allocation);
   sc_model.access(requester, access, allocation, notes, verdict);
   load_old_values(requester, access, stale);

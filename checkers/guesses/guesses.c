@@ -86,14 +86,20 @@ static void study_loads(const struct flow_graph *graph, const struct routine *fu
 static bool looks_volatile(const struct insn *insn, const struct block *block) {
   const struct memory_use *memory = &insn->memory;
   if (memory->reads == memory->writes || memory->is_copy || insn->unit == UNIT_SMEM) return false;
-  if (insn->program->config.memory->stores_have_no_scope) return memory->is_volatile;
-  if (memory->scope != SCOPE_SYSTEM) return false;
+  const struct memory_rules *rules = insn->program->config.memory;
+  if (rules->marks_volatile) return memory->is_volatile;
+  if (memory->scope != SCOPE_SYSTEM && !(memory->writes && rules->stores_have_no_scope && insn->unit != UNIT_LDS))
+    return false;
   const struct wait_rules *waits = insn->program->config.target->waits;
   u32 counter = waits->counter[memory->writes ? waits->store_queue : QUEUE_LOAD];
   const struct insn *next = insn + 1, *before = insn;
   bool is_awaited = false;
   for (; next <= block_last(block) && next->flags & INSN_WAIT; next++) is_awaited |= !next->wait[counter];
   while (before > block->insns && !(--before)->memory.queues) continue;
+  // Where the wait is the only sign, it may as well be a release's.
+  if (memory->writes && rules->stores_have_no_scope)
+    return is_awaited && next <= block_last(block) && !next->memory.writes && !next->memory.invalidates &&
+           !(next->flags & INSN_BARRIER) && !(before->memory.writes_back);
   if (memory->writes) return is_awaited && !(before->memory.writes_back && before->memory.scope == SCOPE_SYSTEM);
   return is_awaited && !(next <= block_last(block) && next->memory.invalidates);
 }

@@ -32,3 +32,9 @@ static inline bool insn_can_acquire(const struct insn *insn, bool in_lds) {
   if (insn->guesses & GUESS_POLL) return true;
   return in_lds ? insn->guesses & GUESS_FEEDS_BRANCH || is_marked_as_atomic(insn) : insn->memory.scope > SCOPE_WAVE;
 }
+
+// On gfx90a and gfx10 any relaxed atomic that is waited for at once looks so too.
+static inline bool is_surely_volatile(const struct insn *insn) {
+  const struct memory_rules *rules = insn->program->config.memory;
+  return insn->guesses & GUESS_VOLATILE && (rules->marks_volatile || !rules->stores_have_no_scope);
+}

@@ -56,8 +56,7 @@ void find_updates(struct study *s) {
     const struct insn *insn = effect->insn;
     if (!insn->memory.reads || insn->memory.writes || effect->on_stack) continue;
     map_put(&loads, effect->place, effect);
-    if (insn->memory.scope > SCOPE_WAVE && !(insn->guesses & GUESS_VOLATILE))
-      map_put(&atomic_loads, effect->place, effect);
+    if (insn->memory.scope > SCOPE_WAVE && !is_surely_volatile(insn)) map_put(&atomic_loads, effect->place, effect);
   }
   VEC_EACH (effect, &s->chains.effects) {
     struct insn *insn = effect->insn;

@@ -173,7 +173,7 @@ static void report_conflict(const struct check_context *context, const struct ac
 // One of the lanes wins, as the source asks.
 static bool is_atomic_store(const struct access *access) {
   const struct insn *insn = access->insn;
-  if (insn->guesses & GUESS_VOLATILE) return false;
+  if (is_surely_volatile(insn)) return false;
   return access_scopes(access).guaranteed > SCOPE_WAVE ||
          (insn->guesses & GUESS_ATOMIC_WORD && access->space == SPACE_GLOBAL &&
           access_scopes(access).widest > SCOPE_WAVE);

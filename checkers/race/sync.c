@@ -162,11 +162,21 @@ static const struct clock *kept_peers(struct sync_group *group, const struct clo
   return group->kept;
 }
 
+static const struct clock *covered_peers(struct sync_group *group, const struct event *event) {
+  const struct clock *peers = group->waves[event->wave].clocks.peers;
+  if (!peers || !group->global->memory->release_covers_group || event->insn->unit == UNIT_LDS)
+    return kept_peers(group, peers);
+  struct clock *leaf = clock_edit_leaf(&group->writer->cursor, peers, group->info->serial, group->info->waves);
+  for (u32 other = 0; other < group->info->waves; other++)
+    if (other != event->wave) epochs_of(leaf)[other].done[QUEUE_LOAD] = epochs_of(leaf)[other].issued[QUEUE_LOAD];
+  return leaf;
+}
+
 static const struct release *make_release(struct sync_group *group, const struct event *event, const struct epoch *own,
                                           const struct clock *before) {
   const struct wave_clocks *clocks = &group->waves[event->wave].clocks;
   struct release release = {{.group = group->info->serial, .kind = CLOCK_RELEASE},
-                            kept_peers(group, clocks->peers),
+                            covered_peers(group, event),
                             clocks->others,
                             before,
                             {0},

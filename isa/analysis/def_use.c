@@ -96,6 +96,13 @@ static void compute(struct builder *b, struct insn *insn) {
       write_later(b, location_of(result, dword), read_dword(b, &insn->operand[1], dword));
     return;
   }
+  if (insn_is(insn, CLASS_PAIR_MOVE)) {
+    enum { OP_SEL = 11 };
+    for (u32 dword = 0; dword < 2; dword++)
+      write_later(b, location_of(result, dword),
+                  read_dword(b, &insn->operand[1 + dword], insn->word >> (OP_SEL + dword) & 1));
+    return;
+  }
   if (insn->flags & INSN_ALL_LANES && move_lane(b, insn)) return;
   struct value model = {.kind = kind_of(insn)};
   if (!reconverges(insn)) model.inputs = read_operands(b, insn, ~0U, insn->implicit_reads);

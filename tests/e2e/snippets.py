@@ -50,7 +50,7 @@ class Snippets:
         source += ".amdgpu_metadata\n---\namdhsa.version: [1, 2]\namdhsa.kernels:\n"
         source += "".join(_metadata(name, self.wave) for name in self.names.values()) + "...\n.end_amdgpu_metadata\n"
         flags = ["-mwavefrontsize64"] if size else []
-        if target.startswith(("gfx11", "gfx120")):
+        if target.startswith(("gfx10", "gfx11", "gfx120")):
             flags += ["-Xclang", "-target-feature", "-Xclang", "+real-true16"]
         self.path: Path = compile_kernel(source, target, flags, name="snippets.s")
 

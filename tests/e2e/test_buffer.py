@@ -6,6 +6,7 @@ from testbench import DESCRIPTOR, Bench, BenchTest, benches, raw_descriptor, rea
 
 STRIDE, SCALAR, IMMEDIATE = 16, 8, 4
 MAIN = ("gfx942", "gfx1100", "gfx1201", "gfx1250")
+RDNA = ("gfx1030", *MAIN[1:3])
 ADD_LANE, SWIZZLE_4 = 1 << 119, 1 << 62
 
 
@@ -41,11 +42,11 @@ CASES = [
         lambda _, offset, lane: SCALAR + swizzled(lane, offset, 4, 64),
         lambda index, end: True,
     ),
-    (MAIN[1:3], NEW | 20 << 64 | checked(0), "idxen offen", linear, lambda index, end: index < 20 and end <= STRIDE),
-    (MAIN[1:3], NEW | 20 << 64 | checked(1), "idxen", linear, lambda index, end: index < 20),
-    (MAIN[1:3], NEW | 1 << 64 | checked(2), "idxen offen", linear, lambda index, end: True),
-    (MAIN[1:3], NEW | checked(2), "offen", linear, lambda index, end: False),
-    (MAIN[1:3], NEW | 40 << 64 | checked(3), "offen", linear, lambda index, end: SCALAR + end <= 40),
+    (RDNA, NEW | 20 << 64 | checked(0), "idxen offen", linear, lambda index, end: index < 20 and end <= STRIDE),
+    (RDNA, NEW | 20 << 64 | checked(1), "idxen", linear, lambda index, end: index < 20),
+    (RDNA, NEW | 1 << 64 | checked(2), "idxen offen", linear, lambda index, end: True),
+    (RDNA, NEW | checked(2), "offen", linear, lambda index, end: False),
+    (RDNA, NEW | 40 << 64 | checked(3), "offen", linear, lambda index, end: SCALAR + end <= 40),
     (
         MAIN[1:2],
         NEW | 20 << 64 | checked(3) | SWIZZLE_4 | 1 << 117,
@@ -80,11 +81,11 @@ def add_case(bench, text, descriptor, supplied):
 
 class Ranges(BenchTest):
     def test_each_dword_is_placed_and_checked_as_the_descriptor_says(self):
-        chosen = {target: Bench(target) for target in MAIN}
+        chosen = {target: Bench(target) for target in (*MAIN, "gfx1030")}
         for targets, descriptor, supplied, place, inside in CASES:
             for bench in map(chosen.get, targets):
                 for verb in ("load", "store"):
-                    name = f"buffer_{verb}_{'dwordx2' if bench.generation == 9 else 'b64'} v[4:5]"
+                    name = f"buffer_{verb}_{'dwordx2' if bench.generation < 11 else 'b64'} v[4:5]"
                     before, after, lanes = add_case(bench, name, descriptor, supplied)
                     for lane, index, offset in lanes:
                         for dword in range(2):
@@ -156,6 +157,8 @@ def add_formatted(bench, match, format_):
     selects = [4, 5, 6, 7] if is_typed or not loads else [6, 1, 4, 5]  # B, one, R, G
     before = bench.state()
     before.v[:, 0], before.s[12:16] = 16 * np.arange(bench.lanes), raw_descriptor(bench, 16 * 30)
+    if bench.generation == 10:  # RDNA2, "Buffer Data Formats"
+        number = {30: 36, 34: 48, 38: 52}.get(number, number + 14 * (number > 38))
     code = layout << 3 | numeric if bench.generation == 9 else number
     before.s[15] = int(before.s[15]) & ~0x7FFFF | code << 12 | sum(at << 3 * i for i, at in enumerate(selects))
     components = [[sample(bench, kind, bits) for bits in sizes] for _ in range(bench.lanes)]
@@ -192,7 +195,7 @@ def add_formatted(bench, match, format_):
 
 class Formats(BenchTest):
     def test_components_are_converted_and_selected(self):
-        chosen = [Bench(target) for target in MAIN[:3]]
+        chosen = [Bench(target) for target in (*MAIN[:3], "gfx1030")]
         for bench in chosen:
             for match in bench.matching(r"(t?)buffer_(load|store)_(\w*format\w*)_(x[yzw]*)"):
                 # The manuals disagree on what a store puts in components that it does not supply.

@@ -298,7 +298,7 @@ class Runs(CommandTest):
         for target in TARGETS:
             listed = dict(line.split() for line in run_tool("isa", target.upper()).stdout.splitlines())
             self.assertEqual((listed["v_add_f32"], listed["v_exp_f32"]), ("exact", "approximate"))
-            self.assertEqual("ds_read_b32" in listed, target.startswith("gfx9"))
+            self.assertEqual("ds_read_b32" in listed, target.startswith(("gfx9", "gfx10")))
         self.assert_refused(run_tool("isa", "gfx803"), "gfx803", "gfx942")
 
 

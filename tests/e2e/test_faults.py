@@ -75,7 +75,7 @@ class Sites(TestCase):
             "barrier": "s_barrier",
             "wait": "s_wait",
             "atomic": "global_atomic",
-            "cache": r"buffer_(inv|wbl2|gl._inv)|global_(inv|wb)",
+            "cache": r"buffer_(inv|wb|gl._inv)|global_(inv|wb)",
             "ordinary-memory": "ds_",
         }
         for target in TARGETS:
@@ -200,7 +200,7 @@ class Inject(TestCase):
             self.assertEqual((new.replace(" offset:-64", ""), "offset:-64" in new), (old, True))
 
     def test_fewer_registers_change_only_a_descriptor_that_llvm_still_accepts(self):
-        for target, count in zip(TARGETS, (64, 64, 48, 48, 64), strict=True):
+        for target, count in zip(TARGETS, (64, 64, 48, 48, 64, 64, 64), strict=True):
             self.assertEqual(self.patch(compile_kernel(SOURCE, target), "wide", "shrink-registers"), ([], []))
             descriptor = objdump(self.patched, "-D", "--disassemble-symbols=wide.kd")
             self.assertIn(f".amdhsa_next_free_vgpr {count}\n", descriptor)

@@ -37,6 +37,9 @@ RDNA3 = "v_wmma_{f32,f16}_16x16x16_f16 v_wmma_{f32,bf16}_16x16x16_bf16 v_wmma_i3
 RDNA4 = f"""{RDNA3} v_wmma_f32_16x16x16_F8 v_wmma_i32_16x16x32_iu4 v_swmmac_i32_16x16x{{32_iu8,32_iu4,64_iu4}}
     v_swmmac_{{f32,f16}}_16x16x32_f16 v_swmmac_{{f32,bf16}}_16x16x32_bf16 v_swmmac_f32_16x16x32_F8"""
 MNEMONICS = {
+    "gfx90a": """v_mfma_f32_{32x32x1,16x16x1,4x4x1,32x32x2,16x16x4}f32 v_mfma_f64_{16x16x4,4x4x4}f64
+    v_mfma_f32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}{f16,bf16_1k} v_mfma_i32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}i8
+    v_mfma_f32_{32x32x2,16x16x2,4x4x2,32x32x4,16x16x8}bf16""",
     "gfx942": CDNA + " v_mfma_f32_{32x32x4,16x16x8}_xf32",
     "gfx950": CDNA
     + """ v_mfma_f32_{32x32x16,16x16x32}_{f16,bf16} v_mfma_i32_{32x32x32,16x16x64}_i8
@@ -68,9 +71,12 @@ class Case:
     agprs: bool = False
 
     def __post_init__(self):
-        pattern = r"v_(\w+?)(_scale(?:16)?)?_([a-z]+\d+(?:f32)?)_(\d+)x(\d+)x(\d+)(?:_(\d+)b)?_(\w+)"
+        pattern = r"v_(\w+?)(_scale(?:16)?)?_([a-z]+\d+(?:f32)?)_(\d+)x(\d+)x(\d+)(?:_(\d+)b)?_?(\w+?)(?:_1k)?"
         kind, scale, result, m, n, k, blocks, inputs = re.fullmatch(pattern, self.mnemonic).groups()
         self.m, self.n, self.k, self.blocks = int(m), int(n), int(k), int(blocks or 1)
+        if self.target == "gfx90a":  # CDNA2 table 25: a lane holds so many values of A
+            held = {"f16": 4, "i8": 4, "bf16": 4 if self.mnemonic.endswith("1k") else 2}.get(inputs, 1)
+            self.blocks = 64 * held // (self.m * self.k)
         self.sparse, self.scale_depth = kind[0] == "s", {None: 0, "_scale": 32, "_scale16": 16}[scale]
         self.c_type, self.d_type = ("f32", "bf16") if result == "bf16f32" else (result, result)
         names = inputs.split("_")
@@ -116,7 +122,7 @@ class Case:
         return lane, sum(bit(k, number) << at for at, number in enumerate(others))
 
     def result_place(self, block, i, j, bits):
-        if self.mnemonic == "v_mfma_f64_4x4x4_4b_f64":
+        if self.mnemonic.startswith("v_mfma_f64_4x4x4"):
             return j + 4 * block + 16 * i, 0 * i
         if self.target.startswith("gfx9"):
             height = 1 if bits == 64 else 4
@@ -319,6 +325,7 @@ class MatrixTest(StepTest):
         self.check(
             Case("gfx942", 64, "v_mfma_f32_16x16x4_f32", values=(2.0**-130, 2.0**30, 0, 2.0**-98)),
             Case("gfx942", 64, "v_mfma_f32_16x16x4_f32", values=(2.0**-130, 2.0**30, 2.0**-140, 2.0**-140), mode=0),
+            Case("gfx90a", 64, "v_mfma_f32_16x16x16f16", values=(2.0**-24, 1, 0, 0)),
             Case("gfx942", 64, "v_mfma_f32_16x16x16_f16", values=(2.0**-24, 1, 0, 2.0**-20), mode=0),
             Case("gfx942", 64, "v_mfma_f32_16x16x32_fp8_bf8", values=(2.0**-10, 2.0**-17, 0, 2.0**-22), mode=0),
             Case("gfx942", 64, "v_mfma_f32_16x16x8_xf32", values=(1 + 2.0**-10 + 2.0**-11, 1, 0, 8 + 2.0**-7)),

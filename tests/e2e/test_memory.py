@@ -43,7 +43,8 @@ def forms_of(bench, prefix):
         "flat": flat + [Form("v0", BASE)] * (bench.generation == 12.5),
         "ds": [Form("v0", space="lds")],
         "buffer": [Form("v0", f"{DESCRIPTOR}, {'null' if bench.generation >= 12 else 0} offen")],
-        "scratch": [Form("v1", "off", "cell"), Form("off", "s1", "cell"), Form("v2", "s2", "cell")],
+        "scratch": [Form("v1", "off", "cell"), Form("off", "s1", "cell")]
+        + [Form("v2", "s2", "cell")] * (bench.target not in ("gfx90a", "gfx1030")),
     }[prefix]
 
 
@@ -65,7 +66,7 @@ def cell(state, form, lane):
 def add_access(bench, name, form, operands, before, modifier=""):
     text = f"{name} {', '.join(filter(None, [*operands, form.rest]))} offset:{OFFSET} {modifier}"
     if form.space == "cell":
-        width, place = "dwordx4" if bench.generation == 9 else "b128", f"off offset:{32 + OFFSET}"
+        width, place = "dwordx4" if bench.generation < 11 else "b128", f"s1 offset:{OFFSET}"
         text = f"scratch_store_{width} off, v[12:15], {place}; {text}; scratch_load_{width} v[12:15], off, {place}"
     return bench.add(text, before)
 
@@ -136,6 +137,8 @@ class Atomic:
 
     @staticmethod
     def named(stem, kind):
+        if stem in ("fmin", "fmax", "fcmpswap"):
+            stem, kind = stem[1:], "f64" if kind == "x2" else "f32"
         size, is_signed = 8 if kind[-2:] in ("x2", "64") else 4, kind[0] == "i" or stem in ("smin", "smax")
         if "f" in kind and stem in FLOAT_ATOMICS:
             rule = floats("u2", bf16_sum) if kind == "bf16" else floats(f"f{int(kind[1:]) // 8}", FLOAT_ATOMICS[stem])
@@ -166,7 +169,8 @@ def add_vector_atomic(bench, match, form, returns):
         data = [registers("v", first, count) for first in (DATA, DATA + count)][:: -1 if match[2] == "cmpst" else 1]
     result = [registers("v", RESULT, count)] * returns
     operands = [*data, form.address] if prefix == "buffer" else [*result, form.address, *data]
-    flag = {9: "sc0", 11: "glc"}.get(bench.generation, "th:TH_ATOMIC_RETURN") if returns and prefix != "ds" else ""
+    flag = "th:TH_ATOMIC_RETURN" if bench.generation >= 12 else "sc0" if bench.target in TARGETS[:2] else "glc"
+    flag *= returns and prefix != "ds"
     after = add_access(bench, match[0], form, operands, before, flag)
     for lane in before.active():
         write(cell(after, form, lane), 0, atomic.size, atomic.result(*values[lane]))
@@ -211,7 +215,7 @@ class VectorMemory(BenchTest):
         for bench in chosen:
             for at, match in enumerate(match for match in bench.matching(ATOMIC_NAME) if match[1][0] != "s"):
                 forms = forms_of(bench, match[1])
-                always = bench.generation == 11 and match[2] == "csub" or match[2] == "cond_sub"
+                always = bench.generation <= 11 and match[2] == "csub" or match[2] == "cond_sub"
                 for returns in [bool(match[3])] if match[1] == "ds" else [True, False][: 1 if always else 2]:
                     add_vector_atomic(bench, match, forms[(at + returns) % len(forms)], returns)
         self.assert_bench(*chosen)
@@ -361,9 +365,9 @@ class Lds(BenchTest):
         self.assert_bench(*chosen)
 
     def test_permutes_and_swizzles_read_zero_from_inactive_lanes(self):
-        chosen = [*benches(0), Bench("gfx1100", 64, 0), Bench("gfx1201", 64, 0)]
+        chosen = [*benches(0), Bench("gfx1030", 64, 0), Bench("gfx1100", 64, 0), Bench("gfx1201", 64, 0)]
         for bench in chosen:
-            lanes, reach = np.arange(bench.lanes), 32 if bench.generation == 11 else bench.lanes
+            lanes, reach = np.arange(bench.lanes), 32 if bench.generation in (10, 11) else bench.lanes
             for match in bench.matching(r"ds_(b?)permute(_fi)?_b32"):
                 before = bench.state()
                 after, active = bench.add(f"{match[0]} v0, v0, v4 offset:12", before), before.active()

@@ -55,7 +55,7 @@ WAITS = {
     ],
     "stores share the counter of loads only on GFX9": [
         ("gfx942", f"{A}; {STORE}; <s_waitcnt vmcnt(1)>; {USE}"),
-        ("gfx1100", f"{A}; {STORE}; s_waitcnt_vscnt null, 0; <s_waitcnt vmcnt(0)>; {USE}"),
+        ("gfx1030 gfx1100", f"{A}; {STORE}; s_waitcnt_vscnt null, 0; <s_waitcnt vmcnt(0)>; {USE}"),
         (NEW, f"{A}; {STORE}; s_wait_storecnt 0; <s_wait_loadcnt 0x0>; {USE}"),
     ],
     "scalar loads complete in any order": [
@@ -214,6 +214,11 @@ HAZARDS = {
     "an MFMA takes its passes": [
         (CDNA, f"v_mov_b32 v4, 0; <s_nop 1>; {XDL4.format(0)}"),
         (CDNA, f"{XDL2.format(0)}; <s_nop 4>; {READ}"),
+        ("gfx90a", f"v_mfma_f32_16x16x16f16 v[8:11], v[4:5], v[6:7], 0; <s_nop 10>; {READ}"),
+        ("gfx90a", f"v_mfma_f32_4x4x1f32 v[8:11], v4, v6, 0; <s_nop 4>; {READ}"),
+        ("gfx90a", f"v_mfma_f64_4x4x4f64 v[10:11], v[4:5], v[6:7], 0; <s_nop 5>; {READ}"),
+        ("gfx90a", f"{WIDE.format(0)}; <s_nop 0>; {WRITE}"),
+        ("gfx90a gfx1030", f"{RCP}; {USE}; {LANE}; v_mov_b32 v9, s10"),
         ("gfx942", f"{XDL4.format(0)}; <s_nop 6>; {READ}"),
         ("gfx950", f"{XDL4.format(0)}; <s_nop 7>; {READ}"),
         ("gfx942", f"{XDL8.format(0)}; <s_nop 10>; ds_write_b32 v0, v10"),

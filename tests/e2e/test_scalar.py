@@ -7,7 +7,7 @@ from fractions import Fraction
 from types import SimpleNamespace
 
 import numpy as np
-from harness import compile_kernel, run, run_tool
+from harness import TARGETS, compile_kernel, run, run_tool
 from scalars import signed
 from testbench import EXEC, M0, SCC, VCC, Bench, BenchTest, benches, read, registers, write
 
@@ -76,7 +76,7 @@ INTEGER = [
     ("abs", "w", lambda x: (abs(x.a), NONZERO)),
     ("absdiff", "ww", lambda x: (abs(signed(x.a - x.b, 32)), NONZERO)),
     ("min", "ww", lambda x: (min(x.a, x.b), x.a < x.b)),
-    ("max", "ww", lambda x: (max(x.a, x.b), x.a > x.b if x.generation == 11 else x.a >= x.b)),
+    ("max", "ww", lambda x: (max(x.a, x.b), x.a > x.b if x.target in ("gfx90a", "gfx1030", "gfx1100") else x.a >= x.b)),
     ("not", "w", lambda x: (~x.a, NONZERO)),
     *((stem, "ww", lambda x, rule=rule: (rule(x.a, x.b), NONZERO)) for stem, rule in BITWISE.items()),
     ("wqm", "w", lambda x: (number(4 * bit for bit in quads(x)), NONZERO)),
@@ -116,7 +116,7 @@ def add_integer_step(bench, name, shape, rule, a, b):
         operands.append(hex(value % 65536) if letter == "k" else registers("s", first, bits // 32))
     old = signed(read(before.s, 0), 32) if is_signed else read(before.s, 0, result)
     inputs = SimpleNamespace(a=values[0], b=values[-1], d=old, scc=int(before.s[SCC]), name=name, width=width)
-    inputs.is_signed, inputs.generation = is_signed, bench.generation
+    inputs.is_signed, inputs.target = is_signed, bench.target
     value, scc = answer if isinstance(answer := rule(inputs), tuple) else (answer, inputs.scc)
     after = bench.add(f"{name} {', '.join([registers('s', 0, result)] * (value is not None) + operands)}", before)
     if value is not None:
@@ -316,8 +316,8 @@ class Control(BenchTest):
             add_scalar(bench, f"{here}; s_setpc_b64 s[48:49]; {skipped}", {}, {SCC: 0})
             add_scalar(bench, f"{here}; s_swappc_b64 s[54:55], s[48:49]; {skipped}; {distance}", {}, {1: 16, SCC: 0})
             add_scalar(bench, f"{here}; s_call_b64 s[54:55], 1; {skipped}; {distance}", {}, {1: 16, SCC: 0})
-        add_scalar(chosen[-1], "s_add_pc_i64 4; s_mov_b32 s0, 9", {}, {})
-        add_scalar(chosen[-1], "s_add_pc_i64 s[2:3]; s_mov_b32 s0, 9", {2: 4, 3: 0}, {})
+        add_scalar(chosen[TARGETS.index("gfx1250")], "s_add_pc_i64 4; s_mov_b32 s0, 9", {}, {})
+        add_scalar(chosen[TARGETS.index("gfx1250")], "s_add_pc_i64 s[2:3]; s_mov_b32 s0, 9", {2: 4, 3: 0}, {})
         self.assert_bench(*chosen)
 
     def test_mode_keeps_the_field_that_is_set(self):

@@ -23,7 +23,7 @@ from registers import (
 )
 
 FIRST, SECOND, RANDOM, SCALE, RESULT = 0, 32, 48, 50, 56  # first registers
-LANES = {"gfx942": 64, "gfx950": 64, "gfx1100": 32, "gfx1201": 32, "gfx1250": 32}
+LANES = {"gfx942": 64, "gfx950": 64, "gfx1100": 32, "gfx1201": 32, "gfx1250": 32, "gfx1030": 32}
 KEEP, SATURATE = 0xF0, 0xF0 | FP16_OVFL
 PLAIN = "v_cvt{,_pk}_f32_{fp8,bf8} v_cvt_{pk,sr}_{fp8,bf8}_f32"
 CONVERSIONS = {
@@ -271,6 +271,7 @@ class DotTest(StepTest):
         rdna = "v_dot4_{i32_iu8,u32_u8} v_dot8_{i32_iu4,u32_u4}"
         table = {  # those that can clamp, and the others
             "gfx942": (cdna, "v_dot2c_{f32_f16,i32_i16} v_dot4c_i32_i8 v_dot8c_i32_i4"),
+            "gfx1030": (cdna, "v_dot2c_f32_f16 v_dot4c_i32_i8"),
             "gfx950": ("v_dot2_f32_bf16", "v_dot2c_f32_bf16"),
             "gfx1100": (rdna + " v_dot2_f32_{f16,bf16}", "v_dot2acc_f32_f16 v_dot2_{f16_f16,bf16_bf16}"),
             "gfx1201": (rdna + " v_dot2_f32_{f16,bf16}", "v_dot4_f32_F8 v_dot2_{f16_f16,bf16_bf16}"),

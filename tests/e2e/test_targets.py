@@ -5,7 +5,7 @@ from harness import TARGETS, TestCase, compile_kernel, run
 from testbench import Bench, BenchTest
 
 SIBLINGS = ["gfx9-4-generic", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx11-generic"]
-SIBLINGS += ["gfx1200", "gfx12-generic"]
+SIBLINGS += ["gfx1152", "gfx1153", "gfx1200", "gfx12-generic", "gfx10-3-generic", *(f"gfx103{n}" for n in range(1, 7))]
 
 EVERYDAY = """#include "gpu.h"
 static __attribute__((noinline)) float pick(const float *table, unsigned at) { return table[at % 4]; }

@@ -32,7 +32,7 @@ def text_of(forms):
 
 def assembled(target, lanes, candidates):
     """Those that are instructions of this target."""
-    attributes = f"-mattr=+wavefrontsize{lanes}" + ",+real-true16" * (not target.startswith("gfx9"))
+    attributes = f"-mattr=+wavefrontsize{lanes}" + ",+real-true16" * (target.startswith(("gfx11", "gfx12")))
     command = ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", attributes, "-filetype=null"]
     text = "".join(text_of(forms) + "\n" for forms in candidates)
     errors = subprocess.run(command, input=text, capture_output=True, text=True, check=False).stderr
@@ -158,6 +158,14 @@ class CheckPairs(Check):
         candidates = [[Form(name, self.target, 32, rng, 0.1, dual=True) for name in pair[::-1]] for pair in pairs]
         chosen = first_of_each([forms[::-1] for forms in assembled(self.target, 32, candidates)], 4)
         self.check([forms[::-1] for forms in chosen])
+
+
+class Gfx90a(Check, TestCase):
+    target, lanes = "gfx90a", 64
+
+
+class Gfx1030(Check, TestCase):
+    target, lanes = "gfx1030", 32
 
 
 class Gfx942(Check, TestCase):

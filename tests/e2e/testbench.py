@@ -103,9 +103,9 @@ class Bench:
 
     def _subroutines(self) -> str:
         old = self.generation == 9
-        load, store = ("global_load_dword", "global_store_dword") if old else ("global_load_b32", "global_store_b32")
+        load, store = ("global_load_dword", "global_store_dword") if self.generation < 11 else ("global_load_b32", "global_store_b32")
         wait = (
-            "s_waitcnt 0" if old else "s_waitcnt 0; s_waitcnt_vscnt null, 0" if self.generation == 11 else "s_wait_idle"
+            "s_waitcnt 0" if old else "s_waitcnt 0; s_waitcnt_vscnt null, 0" if self.generation < 12 else "s_wait_idle"
         )
         row, vcc = 4 * self.lanes, "vcc" if self.lanes == 64 else "vcc_lo"
         everyone = "s_mov_b64 exec, -1" if self.lanes == 64 else "s_mov_b32 exec_lo, -1; s_mov_b32 exec_hi, 0"

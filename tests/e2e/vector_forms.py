@@ -36,7 +36,7 @@ ACCUMULATES = re.compile(r"mac_|accum_")
 CARRIES = re.compile(r"_co_|mad_[iu]64")
 SATURATES = re.compile(r"add|sub|mul|mad|sad")  # the other integer operations ignore clamp
 SELECTS = re.compile(r"min|max|med3")
-ALWAYS_FLUSHES = re.compile(r"_(exp|log|rcp|rsq|sqrt)(_legacy|_iflag)?_f32")
+ALWAYS_FLUSHES = re.compile(r"_(exp|log|rcp|rsq|sqrt)(_legacy|_iflag)?_f32|_ma(d|c|dak|dmk|d_legacy)_f32")
 HAS_ONLY_OP_SEL = re.compile(r"mix|ashr_pk")  # LLVM has no v0.l and v0.h for these
 RDNA4_FLUSHES = re.compile(r"v_(fma_dx9_zero|cube..)_f32")
 GFX9_KEEPS_HIGH_HALF = re.compile(r"v_((mad|fma|m..3|bitop3)_.16|(add|sub)_i16|fma_mix|ashr_pk)")
@@ -125,9 +125,10 @@ class Form:
             self.sources[2].register = self.register
         self.written_sources = self.sources[: 2 if ACCUMULATES.search(name) else 3]
         self.choose_operands()
-        self.is_true16 = not (self.is_gfx9 or self.is_packed or self.is_scalar or HAS_ONLY_OP_SEL.search(name))
+        has_sdwa = self.is_gfx9 or target == "gfx1030"
+        self.is_true16 = not (has_sdwa or self.is_packed or self.is_scalar or HAS_ONLY_OP_SEL.search(name))
         has_literal = any(source.fixed.startswith("0x") for source in self.sources)
-        if self.is_gfx9 and self.maybe() and self.parts == 1 and self.words < 2 and not has_literal:
+        if has_sdwa and self.maybe() and self.parts == 1 and self.words < 2 and not has_literal:
             self.choose_sdwa()
         elif "pk_fmac" in name:  # its op_sel is accepted, but not encoded
             for source in self.sources:
@@ -318,7 +319,7 @@ class Form:
         """Reads `before` and writes `after`."""
         rounding, mask = self.rounding(before.mode), 0
         context = {"rounding": rounding, "clamp": self.clamp, "table": self.table}
-        context |= {"is_gfx9": self.is_gfx9, "f32_rounding": before.mode & 3}
+        context |= {"is_old": self.target.startswith(("gfx9", "gfx10")), "f32_rounding": before.mode & 3}
         for lane in range(self.lanes):
             rows = [before.vgprs[lane]] * 3
             if not before.exec_mask >> lane & 1 and not self.is_scalar or self.is_scalar and lane:

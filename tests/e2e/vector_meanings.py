@@ -1,7 +1,7 @@
 """What each vector ALU operation gives in one lane, after the manuals' pseudocode, in unbounded arithmetic.
 
 An expression takes the sources as a, b and c. It may also ask for `flag` (its bit of a mask), `lane`, `table`, `clamp`,
-`rounding`, `f32_rounding` and `is_gfx9`. The types come from the spelling where a row gives none: the first for the
+`rounding`, `f32_rounding` and `is_old`. The types come from the spelling where a row gives none: the first for the
 result, the last for the sources. The caller rounds, wraps or saturates the result.
 """
 
@@ -179,9 +179,9 @@ def product(a: float, b: float) -> Number:
     return fma(a, b, -0.0, 0)
 
 
-def mad_f16(a: float, b: float, c: float, rounding: int) -> Number:
+def mad(kind: str, a: float, b: float, c: float, rounding: int) -> Number:
     def normal(value: Number) -> float:
-        return value_of("f16", flushed("f16", rounded("f16", value, rounding)))
+        return value_of(kind, flushed(kind, rounded(kind, value, rounding)))
 
     total = fma(normal(product(normal(a), normal(b))), 1, normal(c), rounding)
     return normal(total) if -1 < total < 1 else total
@@ -259,7 +259,7 @@ row("sub_f{16,32}", lambda a, b, rounding: fma(a, 1, -b, rounding))
 row("subrev_f{16,32}", lambda a, b, rounding: fma(b, 1, -a, rounding))
 row("mul_f{16,32,64} pk_mul_{f16,bf16,f32}", product)
 row("fma{,c,ak,mk}_f{16,32,64} fma_legacy_f16 pk_fma_{f16,bf16,f32} pk_fmac_f16", fma)
-row("ma{d,c,dak,dmk,d_legacy}_f16", mad_f16)
+row("ma{d,c,dak,dmk,d_legacy}_f16", lambda a, b, c, rounding: mad("f16", a, b, c, rounding))
 row("fma_mix_f32{,_bf16}", fma, "f32 mixed mixed mixed")
 for kind in ("f16", "bf16"):
     row(
@@ -268,7 +268,9 @@ for kind in ("f16", "bf16"):
         f"{kind} mixed mixed mixed",
     )
 row("mul_{legacy,dx9_zero}_f32", lambda a, b: product(a, b) if a and b else 0)
-row("fma{,c}_dx9_zero_f32", lambda a, b, c, rounding: fma(a, b, c, rounding) if a and b else c)
+row("ma{d,c,dak,dmk}_f32", lambda a, b, c, rounding: mad("f32", a, b, c, rounding))
+row("mad_legacy_f32", lambda a, b, c, rounding: mad("f32", *((a, b) if a and b else (0, 0)), c, rounding))
+row("fma{,c}_{legacy,dx9_zero}_f32", lambda a, b, c, rounding: fma(a, b, c, rounding) if a and b else c)
 row("mullit_f32", lambda a, b, c: (product(a, b) if a and b else 0) if b > -F32_MAX and c > 0 else -F32_MAX)
 for name, function in (("floor", math.floor), ("ceil", math.ceil), ("trunc", math.trunc), ("rndne", round)):
     row(name + "_f{16,32,64}", lambda a, f=function: whole(f, a))
@@ -315,7 +317,7 @@ for sign, one in (("i", 32767), ("u", 65535)):
 # The manual gives 0 for a NaN. AMD's measurements of gfx1201 saturate it by its sign.
 row(
     "cvt_{floor,flr}_i32_f32",
-    lambda a, is_gfx9: to_integer(a if is_gfx9 or a == a else math.copysign(INF, a), "i32", math.floor),
+    lambda a, is_old: to_integer(a if is_old or a == a else math.copysign(INF, a), "i32", math.floor),
 )
 row("cvt_{nearest,rpi}_i32_f32", lambda a: to_integer(a, "i32", lambda x: math.floor(x + Fraction(1, 2))))
 row(

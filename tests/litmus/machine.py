@@ -22,10 +22,16 @@ BUILDS = {
     "gfx1201": (),
     "gfx1201-cu": ("-mcumode",),
     "gfx1250": (),
+    "gfx90a": (),
+    "gfx90a-tgsplit": ("-mtgsplit",),
+    "gfx1030": (),
+    "gfx1030-cu": ("-mcumode",),
 }
 CDNA = ("gfx942", "gfx942-tgsplit", "gfx950", "gfx950-tgsplit")
 RDNA3, RDNA4 = ("gfx1100", "gfx1100-cu"), ("gfx1201", "gfx1201-cu")
-ONE_CACHE = ("gfx942", "gfx950", "gfx1100-cu", "gfx1201-cu", "gfx1250")
+CDNA2, RDNA2 = ("gfx90a", "gfx90a-tgsplit"), ("gfx1030", "gfx1030-cu")
+BY_GLC = (*CDNA2, *RDNA2, *RDNA3)
+ONE_CACHE = ("gfx942", "gfx950", "gfx1100-cu", "gfx1201-cu", "gfx90a", "gfx1030-cu", "gfx1250")
 
 
 Thread = tuple[Op, ...]
@@ -62,7 +68,7 @@ RULES = (
     ),
     Rule(
         "a workgroup's global accesses stay in order, so they need no release within it",
-        ONE_CACHE[:4],
+        ONE_CACHE[:-1],
         lambda op, thread: op.writes and not has_data(thread, in_lds=True),
         lambda _: {"releases": GROUP},
     ),
@@ -84,24 +90,30 @@ RULES = (
         lambda _, thread: only_relays(thread),
         lambda thread: {"acquires": thread[1].scope, "releases": thread[0].scope},
     ),
-    Rule("a store or a read-modify-write has no scope", RDNA3, lambda op, _: op.writes, lambda _: {"scope": SYSTEM}),
+    Rule("a store or a read-modify-write has no scope", BY_GLC, lambda op, _: op.writes, lambda _: {"scope": SYSTEM}),
     Rule(
         "a load of workgroup scope is marked like one of device scope",
-        RDNA3[:1],
+        ("gfx1100", "gfx90a-tgsplit"),
         lambda op, _: op.reads and op.scope >= GROUP,
         lambda _: {"scope": SYSTEM},
     ),
     Rule(
         "a load of device scope is marked like one of system scope",
-        RDNA3,
+        BY_GLC,
         lambda op, _: op.reads and op.scope >= DEVICE,
         lambda _: {"scope": SYSTEM},
     ),
     Rule(
         "an acquire invalidates the same caches at device and at system scope",
-        RDNA3,
+        (*RDNA2, *RDNA3),
         lambda op, _: op.acquires >= DEVICE,
         lambda _: {"acquires": SYSTEM},
+    ),
+    Rule(
+        "an acquire invalidates the one cache at workgroup and at device scope",
+        CDNA2[1:],
+        lambda op, _: op.acquires >= GROUP,
+        lambda _: {"acquires": DEVICE},
     ),
     Rule(
         "a read-modify-write of device scope is not marked",
@@ -111,13 +123,13 @@ RULES = (
     ),
     Rule(
         "stores write through, so a release is the same waits at any scope",
-        RDNA3,
+        (*RDNA2, *RDNA3),
         lambda op, _: op.releases >= GROUP,
         lambda _: {"releases": SYSTEM},
     ),
     Rule(
         "stores write through to the device, so a release is the same waits up to that scope",
-        RDNA4,
+        (*RDNA4, "gfx90a-tgsplit"),
         lambda op, _: op.releases >= GROUP,
         lambda _: {"releases": DEVICE},
     ),
@@ -140,7 +152,7 @@ def in_two_stores(op: Op, threads: Threads) -> bool:
 PLAIN_RULES: tuple[tuple[str, Sequence[str], Callable[[Op, Threads], bool]], ...] = (
     (
         "atomic stores are plain stores, and no load or atomic shows that these two are meant to meet",
-        RDNA3,
+        BY_GLC,
         in_two_stores,
     ),
     (
