@@ -11,6 +11,7 @@ struct operand_field {
 
 #define BYTE(first) {first, 8, 0}
 #define SOURCE(first) {first, 9, 0x100}
+#define CMPX_RESULT {0, 8, 0x7e} // LLVM up to 15 leaves it 0
 #define OP_SEL_HI_2 {14, 1, 1}
 #define OP_SEL_HI {59, 2, 3}
 
@@ -28,7 +29,7 @@ static const struct format {
     {GFX10, GFX12_5, 0xff000000, 0xcc000000, {SOURCE(50), OP_SEL_HI_2, OP_SEL_HI}},              // VOP3P
   {GFX11, GFX12,   0xff000000, 0xcd000000, {SOURCE(32), SOURCE(41), SOURCE(50)}},              // VINTERP
   {GFX9,  GFX9,    0xfc000000, 0xd0000000, {SOURCE(32), SOURCE(41), SOURCE(50)}},              // VOP3
-    {GFX10, GFX12_5, 0xfc000000, 0xd4000000, {SOURCE(32), SOURCE(41), SOURCE(50)}},              // VOP3
+    {GFX10, GFX12_5, 0xfc000000, 0xd4000000, {SOURCE(32), SOURCE(41), SOURCE(50), CMPX_RESULT}}, // VOP3
   {GFX9,  GFX12_5, 0xff800000, 0xbe800000, {BYTE(0), {16, 7, 0}}},                             // SOP1
   {GFX9,  GFX12_5, 0xff800000, 0xbf800000, {{0, 16, 0}}},                                      // SOPP
 };

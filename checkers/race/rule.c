@@ -67,6 +67,12 @@ enum scope scope_between(const struct access_pair *pair) {
   return in_one_cluster ? SCOPE_CLUSTER : SCOPE_DEVICE;
 }
 
+// Until a write-back. A write with no scope bits is cached alike whatever scope its source had.
+static bool stays_in_device(const struct access_record *write) {
+  const struct memory_rules *rules = write->insn->program->config.memory;
+  return rules->write_back_system && (scope_of(write) < SCOPE_SYSTEM || rules->stores_have_no_scope);
+}
+
 // The first three legs, as the steps that the earlier access must be known to have taken.
 static struct clock_question question_for(const struct access_pair *pair, enum scope scope) {
   const struct access_record *earlier = pair->earlier;
@@ -83,8 +89,7 @@ static struct clock_question question_for(const struct access_pair *pair, enum s
   bool is_global = rules->space == SPACE_GLOBAL;
   if (scope >= SCOPE_DEVICE && (earlier->traits & (TRAIT_WRITES | TRAIT_THROUGH)) == TRAIT_WRITES)
     question.wanted |= STEP_PUBLISHED;
-  if (scope == SCOPE_SYSTEM && earlier->traits & TRAIT_WRITES && scope_of(earlier) < SCOPE_SYSTEM &&
-      earlier->insn->program->config.memory->write_back_system)
+  if (scope == SCOPE_SYSTEM && earlier->traits & TRAIT_WRITES && stays_in_device(earlier))
     question.wanted |= STEP_SYSTEM;
   // In LDS, the release itself says that a write which has been read is complete.
   if (is_global && __atomic_load_n(&earlier->fate, __ATOMIC_RELAXED) == OBSERVED) return question;

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The long HIP suites: rocPRIM, one program on two generations of headers, a Triton script and hipRTC."""
+"""The long HIP suites: rocPRIM, rocRAND, rocSPARSE, one program on two generations of headers, a Triton script and hipRTC."""
 
 import argparse
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in ("e2e", "triton")]
 
-from harness import CACHE, EMU, TARGETS, Result, run  # noqa: E402
+from harness import CACHE, EMU, ROOT, TARGETS, Result, run  # noqa: E402
 from hip_programs import SOURCES, compile_hip  # noqa: E402
 from triton_launches import conda_environment, triton_python  # noqa: E402
 
@@ -17,7 +17,8 @@ ALGORITHMS = ("reduce", "scan", "radix_sort", "select_if", "histogram")
 # One workgroup, a few with a ragged end, and enough for the look-back and the sort's many passes.
 SIZES = (100, 20011, 1100003)
 
-RTC_TARGETS = ("gfx942", "gfx1100", "gfx1201")
+DEBIANS = ("gfx90a", "gfx1030")
+ONLY_FOR = {"rtc": ("gfx942", "gfx1100", "gfx1201"), "rocrand": DEBIANS, "rocsparse": DEBIANS}
 
 # Faults that are really in the code, which must be reported; docs/hip.md explains them.
 KNOWN_ERRORS = {("triton", "gfx942"): ["hazard"]}
@@ -74,7 +75,24 @@ def rtc(target: str, _sizes: list[int]) -> Runs:
         yield f"a kernel {words[0]} its barrier", result
 
 
-SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton, rtc)}
+def install(*packages: str) -> None:
+    subprocess.run([ROOT / "tools/dev", "install", *packages], check=True)
+
+
+def rocrand(target: str, _sizes: list[int]) -> Runs:
+    install("librocrand-dev")
+    program = compile_hip(SOURCES / "rocrand.hip", [target], ["-w", "-lrocrand"])
+    for name in ("philox", "sobol", "mrg32k3a", "xorwow"):
+        yield name, run("--target", target, "--", program, name, timeout=3600)
+
+
+def rocsparse(target: str, _sizes: list[int]) -> Runs:
+    install("librocsparse0", "python3-scipy")
+    for name in ("spmv", "adaptive_spmv", "spmm", "solve", "to_csc", "to_coo_and_back", "to_dense"):
+        yield name, run("--target", target, "--", sys.executable, SOURCES / "rocsparse.py", name)
+
+
+SUITES = {suite.__name__: suite for suite in (rocprim, hip5, hip7, triton, rtc, rocrand, rocsparse)}
 
 
 def main() -> int:
@@ -87,7 +105,7 @@ def main() -> int:
     passed = failed = 0
     for suite in [name for name in SUITES if name in options.words] or SUITES:
         targets = [name for name in TARGETS if name in options.words] or TARGETS
-        for target in [name for name in targets if suite != "rtc" or name in RTC_TARGETS]:
+        for target in [name for name in targets if name in ONLY_FOR.get(suite, TARGETS)]:
             for name, result in SUITES[suite](target, options.size or list(SIZES)):
                 known = KNOWN_ERRORS.get((suite, target), [])
                 if result.status != int(bool(known)) or result.errors != known or result.warnings:

@@ -223,6 +223,7 @@ Test(decode, an_encoding_that_crashes_llvm_is_an_illegal_instruction) {
 
 Test(decode, unused_fields_may_be_zero_as_in_amds_own_kernels) {
   expect_blocks("gfx1250", WORDS(0xcc350000, 0x00020501, 0xcc880000, 0x04020108, 0xbfb00000), "0: s_endpgm; ");
+  expect_blocks("gfx1030", WORDS(0xd4940000, 0x00020100, 0xbf810000), "0: s_endpgm; "); // v_cmpx, from LLVM 15
 }
 
 Test(decode, data_between_instructions_is_never_decoded) {

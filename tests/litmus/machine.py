@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from model import DEVICE, GROUP, PLAIN, SYSTEM, Op, Threads
+from model import DEVICE, GROUP, PER_DEVICE, PLAIN, SYSTEM, Op, Threads
 
 BUILDS = {
     "gfx942": (),
@@ -43,6 +43,7 @@ class Rule:
     builds: Sequence[str]
     applies: Callable[[Op, Thread], bool]
     raised: Callable[[Thread], dict[str, int]]  # the least that each field then is
+    placement: tuple[int, ...] | None = None  # the only one that it holds for
 
     def rewrite(self, op: Op, thread: Thread) -> Op:
         if op.scope == PLAIN or not self.applies(op, thread):
@@ -110,6 +111,12 @@ RULES = (
         lambda _: {"acquires": SYSTEM},
     ),
     Rule(
+        "the device has one L2, so a wave with no data of its own releases to it with no instruction",
+        CDNA2,
+        lambda _, thread: only_relays(thread),
+        lambda _: {"releases": DEVICE},
+    ),
+    Rule(
         "an acquire invalidates the one cache at workgroup and at device scope",
         CDNA2[1:],
         lambda op, _: op.acquires >= GROUP,
@@ -132,6 +139,13 @@ RULES = (
         (*RDNA4, "gfx90a-tgsplit"),
         lambda op, _: op.releases >= GROUP,
         lambda _: {"releases": DEVICE},
+    ),
+    Rule(
+        "data that stay on one device need only its fences, though another device relays the flag",
+        CDNA2,
+        lambda op, thread: only_relays(thread) or max(op.acquires, op.releases) >= DEVICE,
+        lambda _: {"acquires": SYSTEM, "releases": SYSTEM},
+        (0, PER_DEVICE, 1),
     ),
 )
 

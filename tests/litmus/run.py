@@ -34,6 +34,7 @@ class Tally:
 def why_unseen(case: Case, build: str, groups: tuple[int, ...]) -> list[str]:
     """The fewest rules that together take its race away; none if it keeps one."""
     rules = [rule for rule in machine.RULES if build in rule.builds]
+    rules = [rule for rule in rules if rule.placement in (None, groups[: len(case.threads)])]
     if verdict_of(machine.rewritten(case.threads, rules), groups).has_race:
         return []
     for rule in list(rules):

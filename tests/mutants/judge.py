@@ -13,6 +13,7 @@ PASSES = "si-insert-waitcnts,post-RA-hazard-rec,amdgpu-wait-sgpr-hazards"
 DEPCTR = {"sa_sdst": 0x1, "va_vcc": 0x2, "vm_vsrc": 0x1C, "va_ssrc": 0x100, "va_sdst": 0xE00, "va_vdst": 0xF000}
 FIELDS = {
     "S_WAITCNT gfx9": {"load": 0xC00F, "lds": 0xF00},
+    "S_WAITCNT gfx1030": {"load": 0xC00F, "lds": 0x3F00},
     "S_WAITCNT": {"load": 0xFC00, "lds": 0x3F0},
     "S_WAITCNT_VSCNT": {"store": 0x3F},
     "S_WAIT_LOADCNT": {"load": 0x3F},
@@ -57,7 +58,8 @@ def immediate(line: str) -> int:
 
 
 def fields_of(line: str, target: str) -> dict[str, int]:
-    return FIELDS.get(f"{opcode(line)} {target[:4]}") or FIELDS.get(opcode(line), {})
+    names = (f"{opcode(line)} {target}", f"{opcode(line)} {target[:4]}", opcode(line))
+    return next((FIELDS[name] for name in names if name in FIELDS), {})
 
 
 def _expanded(line: str) -> list[str]:

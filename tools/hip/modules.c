@@ -41,9 +41,12 @@ static bool open_image(struct code_file *file, const char *name, const void *ima
   return file->container;
 }
 
-// gfx11 encodes an atomic store like a plain one, and RDNA has no write-back to forget, so their code shows less.
+// Older targets encode an atomic store like a plain one, and the oldest a volatile one too. RDNA has no write-back to
+// forget.
 static u32 how_much_shows(const struct target *target) {
-  return target ? 1U + !target->memory.stores_have_no_scope + !target->memory.writes_through : 0;
+  return target ? 1U + target->memory.marks_volatile + 2 * !target->memory.stores_have_no_scope +
+                      !target->memory.writes_through
+                : 0;
 }
 
 static const struct target *best_target(const struct code_file *file) {
