@@ -78,7 +78,11 @@ static bool stores_longest_matrix(const struct kept_finding *kept) {
   return follows_matrix(kept) && insn_at(kept, 0)->passes == 16 && insn_at(kept, 1)->unit != UNIT_VALU;
 }
 
-enum { ALL = 0xff, CDNA = 1 << PIPELINE_CDNA3 | 1 << PIPELINE_CDNA4, CDNA5 = 1 << PIPELINE_CDNA5 };
+enum {
+  ALL = 0xff,
+  CDNA = 1 << PIPELINE_CDNA2 | 1 << PIPELINE_CDNA3 | 1 << PIPELINE_CDNA4,
+  CDNA5 = 1 << PIPELINE_CDNA5
+};
 
 // clang-format off
 static const struct compiler_bug bugs[] = {

@@ -105,7 +105,8 @@ void findings_add(struct findings *findings, const struct finding *finding) {
   if (!kept) map_put(&findings->by_identity, identity, kept = NEW(struct kept_finding));
   if (!kept->count || kept->schedule || compare_moments(&finding->moment, &kept->finding.moment) < 0)
     make_witness(findings, kept, finding);
-  const struct work *work = finding->may_be_harmless ? work_of(findings->works, group) : NULL;
+  // ConSan, whose view `admits` stands for, does not follow values.
+  const struct work *work = finding->may_be_harmless && !findings->admits ? work_of(findings->works, group) : NULL;
   u64 launch = work && (!kept->count || kept->provisional_for == work->first_group) ? work->first_group : 0;
   findings->provisional += (size_t)(launch != 0) - (kept->provisional_for != 0);
   kept->provisional_for = launch;

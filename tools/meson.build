@@ -45,7 +45,7 @@ tools_sources = files(
   'run/trace_file.c',
   'run/triton_metadata.c',
 )
-tools_deps = [jansson, cc.find_library('resolv')]
+tools_deps = [jansson, dependency('zlib'), cc.find_library('resolv')]
 tools_library = static_library(
   'consan-tools',
   tools_sources,
@@ -108,6 +108,7 @@ command_sources = files(
   'faults/sites.c',
   'hardware/attempt.c',
   'hardware/child.c',
+  'hardware/aorta_report.c',
   'hardware/consan_log.c',
   'hardware/hardware.c',
   'hardware/hip_runtime.c',

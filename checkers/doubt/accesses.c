@@ -127,12 +127,19 @@ static void load_doubt(struct followed_group *group, const struct access_event *
                 bits_of_bytes(doubtful[lane] >> 4 * dword) << (transfer->payload.half == HALF_HIGH ? 16 : 0), origin);
 }
 
+// At -O0 LLVM reloads a register of spilled lane masks, with all lanes on, before it has ever stored it.
+static bool reloads_lane_masks(const struct insn *insn) {
+  return insn_is(insn, CLASS_SCRATCH) && insn > insn->block->insns && insn_is(insn - 1, CLASS_SAVES_EXEC) &&
+         (u32)insn[-1].operand[1].value == UINT32_MAX && insn->program->object->language != LANGUAGE_ASSEMBLY;
+}
+
 static NOINLINE void follow_unwritten(struct followed_group *group, const struct access_event *event, u64 lanes,
                                       u64 *doubtful) {
   const struct access *access = event->access;
   // What a compare-and-swap finds beside a narrow atomic, it puts back.
   if (access->insn->guesses & GUESS_SEEDS_SWAP) return;
   struct origin origin = origin_of_load(group, event, lanes, doubtful);
+  if (origin.insn == access->insn && reloads_lane_masks(access->insn)) return;
   if (access->kind == ACCESS_LOAD || insn_is(access->insn, CLASS_EXCHANGE)) {
     load_doubt(group, event, lanes, doubtful, &origin);
   } else if (access->space != SPACE_GLOBAL && origin.kind != FROM_PADDING) { // buffers.c has global memory's

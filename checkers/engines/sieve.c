@@ -10,6 +10,7 @@
 #include "checkers/guesses/guesses.h"
 #include "checkers/race/race.h"
 #include "checkers/race/rule.h"
+#include "support/hash.h"
 
 enum { CELL = 4 };
 
@@ -29,6 +30,7 @@ struct bank {
 struct last_access {
   u8 wave; // plus 1
   bool writes;
+  u32 issued;
 };
 
 struct sieve_group {
@@ -75,13 +77,15 @@ static u64 sampled_lanes(const struct engine_settings *settings, const struct ac
 // Returns whether the last access to any of its cells conflicts with this one.
 static bool replace_last_accesses(struct sieve_group *group, const struct access_event *event) {
   const struct access *access = event->access;
-  struct last_access own = {(u8)(event->event.wave + 1), access->kind != ACCESS_LOAD};
+  struct last_access own = {(u8)(event->event.wave + 1), access->kind != ACCESS_LOAD,
+                            event->event.progress->issued[access->queue]};
   bool conflicts = false;
   EACH_BIT (lane, access->lanes)
     for (u32 index = access->offset[lane] / CELL;
          index <= (access->offset[lane] + access->bytes - 1) / CELL && index < group->cell_count; index++) {
       struct last_access *last = &group->cells[index];
-      conflicts |= last->wave && last->wave != own.wave && (last->writes || own.writes);
+      bool is_itself = last->wave == own.wave && last->issued == own.issued && access->kind == ACCESS_STORE;
+      conflicts |= is_itself || (last->wave && last->wave != own.wave && (last->writes || own.writes));
       *last = own;
     }
   return conflicts;
@@ -151,12 +155,16 @@ static void on_barrier(void *state, const struct barrier_event *shared) {
   race_checker.on_barrier(((struct sieve_group *)state)->inner, &event);
 }
 
-// An offset that was drawn is brought within a small grid, so that some workgroup is chosen.
+// An offset that was drawn is brought within a small grid, so that some workgroup is chosen. ConSan hashes the dispatch
+// into it instead, and then seldom chooses any.
 static void begin_group(void *state) {
   struct sieve_group *group = state;
   const struct engine_settings *settings = group->sieve->context->engine;
   const struct work *work = group->info->work;
-  u64 offset = settings->has_workgroup_offset ? settings->workgroup_offset : settings->workgroup_offset % work->groups;
+  u64 offset = settings->workgroup_offset;
+  if (settings->retention == RETAIN_SAMPLES && !settings->has_workgroup_offset)
+    offset =
+        settings->consan_limits ? hash_pair(offset, work->number) % settings->workgroup_stride : offset % work->groups;
   group->is_sampled = settings->retention == RETAIN_SAMPLES &&
                       (group->info->serial - work->first_group) % settings->workgroup_stride == offset;
   map_free(&group->banks);
@@ -213,11 +221,11 @@ static u32 consan_owner(const struct work *work, i32 wave) {
 }
 
 static bool consan_would_see(const struct findings *findings, const struct finding *finding) {
-  if (finding->site_count < 2 || finding->is_warning || !finding->space ||
-      strcmp(finding->space, space_name(SPACE_LDS)) != 0)
-    return false;
+  if (finding->site_count < 2 || !finding->space || strcmp(finding->space, space_name(SPACE_LDS)) != 0) return false;
   const struct work *work = work_of(findings->works, finding->sites[0].group);
-  return work && (!strcmp(finding->cause, "no-sync") || !strcmp(finding->cause, "lost-update")) &&
+  if (finding->sites[0].insn == finding->sites[1].insn && finding->sites[0].wave == finding->sites[1].wave) return true;
+  return work && !finding->is_warning &&
+         (!strcmp(finding->cause, "no-sync") || !strcmp(finding->cause, "lost-update")) &&
          consan_owner(work, finding->sites[0].wave) != consan_owner(work, finding->sites[1].wave);
 }
 

@@ -2,6 +2,7 @@
 #include "checkers/race/lane_conflict.h"
 
 #include "checkers/advice.h"
+#include "checkers/engines/engines.h"
 #include "checkers/guesses/guesses.h"
 #include "memmodel/transfer.h"
 #include "support/hash.h"
@@ -130,15 +131,16 @@ static struct lane_conflict find_conflict(const struct check_context *context, c
 static void report_conflict(const struct check_context *context, const struct access_event *event,
                             const struct lane_conflict *conflict, const u8 *values) {
   const struct access *access = event->access;
+  bool is_update = access->insn->guesses & GUESS_UPDATE;
   const u32 *lanes = conflict->lanes;
   struct site sites[] = {event_site(&event->event, "write", (i32)lanes[0]),
                          event_site(&event->event, "write", (i32)lanes[1])};
   u64 address = access->base + MAX(access->offset[lanes[0]], access->offset[lanes[1]]);
   struct finding finding = {
       .kind = "race",
-      .cause = values ? "lane-conflict" : "lost-update",
+      .cause = is_update ? "lost-update" : "lane-conflict",
       .is_warning = conflict->is_rounding,
-      .mend = values ? 0 : access->insn->address,
+      .mend = is_update ? access->insn->address : 0,
       .may_be_harmless = access->space == SPACE_LDS,
       .moment = group_now(event->event.group),
       .count = conflict->count,
@@ -146,8 +148,10 @@ static void report_conflict(const struct check_context *context, const struct ac
       .site_count = 2,
       .message =
           values ? "lanes of one store put different values in one place"
-                 : "lanes of one wave load this word and store what they made of it, so all updates but one are lost",
-      .fix = advice(access->insn->program, values ? ADVISE_ONE_WRITER : ADVISE_ATOMIC_UPDATE),
+          : !is_update
+              ? "lanes of one store share an address, which ConSan reports whatever their values"
+              : "lanes of one wave load this word and store what they made of it, so all updates but one are lost",
+      .fix = advice(access->insn->program, is_update ? ADVISE_ATOMIC_UPDATE : ADVISE_ONE_WRITER),
       .space = space_name(access->space),
       .buffer = event->allocation,
       .offset = (i64)(address - (event->allocation ? event->allocation->address : 0))};
@@ -185,7 +189,9 @@ void check_lane_conflict(struct harmless_pattern **patterns, const struct check_
   bool is_update = access->insn->guesses & GUESS_UPDATE;
   if (is_harmless(patterns, access) || (!is_update && is_atomic_store(access))) return;
   _Alignas(32) u8 packed[MAX_LANES * 16];
-  const u8 *values = is_update ? NULL : packed;
+  // ConSan spares a store only if both its address and its value are the same for the whole wave.
+  bool ignores_values = context->engine && context->engine->consan_limits && access->lowest != access->highest;
+  const u8 *values = is_update || ignores_values ? NULL : packed;
   if (values) pack_lanes(access, packed);
   if (values && !may_overlap(access, values)) return;
   struct lane_conflict conflict = find_conflict(context, event, values);

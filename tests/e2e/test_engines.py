@@ -21,6 +21,7 @@ KERNEL reverse(GLOBAL int *out) { tile[TID] = TID + 1; out[GROUP * 128 + TID] = 
 KERNEL ordered(GLOBAL int *out) { tile[TID] = TID + 1; sync(); out[GROUP * 128 + TID] = tile[127 - TID]; }
 KERNEL one_cell(GLOBAL int *out) { if (TID % 64 == 0 && GROUP == 2) tile[21] = TID + 1; }
 KERNEL equal_values(GLOBAL int *out) { if (TID % 64 == 0) tile[0] = 7; }
+KERNEL pairs(GLOBAL int *out) { tile[TID / 2] = TID / 2; }
 KERNEL in_global(GLOBAL int *out) { if (TID == 0) *out = GROUP + 1; }
 KERNEL tenth_turn(GLOBAL int *out) {
   _Pragma("nounroll") for (int turn = 0; turn < 10; turn++) {
@@ -117,6 +118,7 @@ class Engines(TestCase):
             ("in_global", {}, set(ENGINES), set()),
             ("tenth_turn", {}, {*EXACT, "supercollider"}, {"inline-shadow", "supercollider"}),
             ("equal_values", {}, set(), {*EXACT, "sampled"}),
+            ("pairs", {}, set(), {*EXACT, "sampled"}),
             ("in_flight", {"target": "gfx1201"}, {*EXACT, "sampled"}, set()),
         ):
             self.assertEqual(finders(run_kernel(kernel, *everything, **launch)), without, kernel)
@@ -124,6 +126,12 @@ class Engines(TestCase):
         self.assertEqual(run_kernel("rows", block="64,2").outcome, "diagnosed")
         limited = run_kernel("rows", "--consan-limits", block="64,2")
         self.assertEqual((limited.outcome, limited.report["inconclusive"]), ("clean", True))
+
+    def test_consan_seldom_watches_any_workgroup_of_a_small_grid(self):
+        flags = ("--engine", "sampled", "--cell-stride", 1, "--same-value-races")
+        self.assertEqual(run_kernel("equal_values", *flags).outcome, "diagnosed")
+        outcomes = [run_kernel("equal_values", *flags, "--consan-limits", "--seed", n).outcome for n in range(10)]
+        self.assertGreater(outcomes.count("clean"), 7)
 
     def test_consans_inline_shadow_forgets_a_reader_before_the_last(self):
         """One wave runs after the other. If the later one writes, the last reader is itself."""

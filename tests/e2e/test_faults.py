@@ -93,6 +93,17 @@ class Sites(TestCase):
             counts = [site["occurrence"] for site in listed if (site["name"], site["kind"]) == ("reverse", "barrier")]
             self.assertEqual(counts, ["0", "1"] if target in SPLIT_TARGETS else ["0"])
 
+    def test_an_lds_access_has_consans_identity_too(self):
+        code, out = compile_kernel(SOURCE, "gfx942"), self.folder / "out.hsaco"
+        listed = json.loads(run_tool("sites", code, "--kernel", "reverse", "--json", "-").stdout)["sites"]
+        write, read = (site for site in listed if "consan_id" in site)
+        self.assertRegex(read["consan_id"], r"\|kind=lds-access\|pc=0x\w{16}\|mnemonic=ds_read_b32\|occurrence=1$")
+        patched = []
+        for identity in (write["id"], write["consan_id"]):
+            self.assertEqual(run_tool("inject", code, "--fault", "wrong-address", "--site", identity, "-o", out).status, 0)
+            patched.append(out.read_bytes())
+        self.assertEqual(*patched)
+
     def test_a_helpers_site_names_its_line_and_the_kernels_that_reach_it(self):
         for target in TARGETS:
             code = compile_kernel(SOURCE, target)

@@ -1,5 +1,6 @@
 """`hardware` on a stand-in GPU, ConSan's logs, and `diff`. The logs are written from ConSan's format strings."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -234,8 +235,30 @@ class Diff(CommandTest):
             text.replace(" ", "\xa0"),
             text.encode("utf-16"),
             '{"a": 1}\n' + text,
+            gzip.compress(text.encode()),
         ):
             self.assertEqual(self.diff(emulated, self.write("a log.txt", form)).status, 0)
+
+    def test_a_gzipped_log_that_is_cut_short_is_refused(self):
+        packed = gzip.compress(log_of(VERDICT).encode())
+        self.assert_refused(self.diff(run(*launch("add")), self.write("log.gz", packed[:-12])), "log.gz", "end of file")
+
+    def test_the_report_of_a_run_on_gfx950_matches_a_kernel_of_its_shape(self):
+        """ROCm/aorta, dashboard/runs/2026-08-12-31598906719/consan-racy: wave 0 writes at 0x8, wave 1 reads at 0x28."""
+        source = """#include "gpu.h"
+        KERNEL two_waves(GLOBAL int *out) { SHARED int tile[128]; tile[TID] = TID; keep_order(); out[TID] = tile[TID & 63]; }"""
+        flags = ("--grid", 1, "--block", 128, "--arg", "128xi32", "--engine", "record-replay", "--consan-limits")
+        emulated = run(compile_kernel(source, "gfx950"), *flags)
+        write, read = sorted(emulated.findings[0]["sites"], key=lambda site: site["role"], reverse=True)
+        self.assertEqual((write["wave"], read["wave"]), (0, 1))
+        line = f"{PREFIX}MOI auto replay diagnostic reader=18362752 index=0 kind=1 code_object={write['code_object']} "
+        line += f"epoch=0 first_owner=0 second_owner=1 first_inst={write['pc']} second_inst={read['pc']} "
+        line += "first_lds=[0,4) second_lds=[0,4) first_kind=2 second_kind=1 first_lane_mask=0x1 second_lane_mask=0x1"
+        for is_complete, findings, status in ((True, [{"message": line}] * 64, 0), (True, [], 1), (False, [], 2)):
+            coverage = [{"applicable": applies, "analysis_complete": is_complete} for applies in (False, True)]
+            check = {"sanitizer": "consan", "state": "ran", "coverage": coverage, "findings": findings}
+            report = self.write("report.json", {"schema": "aorta.sanitizer_report/0.1", "checks": [check]})
+            self.assertEqual(self.diff(emulated, report).status, status)
 
     def test_a_conflict_with_no_place_is_no_clean_log(self):
         clean = run(*launch("add"))

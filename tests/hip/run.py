@@ -21,7 +21,7 @@ DEBIANS = ("gfx90a", "gfx1030")
 ONLY_FOR = {"rtc": ("gfx942", "gfx1100", "gfx1201"), "rocrand": DEBIANS, "rocsparse": DEBIANS}
 
 # Faults that are really in the code, which must be reported; docs/hip.md explains them.
-KNOWN_ERRORS = {("triton", "gfx942"): ["hazard"]}
+KNOWN_ERRORS = {("triton", "gfx942"): ["hazard"], ("triton", "gfx90a"): ["hazard"]}
 
 Runs = Iterator[tuple[str, Result]]
 

@@ -13,7 +13,7 @@ enum { SITES_VERSION = 1, MOST_KERNELS_ON_A_LINE = 8 };
 struct entry {
   const struct surveyed_function *function;
   u64 address;
-  const char *place, *instruction;
+  const char *place, *instruction, *consan_place;
 };
 
 struct lister {
@@ -91,6 +91,9 @@ static void print_entry(struct lister *lister, struct code_object *object, const
     char *identity = format_text("%s%s", heading->identity, entry->place);
     set_text(site, "id", identity);
     free(identity);
+    identity = entry->consan_place ? format_text("%s%s", heading->identity, entry->consan_place) : NULL;
+    set_text(site, "consan_id", identity);
+    free(identity);
     set_text(site, "target", object->target);
     set_text(site, "instruction", entry->instruction);
     set_text(site, "source", source);
@@ -133,11 +136,13 @@ static void note_sites(void *context, struct survey *survey, const struct survey
   VEC_EACH (site, &survey->sites) {
     if (!is_wanted(lister, site)) continue;
     const char *text = site->kind == SITE_REGISTERS ? "the kernel descriptor" : site->line->code->text;
-    char *place = place_identity(site);
+    char *place = place_identity(site), *other = consan_place_identity(site);
     VEC_PUSH(&backlog->entries,
              (struct entry){function, site->line->address, arena_text(&backlog->arena, place, strlen(place)),
-                            arena_text(&backlog->arena, text, strlen(text))});
+                            arena_text(&backlog->arena, text, strlen(text)),
+                            other ? arena_text(&backlog->arena, other, strlen(other)) : NULL});
     free(place);
+    free(other);
   }
   print_backlog(lister, survey->object, &lister->of_kernel);
 }

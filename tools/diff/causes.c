@@ -140,9 +140,9 @@ static bool blame_consan(json_t *difference, const struct side *side, const json
                  text_is(finding, "kind", "race") ? "ConSan checks only LDS" : "ConSan looks only for races in LDS");
   if (text_is(finding, "cause", "in-flight"))
     return blame(difference, "outside-consan", "ConSan ignores wait counters, so it takes the barrier for enough");
-  if (side->is_emulated && (text_is(finding, "cause", "lane-conflict") ||
-                            json_equal(json_object_get(first, "wave"), json_object_get(second, "wave"))))
-    return blame(difference, "outside-consan", "ConSan compares different waves, and both accesses are one wave's");
+  if (side->is_emulated && !text_is(first, "pc", text_at(second, "pc")) &&
+      json_equal(json_object_get(first, "wave"), json_object_get(second, "wave")))
+    return blame(difference, "outside-consan", "ConSan compares two instructions only in different waves");
   if (flag_at(consan, "capped")) return blame(difference, "not-sampled", "ConSan logs only its first few conflicts");
   if (has_rows_of_waves(side, first))
     return blame(difference, "outside-consan", "ConSan takes waves that differ only in y or z for one");

@@ -33,15 +33,16 @@ static bool offers_fault(const struct listing *listing, const struct line *line,
 
 static void find_sites(struct survey *survey) {
   const struct listing *listing = &survey->listing;
-  u32 counts[SITE_NONE] = {0};
+  u32 counts[SITE_NONE] = {0}, in_lds = 0;
   survey->sites.count = 0;
   if (listing->function->kernel && listing->lines.count)
-    VEC_PUSH(&survey->sites, (struct fault_site){SITE_REGISTERS, 0, listing, listing->lines.items});
+    VEC_PUSH(&survey->sites, (struct fault_site){SITE_REGISTERS, 0, listing, listing->lines.items, 0});
   VEC_EACH (line, &listing->lines) {
     enum site_kind kind = kind_of_line(line);
     if (kind == SITE_NONE) continue;
+    bool is_lds_access = kind == SITE_MEMORY && line->insn->unit == UNIT_LDS && !line_is(line, CLASS_BY_LANE_NUMBER);
     if (offers_fault(listing, line, kind))
-      VEC_PUSH(&survey->sites, (struct fault_site){kind, counts[kind], listing, line});
+      VEC_PUSH(&survey->sites, (struct fault_site){kind, counts[kind], listing, line, is_lds_access ? ++in_lds : 0});
     counts[kind]++;
   }
 }
@@ -51,10 +52,17 @@ char *function_identity(const struct code_object *object, const struct function 
                      function->name);
 }
 
+static char *place_as(const struct fault_site *site, const char *kind, u32 occurrence) {
+  return format_text("|kind=%s|pc=0x%016" PRIx64 "|mnemonic=%s|occurrence=%u", kind, site_pc(site),
+                     site->kind == SITE_REGISTERS ? "descriptor" : site->line->insn->mnemonic, occurrence);
+}
+
 char *place_identity(const struct fault_site *site) {
-  return format_text("|kind=%s|pc=0x%016" PRIx64 "|mnemonic=%s|occurrence=%u", site_kind_names[site->kind],
-                     site_pc(site), site->kind == SITE_REGISTERS ? "descriptor" : site->line->insn->mnemonic,
-                     site->occurrence);
+  return place_as(site, site_kind_names[site->kind], site->occurrence);
+}
+
+char *consan_place_identity(const struct fault_site *site) {
+  return site->lds_occurrence ? place_as(site, "lds-access", site->lds_occurrence - 1) : NULL;
 }
 
 char *site_identity(const struct fault_site *site) {
@@ -233,15 +241,24 @@ void survey_find_callers(struct survey *survey) {
   }
 }
 
+// Frees the place.
+static bool is_named(const struct fault_site *site, char *place, const char *identity) {
+  if (!place) return false;
+  char *function = function_identity(site->listing->object, site->listing->function);
+  char *own = format_text("%s%s", function, place), *shown = rewritten(write_printable, own);
+  bool is_same = !strcmp(own, identity) || !strcmp(shown, identity);
+  free(function);
+  free(place);
+  free(own);
+  free(shown);
+  return is_same;
+}
+
 static const struct fault_site *site_named(const struct survey *survey, const char *identity, u64 pc) {
-  VEC_EACH (site, &survey->sites) {
-    if (site_pc(site) != pc) continue;
-    char *own = site_identity(site), *shown = rewritten(write_printable, own);
-    bool is_same = !strcmp(own, identity) || !strcmp(shown, identity);
-    free(own);
-    free(shown);
-    if (is_same) return site;
-  }
+  VEC_EACH (site, &survey->sites)
+    if (site_pc(site) == pc &&
+        (is_named(site, place_identity(site), identity) || is_named(site, consan_place_identity(site), identity)))
+      return site;
   return NULL;
 }
 

@@ -13,6 +13,7 @@ struct fault_site {
   u32 occurrence;
   const struct listing *listing;
   const struct line *line; // for SITE_REGISTERS, the kernel's first
+  u32 lds_occurrence;      // plus 1, among those that ConSan calls lds-access; else 0
 };
 typedef VEC(struct fault_site) site_list;
 
@@ -53,6 +54,7 @@ const struct fault_site *survey_find_site(struct survey *survey, const char *ide
 char *site_identity(const struct fault_site *site);
 char *function_identity(const struct code_object *object, const struct function *function);
 char *place_identity(const struct fault_site *site);
+char *consan_place_identity(const struct fault_site *site);     // NULL where ConSan has no other than ours
 char *source_position(struct code_object *object, u64 address); // "gpu.h:30 in reverse.c:11", or ""
 
 static inline u64 site_pc(const struct fault_site *site) {

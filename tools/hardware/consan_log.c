@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MARKER "[rocjitsu-dbi-hooks] ConSan "
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define HASH_PREFIX "fnv1a64:"
 
@@ -31,9 +30,9 @@ static json_t *parse_record(char *text) {
 
 static json_t *parse_records(const char *text) {
   json_t *records = json_array();
-  for (const char *at = strstr(text, MARKER), *next; at; at = next) {
-    at += strlen(MARKER);
-    next = strstr(at, MARKER);
+  for (const char *at = strstr(text, CONSAN_MARKER), *next; at; at = next) {
+    at += strlen(CONSAN_MARKER);
+    next = strstr(at, CONSAN_MARKER);
     size_t length = next ? (size_t)(next - at) : strlen(at);
     const char *newline = memchr(at, '\n', length);
     char *line = format_text("%.*s", (int)MIN(newline ? (size_t)(newline - at) : length, 1 << 20), at);

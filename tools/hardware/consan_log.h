@@ -3,6 +3,8 @@
 
 #include "tools/common/json.h"
 
+#define CONSAN_MARKER "[rocjitsu-dbi-hooks] ConSan "
+
 // A log as a terminal or a web page has shown it: without colour codes, carriage returns and no-break spaces.
 char *log_as_shown(const struct blob *bytes, struct error *error);
 
