@@ -78,6 +78,13 @@ static bool stores_longest_matrix(const struct kept_finding *kept) {
   return follows_matrix(kept) && insn_at(kept, 0)->passes == 16 && insn_at(kept, 1)->unit != UNIT_VALU;
 }
 
+// rocPRIM 5.3, device_radix_sort.hpp, count_digits.
+static bool counts_digits_past_the_end(const struct kept_finding *kept) {
+  const char *name = insn_at(kept, 0)->program->kernel->name;
+  return !kept->finding.space && insn_at(kept, 1)->unit == UNIT_LDS && starts_with(name, "_ZN7rocprim") &&
+         (strstr(name, "fill_digit_counts_kernel") || strstr(name, "segmented_sort_kernel"));
+}
+
 enum {
   ALL = 0xff,
   CDNA = 1 << PIPELINE_CDNA2 | 1 << PIPELINE_CDNA3 | 1 << PIPELINE_CDNA4,
@@ -100,6 +107,8 @@ static const struct compiler_bug bugs[] = {
   {LANGUAGE_C, 22, CDNA5, "hazard", follows_matrix_across_blocks, .text =
    "Unless it is inline assembly, this is a bug of clang 22, which can leave out v_nop on the shortest of several paths "
    "from a WMMA. Add them as inline assembly."},
+    {LANGUAGE_C, 0, ALL, "uninitialized", counts_digits_past_the_end, .is_on_purpose = true, .text =
+   "rocPRIM's radix sort takes the digits of keys past the end too, and adds 0 to their counts."},
   {LANGUAGE_TRITON, 0, CDNA, "race", is_ping_pong, .is_on_purpose = true, .text =
    "Triton's ping-pong schedule leaves out this wait on purpose, and relies on timing. TRITON_HIP_USE_BLOCK_PINGPONG=0 "
    "turns that schedule off."},

@@ -380,6 +380,18 @@ static bool is_same_write(const struct history_entry *newest, const struct curre
          (sequence && sequence->clock.kind == CLOCK_SEQUENCE && sequence->last == &current->release->clock);
 }
 
+// A store that may be atomic leaves the reads before it in place, so under a lock they would pile up. A read that is
+// ordered after the newest of them stands for that one.
+static void drop_read_before_store(const struct cell_update *update, struct lists *lists) {
+  const struct access_record *earlier = &head_of(lists->of[PLAIN_READS])->record, *later = &update->current->record;
+  if (!(head_of(lists->of[PLAIN_WRITES])->record.traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG)) ||
+      earlier->traits != later->traits || earlier->group == later->group || !update->current->clocks->others ||
+      relation_of(update, earlier) != SAME_WORK || lists_suspects(update->current))
+    return;
+  if (judge((struct access_pair[]){pair_with(update, lists, earlier, SAME_WORK)}) == ORDERED)
+    lists->of[PLAIN_READS] = next_in_list(lists->of[PLAIN_READS]);
+}
+
 static NOINLINE cell add_to_lists(struct cell_update *update, cell old, enum update_mode mode) {
   const struct current_access *current = update->current;
   const struct access_record *record = &current->record;
@@ -405,6 +417,8 @@ static NOINLINE cell add_to_lists(struct cell_update *update, cell old, enum upd
           judge_list(update, &lists, (enum history_list)list, what_it_replaces(current, (enum history_list)list));
     has_changed |= lists.of[list] != before;
   }
+  if (own == PLAIN_READS && lists.of[own] && lists.of[PLAIN_WRITES] && current->rules->has_atomics)
+    drop_read_before_store(update, &lists);
   const struct clock *sent = writes ? sent_by(update, newest, mode) : NULL;
   if (!lists.of[own] || (!writes && lists_suspects(current)) || thin_out(update, &lists.of[own])) {
     lists.of[own] = pushed(update, lists.of[own], sent);

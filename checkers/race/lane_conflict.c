@@ -104,15 +104,28 @@ static void add_suspect(struct suspects *suspects, const struct access_event *ev
       suspects_add(suspects, name, at, at + 1, access->insn, access->insn);
 }
 
+// Lanes that have added nothing to a word in LDS have no update to lose.
+static u64 lanes_that_change_nothing(const struct access_event *event) {
+  const struct access *access = event->access;
+  u64 lanes = 0;
+  EACH_BIT (lane, access->space == SPACE_LDS ? access->lanes : 0) {
+    u8 bytes[16];
+    lane_to_bytes(access, access->data, (u32)lane, bytes);
+    lanes |= (u64)!memcmp(bytes, event->event.group->lds + access->offset[lane], access->bytes) << lane;
+  }
+  return lanes;
+}
+
 static struct lane_conflict find_conflict(const struct check_context *context, const struct access_event *event,
                                           const u8 *values) {
   const struct access *access = event->access;
   struct lane_conflict conflict = {.is_rounding = true};
-  u64 distinct = 0;
+  u64 distinct = 0, idle = access->insn->guesses & GUESS_UPDATE ? lanes_that_change_nothing(event) : 0;
+
   EACH_BIT (second, access->lanes) {
     bool is_copy = false;
     EACH_BIT (first, distinct) {
-      if (!differ(access, values, (u32)first, (u32)second)) {
+      if (!differ(access, values, (u32)first, (u32)second) || idle >> first & idle >> second & 1) {
         is_copy |= access->offset[first] == access->offset[second];
         continue;
       }
