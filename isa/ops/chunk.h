@@ -25,6 +25,7 @@ typedef long long llx4 __attribute__((vector_size(32)));
   for (u32 i = 0; i < sizeof result_ / sizeof result_[0]; i++) result_[i] = (lane_value);                              \
   return result_
 
+#define UNROLLED _Pragma("GCC unroll 16")
 #define SIGN32 0x80000000U
 
 static inline f32x8 splat_f32(f32 value) { return (f32x8)splat(f32_bits(value)); }

@@ -2,8 +2,6 @@
 #include "isa/ops/chip_sum.h"
 #include "isa/ops/matrix_work.h"
 
-enum { MOST_FACTORS = 64 * 32 };
-
 struct factors {
   _Alignas(64) f32 significand[MOST_FACTORS];
   i32 exponent[MOST_FACTORS];
@@ -92,7 +90,10 @@ ALWAYS_INLINE void multiply(const struct chip_product *product, struct sum_step 
 
 void multiply_as_chip(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d,
                       bool saturates) {
+  bool is_dense = !plan->is_sparse && plan->tile_columns != 4 && plan->d_type->bits == 32;
+  if (is_dense && plan->a.type->bits == 16 && multiply_ordinary_as_chip(plan, work, c, d)) return;
   struct chip_product product;
+
   product.plan = plan, product.index = work->index, product.saturates = saturates;
   enum chip_sums chip = plan->sums;
   bool has_specials = split(chip, &plan->a, work->a, &product.a);
@@ -100,11 +101,6 @@ void multiply_as_chip(const struct matrix_plan *plan, const struct workspace *wo
   u32 bits = plan->a.type->bits,
       count = MIN(chip == SUMS_RDNA3 ? 2 : (chip == SUMS_RDNA4 ? 64 : 128) / bits, plan->a.depth);
   struct sum_step step = {chip, count, bits == 8, plan->d_type->exponent_bits == 5};
-  // The commonest steps get loops of their own, in which they are constants.
-  if (has_specials || plan->is_sparse || plan->tile_columns == 4 || plan->d_type->bits == 16)
-    multiply(&product, step, false, c, d);
-  else if (chip == SUMS_RDNA3) multiply(&product, (struct sum_step){SUMS_RDNA3, .count = 2}, true, c, d);
-  else if (chip == SUMS_RDNA4 && count == 4) multiply(&product, (struct sum_step){SUMS_RDNA4, .count = 4}, true, c, d);
-  else if (chip == SUMS_CDNA3 && count == 8) multiply(&product, (struct sum_step){SUMS_CDNA3, .count = 8}, true, c, d);
+  if (has_specials || !is_dense) multiply(&product, step, false, c, d);
   else multiply(&product, step, true, c, d);
 }

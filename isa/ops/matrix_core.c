@@ -9,8 +9,6 @@
 #include <immintrin.h>
 #endif
 
-#define UNROLLED _Pragma("GCC unroll 16")
-
 // Unpacking
 
 ALWAYS_INLINE void unpack_word(struct item_type type, u32x8 word, f32 *line, size_t width) {

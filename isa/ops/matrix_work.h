@@ -11,6 +11,10 @@ struct workspace {
 
 static inline u32x8 *chunk_at(const void *words, size_t offset) { return (u32x8 *)((u32 *)words + offset); }
 
+enum { MOST_FACTORS = 64 * 32 }; // in A or B, on a chip whose sums are known
+
 // matrix_chip.c. `c` and `d` are the same or do not overlap.
 void multiply_as_chip(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d,
                       bool saturates);
+// matrix_ordinary.c. Returns false, and does nothing, if some value is too large or too small for it.
+bool multiply_ordinary_as_chip(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d);

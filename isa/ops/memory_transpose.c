@@ -6,8 +6,6 @@
 #include "isa/ops/chunk.h"
 #include "isa/ops/memory.h"
 
-#define UNROLLED _Pragma("GCC unroll 16")
-
 struct transposition {
   u8 bytes, bits;  // in a lane, and in an item
   u8 filling_bits; // a mask

@@ -5,6 +5,7 @@ core_sources += files(
   'matrix.c',
   'matrix_chip.c',
   'matrix_core.c',
+  'matrix_ordinary.c',
   'memory.c',
   'memory_atomic.c',
   'memory_buffer.c',

@@ -3,8 +3,6 @@
 #include "isa/ops/chip_sum.h"
 #include "isa/ops/valu.h"
 
-#define UNROLLED _Pragma("GCC unroll 8")
-
 // What the modifiers chose reaches a row as its `truth_table`. The first three are shifted by the source's number.
 enum {
   LOW_FROM_HIGH = 1 << 0, // op_sel

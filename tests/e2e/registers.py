@@ -184,4 +184,4 @@ def encode(name: str, values: np.ndarray) -> np.ndarray:
         return np.asarray(values.astype(np.int64) % (1 << bits_of(name)))
     below, part, _ = neighbours(name, values)
     codes = below + ((part > 0.5) | (part == 0.5) & (below % 2 == 1))
-    return np.asarray(codes | (values < 0) << bits_of(name) - 1)
+    return np.asarray(codes | (np.signbit(values) if bits_of(name) == 16 else values < 0) << bits_of(name) - 1)

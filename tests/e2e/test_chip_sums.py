@@ -61,6 +61,16 @@ class RandomCase(test_matrix.Case):
         return c
 
 
+class CancellingCase(RandomCase):
+    """Mostly zeros of either sign and a few values, so that whole steps vanish or cancel."""
+
+    def draw(self, name, shape):
+        return self.random.choice([0.0, -0.0] * 4 + [1, -1, 2.0**-24, -(2.0**-24), 3 * 2.0**-14, 1024], shape)
+
+    def draw_c(self, shape):
+        return self.random.choice([0.0, -0.0, 1, -1, 2.0**-79, -(2.0**-79), 2.0**99, -(2.0**-48)], shape)
+
+
 class ChipSums(StepTest):
     def test_dot_products_are_those_that_were_captured(self):
         for target, column in (("gfx1100", 3), ("gfx1201", 4)):
@@ -92,7 +102,9 @@ class ChipSums(StepTest):
             ("gfx1201", 64): "v_wmma_f32_16x16x16_f16",
         }
         for (target, lanes), names in chosen.items():
-            self.assert_steps(target, lanes, [RandomCase(target, lanes, name).build() for name in spelled(names)])
+            steps = [RandomCase(target, lanes, name).build() for name in spelled(names)]
+            steps += [CancellingCase(target, lanes, name).build() for name in spelled(names) if name.endswith("f16")]
+            self.assert_steps(target, lanes, steps)
 
     def test_sums_that_need_no_rounding_are_exact_in_every_shape_but_on_gfx11(self):
         for target, lanes in (("gfx942", 64), ("gfx1201", 32)):

@@ -1,0 +1,123 @@
+// The sums of chip_sum.h for 16-bit factors, where no sum can overflow or be denormal. A power of two is then a normal
+// float, so its bits serve as its exponent, and it scales a value exactly. That takes half as many operations.
+#include "isa/ops/chip_sum.h"
+#include "isa/ops/matrix_work.h"
+
+enum { COLUMNS = 16, BINADE = 1 << 23, EXPONENT_FIELD = 0xff * BINADE };
+#define POWER(exponent) ((127 + (exponent)) * BINADE)
+#define FLOATS_AT(values) (*(f32x8 *)(values))
+
+ALWAYS_INLINE i32x8 floor_of(f32x8 units) { return cut(floor_f32x8(units)); }
+
+// Whether each is zero, or has an exponent from `least` to `most`.
+ALWAYS_INLINE bool are_ordinary(const f32 *values, size_t count, i32 least, i32 most) {
+  i32x8 outside = {0};
+  for (size_t at = 0; at < count; at += CHUNK_LANES) {
+    i32x8 magnitude = (i32x8)FLOATS_AT(values + at) & INT32_MAX;
+    outside |= ((magnitude - POWER(least)) & -magnitude) | (POWER(most) - magnitude);
+  }
+  return !any_lane(outside);
+}
+
+// 2^exponent of each factor, and 0 for a zero. A denormal has its format's least exponent.
+ALWAYS_INLINE bool find_powers(const struct matrix_input *input, const f32 *values, f32 *powers) {
+  size_t count = (size_t)input->depth * input->width;
+  i32x8 least = splat_i32(POWER(1 - input->type->bias));
+  for (size_t at = 0; at < count; at += CHUNK_LANES) {
+    i32x8 power = (i32x8)FLOATS_AT(values + at) & EXPONENT_FIELD;
+    FLOATS_AT(powers + at) = (f32x8)(max_i32x8(power, least) & -power >> 31);
+  }
+  return are_ordinary(values, count, -28, 28);
+}
+
+// The factors of one step, for some columns of one row.
+struct step_factors {
+  const f32 *a, *b, *a_powers, *b_powers;
+  size_t a_width, b_width;
+};
+
+ALWAYS_INLINE f32x8 product_at(struct step_factors f, size_t k) {
+  return f.a[k * f.a_width] * FLOATS_AT(f.b + k * f.b_width);
+}
+
+// Of `count` products. Where all are zero it is too small to matter.
+ALWAYS_INLINE i32x8 largest_power(struct step_factors f, size_t first, size_t count) {
+  i32x8 largest = splat_i32(POWER(-94));
+  f.a = f.a_powers, f.b = f.b_powers;
+  UNROLLED for (size_t k = first; k < first + count; k++) largest = max_i32x8(largest, (i32x8)product_at(f, k));
+  return largest;
+}
+
+ALWAYS_INLINE f32x8 inverse(i32x8 power) { return (f32x8)(2 * POWER(0) - power); }
+ALWAYS_INLINE i32x8 floored(i32x8 units, i32x8 unit, i32x8 larger_unit) {
+  return units >> min_i32x8((larger_unit - unit) >> 23, splat_i32(31));
+}
+ALWAYS_INLINE f32x8 value_in(i32x8 units, i32x8 unit) { return __builtin_convertvector(units, f32x8) * (f32x8)unit; }
+
+ALWAYS_INLINE f32x8 rdna3_sum(struct step_factors f, f32x8 c) {
+  i32x8 unit = max_i32x8(largest_power(f, 0, 2) + 2 * BINADE, (i32x8)c & EXPONENT_FIELD) - 26 * BINADE;
+  f32x8 scale = inverse(unit), first = product_at(f, 0), second = product_at(f, 1);
+  i32x8 opposed = (((i32x8)first ^ (i32x8)c) >> 31) + (((i32x8)second ^ (i32x8)c) >> 31), sign = (i32x8)c >> 31;
+  i32x8 units = cut(c * scale) + cut(first * scale) + cut(second * scale) + ((opposed ^ sign) - sign);
+  return value_in(units & (unit > POWER(-118)), unit); // where every term is zero, so is the sum
+}
+
+ALWAYS_INLINE f32x8 rdna4_sum(struct step_factors f, f32x8 c) {
+  i32x8 units[2], sums[2], power = (i32x8)c & EXPONENT_FIELD;
+  UNROLLED for (size_t pair = 0; pair < 2; pair++) {
+    units[pair] = largest_power(f, 2 * pair, 2) - 24 * BINADE;
+    f32x8 scale = inverse(units[pair]);
+    sums[pair] = floor_of(product_at(f, 2 * pair) * scale) + floor_of(product_at(f, 2 * pair + 1) * scale);
+  }
+  i32x8 unit = max_i32x8(max_i32x8(units[0], units[1]), power - 26 * BINADE);
+  return value_in(floored(sums[0], units[0], unit) + floored(sums[1], units[1], unit) +
+                      (floor_of(c * inverse(unit)) & (power >= unit)),
+                  unit);
+}
+
+// Their sum may need more than 32 bits.
+ALWAYS_INLINE f32x8 rounded_sum(i32x8 units, f32x8 more) {
+  return narrowed_f64(floored_to_31_bits(half_as_f64(units, false) + widened_f32(more, false)),
+                      floored_to_31_bits(half_as_f64(units, true) + widened_f32(more, true)));
+}
+
+ALWAYS_INLINE f32x8 cdna3_sum(struct step_factors f, f32x8 c) {
+  i32x8 products_unit = largest_power(f, 0, 8) - 24 * BINADE, units = {0};
+  f32x8 scale = inverse(products_unit);
+  UNROLLED for (size_t k = 0; k < 8; k++) units += cut(product_at(f, k) * scale);
+  i32x8 c_unit = max_i32x8(products_unit, ((i32x8)c & EXPONENT_FIELD) - 24 * BINADE);
+  i32x8 unit = max_i32x8(products_unit, c_unit - 8 * BINADE);
+  f32x8 more = value_in(floor_of(c * inverse(c_unit)), c_unit - unit + POWER(0));
+  return rounded_sum(floored(units, products_unit, unit), more) * (f32x8)unit;
+}
+
+ALWAYS_INLINE void sum_tiles(const struct matrix_plan *plan, struct step_factors all, enum chip_sums chip, size_t step,
+                             const f32 *c, f32 *d) {
+  for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count; tile++)
+    for (size_t x = 0; x < COLUMNS; x += CHUNK_LANES) {
+      f32x8 sum[TILE_ROWS];
+      UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) sum[row] = FLOATS_AT(c + tile->d[row] + x);
+      for (size_t k = 0; k < plan->a.depth; k += step) UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) {
+          struct step_factors f = all;
+          size_t in_a = k * f.a_width + tile->a[row], in_b = k * f.b_width + tile->b + x;
+          f.a += in_a, f.a_powers += in_a, f.b += in_b, f.b_powers += in_b;
+          sum[row] = chip == SUMS_CDNA3   ? cdna3_sum(f, sum[row])
+                     : chip == SUMS_RDNA3 ? rdna3_sum(f, sum[row])
+                                          : rdna4_sum(f, sum[row]);
+        }
+      UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) FLOATS_AT(d + tile->d[row] + x) = sum[row];
+    }
+}
+
+bool multiply_ordinary_as_chip(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d) {
+  _Alignas(64) f32 a_powers[MOST_FACTORS], b_powers[MOST_FACTORS];
+  if ((plan->sums == SUMS_CDNA3 && plan->a.depth % 8) || !find_powers(&plan->a, work->a, a_powers) ||
+      !find_powers(&plan->b, work->b, b_powers) ||
+      !are_ordinary(c, (size_t)plan->tile_count * TILE_ROWS * COLUMNS, -80, 100))
+    return false;
+  struct step_factors all = {work->a, work->b, a_powers, b_powers, plan->a.width, plan->b.width};
+  if (plan->sums == SUMS_CDNA3) sum_tiles(plan, all, SUMS_CDNA3, 8, c, d);
+  else if (plan->sums == SUMS_RDNA3) sum_tiles(plan, all, SUMS_RDNA3, 2, c, d);
+  else sum_tiles(plan, all, SUMS_RDNA4, 4, c, d);
+  return true;
+}
