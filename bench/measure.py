@@ -7,22 +7,22 @@ import json
 import os
 import re
 import shlex
+import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness import EMU
+from harness import EMU, ROOT
 from launches import Launch
-from subjects import PROGRAMS, SCATTER, SUBJECTS, WAVE32, WAVE64, buffer_bytes, number, oclgrind_script, program
+from subjects import HERE, LAUNCHES, PROGRAMS, WAVE32, WAVE64, buffer_bytes, oclgrind_script, program
 from triton_launches import CACHE
 
-PASSES, SECONDS_EACH, MOST_SECONDS = 20, 2.5, 60
-OCLGRIND_TIMES = CACHE / "oclgrind-times.json"
+FEWEST_RUNS, MOST_RUNS, SECONDS_EACH, MOST_SECONDS = 3, 15, 1, 300
+RELEASE, RELEASE_COMMIT = "0.1.0", "c7e235a"
 
 
 class Failure(Exception):
@@ -32,20 +32,39 @@ class Failure(Exception):
 @dataclass
 class Measurement:
     command: Sequence[object]
-    seconds: float
-    peak_bytes: int
-    serial_share: float | None  # a program does not tell
+    times: list[float]
+    peak_bytes: int = 0
+    serial_share: float | None = None  # a program does not tell
     buffer_bytes: int = 0
     instructions: int = 0
     output_hash: str = ""
-    copies: int = 1  # that run side by side
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.times)
+
+    @property
+    def runs(self) -> int:
+        return max(FEWEST_RUNS, min(MOST_RUNS, int(SECONDS_EACH / self.times[0])))
+
+
+@functools.cache
+def released_tool() -> Path:
+    source = CACHE / f"release-{RELEASE}"
+    tool = source / "build/consan-emu"
+    if not (source / "build/build.ninja").exists():
+        source.mkdir(parents=True, exist_ok=True)
+        files = subprocess.run(["git", "-C", ROOT, "archive", RELEASE_COMMIT], stdout=subprocess.PIPE, check=True)
+        subprocess.run(["tar", "-x", "-C", source], input=files.stdout, check=True)
+        subprocess.run(["meson", "setup", "build"], cwd=source, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(["ninja", "-C", tool.parent], stdout=subprocess.DEVNULL, check=True)
+    return tool
 
 
 @dataclass(eq=False)
 class Stopwatch:
     folder: Path
     uses_cpu_time: bool = False
-    reuses_oclgrind: bool = False
     measured: dict[tuple[object, ...], Measurement] = field(default_factory=dict)
 
     def once(self, command: Sequence[object]) -> tuple[float, str]:
@@ -64,35 +83,37 @@ class Stopwatch:
             raise Failure(f"exit {process.returncode} from {' '.join(map(str, command))}\n{text[:1500]}")
         return seconds, text
 
-    def first_runs(self, command: Sequence[object], checking: Sequence[object]) -> Measurement:
+    def first_runs(self, tool: Path, command: Sequence[object], checking: Sequence[object]) -> Measurement:
         """GNU time takes the memory, since a child of this process would start with this process's peak."""
         peak = self.folder / "peak"
-        watched = ["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, EMU]
-        first, text = self.once([*watched, *checking, *command])
-        second, _ = self.once([*watched, *command])  # the expected output would count as memory
+        watched = ["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, tool]
+        _, text = self.once([*watched, *checking, *command])
+        seconds, _ = self.once([*watched, *command])  # the expected output would count as memory
         share = re.search(r"serial share ([\d.]+)%", text)
         serial_share = float(share[1]) / 100 if share else None
-        return Measurement([EMU, *command], min(first, second), 1024 * int(peak.read_text()), serial_share)
+        return Measurement([tool, *command], [seconds], 1024 * int(peak.read_text()), serial_share)
 
     @functools.cache  # noqa: B019
     def prepared(self, name: str, target: str, scale: int) -> tuple[list[str], list[str], int]:
         """The flags that run it, those that check it, and the size of its buffers."""
-        if name in PROGRAMS:  # the sort has its keys on the host, and three times on the device
-            return ["--target", target, "--", *program(name, scale)], [], 16 * PROGRAMS[name] * scale
-        launch: Launch = {**SUBJECTS, **SCATTER, "number": number}[name](target, scale)
+        if name not in LAUNCHES:  # the sort has its keys on the host, and three times on the device
+            return ["--target", target, "--", *program(name, scale)], [], 16 * PROGRAMS.get(name, 0) * scale
+        launch: Launch = LAUNCHES[name](target, scale)
         folder = self.folder / f"{name}-{target}-{scale}"
         folder.mkdir(parents=True, exist_ok=True)
         plain = launch.flags(folder, checked=False)
         saving = ["--save", f"{min(launch.expected)}={self.folder / 'output'}"] * (scale == 1)
         return plain, [*launch.flags(folder)[len(plain) :], *saving, "--timing"], buffer_bytes(launch)
 
-    def run(self, name: str, target: str, *flags: str, threads: int = 1, scale: int = 1) -> Measurement:
-        key = (name, target, flags, threads, scale)
+    def run(
+        self, name: str, target: str, *flags: str, threads: int = 1, scale: int = 1, tool: Path = EMU
+    ) -> Measurement:
+        key = (name, target, flags, threads, scale, tool)
         if key not in self.measured:
             plain, checks, size = self.prepared(name, target, scale)
             report, saved = self.folder / "report.json", self.folder / "output"
             saved.write_bytes(b"")
-            result = self.first_runs([*flags, "--threads", threads, *plain], [*checks, "--json", report])
+            result = self.first_runs(tool, [*flags, "--threads", threads, *plain], [*checks, "--json", report])
             dispatches: list[dict[str, Any]] = json.loads(report.read_text())["dispatches"]
             result.instructions = sum(dispatch["instructions"] for dispatch in dispatches)
             result.buffer_bytes = size
@@ -100,42 +121,33 @@ class Stopwatch:
             self.measured[key] = result
         return self.measured[key]
 
-    def side_by_side(self, command: Sequence[object], copies: int) -> float:
-        with ThreadPoolExecutor(copies) as threads:
-            return max(seconds for seconds, _ in threads.map(self.once, [command] * copies))
+    def other(self, *command: object) -> Measurement:
+        """A program that prints nothing when all is well."""
+        if command not in self.measured:
+            seconds, text = self.once(command)
+            if text.strip():
+                raise Failure(f"{command[0]}: {text[:1500]}")
+            self.measured[command] = Measurement(command, [seconds])
+        return self.measured[command]
 
-    def pair(self, name: str, target: str) -> Measurement:
-        """Two one-thread runs at once. They share nothing, so they show what the machine's second core is worth."""
-        key = ("pair", name, target)
-        if key not in self.measured:
-            one = self.run(name, target)
-            self.measured[key] = replace(one, seconds=self.side_by_side(one.command, 2), copies=2)
-        return self.measured[key]
+    def oclgrind(self, name: str) -> Measurement:
+        script = self.folder / f"{name}.sim"
+        script.write_text(oclgrind_script(name))
+        return self.other("oclgrind-kernel", "--num-threads", 1, "--data-races", script)
+
+    def peak_flops(self) -> float:
+        binary, billions = self.folder / "peak-flops", 20
+        if not binary.exists():
+            self.once(["cc", "-O2", "-march=native", "-ffp-contract=fast", "-o", binary, HERE / "peak.c"])
+        return billions * 1e9 / self.other(binary, billions).seconds
 
     def repeat_all(self) -> None:
-        """In turns, since a shared machine is slow for seconds on end, which would spoil all runs of one command.
-
-        Twice in a row, since a hypervisor takes back memory that has lain free, and the next run to need it pays.
-        """
-        for done in range(PASSES):
+        """Each command's runs are spread evenly over the turns, since a shared machine is slow for seconds on end."""
+        for turn in range(2, MOST_RUNS + 1):
             for result in self.measured.values():
-                if 2 * done * result.seconds < SECONDS_EACH:
-                    times = [self.side_by_side(result.command, result.copies) for _ in range(2)]
-                    result.seconds = min(result.seconds, *times)
+                if len(result.times) < 1 + (result.runs - 1) * turn // MOST_RUNS:
+                    result.times.append(self.once(result.command)[0])
 
     def show(self, names: Sequence[str]) -> None:
         for name, target in itertools.product(names, (WAVE32, WAVE64)):
             print(shlex.join([str(EMU), "--threads", "1", *self.prepared(name, target, 1)[0]]))
-
-    @functools.cache  # noqa: B019
-    def oclgrind_seconds(self, name: str) -> float:
-        times: dict[str, float] = json.loads(OCLGRIND_TIMES.read_text()) if OCLGRIND_TIMES.exists() else {}
-        if not (self.reuses_oclgrind and name in times):
-            script = self.folder / f"{name}.sim"
-            script.write_text(oclgrind_script(name))
-            times[name], text = self.once(["oclgrind-kernel", "--num-threads", 1, "--data-races", script])
-            if text.strip():
-                raise Failure(f"Oclgrind on {name}: {text[:1500]}")
-            OCLGRIND_TIMES.parent.mkdir(parents=True, exist_ok=True)
-            OCLGRIND_TIMES.write_text(json.dumps(times))
-        return times[name]

@@ -38,6 +38,21 @@ SCENARIO(launches) {
   CHECK(to_host(counter, 1)[0] == count);
 }
 
+// The same launches, a thousand to a graph.
+SCENARIO(graph) {
+  int *counter = to_device(std::vector<int>(1)), count = atoi(operands[0]);
+  hipStream_t stream;
+  hipGraph_t graph;
+  hipGraphExec_t runnable;
+  OK(hipStreamCreate(&stream));
+  OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  for (int i = 0; i < 1000; i++) count_up<<<1, 1, 0, stream>>>(counter);
+  OK(hipStreamEndCapture(stream, &graph));
+  OK(hipGraphInstantiate(&runnable, graph, nullptr, nullptr, 0));
+  for (int i = 0; i < count / 1000; i++) OK(hipGraphLaunch(runnable, stream));
+  CHECK(to_host(counter, 1)[0] == count);
+}
+
 // Each module is new to the runtime, as the kernels of a JIT are.
 SCENARIO(kernels) {
   std::vector<char> own_memory(256 << 20, 1);

@@ -12,19 +12,12 @@ sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("t
 from chart import chart
 from harness import CORES, ROOT
 from measure import Stopwatch
-from sections import SECTIONS, Table
+from sections import PUBLISHED, SECTIONS
 from subjects import BESIDE_OCLGRIND, NAMES, WAVE32
+from tables import Table, markdown
 
 PAGE, CHART = ROOT / "docs/speed.md", ROOT / "docs/speed.svg"
 MARK = "<!-- tools/dev bench --write replaces what follows -->\n"
-
-
-def markdown(table: Table) -> str:
-    rows = [table.heads.split("|"), *table.rows]
-    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * (width - bool(at)) + ":" * bool(at) for at, width in enumerate(widths)])
-    lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
-    return f"## {table.title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def machine() -> str:
@@ -42,13 +35,12 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; default: all")
     parser.add_argument("-k", dest="kernels", action="append", choices=NAMES, help="only these kernels")
     parser.add_argument("--cpu-time", action="store_true", help="count CPU time, which a busy machine changes less")
-    parser.add_argument("--reuse-oclgrind", action="store_true", help="take Oclgrind's times from its last run here")
     parser.add_argument("--show", action="store_true", help="only print each kernel's command, to profile it")
     parser.add_argument("--write", action="store_true", help="put the tables and the chart in docs/")
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {', '.join(sorted(unknown))}")
-    if options.write and (options.sections or options.kernels or options.cpu_time or options.reuse_oclgrind):
+    if options.write and (options.sections or options.kernels or options.cpu_time):
         parser.error("--write needs one whole run by the clock")
     if options.cpu_time and "threads" in options.sections:
         parser.error("more threads save no CPU time; run that section by the clock")
@@ -63,7 +55,7 @@ def main() -> int:
         Stopwatch(ROOT / "build/bench").show(names)
         return 0
     with tempfile.TemporaryDirectory() as folder:
-        watch = Stopwatch(Path(folder), options.cpu_time, options.reuse_oclgrind)
+        watch = Stopwatch(Path(folder), options.cpu_time)
         for section in options.sections:
             print(f"measuring: {section}", file=sys.stderr)
             SECTIONS[section](watch, names)
@@ -76,9 +68,9 @@ def main() -> int:
         print(markdown(goals))
         if options.write and not tables[0].failures:
             failures = [f"Failed: {text.splitlines()[0].split(' from ')[0]}.\n" for t in tables for text in t.failures]
-            parts = [machine(), *failures, *map(markdown, [goals, *tables])]
+            parts = [machine(), *failures, *map(markdown, [goals, *tables[: len(PUBLISHED)]])]
             replace_file(PAGE, PAGE.read_text().split(MARK)[0] + MARK + "\n" + "\n".join(parts))
-            times = {name: (watch.oclgrind_seconds(name), watch.run(name, WAVE32).seconds) for name in BESIDE_OCLGRIND}
+            times = {name: (watch.oclgrind(name).seconds, watch.run(name, WAVE32).seconds) for name in BESIDE_OCLGRIND}
             replace_file(CHART, chart(times))
     return int(any(table.failures for table in tables))
 

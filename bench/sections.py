@@ -1,110 +1,90 @@
 """The benchmark's sections. Each measures the chosen kernels, and gives a table and the figures that are goals."""
 
-import statistics
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from statistics import geometric_mean
 
-from measure import Failure, Stopwatch
-from subjects import BESIDE_OCLGRIND, MATMUL_FLOP, SCATTER, WAVE32, WAVE64
+from measure import RELEASE, Failure, Stopwatch, released_tool
+from subjects import BESIDE_OCLGRIND, MATMUL_FLOP, SCATTER, SYNCHRONISING, WAVE32, WAVE64
+from tables import Table
 
 UNCHECKED = ("--no-check", "all")
-NO_PATH_CHECKS = ("--no-check", "wait,hazard,registers")
+ONE_SCHEDULE = ("--schedule", "rounds")
 WAVES = {WAVE32: "32", WAVE64: "64"}
 ENGINES = ("inline-shadow", "record-replay", "sampled", "supercollider")
 THREAD_GOALS = {"sgemm": 1.7, "matmul": 1.7, "attention": 1.7, "saxpy": 1.5, "histogram": 1.5}
 MB = 1e6
 
 
-@dataclass
-class Goal:
-    text: str
-    value: float
-    limit: float
-    is_floor: bool
+def release(watch: Stopwatch, names: list[str]) -> Table:
+    heads = f"kernel|wave|M instructions|ms|peak MB|{RELEASE}, ms|times as fast|checks cost, times"
+    table = Table("One thread, one schedule", heads)
+    gains: dict[str, float] = {}
+    costs: dict[str, float] = {}
 
-    @property
-    def is_met(self) -> bool:
-        return self.value >= self.limit if self.is_floor else self.value <= self.limit
+    def measure(name: str, target: str) -> None:
+        flags = ONE_SCHEDULE * (name in SYNCHRONISING)
+        on, old = watch.run(name, target, *flags), watch.run(name, target, tool=released_tool())
+        off, row = watch.run(name, target, *UNCHECKED), f"{name}, wave{WAVES[target]}"
+        gains[row], costs[row] = old.seconds / on.seconds, on.seconds / off.seconds
+        own = on.instructions / 1e6, on.seconds * 1e3, on.peak_bytes / MB
+        table.add(name, WAVES[target], *own, old.seconds * 1e3, gains[row], costs[row])
 
-    @property
-    def cells(self) -> list[str]:
-        wanted = f"{'at least' if self.is_floor else 'at most'} {self.limit:g}"
-        return [self.text, figure(self.value), wanted, "met" if self.is_met else "MISSED"]
+    def gains_of(*kernels: str) -> dict[str, float]:
+        return {row: gain for row, gain in gains.items() if row.split(",")[0] in kernels}
 
-
-@dataclass
-class Table:
-    title: str
-    heads: str  # separated by |
-    rows: list[list[str]] = field(default_factory=list)
-    goals: list[Goal] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def add(self, *cells: str | float) -> None:
-        self.rows.append([cell if isinstance(cell, str) else figure(cell) for cell in cells])
-
-    def at_least(self, text: str, values: dict[str, float], limit: float) -> None:
-        self.goals += [Goal(named(text, values, min), min(values.values()), limit, True)] if values else []
-
-    def at_most(self, text: str, values: dict[str, float], limit: float) -> None:
-        self.goals += [Goal(named(text, values, max), max(values.values()), limit, False)] if values else []
-
-    def each(self, names: Iterable[str], targets: Iterable[str], measure: Callable[[str, str], None]) -> None:
-        """A kernel that fails loses its row, and the others go on."""
-        for name in names:
-            for target in targets:
-                try:
-                    measure(name, target)
-                except Failure as failure:
-                    self.failures.append(f"{name} on {target}: {failure}")
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.1f}" if abs(value) >= 10 else f"{value:.2f}"
-
-
-def named(text: str, values: dict[str, float], worst: Callable[..., str]) -> str:
-    return text if "" in values else f"{text} (worst: {worst(values, key=values.get)})"
+    table.each(names, WAVES, measure)
+    table.at_least(f"times as fast as {RELEASE}, geometric mean", {"": geometric_mean(gains.values())}, 2)
+    table.at_least("the same, on hash", gains_of("hash"), 4)
+    table.at_least("the same, on the OpenCL kernels and the matmul", gains_of(*BESIDE_OCLGRIND, "matmul"), 1.3)
+    table.at_most("the default checks cost, times", costs, 3)
+    return table
 
 
 def oclgrind(watch: Stopwatch, names: list[str]) -> Table:
     table = Table("Beside Oclgrind", "kernel|wave|Oclgrind, s|consan-emu, ms|times as fast")
-    ratios: dict[str, float] = {}
+    ratios: list[float] = []
 
     def measure(name: str, target: str) -> None:
-        ours, theirs = watch.run(name, target).seconds, watch.oclgrind_seconds(name)
-        ratios[f"{name}, wave{WAVES[target]}"] = theirs / ours
+        ours, theirs = watch.run(name, target).seconds, watch.oclgrind(name).seconds
+        ratios.append(theirs / ours)
         table.add(name, WAVES[target], theirs, ours * 1e3, theirs / ours)
 
     table.each([name for name in names if name in BESIDE_OCLGRIND], WAVES, measure)
-    table.at_least("times as fast as Oclgrind", ratios, 300)
     if len(ratios) == len(BESIDE_OCLGRIND) * len(WAVES):
-        table.at_least("the same, geometric mean", {"": statistics.geometric_mean(ratios.values())}, 500)
+        table.at_least("times as fast as Oclgrind, geometric mean", {"": geometric_mean(ratios)}, 1000)
     return table
 
 
-def checks(watch: Stopwatch, names: list[str]) -> Table:
-    heads = "kernel|wave|M instructions|ms|M instructions/s|peak MB|unchecked, ms|checks cost, times|path checks add, %"
-    table = Table("One thread, with the default checks and without", heads)
+def matrices(watch: Stopwatch, _names: list[str]) -> Table:
+    table = Table("Triton's 1024³ matmul", "inputs|target|ms|GFLOP/s|% of the core's peak|times `--numerics fast`")
     costs: dict[str, float] = {}
-    path_costs: list[float] = []
 
     def measure(name: str, target: str) -> None:
-        on, off, some = (watch.run(name, target, *flags) for flags in ((), UNCHECKED, NO_PATH_CHECKS))
-        cost = costs[f"{name}, wave{WAVES[target]}"] = on.seconds / off.seconds
-        path_costs.append(on.seconds / some.seconds)
-        count = on.instructions / 1e6
-        speed = [count, on.seconds * 1e3, count / on.seconds, on.peak_bytes / MB]
-        table.add(name, WAVES[target], *speed, off.seconds * 1e3, cost, 100 * (path_costs[-1] - 1))
+        seconds = watch.run(name, target).seconds
+        share = 100 * MATMUL_FLOP / seconds / watch.peak_flops()
+        if target != WAVE64:  # whose sums nobody has measured
+            costs[target] = seconds / watch.run(name, target, "--numerics", "fast").seconds
+        speed = seconds * 1e3, MATMUL_FLOP / seconds / 1e9, share
+        table.add("f16" if name == "matmul" else "FP8", target, *speed, costs.get(target, ""))
         if (name, target) == ("matmul", WAVE64):
-            table.at_least("Triton's matmul on gfx950, GFLOP/s", {"": MATMUL_FLOP / on.seconds / 1e9}, 8)
-            table.at_least("the same, unchecked", {"": MATMUL_FLOP / off.seconds / 1e9}, 20)
+            table.at_least("the matmul on gfx950, % of the core's peak", {"": share}, 15)
 
-    table.each(names, WAVES, measure)
-    table.at_most("the default checks cost, times", costs, 3)
-    if path_costs:
-        added = 100 * (statistics.geometric_mean(path_costs) - 1)
-        table.at_most("the wait, hazard and register checks add, %, geometric mean", {"": added}, 25)
+    table.each(["matmul"], ["gfx942", WAVE32, WAVE64], measure)
+    table.each(["matmul_fp8"], [WAVE64], measure)
+    table.at_most("the chip's sums cost, times", costs, 3)
+    return table
+
+
+def schedules(watch: Stopwatch, names: list[str]) -> Table:
+    table = Table("The other schedules", "kernel|wave|ms|times one schedule")
+    costs: dict[str, float] = {}
+
+    def measure(name: str, target: str) -> None:
+        seconds = watch.run(name, target).seconds
+        cost = costs[f"{name}, wave{WAVES[target]}"] = seconds / watch.run(name, target, *ONE_SCHEDULE).seconds
+        table.add(name, WAVES[target], seconds * 1e3, cost)
+
+    table.each([name for name in names if name in SYNCHRONISING], WAVES, measure)
+    table.at_most("the default schedules cost, times one", costs, 2)
     return table
 
 
@@ -120,24 +100,14 @@ def engines(watch: Stopwatch, names: list[str]) -> Table:
 
 
 def threads(watch: Stopwatch, names: list[str]) -> Table:
-    heads = "kernel|one, ms|two, ms|times as fast|at tenfold work|two processes|serial share, %|16 cores, at best|64"
-    table = Table("Two threads, wave64", heads)
+    table = Table("Two threads, wave64", "kernel|one, ms|two, ms|times as fast|serial share, %")
 
     def measure(name: str, target: str) -> None:
         one, two = watch.run(name, target), watch.run(name, target, threads=2)
         if one.output_hash != two.output_hash:
             raise Failure("one thread and two give different bytes")
-        share = one.serial_share
-        bounds: Sequence[str | float] = (
-            ["", "", ""] if share is None else [100 * share, *(1 / (share + (1 - share) / n) for n in (16, 64))]
-        )
-        beside: Sequence[str | float] = ["", ""]
-        if name in THREAD_GOALS:
-            large = [watch.run(name, target, threads=count, scale=10).seconds for count in (1, 2)]
-            beside = [large[0] / large[1], 2 * one.seconds / watch.pair(name, target).seconds]
-        table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds, *beside, *bounds)
-        if name in ("sgemm", "matmul") and share is not None:
-            table.at_most(f"the serial share on {name}, %", {"": 100 * share}, 2)
+        share = "" if one.serial_share is None else 100 * one.serial_share
+        table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds, share)
         if name in THREAD_GOALS:
             table.at_least(f"two threads on {name}, times one", {"": one.seconds / two.seconds}, THREAD_GOALS[name])
 
@@ -161,6 +131,9 @@ def tenfold(watch: Stopwatch, names: list[str]) -> Table:
         table.add(name, large.seconds * 1e3, growth[name], large.buffer_bytes / MB, large.peak_bytes / MB, added / MB)
 
     table.each(names, [WAVE64], measure)
+    if "scan" in growth:
+        few, many = (watch.run("scan", WAVE64, scale=scale).seconds for scale in (3, 30))
+        growth["scan to 60,000 workgroups"] = many / few
     table.at_most("ten times the work takes, times", growth, 13)
     table.at_most("peak memory, over 3 times the buffers plus 100 MB", memory, 1)
     table.at_most("the checks' memory, times the buffers, where those pass 10 MB", shadow, 2)
@@ -174,7 +147,7 @@ def extremes(watch: Stopwatch, _names: list[str]) -> Table:
         result = watch.run("number", target, scale=int(groups.replace(",", "")))
         table.add(groups, result.seconds * 1e3, result.peak_bytes / MB)
         if groups == "1":
-            table.at_most("one workgroup, ms", {"": result.seconds * 1e3}, 20)
+            table.at_most("one workgroup, ms", {"": result.seconds * 1e3}, 10)
             table.at_most("one workgroup, MB", {"": result.peak_bytes / MB}, 30)
 
     table.each(["1", "10,000,000"], [WAVE64], measure)
@@ -183,17 +156,42 @@ def extremes(watch: Stopwatch, _names: list[str]) -> Table:
 
 def launches(watch: Stopwatch, _names: list[str]) -> Table:
     table = Table("Tiny launches from a HIP program", "launches|ms|peak MB")
+    seconds: dict[str, float] = {}
 
     def measure(name: str, target: str) -> None:
-        few, many, most = (watch.run(name, target, scale=scale) for scale in (1, 10, 100))
-        table.add("10,000", few.seconds * 1e3, few.peak_bytes / MB)
-        table.add("100,000", many.seconds * 1e3, many.peak_bytes / MB)
-        table.add("1,000,000", most.seconds * 1e3, most.peak_bytes / MB)
-        table.at_most("10,000 tiny launches, s", {"": few.seconds}, 2)
-        # At 10,000 the race detector has yet to fill the 2 MB at which it first collects.
-        table.at_most("from 100,000 to 1,000,000 adds, MB", {"": (most.peak_bytes - many.peak_bytes) / MB}, 1)
+        many, most = (watch.run(name, target, scale=scale) for scale in (10, 100))
+        how = "in graphs of 1,000" if name == "graph" else "one by one"
+        table.add(f"100,000 {how}", many.seconds * 1e3, many.peak_bytes / MB)
+        table.add(f"1,000,000 {how}", most.seconds * 1e3, most.peak_bytes / MB)
+        added = (most.peak_bytes - many.peak_bytes) / MB
+        table.at_most(f"from 100,000 to 1,000,000 launches {how} adds, MB", {"": added}, 1)
+        seconds[name] = most.seconds
 
-    table.each(["launches"], [WAVE64], measure)
+    table.each(["launches", "graph"], [WAVE64], measure)
+    if len(seconds) == 2:
+        table.at_most("launches in graphs take, times one by one", {"": seconds["graph"] / seconds["launches"]}, 1)
+    return table
+
+
+def pytorch(watch: Stopwatch, _names: list[str]) -> Table:
+    table = Table("PyTorch, whose import is counted", "program|ms|peak MB")
+
+    def measure(_name: str, target: str) -> None:
+        few, many = (watch.run("tensors", target, scale=scale) for scale in (1, 10))
+        small, large = (watch.run(name, target, scale=11) for name in ("small_tensor", "large_tensor"))
+        for text, result in {
+            "1,000 tensors, with a launch each": few,
+            "10,000 of them": many,
+            "11,000 launches on 16 elements": small,
+            "the same on 16M elements": large,
+            "a transformer block from `torch.compile`, cached": watch.run("transformer", target),
+        }.items():
+            table.add(text, result.seconds * 1e3, result.peak_bytes / MB)
+        each = (max(small.seconds, large.seconds) - few.seconds) / 10_000
+        table.at_most("a tiny launch from Python, ms", {"": each * 1e3}, 0.5)
+        table.at_most("from 1,000 to 10,000 tensors adds, %", {"": 100 * (many.peak_bytes / few.peak_bytes - 1)}, 5)
+
+    table.each(["pytorch"], [WAVE64], measure)
     return table
 
 
@@ -230,7 +228,8 @@ def programs(watch: Stopwatch, _names: list[str]) -> Table:
     return table
 
 
+PUBLISHED = (release, oclgrind, matrices, threads)  # of the others, the manual shows only the goals
 SECTIONS = {
     section.__name__: section
-    for section in (oclgrind, checks, engines, threads, tenfold, scatter, extremes, launches, programs)
+    for section in (*PUBLISHED, schedules, engines, tenfold, scatter, extremes, launches, programs, pytorch)
 }

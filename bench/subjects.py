@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import triton_launches
 import workloads
-from harness import ROOT, compile_kernel
+from harness import CACHE, CASES, ROOT, compile_kernel
 from hip_programs import SOURCES, compile_hip
-from launches import Launch
+from launches import Launch, normal, small_integers
 
 HERE = Path(__file__).parent
 WAVE32, WAVE64 = "gfx1100", "gfx950"
@@ -86,6 +86,30 @@ def mixed(numbers: np.ndarray, modulus: int) -> np.ndarray:
     return np.asarray((x ^ x >> 13) % np.uint32(modulus))
 
 
+def numeric(name: str, target: str, wanted: np.ndarray, *inputs: np.ndarray) -> Launch:
+    code = compile_kernel(HERE / "numeric.c", target, [f"-I{CASES}"])
+    return Launch(code, len(wanted) // 256, [np.zeros_like(wanted), *inputs], {0: wanted}, 256, 1e-12, ["--kernel", name])
+
+
+def stencil(target: str, scale: int) -> Launch:
+    x = small_integers(1, (2048 * scale + 2) * 1024)
+    return numeric("stencil", target, x[:-2048] + x[1023:-1025] + x[1025:-1023] + x[2048:] - 4 * x[1024:-1024], x)
+
+
+def potential(target: str, scale: int) -> Launch:
+    x = normal(1, 8192 * scale, np.float64)
+    return numeric("potential", target, np.asarray(sum(1 / np.sqrt((other - x) ** 2 + 1) for other in x[:256])), x)
+
+
+def sparse(target: str, scale: int) -> Launch:
+    rows, random = 65536 * scale, np.random.default_rng(1)
+    starts = np.append(0, random.integers(1, 32, rows).cumsum()).astype(np.int32)
+    columns = random.integers(rows, size=starts[-1], dtype=np.int32)
+    values, vector = small_integers(2, len(columns)), small_integers(3, rows)
+    wanted = np.add.reduceat(values * vector[columns], starts[:-1])
+    return numeric("sparse", target, wanted, starts, columns, values, vector)
+
+
 def scatter(name: str) -> Callable[[str, int], Launch]:
     def launch_of(target: str, scale: int) -> Launch:
         items = 655360 * scale
@@ -110,19 +134,34 @@ SUBJECTS: dict[str, Callable[[str, int], Launch]] = {
     "matmul": triton("matmul", 0, shared=1, m=1024, n=1024, k=1024),
     "attention": triton("attention", 1, heads=4, length=1024),
     "softmax": triton("softmax", 0, rows=2048, columns=1024),
+    "stencil": stencil,
+    "potential": potential,
+    "sparse": sparse,
     "histogram": corpus("histogram", 4096),
     "lock": corpus("lock", 1000),
     "scan": corpus("scan", 2000),
     "chain": chain,
     "last_group": corpus("reduction", 2000),
 }
+SYNCHRONISING = ("lock", "scan", "chain", "last_group")
+LAUNCHES = {
+    **SUBJECTS,
+    **SCATTER,
+    "number": number,
+    "matmul_fp8": triton("matmul_fp8", 0, shared=1, m=1024, n=1024, k=1024),
+}
 
 # Those of programs.hip, and their usual sizes.
-PROGRAMS = {"sort": 1 << 18, "launches": 10_000, "kernels": 300, "sparse_pool": 8}
+PROGRAMS = {"sort": 1 << 18, "launches": 10_000, "graph": 10_000, "kernels": 300, "sparse_pool": 8}
+TORCH_PROGRAMS = {"small_tensor": 1000, "large_tensor": 1000, "tensors": 1000, "transformer": 1}
 NAMES = [*SUBJECTS, "sort"]
 
 
 def program(name: str, scale: int) -> list[str]:
+    if name in TORCH_PROGRAMS:
+        caches = [f"TRITON_CACHE_DIR={CACHE / 'triton-jit'}", f"TORCHINDUCTOR_CACHE_DIR={CACHE / 'inductor'}"]
+        script = [str(triton_launches.torch_python()), "-B", str(HERE / "torch_programs.py")]
+        return ["env", *caches, *script, name, str(TORCH_PROGRAMS[name] * scale)]
     return [
         str(compile_hip(HERE / "programs.hip", [WAVE32, WAVE64], [f"-I{SOURCES}"])),
         name,

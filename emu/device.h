@@ -79,6 +79,10 @@ struct consan_device {
   struct step_guide *guide;
   struct exploration *exploration; // of the launch that has just ended
   u64 retried_instructions;
+  struct {
+    u64 launches, instructions;
+  } hostile; // what has been run under hostile schedules
+
   enum consan_outcome other_stop; // the worst end under another schedule
   char *wrong_schedule;
   // Of a machine that runs a launch again:

@@ -8,8 +8,12 @@
 
 enum {
   RETRIED_LAUNCHES = 2, // of each kernel and shape
-  // Other schedules may cost so many instructions, and two thirds of what the work itself has cost so far.
-  FREE_INSTRUCTIONS = 1 << 20,
+                        // Other schedules may cost half of what the work itself has cost so far. Each of the first
+                        // launches that are retried
+  // adds about what a process takes to start, so that small ones are tried under every schedule.
+  FREE_INSTRUCTIONS = 1 << 16,
+  FREE_LAUNCHES = 32,
+
   SET_UP_COST = 4096,
   BYTES_PER_INSTRUCTION = 16,
   ROUND_COST = 32,
@@ -171,10 +175,13 @@ void adopt_finding(const struct rerun *rerun, u64 identity, const struct policy 
 // Returns how many ran to their end.
 static u64 try_hostile_schedules(struct dispatch *dispatch) {
   struct consan_device *device = dispatch->device;
-  u64 tried = 0, allowance = FREE_INSTRUCTIONS + device->progress.instructions / 3 * 2;
+  device->hostile.launches++;
+  u64 tried = 0, allowance = FREE_INSTRUCTIONS * MIN(device->hostile.launches, FREE_LAUNCHES);
+  allowance += device->progress.instructions / 2;
+
   for (const struct policy *policy = hostile;
        policy < hostile + COUNT_OF(hostile) && can_rewind(dispatch) && !has_findings(dispatch, true);) {
-    u64 left = allowance - MIN(allowance, device->retried_instructions);
+    u64 left = allowance - MIN(allowance, device->hostile.instructions);
     if (left < 2 * set_up_cost(device)) break;
     // What is too little for a whole run is shared, since most faults show among the first workgroups too.
     u64 budget = left > 2 * dispatch->instructions || policy > hostile ? left : left / 2;
@@ -183,7 +190,8 @@ static u64 try_hostile_schedules(struct dispatch *dispatch) {
     rerun_create(&rerun);
     enum consan_state state = rerun_start(&rerun) ? CONSAN_BUSY : CONSAN_WAITING;
     while (state == CONSAN_BUSY && rerun_cost(&rerun) < budget) state = consan_advance(rerun.device);
-    device->retried_instructions += rerun_cost(&rerun);
+    device->hostile.instructions += rerun_cost(&rerun);
+
     if (!rerun_needs_more_copies(&rerun)) {
       identity_list found = new_findings(&rerun);
       VEC_EACH (identity, &found) adopt_finding(&rerun, *identity, policy, NULL, 0);

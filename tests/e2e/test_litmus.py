@@ -51,4 +51,4 @@ class Litmus(TestCase):
         options = ("--every", "37", "--seeds", "1", "--repeat", "2")
         done = subprocess.run([ROOT / "tests/litmus/run.py", *options], capture_output=True, text=True, check=False)
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        self.assertEqual(done.stdout.count(" reported, "), 9, done.stdout)
+        self.assertEqual(done.stdout.count(" reported, "), 13, done.stdout)

@@ -252,7 +252,7 @@ class VectorMemory(BenchTest):
     def test_the_lane_number_can_be_the_address(self):
         chosen = benches()
         for bench in chosen:
-            for match in bench.matching(r"(ds|global)_(\w+)_addtid_b32"):
+            for match in bench.matching(r"(ds|global)_([a-z]+)_(addtid_b32|dword_addtid)"):
                 before = bench.state()
                 before.s[M0], space, first = 64, *(("lds", 20) if match[1] == "ds" else ("memory", 4))
                 after = bench.add(f"{match[0]} v4{f', {BASE}' * (match[1] == 'global')} offset:16", before)

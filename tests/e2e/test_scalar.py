@@ -261,7 +261,7 @@ WITHOUT_EFFECT = {
     r"s_(nop|clause|version|setprio.*|(inc|dec)perflevel|ttracedata_imm|sleep|monitor_sleep|delay_alu)": "1",
     r"s_(sethalt|set_inst_prefetch_distance|wait_\w*cnt|wait_alu|wait_event|waitcnt|waitcnt_depctr)": "0",
     r"s_(ttracedata|icache_inv|wakeup|wait_idle|barrier|dcache_(inv|wb)\w*|gl1_inv)|ds_nop": "",
-    r"buffer_(inv|wbl2|gl[01]_inv)|global_(inv|wb|wbinv)": "",
+    r"buffer_(inv|invl2|wbl2|wbinvl1|wbinvl1_vol|gl[01]_inv)|global_(inv|wb|wbinv)": "",
     r"s_waitcnt_\w+cnt": "null, 0",
     r"s_(sleep_var|wakeup_barrier)": "m0",
     r"s_trap": "3",

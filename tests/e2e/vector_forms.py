@@ -38,7 +38,7 @@ SATURATES = re.compile(r"add|sub|mul|mad|sad")  # the other integer operations i
 SELECTS = re.compile(r"min|max|med3")
 ALWAYS_FLUSHES = re.compile(r"_(exp|log|rcp|rsq|sqrt)(_legacy|_iflag)?_f32|_ma(d|c|dak|dmk|d_legacy)_f32")
 HAS_ONLY_OP_SEL = re.compile(r"mix|ashr_pk")  # LLVM has no v0.l and v0.h for these
-RDNA4_FLUSHES = re.compile(r"v_(fma_dx9_zero|cube..)_f32")
+RDNA4_FLUSHES = re.compile(r"v_(fma_dx9_zero|fma_legacy|cube..)_f32")
 GFX9_KEEPS_HIGH_HALF = re.compile(r"v_((mad|fma|m..3|bitop3)_.16|(add|sub)_i16|fma_mix|ashr_pk)")
 
 # The lane that a lane reads, which may lie outside the wave; n is the control's number.
