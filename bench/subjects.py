@@ -88,7 +88,9 @@ def mixed(numbers: np.ndarray, modulus: int) -> np.ndarray:
 
 def numeric(name: str, target: str, wanted: np.ndarray, *inputs: np.ndarray) -> Launch:
     code = compile_kernel(HERE / "numeric.c", target, [f"-I{CASES}"])
-    return Launch(code, len(wanted) // 256, [np.zeros_like(wanted), *inputs], {0: wanted}, 256, 1e-12, ["--kernel", name])
+    return Launch(
+        code, len(wanted) // 256, [np.zeros_like(wanted), *inputs], {0: wanted}, 256, 1e-12, ["--kernel", name]
+    )
 
 
 def stencil(target: str, scale: int) -> Launch:

@@ -101,7 +101,9 @@ WORKLOADS: dict[str, Callable[..., Launch]] = {
     for workload in (gemm_tiled, gemm_matrix, stream_k, attention, softmax, reduction, scan, histogram, sort, lock)
     + (layer_norm, rms_norm, register_pressure)
 }
-WORKLOADS |= {f"{kernel}_{ranks}": partial(all_reduce, ranks=ranks) for kernel in ("one_shot", "ring") for ranks in (2, 8)}
+WORKLOADS |= {
+    f"{kernel}_{ranks}": partial(all_reduce, ranks=ranks) for kernel in ("one_shot", "ring") for ranks in (2, 8)
+}
 # The other kernels have files of their own names.
 SOURCES = {"layer_norm": "shared_helper", "rms_norm": "shared_helper", "one_shot": "all_reduce", "ring": "all_reduce"}
 

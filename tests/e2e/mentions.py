@@ -20,7 +20,9 @@ NOT_IN_CI = {
     "consan-emu --target gfx950 -- python script.py": "`tools/dev hip triton` does, with its own script",
     "consan-emu --target gfx942 --junit consan.xml -- ./build/my_tests": "the reader's own program",
     "consan-emu -- pytest": "`tools/dev torch` does, with its own tests",
-    "cmake -S . -B build --toolchain /usr/share/consan-emu/toolchain.cmake -DCMAKE_HIP_ARCHITECTURES=gfx942": "test_install.py does",
+    "cmake -S . -B build --toolchain /usr/share/consan-emu/toolchain.cmake -DCMAKE_HIP_ARCHITECTURES=gfx942": (
+        "test_install.py does"
+    ),
     "cmake --build build": "likewise",
     "ctest --test-dir build": "likewise",
     "consan-emu -- ctest": "the reader's own suite",

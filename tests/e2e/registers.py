@@ -27,8 +27,9 @@ class Step:
 
 
 def _lines(step: Step, target: str, lanes: int) -> list[str]:
-    is_gfx9 = target.startswith("gfx9")
-    load, store = ("load_dwordx4", "store_dwordx4") if target.startswith(("gfx9", "gfx10")) else ("load_b128", "store_b128")
+    load, store = (
+        ("load_dwordx4", "store_dwordx4") if target.startswith(("gfx9", "gfx10")) else ("load_b128", "store_b128")
+    )
     wait = "s_wait_loadcnt 0" if target.startswith("gfx12") else "s_waitcnt vmcnt(0)"
     quads = [(f"v[{first}:{first + 3}]", 4 * first) for first in range(0, step.before.shape[1], 4)]
     halves = [("exec_lo", step.exec_mask & 0xFFFFFFFF), ("exec_hi", step.exec_mask >> 32 & 0xFFFFFFFF)][: lanes // 32]

@@ -100,7 +100,9 @@ class Sites(TestCase):
         self.assertRegex(read["consan_id"], r"\|kind=lds-access\|pc=0x\w{16}\|mnemonic=ds_read_b32\|occurrence=1$")
         patched = []
         for identity in (write["id"], write["consan_id"]):
-            self.assertEqual(run_tool("inject", code, "--fault", "wrong-address", "--site", identity, "-o", out).status, 0)
+            self.assertEqual(
+                run_tool("inject", code, "--fault", "wrong-address", "--site", identity, "-o", out).status, 0
+            )
             patched.append(out.read_bytes())
         self.assertEqual(*patched)
 

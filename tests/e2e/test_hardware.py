@@ -246,7 +246,9 @@ class Diff(CommandTest):
     def test_the_report_of_a_run_on_gfx950_matches_a_kernel_of_its_shape(self):
         """ROCm/aorta, dashboard/runs/2026-08-12-31598906719/consan-racy: wave 0 writes at 0x8, wave 1 reads at 0x28."""
         source = """#include "gpu.h"
-        KERNEL two_waves(GLOBAL int *out) { SHARED int tile[128]; tile[TID] = TID; keep_order(); out[TID] = tile[TID & 63]; }"""
+        KERNEL two_waves(GLOBAL int *out) {
+          SHARED int tile[128]; tile[TID] = TID; keep_order(); out[TID] = tile[TID & 63];
+        }"""
         flags = ("--grid", 1, "--block", 128, "--arg", "128xi32", "--engine", "record-replay", "--consan-limits")
         emulated = run(compile_kernel(source, "gfx950"), *flags)
         write, read = sorted(emulated.findings[0]["sites"], key=lambda site: site["role"], reverse=True)

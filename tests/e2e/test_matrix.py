@@ -38,7 +38,8 @@ RDNA4 = f"""{RDNA3} v_wmma_f32_16x16x16_F8 v_wmma_i32_16x16x32_iu4 v_swmmac_i32_
     v_swmmac_{{f32,f16}}_16x16x32_f16 v_swmmac_{{f32,bf16}}_16x16x32_bf16 v_swmmac_f32_16x16x32_F8"""
 MNEMONICS = {
     "gfx90a": """v_mfma_f32_{32x32x1,16x16x1,4x4x1,32x32x2,16x16x4}f32 v_mfma_f64_{16x16x4,4x4x4}f64
-    v_mfma_f32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}{f16,bf16_1k} v_mfma_i32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}i8
+    v_mfma_f32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}{f16,bf16_1k}
+    v_mfma_i32_{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}i8
     v_mfma_f32_{32x32x2,16x16x2,4x4x2,32x32x4,16x16x8}bf16""",
     "gfx942": CDNA + " v_mfma_f32_{32x32x4,16x16x8}_xf32",
     "gfx950": CDNA

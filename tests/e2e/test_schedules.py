@@ -160,7 +160,9 @@ class OtherSchedules(TestCase):
         self.assertEqual(result.report["dispatches"][0]["schedules"], {"tried": 1680, "complete": True})
         self.assertIn("all 1,680 schedules", result.stderr)
         stopped = run(*launch, "--explore", "--max-instructions", 100000)
-        self.assertEqual((stopped.outcome, stopped.report["dispatches"][0]["schedules"]["complete"]), ("unsupported", False))
+        self.assertEqual(
+            (stopped.outcome, stopped.report["dispatches"][0]["schedules"]["complete"]), ("unsupported", False)
+        )
         self.assertNotEqual(run(*launch[:2], 100, *launch[3:6], "100xi32", *launch[7:], "--explore").status, 0)
 
     def test_an_explored_failure_is_replayed_from_one_option_and_drawn(self):

@@ -103,7 +103,11 @@ class Bench:
 
     def _subroutines(self) -> str:
         old = self.generation == 9
-        load, store = ("global_load_dword", "global_store_dword") if self.generation < 11 else ("global_load_b32", "global_store_b32")
+        load, store = (
+            ("global_load_dword", "global_store_dword")
+            if self.generation < 11
+            else ("global_load_b32", "global_store_b32")
+        )
         wait = (
             "s_waitcnt 0" if old else "s_waitcnt 0; s_waitcnt_vscnt null, 0" if self.generation < 12 else "s_wait_idle"
         )

@@ -269,7 +269,7 @@ for kind in ("f16", "bf16"):
     )
 row("mul_{legacy,dx9_zero}_f32", lambda a, b: product(a, b) if a and b else 0)
 row("ma{d,c,dak,dmk}_f32", lambda a, b, c, rounding: mad("f32", a, b, c, rounding))
-row("mad_legacy_f32", lambda a, b, c, rounding: mad("f32", *((a, b) if a and b else (0, 0)), c, rounding))
+row("mad_legacy_f32", lambda a, b, c, rounding: mad("f32", a if b else 0, b if a else 0, c, rounding))
 row("fma{,c}_{legacy,dx9_zero}_f32", lambda a, b, c, rounding: fma(a, b, c, rounding) if a and b else c)
 row("mullit_f32", lambda a, b, c: (product(a, b) if a and b else 0) if b > -F32_MAX and c > 0 else -F32_MAX)
 for name, function in (("floor", math.floor), ("ceil", math.ceil), ("trunc", math.trunc), ("rndne", round)):

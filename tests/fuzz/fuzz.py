@@ -43,7 +43,9 @@ class Build:
         return ["--target=amdgcn-amd-amdhsa", f"-mcpu={self.target}", "-nogpulib", *wave, f"-O{self.level}"]
 
 
-MACHINES = [(name, 64 if name.startswith("gfx9") else 32) for name in TARGETS] + [(name, 64) for name in ("gfx1030", "gfx1100", "gfx1201")]
+MACHINES = [(name, 64 if name.startswith("gfx9") else 32) for name in TARGETS] + [
+    (name, 64) for name in ("gfx1030", "gfx1100", "gfx1201")
+]
 LEVELS = "2031s"
 # Seven machines and five levels: going round both at once meets every pair.
 BUILDS = [Build(*MACHINES[i % len(MACHINES)], LEVELS[i % len(LEVELS)]) for i in range(len(MACHINES) * len(LEVELS))]

@@ -2,10 +2,12 @@
 
 import ctypes
 import sys
+from ctypes import c_void_p
 
 import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
+from scipy.sparse import csr_matrix
 
 hip, library = ctypes.CDLL("libamdhip64.so.5"), ctypes.CDLL("librocsparse.so.0")
 NO_TRANSPOSE, NUMERIC, ZERO_BASED = 111, 1, 0
@@ -14,46 +16,46 @@ ONE, ZERO = ctypes.byref(ctypes.c_double(1)), ctypes.byref(ctypes.c_double(0))
 random = np.random.default_rng(1)
 
 
-def call(name, *arguments):
+def call(name: str, *arguments: object) -> None:
     status = getattr(hip if name.startswith("hip") else library, name)(*arguments)
     assert status == 0, f"{name} gives {status}"
 
 
-def created(kind):
-    handle = ctypes.c_void_p()
+def created(kind: str) -> c_void_p:
+    handle = c_void_p()
     call(f"rocsparse_create_{kind}", ctypes.byref(handle))
     return handle
 
 
-def allocated(size):
-    pointer = ctypes.c_void_p()
+def allocated(size: int) -> c_void_p:
+    pointer = c_void_p()
     call("hipMalloc", ctypes.byref(pointer), ctypes.c_size_t(size))
     return pointer
 
 
-def uploaded(array):
+def uploaded(array: np.ndarray) -> c_void_p:
     pointer = allocated(array.nbytes)
-    call("hipMemcpy", pointer, ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes), 1)
+    call("hipMemcpy", pointer, c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes), 1)
     return pointer
 
 
-def expect(pointer, wanted):
+def expect(pointer: c_void_p, wanted: np.ndarray) -> None:
     got = np.empty_like(wanted)
-    call("hipMemcpy", ctypes.c_void_p(got.ctypes.data), pointer, ctypes.c_size_t(got.nbytes), 2)
+    call("hipMemcpy", c_void_p(got.ctypes.data), pointer, ctypes.c_size_t(got.nbytes), 2)
     np.testing.assert_allclose(got, wanted, rtol=1e-10, atol=1e-12)
 
 
-def scratch(name, *arguments):
+def scratch(name: str, *arguments: object) -> c_void_p:
     size = ctypes.c_size_t()
     call(name, *arguments, ctypes.byref(size))
     return allocated(size.value)
 
 
-def parts(matrix):
+def parts(matrix: csr_matrix) -> tuple[c_void_p, c_void_p, c_void_p]:
     return uploaded(matrix.data), uploaded(matrix.indptr), uploaded(matrix.indices)
 
 
-def spmv(handle, matrix, analyses=False):
+def spmv(handle: c_void_p, matrix: csr_matrix, analyses: bool = False) -> None:
     x, y, info = random.random(SIZE), allocated(8 * SIZE), created("mat_info") if analyses else None
     shape, operand = (handle, NO_TRANSPOSE, SIZE, SIZE, matrix.nnz), (created("mat_descr"), *parts(matrix), info)
     if analyses:
@@ -62,18 +64,18 @@ def spmv(handle, matrix, analyses=False):
     expect(y, matrix @ x)
 
 
-def adaptive_spmv(handle, matrix):
+def adaptive_spmv(handle: c_void_p, matrix: csr_matrix) -> None:
     spmv(handle, matrix, analyses=True)
 
 
-def spmm(handle, matrix):
+def spmm(handle: c_void_p, matrix: csr_matrix) -> None:
     b, c = np.asfortranarray(random.random((SIZE, COLUMNS))), allocated(8 * SIZE * COLUMNS)
     shape = (handle, NO_TRANSPOSE, NO_TRANSPOSE, SIZE, COLUMNS, SIZE, matrix.nnz)
     call("rocsparse_dcsrmm", *shape, ONE, created("mat_descr"), *parts(matrix), uploaded(b), SIZE, ZERO, c, SIZE)
     expect(c, np.asfortranarray(matrix @ b))
 
 
-def solve(handle, matrix):
+def solve(handle: c_void_p, matrix: csr_matrix) -> None:
     lower = (scipy.sparse.tril(matrix, -1) + 8 * scipy.sparse.identity(SIZE)).tocsr()
     lower.sort_indices()
     x, y = random.random(SIZE), allocated(8 * SIZE)
@@ -84,7 +86,7 @@ def solve(handle, matrix):
     expect(y, scipy.sparse.linalg.spsolve_triangular(lower, x))
 
 
-def to_csc(handle, matrix):
+def to_csc(handle: c_void_p, matrix: csr_matrix) -> None:
     wanted, (values, rows, columns) = matrix.tocsc(), parts(matrix)
     shape, out = (handle, SIZE, SIZE, matrix.nnz), (wanted.data, wanted.indices, wanted.indptr)
     pointers = [allocated(array.nbytes) for array in out]
@@ -94,7 +96,7 @@ def to_csc(handle, matrix):
         expect(pointer, array)
 
 
-def to_coo_and_back(handle, matrix):
+def to_coo_and_back(handle: c_void_p, matrix: csr_matrix) -> None:
     rows, starts = allocated(4 * matrix.nnz), allocated(4 * SIZE + 4)
     call("rocsparse_csr2coo", handle, uploaded(matrix.indptr), matrix.nnz, SIZE, rows, ZERO_BASED)
     call("rocsparse_coo2csr", handle, rows, matrix.nnz, SIZE, starts, ZERO_BASED)
@@ -102,7 +104,7 @@ def to_coo_and_back(handle, matrix):
     expect(starts, matrix.indptr)
 
 
-def to_dense(handle, matrix):
+def to_dense(handle: c_void_p, matrix: csr_matrix) -> None:
     dense = allocated(8 * SIZE * SIZE)
     call("rocsparse_dcsr2dense", handle, SIZE, SIZE, created("mat_descr"), *parts(matrix), dense, SIZE)
     expect(dense, matrix.toarray(order="F"))

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The long HIP suites: rocPRIM, rocRAND, rocSPARSE, one program on two generations of headers, a Triton script and hipRTC."""
+"""The long HIP suites: rocPRIM, rocRAND, rocSPARSE, two generations of headers, a Triton script and hipRTC."""
 
 import argparse
 import subprocess

@@ -153,7 +153,12 @@ KERNEL litmus(GLOBAL int *memory, GLOBAL int *out, GLOBAL unsigned *tickets, uns
 
 def kernel_source(cases: Sequence[Case]) -> tuple[str, dict[int, Case]]:
     """Also the case that each line of it belongs to."""
-    lines = [f"#define WORDS {WORDS}", f"#define CASES {len(cases)}", f"#define PER_DEVICE {PER_DEVICE}", *KERNEL.splitlines()]
+    lines = [
+        f"#define WORDS {WORDS}",
+        f"#define CASES {len(cases)}",
+        f"#define PER_DEVICE {PER_DEVICE}",
+        *KERNEL.splitlines(),
+    ]
     lines.insert(0, f"#define USES_LDS {any(case.uses_lds for case in cases):d}")
     owners = {}
     for index, case in enumerate(cases):

@@ -1,4 +1,4 @@
-// Written by mnemonics.py. Each compute mnemonic of LLVM 22: the targets that have it, a prefix, and its endings.
+// Written by mnemonics.py. LLVM 22's compute mnemonics: the targets that have them, a prefix, its endings.
 // a gfx942, b gfx950, c gfx1100, d gfx1201, e gfx1250, f gfx90a, g gfx1030
 {"ab", "buffer_", "inv"},
 {"abf", "buffer_", "wbl2"},

@@ -27,8 +27,8 @@ LONG += [(segment << 24, 14, 8) for segment in (0xEC, 0xED, 0xEE)]
 LONG += [(0xC8000000, 17, 9), (0xCF000000, 12, 12)]
 # What the other fields may hold, so that some form of each operation is valid.
 FIRST_FILLS = (0, 0x7C, 0x100, 0x4000, 0x10000, 0x20000, 0x400001)
-SECOND_FILLS = (0, 1, 0x100, 0x200000, 0x100000, 0x7C0000, 0x7F0000, 0x1C020100, 0x04020100, 0x00020100, 0x18020100)
-SECOND_FILLS += (0x01000100, 0x7C000000, 0x1C000000)
+SECOND_FILLS = [0, 1, 0x100, 0x200000, 0x100000, 0x7C0000, 0x7F0000, 0x1C020100, 0x04020100, 0x00020100, 0x18020100]
+SECOND_FILLS += [0x01000100, 0x7C000000, 0x1C000000]
 SCALE_PREFIXES = [(0xD3AC0000, 0x00020100), (0xCC350000, 0x04020100), (0xCC3A0000, 0x04020100)]
 
 
@@ -77,8 +77,10 @@ def main() -> None:
     for name in sorted(letters):
         prefix = "".join(re.findall(r"[^_]*_", name)[:2])
         families[prefix, letters[name]].append(name.removeprefix(prefix))
-    print("// Written by mnemonics.py. Each compute mnemonic of LLVM 22: the targets that have it, a prefix, and its endings.")
-    print("//", ", ".join(f"{letter} {target}" for letter, target in zip(string.ascii_lowercase, TARGETS, strict=False)))
+    print("// Written by mnemonics.py. LLVM 22's compute mnemonics: the targets that have them, a prefix, its endings.")
+    print(
+        "//", ", ".join(f"{letter} {target}" for letter, target in zip(string.ascii_lowercase, TARGETS, strict=False))
+    )
     for (prefix, targets), endings in sorted(families.items()):
         for line in textwrap.wrap(" ".join(endings), 100):
             print(f'{{"{targets}", "{prefix}", "{line}"}},')

@@ -44,12 +44,7 @@ def install() -> None:
         key = dispatch_key or self.dispatch_key
         module = getattr(fn, "__module__", None) or ""
         is_torchs = module.startswith("torch.") and module != "torch._library.custom_ops"
-        if (
-            fn is torch.library.fallthrough_kernel
-            or self.ns == "aten"
-            or is_torchs
-            or key == "Meta"
-        ):
+        if fn is torch.library.fallthrough_kernel or self.ns == "aten" or is_torchs or key == "Meta":
             register(self, op_name, fn, dispatch_key, **options)
         elif key in ("CPU", "CUDA"):
             name = str(op_name).rpartition("::")[2]
