@@ -25,18 +25,12 @@ void rewind_note_outside_write(struct consan_device *device) {
     (*dispatch)->had_company |= (*dispatch)->instructions > 0 && (*dispatch)->retired < (*dispatch)->clusters;
 }
 
-u64 rewound_bytes(const struct consan_device *device) {
-  u64 bytes = 0;
-  VEC_EACH (used, &device->memory.journal.used) bytes += (*used)->uses & MEMORY_WRITTEN ? (*used)->bytes : 0;
-  return bytes;
-}
-
 bool can_rewind(const struct dispatch *dispatch) {
   const struct journal *journal = &dispatch->device->memory.journal;
   VEC_EACH (used, &journal->used)
     if ((*used)->uses & MEMORY_WRITTEN && (*used)->unchecked && (*used)->host_visible)
       return false; // it has called the host
-  return journal->is_kept && dispatch->has_journal && rewound_bytes(dispatch->device) <= MOST_BYTES &&
+  return journal->is_kept && dispatch->has_journal &&
          !(dispatch->had_company && dispatch->kernel->program->uses.acquires_global);
 }
 
@@ -63,23 +57,23 @@ void rerun_create(struct rerun *rerun) {
   device->progress.rounds = dispatch->first_round;
 }
 
-static void borrow(struct rerun *rerun, const struct allocation *original) {
-  u8 *copy = original->uses & MEMORY_WRITTEN ? allocate_raw(round_up(original->bytes + 1, 4)) : NULL;
-  if (copy) {
-    journal_rewind(original, copy, rerun->from_now);
-    VEC_PUSH(&rerun->copies, copy);
-  }
-  struct allocation *allocation = memory_borrow(&rerun->device->memory, original, copy ?: original->host);
+static bool borrow(struct rerun *rerun, const struct allocation *original) {
+  struct memory *memory = &rerun->device->memory;
+  bool copy = original->uses & MEMORY_WRITTEN;
+  struct allocation *allocation =
+      copy ? memory_borrow_copy(memory, original, rerun->from_now) : memory_borrow(memory, original);
+  if (!allocation) return false;
   allocation->writable_from = copy ? original->writable_from : NOT_COPIED;
   allocation->is_image = original->is_image;
   device_adopt(rerun->device, allocation, original->unchecked || !copy ? CONSAN_MEMORY_UNCHECKED : 0);
   allocation->allocated_at = original->allocated_at;
+  return true;
 }
 
 bool rerun_start(struct rerun *rerun) {
   const struct dispatch *dispatch = rerun->original;
   VEC_EACH (original, &dispatch->device->memory.table)
-    if ((*original)->host) borrow(rerun, *original);
+    if ((*original)->host && !borrow(rerun, *original)) return false;
   rerun->device->memory.next_address = dispatch->device->memory.next_address;
   struct consan_launch launch = dispatch->launch;
   launch.arguments = abi_arguments(dispatch);
@@ -96,7 +90,6 @@ bool rerun_needs_more_copies(const struct rerun *rerun) {
 
 void rerun_destroy(struct rerun *rerun) {
   consan_device_destroy(rerun->device);
-  VEC_EACH (copy, &rerun->copies) free(*copy);
-  VEC_FREE(&rerun->copies);
+
   rerun->device = NULL;
 }

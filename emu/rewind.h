@@ -14,7 +14,6 @@ void rewind_note_outside_write(struct consan_device *device);
 
 // False if the launch has had effects on the host, has depended on other work, or is too large.
 bool can_rewind(const struct dispatch *dispatch);
-u64 rewound_bytes(const struct consan_device *device); // that each run copies
 
 struct rerun {
   const struct dispatch *original;
@@ -26,7 +25,6 @@ struct rerun {
   bool from_now; // on memory as it is, and not as it was
 
   struct consan_device *device;
-  VEC(u8 *) copies;
 };
 
 // The first gives `device`, to which the caller may add checkers. The second queues the launch.

@@ -124,7 +124,7 @@ struct rerun rerun_under(const struct dispatch *dispatch, struct policy policy, 
 }
 
 static u64 set_up_cost(const struct consan_device *device) {
-  return SET_UP_COST + rewound_bytes(device) / BYTES_PER_INSTRUCTION + 16 * device->memory.table.count;
+  return SET_UP_COST + journal_bytes(&device->memory) / BYTES_PER_INSTRUCTION + 16 * device->memory.table.count;
 }
 
 u64 rerun_cost(const struct rerun *rerun) {

@@ -1,11 +1,16 @@
-// Fills fresh memory on demand.
+// Fills memory on demand.
 #include "memmodel/fresh.h"
+
+#include "memmodel/journal.h"
 
 enum { CHUNK_BYTES = 16 << 10 };
 
 struct unfilled {
   pthread_mutex_t lock;
   _Atomic u64 chunks_left;
+  const struct allocation *original; // of a copy
+  bool as_it_is;
+
   atomic_bool is_filled[];
 };
 
@@ -15,15 +20,27 @@ void fill_as_fresh(void *bytes, size_t size) {
   for (size_t at = size - size % sizeof(u32x8); at < size; at++) ((u8 *)bytes)[at] = (u8)(FRESH_DWORD >> at % 4 * 8);
 }
 
-void unfilled_create(struct allocation *allocation) {
+static void put_off_filling(struct allocation *allocation) {
   u64 chunks = divide_up(allocation->bytes, CHUNK_BYTES);
-  if (chunks <= 1 || allocation->host_visible || allocation->is_reachable) {
-    fill_as_fresh(allocation->host, allocation->bytes);
-    return;
-  }
   allocation->unfilled = allocate(sizeof(struct unfilled) + chunks);
   allocation->unfilled->chunks_left = chunks;
   pthread_mutex_init(&allocation->unfilled->lock, NULL);
+}
+
+void unfilled_create(struct allocation *allocation) {
+  if (allocation->bytes > CHUNK_BYTES && !allocation->host_visible && !allocation->is_reachable)
+    put_off_filling(allocation);
+  else fill_as_fresh(allocation->host, allocation->bytes);
+}
+
+void unfilled_create_copy(struct allocation *copy, const struct allocation *original, bool as_it_is) {
+  if (copy->bytes <= CHUNK_BYTES || original->is_image) { // instructions are fetched with no access
+    journal_rewind(original, 0, copy->bytes, copy->host, as_it_is);
+    return;
+  }
+  put_off_filling(copy);
+  copy->unfilled->original = original;
+  copy->unfilled->as_it_is = as_it_is;
 }
 
 void unfilled_free(struct allocation *allocation) {
@@ -36,7 +53,10 @@ static NOINLINE void fill_chunk(const struct allocation *allocation, u64 chunk) 
   struct unfilled *unfilled = allocation->unfilled;
   pthread_mutex_lock(&unfilled->lock);
   if (!unfilled->is_filled[chunk]) {
-    fill_as_fresh(allocation->host + chunk * CHUNK_BYTES, MIN(CHUNK_BYTES, allocation->bytes - chunk * CHUNK_BYTES));
+    u64 start = chunk * CHUNK_BYTES, size = MIN(CHUNK_BYTES, allocation->bytes - start);
+    if (unfilled->original) journal_rewind(unfilled->original, start, size, allocation->host, unfilled->as_it_is);
+    else fill_as_fresh(allocation->host + start, size);
+
     unfilled->is_filled[chunk] = true;
     unfilled->chunks_left--;
   }

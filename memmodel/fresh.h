@@ -9,6 +9,8 @@ enum { FRESH_DWORD = 0x7fff7fff };
 void fill_as_fresh(void *bytes, size_t size);
 
 void unfilled_create(struct allocation *allocation);
+// A copy is filled in the same way, by journal_rewind.
+void unfilled_create_copy(struct allocation *copy, const struct allocation *original, bool as_it_is);
 void unfilled_free(struct allocation *allocation);
 
 // Before any of these bytes is read or written. Safe from any thread.

@@ -69,11 +69,13 @@ __attribute__((no_sanitize("thread"))) void journal_keep_page(const struct alloc
   ++*kept_pages(allocation);
 }
 
-void journal_rewind(const struct allocation *allocation, u8 *bytes, bool as_it_is) {
-  fill_range(allocation, allocation->address, allocation->bytes);
-  for (u64 page = 0; page < page_count(allocation); page++) {
-    u64 start = page_start(allocation, page);
+void journal_rewind(const struct allocation *allocation, u64 offset, u64 size, u8 *copy, bool as_it_is) {
+  fill_range(allocation, allocation->address + offset, size);
+  for (u64 end = offset + size, next; offset < end; offset = next) {
+    u64 page = (allocation->address % SHARD_BYTES + offset) / SHARD_BYTES;
     const u8 *kept = allocation->first_pages && !as_it_is ? allocation->first_pages[page] : NULL;
-    memcpy(bytes + start, kept ?: allocation->host + start, page_start(allocation, page + 1) - start);
+    next = MIN(page_start(allocation, page + 1), end);
+    memcpy(copy + offset, kept ? kept + (offset - page_start(allocation, page)) : allocation->host + offset,
+           next - offset);
   }
 }

@@ -20,8 +20,9 @@ void journal_begin(struct memory *memory, bool keeps_all);
 void journal_end(struct memory *memory);
 void journal_forget(struct memory *memory, struct allocation *allocation);
 u64 journal_bytes(const struct memory *memory);
-// Fills `bytes` with all of the allocation, as it was when the journal began, or as it is.
-void journal_rewind(const struct allocation *allocation, u8 *bytes, bool as_it_is);
+
+// Fills a part of a copy of the allocation, as it was when the journal began, or as it is.
+void journal_rewind(const struct allocation *allocation, u64 offset, u64 size, u8 *copy, bool as_it_is);
 
 void journal_note_use(struct memory *memory, struct allocation *allocation, u8 uses);
 

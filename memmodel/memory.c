@@ -102,13 +102,26 @@ struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char 
   return allocation;
 }
 
-struct allocation *memory_borrow(struct memory *memory, const struct allocation *original, u8 *host) {
+static struct allocation *borrow(struct memory *memory, const struct allocation *original, u8 *host) {
   struct allocation *allocation = insert(memory, original->address, original->bytes, host, original->name);
   allocation->is_borrowed = true;
   allocation->rights = original->rights;
-
   allocation->host_visible = original->host_visible;
-  allocation->unfilled = host == original->host ? original->unfilled : NULL;
+  return allocation;
+}
+
+struct allocation *memory_borrow(struct memory *memory, const struct allocation *original) {
+  struct allocation *allocation = borrow(memory, original, original->host);
+  allocation->unfilled = original->unfilled;
+  return allocation;
+}
+
+struct allocation *memory_borrow_copy(struct memory *memory, const struct allocation *original, bool as_it_is) {
+  u8 *host = pages_allocate(round_up(original->bytes, 4));
+  if (!host) return NULL;
+  struct allocation *allocation = borrow(memory, original, host);
+  allocation->is_copy = true;
+  unfilled_create_copy(allocation, original, as_it_is);
   return allocation;
 }
 
@@ -135,9 +148,9 @@ static void release_bytes(struct memory *memory, struct allocation *allocation) 
   if (!allocation->is_borrowed) rights_free(allocation);
 
   memory->at_lines -= allocation->is_at_line;
-  if (!allocation->is_borrowed) unfilled_free(allocation);
+  if (!allocation->is_borrowed || allocation->is_copy) unfilled_free(allocation);
   if (allocation->is_reachable) pages_free_at(allocation->host, allocation->bytes);
-  else if (!allocation->host_visible && !allocation->is_borrowed)
+  else if (allocation->is_copy || (!allocation->host_visible && !allocation->is_borrowed))
     pages_free(allocation->host, round_up(allocation->bytes, 4));
   allocation->host = NULL;
 }

@@ -18,11 +18,13 @@ struct allocation {
   u64 allocated_at, freed_at; // see consan_set_origin
   bool is_image;              // of a code object
 
-  bool host_visible;         // the caller's own memory, which it may change at any time
-  bool is_reachable;         // `host` is its address, and the caller writes it unseen between works
-  bool unchecked;            // no race is reported in it
-  bool uninitialized;        // it began with no defined contents
-  bool is_borrowed;          // its bytes are another machine's
+  bool host_visible;  // the caller's own memory, which it may change at any time
+  bool is_reachable;  // `host` is its address, and the caller writes it unseen between works
+  bool unchecked;     // no race is reported in it
+  bool uninitialized; // it began with no defined contents
+  bool is_borrowed;   // it is another machine's
+  bool is_copy;       // borrowed, but with bytes of its own
+
   bool is_slab;              // see slab.h
   bool is_fine_grained;      // atomics of system scope are coherent in it while kernels run
   bool is_advised_coarse;    // see consan_advise_coarse_grain
@@ -54,8 +56,10 @@ struct memory {
 enum ownership { FOR_RUNTIME, FOR_USER, FOR_USER_TO_REACH };
 struct allocation *memory_allocate(struct memory *memory, u64 bytes, const char *name, enum ownership ownership,
                                    struct error *error);
-// Gives another machine's allocation the same place here, with these bytes.
-struct allocation *memory_borrow(struct memory *memory, const struct allocation *original, u8 *host);
+// They give another machine's allocation the same place here.
+struct allocation *memory_borrow(struct memory *memory, const struct allocation *original);
+// NULL if the host has no room. See journal_rewind for `as_it_is`.
+struct allocation *memory_borrow_copy(struct memory *memory, const struct allocation *original, bool as_it_is);
 struct allocation *memory_map_host(struct memory *memory, void *host, u64 bytes, const char *name, struct error *error);
 void memory_free(struct memory *memory, struct allocation *allocation);
 void memory_forget(struct memory *memory, struct allocation *allocation); // frees it and leaves no trace

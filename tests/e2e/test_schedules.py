@@ -181,6 +181,19 @@ class OtherSchedules(TestCase):
         for wanted in (0, 1):
             self.assert_outcome(run(*launch, "--expect", f"0={wanted}", "--explore"), "wrong-output")
 
+    def test_a_launch_that_touches_little_of_a_huge_buffer_is_rewound_with_its_contents(self):
+        source = """#include "gpu.h"
+        KERNEL twice(GLOBAL int *pool, int shows) {
+          GLOBAL int *row = pool + (100 << 20), *far = pool + (50 << 20) + 4095;
+          int value = row[TID & 63];
+          __asm__ volatile("" : "+v"(value));
+          if (TID < 64) row[TID] = 2 * value;
+          else if (far[TID & 1] == shows) pool[TID] = value;
+        }"""
+        launch = [compile_kernel(source, "gfx942"), "--grid", 1, "--block", 128, "--arg", f"{128 << 20}xi32=7"]
+        self.assertEqual(run(*launch, "--arg", "i32=0").findings, [])
+        self.assertEqual([finding["kind"] for finding in run(*launch, "--arg", "i32=7").findings], ["race"])
+
     def test_a_name_that_is_no_schedule_is_refused(self):
         launch = case("lds/reverse.c", "gfx942", 0)[0]
         for name in ("", "held", "held-x", "steps=1", "steps=0:1,,", "ahead@", "ahead@-1", "steps=99999999999:1"):
