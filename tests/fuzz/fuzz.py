@@ -47,10 +47,12 @@ MACHINES = [(name, 64 if name.startswith("gfx9") else 32) for name in TARGETS] +
     (name, 64) for name in ("gfx1030", "gfx1100", "gfx1201")
 ]
 LEVELS = "2031s"
-# Seven machines and five levels: going round both at once meets every pair.
-BUILDS = [Build(*MACHINES[i % len(MACHINES)], LEVELS[i % len(LEVELS)]) for i in range(len(MACHINES) * len(LEVELS))]
-
-
+# Neighbours differ in both machine and level, and every pair is met.
+BUILDS = [
+    Build(*machine, LEVELS[(place + lap) % len(LEVELS)])
+    for lap in range(len(LEVELS))
+    for place, machine in enumerate(MACHINES)
+]
 def compiled(functions: Sequence[Node], flags: Sequence[str], suffix: str) -> Path:
     return compile_cached(["clang-22", *C_FLAGS, *flags, "-fno-crash-diagnostics"], source(functions), "fuzz.c", suffix)
 

@@ -20,6 +20,8 @@ KNOWN_FINDINGS = {
     "*/splitk_lock_nobarrier*": "race/no-sync",
     "gfx950/matmul_fp8": "hazard",
     **dict.fromkeys(("gfx1100/matmul", "gfx1100/matmul_bf16", "gfx1100/matmul_f32"), "race/in-flight"),
+    **dict.fromkeys(("gfx1030/matmul", "gfx1030/matmul_f32"), "race/in-flight"),
+    "gfx1030/splitk_lock_nobarrier*": "race/lost-update",
 }
 
 
