@@ -154,8 +154,14 @@ static void move_log_to_shadow(struct global_checker *checker, struct buffer_sha
     const struct logged_read *read = buffer->log->reads.items[i];
     struct current_access current = {read->record, &rules, &no_clocks, .sequence = read->sequence};
     const u32 *offset = read->offsets;
-    EACH_BIT (lane, read->lanes) {
-      u64 start = read->base + *offset++, end = start + read->record.bytes;
+    for (u64 lanes = read->lanes; lanes;) {
+      u32 lane = (u32)__builtin_ctzll(lanes);
+      u64 start = read->base + *offset, end = start;
+      for (u64 bit = 1ULL << lane; lanes & bit && read->base + *offset == end; bit <<= 1, offset++) {
+        lanes ^= bit;
+        end += read->record.bytes;
+      }
+
       for (u64 address = start, next; address < end; address = next) {
         next = MIN(end, round_up(address + 1, SHARD_BYTES));
         shadow_remember(
@@ -280,7 +286,7 @@ static NOINLINE bool logs_read(struct global_group *group, struct buffer_shadow 
     if (buffer->writers.items[stream] > stream_clock_at(&work->after, stream)) return false;
   bool has_other_size =
       buffer->log && buffer->log->work == work->first_group && !read_log_takes(buffer->log, work, access->bytes);
-  if (has_other_size || has_written(group, buffer) || !is_scattered_read(access, event->allocation) ||
+  if (has_other_size || has_written(group, buffer) || !would_split_lines(access, event->allocation) ||
       traits_of(access, group->rules.memory) != TRAIT_READS)
     return false;
   const struct logged_read *read = logged_read_create(buffer->log, &event->event, access, event->arena);
@@ -314,7 +320,7 @@ void global_on_access(struct global_group *group, struct access_event *event) {
   if (access->kind == ACCESS_LOAD) {
     if (access->insn->guesses & GUESS_SEEDS_SWAP) return;
     bool is_one_run = (access->lanes & (access->lanes - 1)) == (access->continues | access->repeats);
-    if (!is_one_run && group->rules.is_isolated && work->groups >= LEAST_LOGGING_GROUPS &&
+    if ((!is_one_run || is_shifted_row(access)) && group->rules.is_isolated && work->groups >= LEAST_LOGGING_GROUPS &&
         logs_read(group, buffer, event))
       return;
     if (UNLIKELY(buffer->log) && buffer->log->work != work->first_group) add_notice(group, buffer, NULL, false);

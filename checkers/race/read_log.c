@@ -1,14 +1,19 @@
-// Keeps the scattered reads that no two others stand for.
+// Keeps the reads that no two others stand for.
 #include "checkers/race/read_log.h"
 
 #include "support/pages.h"
 
 enum { MANY_READERS = 255, LEAST_RUNS = 8, LEAST_ROOM = 16 << 20, ROOM_PER_BYTE = 8 };
 
-bool is_scattered_read(const struct access *access, const struct allocation *allocation) {
-  u32 runs = (u32)__builtin_popcountll(run_starts(access, access->repeats)), mask = access->bytes - 1U;
-  if (runs < LEAST_RUNS || 3U * (u32)__builtin_popcountll(access->continues) > runs || access->bytes & mask)
-    return false;
+// Reads of one size that start at one word touch the same bytes.
+static u32 word_shift_of(u32 bytes) { return (u32)__builtin_ctz(bytes | 4U); }
+
+bool would_split_lines(const struct access *access, const struct allocation *allocation) {
+  u32 runs = (u32)__builtin_popcountll(run_starts(access, access->repeats)),
+      mask = (1U << word_shift_of(access->bytes)) - 1;
+  bool is_scattered = runs >= LEAST_RUNS && 3U * (u32)__builtin_popcountll(access->continues) <= runs;
+  if (!is_scattered && !is_shifted_row(access)) return false;
+
   u32x8 bits = splat(0);
   for (u32 lane = 0; lane < MAX_LANES && access->lanes >> lane; lane += CHUNK_LANES)
     bits |= (*(const u32x8 *)&access->offset[lane] + (u32)(access->base - allocation->address)) &
@@ -43,10 +48,10 @@ struct logged_read *logged_read_create(const struct read_log *log, const struct 
 
 static size_t word_count(const struct read_log *log) { return (log->bytes >> log->word_shift) + 1; }
 
-struct read_log *read_log_create(const struct work *work, const struct allocation *allocation, u32 word_bytes) {
+struct read_log *read_log_create(const struct work *work, const struct allocation *allocation, u32 bytes) {
   struct read_log *log = NEW(struct read_log);
-  *log = (struct read_log){work->first_group, allocation->address, allocation->bytes,
-                           .word_shift = (u32)__builtin_ctz(word_bytes)};
+  *log = (struct read_log){work->first_group, allocation->address, allocation->bytes, .read_bytes = bytes,
+                           .word_shift = word_shift_of(bytes)};
   log->readers = pages_allocate(word_count(log));
   if (!log->readers) out_of_memory();
   return log;

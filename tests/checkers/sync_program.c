@@ -215,13 +215,17 @@ static void hand_over(struct author *author, struct actor from, struct actor to)
   emit_access(code_of(author, to), &flag);
 }
 
-// They read scattered words, or add to them, and then some count themselves in for the owner to wait for.
+// They read scattered words, overlapping ones or a shifted row, or add to them, and then some count themselves in for
+// the owner to wait for.
 static void add_crowd(struct author *author, struct actor owner) {
   struct actor crowd = {owner.step, MOST_ROLES - 1, 0};
   struct sync_access access = {SPACE_GLOBAL, ACCESS_LOAD, .address = chance(author, 70) ? 64 : 0,
                                .stride = 8,  .bytes = 4,  .lanes = 8,
                                .value = 1};
-  if (chance(author, 20)) access.kind = ACCESS_ATOMIC, access.scope = SCOPE_DEVICE;
+  u32 shape = below(author, 5);
+  if (shape == 0) access.kind = ACCESS_ATOMIC, access.scope = SCOPE_DEVICE;
+  if (shape == 1) access.stride = 4, access.bytes = 8 << below(author, 2);
+  if (shape == 2) access.stride = 4, access.lanes = 20, access.address = access.address ? 44 : 4;
   for (u32 sites = below(author, 3); sites; sites--) emit_access(code_of(author, crowd), &access);
   if (!author->has_flags || chance(author, 50)) return;
   struct sync_access counter = word_at(CROWD_COUNTER, ACCESS_ATOMIC, chance(author, 30));
