@@ -146,7 +146,9 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
     finding->fix = advice(program, ADVISE_ATOMIC_UPDATE);
     return;
   case ONLY_VOLATILE:
-    finding->message = "nothing orders these two volatile accesses";
+    finding->message = is_atomic(explanation->pair.earlier) || is_atomic(&explanation->pair.later->record)
+                           ? "nothing orders this volatile store and this atomic"
+                           : "nothing orders these two volatile accesses";
     finding->detail =
         "`volatile` goes past the caches, but orders nothing, so the result depends on timing. Atomic accesses "
         "of system scope can look the same, and those would be no race.";

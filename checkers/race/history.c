@@ -163,7 +163,8 @@ static bool is_replaced(const struct access_record *earlier, const struct access
 static bool is_past_rivals(const struct access_record *store, enum history_list list,
                            const struct access_record *earlier) {
   if (list < COHERENT_READS || (scope_of(store) < SCOPE_DEVICE && !(store->traits & TRAIT_MAY_BE_ATOMIC))) return false;
-  return list == COHERENT_READS ? !(earlier->traits & TRAIT_VOLATILE) : !only_accumulates(earlier);
+  if (list == COHERENT_READS) return !(earlier->traits & TRAIT_VOLATILE);
+  return store->traits & TRAIT_VOLATILE ? !is_blind_atomic(earlier) : !only_accumulates(earlier);
 }
 
 // Two workgroups of an isolated launch may stand for more, which a chain from those two says nothing about.
@@ -338,10 +339,10 @@ static u32 rivals_of(const struct cell_update *update) {
   if (scope_of(record) < SCOPE_DEVICE && !may_be_atomic) return lists;
   // Where any store may be atomic, most coherent accesses race with no write but a copy in another stream.
   if (!may_be_atomic && rules->space == SPACE_GLOBAL && rules->memory->stores_have_no_scope && has_one_stream(update) &&
-      !(record->traits & (TRAIT_VOLATILE | TRAIT_UPDATE)) && !only_accumulates(record))
+      !(record->traits & (TRAIT_VOLATILE | TRAIT_UPDATE)) && !is_blind_atomic(record))
     return lists & 1 << PLAIN_READS;
-  return lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES | (record->traits & TRAIT_VOLATILE && writes) << COHERENT_READS |
-                  may_be_atomic << COHERENT_WRITES);
+  if (record->traits & TRAIT_VOLATILE && writes) return lists;
+  return lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES | may_be_atomic << COHERENT_WRITES);
 }
 
 static enum replaces what_it_replaces(const struct current_access *current, enum history_list list) {

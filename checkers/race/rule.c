@@ -44,9 +44,12 @@ u16 traits_of(const struct access *access, const struct memory_rules *rules) {
   return (u16)(is_lds ? lds_traits(access, traits) : global_traits(access, rules, traits));
 }
 
+bool is_blind_atomic(const struct access_record *record) {
+  return is_atomic(record) && !record->insn->memory.returns && !record->insn->memory.is_swap;
+}
+
 bool only_accumulates(const struct access_record *record) {
-  if (!is_atomic(record)) return false;
-  return !record->insn->memory.returns && !record->insn->memory.is_swap && !insn_is(record->insn, CLASS_EXCHANGE);
+  return is_blind_atomic(record) && !insn_is(record->insn, CLASS_EXCHANGE);
 }
 
 const struct access_record *suspect_of(const struct access_pair *pair) {
@@ -221,6 +224,12 @@ static enum cause judge_within_wave(const struct access_pair *pair) {
   return known_steps(pair, question, clocks->peers, clocks->others) & STEP_COMPLETE ? ORDERED : IN_FLIGHT;
 }
 
+// A volatile store often raises a flag or frees a lock, but then the atomic that it meets looks at the word.
+static bool meets_blind_atomic(const struct access_record *store, const struct access_record *other) {
+  return store->traits & TRAIT_VOLATILE && store->traits & TRAIT_WRITES && is_surely_volatile(store->insn) &&
+         is_blind_atomic(other);
+}
+
 enum cause judge(const struct access_pair *pair) {
   const struct access_record *earlier = pair->earlier, *later = &pair->later->record;
   if (same_wave(earlier, later)) return judge_within_wave(pair);
@@ -230,7 +239,9 @@ enum cause judge(const struct access_pair *pair) {
   // Coarse-grained memory is coherent between GPUs only by fences, and where kernels begin and end.
   bool are_coherent = is_coherent_with(pair, earlier, later, scope) && is_coherent_with(pair, later, earlier, scope) &&
                       (scope < SCOPE_SYSTEM || pair->is_fine_grained);
-  if (are_coherent && !(shared & (TRAIT_UPDATE | TRAIT_VOLATILE))) return COHERENT;
+  if (are_coherent && !(shared & (TRAIT_UPDATE | TRAIT_VOLATILE)) && !meets_blind_atomic(earlier, later) &&
+      !meets_blind_atomic(later, earlier))
+    return COHERENT;
   enum cause cause = missing_leg(pair, scope);
   if (cause != NO_SYNC) return are_coherent ? ORDERED : cause;
   if (shared & TRAIT_UPDATE) return LOST_UPDATE;

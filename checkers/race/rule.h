@@ -107,6 +107,8 @@ static inline bool same_wave(const struct access_record *a, const struct access_
 }
 // An atomic that gives its wave nothing, and whose result depends on the old value.
 bool only_accumulates(const struct access_record *record);
+// One that never learns what the word held.
+bool is_blind_atomic(const struct access_record *record);
 
 // A plain store that another wave sees unordered is reported, so only these can start a chain.
 static inline bool may_release(u16 traits) {

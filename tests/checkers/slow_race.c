@@ -26,6 +26,10 @@ static bool accumulates(const struct slow_access *access) {
   return access->kind == ACCESS_ATOMIC && !access->insn->memory.returns && !access->insn->memory.is_swap;
 }
 
+static bool overwrites_sum(const struct slow_access *store, const struct slow_access *other) {
+  return store->kind == ACCESS_STORE && is_volatile(store) && is_surely_volatile(store->insn) && accumulates(other);
+}
+
 // How far the access is coherent by itself.
 static enum scope reach(const struct slow_pair *pair, const struct slow_access *access) {
   if (!access->insn || is_async(access)) return SCOPE_WAVE;
@@ -149,6 +153,8 @@ const char *slow_cause(const touch_list *touches, size_t first, size_t second, b
   if (!is_coherent(pair, a, b) || !is_coherent(pair, b, a) ||
       (pair->distance == SCOPE_SYSTEM && !slow_run.program->is_fine_grained))
     return is_unsynchronised ? name_unsynchronised(pair) : cause;
+  if (is_unsynchronised && (overwrites_sum(a, b) || overwrites_sum(b, a)))
+    return is_lenient && has_earlier(pair, true) ? NULL : "no-sync";
   return is_unsynchronised && is_volatile(a) && is_volatile(b) && !(is_lenient && has_earlier(pair, false)) ? "no-sync"
                                                                                                             : NULL;
 }
