@@ -255,11 +255,11 @@ static void read_from(const struct slow_access *read, u64 byte, bool is_stale, s
         (is_first && is_peer && write->wave == read->wave && write->kind == ACCESS_STORE && !is_async(write)))
       return;
     write->may_have_landed = true;
-    if (is_first && !touch->landed_at) touch->landed_at = slow_run.count;
+    bool is_silent = write->kind == ACCESS_ATOMIC && touch->keeps_word;
+    if (is_first && !is_silent && !touch->landed_at) touch->landed_at = slow_run.count;
     is_first = false;
     // An atomic that changes nothing adds no release of its own.
-    if (write->kind != ACCESS_ATOMIC || !touch->keeps_word || write->space == SPACE_LDS)
-      learn(into, write->sent, is_local &= is_peer);
+    if (!is_silent || write->space == SPACE_LDS) learn(into, write->sent, is_local &= is_peer);
     if (write->kind != ACCESS_ATOMIC) return;
   }
 }

@@ -135,16 +135,18 @@ static struct slow_pair pair_of(const touch_list *touches, size_t first, size_t 
                             is_lenient};
 }
 
+static bool may_be_silent(const struct touch *first, const struct touch *second) {
+  return access_of(second)->kind == ACCESS_STORE && first->writes && !slow_run.program->options.same_value_races &&
+         !is_guessed(access_of(second), GUESS_UPDATE);
+}
+
 const char *slow_cause(const touch_list *touches, size_t first, size_t second, bool is_lenient) {
   const struct slow_pair *pair = (struct slow_pair[]){pair_of(touches, first, second, is_lenient)};
   const struct slow_access *a = pair->first, *b = pair->second;
   if ((!pair->a->writes && !pair->b->writes) || slow_run.precedes[a->step][b->step]) return NULL;
   if (is_guessed(a, GUESS_SEEDS_SWAP) || is_guessed(b, GUESS_SEEDS_SWAP)) return NULL;
   bool is_update = is_guessed(a, GUESS_UPDATE) && is_guessed(b, GUESS_UPDATE);
-  bool may_be_silent = b->kind == ACCESS_STORE && pair->a->writes && !slow_run.program->options.same_value_races &&
-                       !is_guessed(b, GUESS_UPDATE);
-  if (may_be_silent && is_lenient && pair->b->keeps_byte) return NULL;
-  if (may_be_silent && pair->b->keeps_word && b->insn) return NULL;
+  if (may_be_silent(pair->a, pair->b) && pair->b->keeps_word && b->insn) return NULL;
   if (pair->distance == SCOPE_GROUP && a->wave == b->wave) return disorder_within_wave(pair);
   if ((pair->a->is_failed_swap && b->bytes < 4) || (pair->b->is_failed_swap && a->bytes < 4)) return NULL;
   const char *cause = disorder(pair);
@@ -183,6 +185,9 @@ bool slow_first_race(const touch_list *touches, size_t *first, size_t *second) {
     for (*first = 0; *first < *second; ++*first) {
       if (!slow_cause(touches, *first, *second, false)) continue;
       may_have_raced = true;
+      if (touches->items[*second].keeps_byte && may_be_silent(&touches->items[*first], &touches->items[*second]))
+        continue;
+
       if (slow_cause(touches, *first, *second, true) && !is_superseded(touches, *first, *second)) return true;
     }
     if (may_have_raced) return false;
