@@ -249,13 +249,21 @@ static void write_back(struct sync_group *group, struct sync_wave *wave, const s
   VEC_PUSH(&wave->pending, (struct pending_acquire){{leaf, others, {0}}, NULL, queue, event->progress->issued[queue]});
 }
 
+// The scalar cache is not coherent with the wave's own stores either.
+static const struct clock *peers_and_self(struct sync_group *group, const struct event *event) {
+  struct clock *leaf = clock_edit_leaf(&group->writer->cursor, group->waves[event->wave].clocks.peers,
+                                       group->info->serial, group->info->waves);
+  epochs_of(leaf)[event->wave] = own_epoch(group, event);
+  return leaf;
+}
+
 void sync_on_cache(struct sync_group *group, const struct event *event) {
   struct sync_wave *wave = sync_caught_up(group, event);
   struct wave_clocks *clocks = &wave->clocks;
   const struct memory_use *memory = &event->insn->memory;
   if (memory->writes_back && memory->scope >= SCOPE_DEVICE && memory->queues) write_back(group, wave, event);
   EACH_BIT (cache, memory->invalidates & ~((u32)!group->info->work->has_peers << CACHE_REMOTE)) {
-    const struct clock *peers = cache == CACHE_SCALAR ? kept_peers(group, clocks->peers) : NULL;
+    const struct clock *peers = cache == CACHE_SCALAR ? peers_and_self(group, event) : NULL;
     if (cache == CACHE_NEAR) clocks->fresh_peers = clocks->peers;
     clocks->fresh[cache] = defer_join(&group->writer->cursor, clocks->others, peers);
     wave->arrived_in = 0;

@@ -33,8 +33,9 @@ def triton_python() -> Path:
 
 
 def torch_python(torch: str = "2.10", triton: str = "3.6") -> Path:
-    packages = (f"pytorch={torch}.*=cpu*", f"triton={triton}", "pytest", "pytest-xdist")
-    return conda_python(f"torch-{torch}-triton-{triton}", *packages)
+    packages = (f"pytorch={torch}.*=cpu*", f"triton={triton}", "pytest", "pytest-xdist", "numpy")
+    python = "python=3.12" if torch == "2.10" else "python"  # the newest are built for few versions
+    return conda_environment(f"torch-{torch}-triton-{triton}", *packages, python) / "bin/python"
 
 
 def compile_kernels(wanted: Iterable[str]) -> None:

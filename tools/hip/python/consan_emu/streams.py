@@ -30,6 +30,9 @@ class Stream:
         if self._is_owned:
             call("hipStreamDestroy", self.cuda_stream)
 
+    def is_capturing(self) -> bool:
+        return False
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Stream) and other.cuda_stream == self.cuda_stream
 
