@@ -256,7 +256,9 @@ static void read_from(const struct slow_access *read, u64 byte, bool is_stale, s
       return;
     write->may_have_landed = true;
     bool is_silent = write->kind == ACCESS_ATOMIC && touch->keeps_word;
-    if (is_first && !is_silent && !touch->landed_at) touch->landed_at = slow_run.count;
+    // Stream order, and not the read, is what tells a later work of the write.
+    bool is_news = !is_silent && !slow_run.precedes[write->step][read->step];
+    if (is_first && is_news && !touch->landed_at) touch->landed_at = slow_run.count;
     is_first = false;
     // An atomic that changes nothing adds no release of its own.
     if (!is_silent || write->space == SPACE_LDS) learn(into, write->sent, is_local &= is_peer);
