@@ -190,13 +190,17 @@ static void on_wave_end(void *state, const struct event *event) {
 static const struct checker step_checker = {
     .name = "steps", .on_access = on_access, .on_barrier = on_barrier, .on_wave_end = on_wave_end};
 
+static const struct insn *next_insn(const struct live_wave *live) {
+  return live->step && *live->step ? *live->step : live->block->insns;
+}
+
 // A run that comes back to a state has nothing new ahead. It goes on for the checkers' sake, and fairly.
 static void look_for_cycle(struct recording *recording, const struct stepper *stepper, u32 depth) {
   u64 hash = recording->memory_hash;
   for (u32 wave = 0; wave < MOST_STEPPED_WAVES; wave++) {
     const struct live_wave *live = stepper->waves[wave];
     if (!live || live->status == WAVE_ENDED) continue;
-    const struct insn *next = live->step && *live->step ? *live->step : live->block->insns;
+    const struct insn *next = next_insn(live);
     if (wave == stepper->last || !recording->wave_hashes[wave] || stepper->dispatch->job->work.group_waves > 1)
       recording->wave_hashes[wave] = wave_state_hash(&live->wave, &live->scratch, next);
     hash += hash_pair(recording->wave_hashes[wave], (u64)live->completed_barriers << 16 | wave << 8 | live->status);
@@ -232,7 +236,7 @@ static u32 choose(struct step_guide *guide, const struct stepper *stepper, u32 w
     wave = next_wave_in(stepper->enabled & ~asleep, wave);
   }
   const struct live_wave *live = stepper->waves[wave];
-  const struct insn *insn = live->step && *live->step ? *live->step : live->block->insns;
+  const struct insn *insn = next_insn(live);
   bool is_barrier = is_timed_barrier(insn);
   struct step_footprint footprint = {.writes = insn->memory.writes || is_barrier};
   if (insn_is(insn, CLASS_COMMUTES) && !insn->memory.returns) footprint.accumulates = insn->memory.atomic;

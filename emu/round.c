@@ -121,8 +121,7 @@ static void run_step(struct round *round, pool_item *each, u32 count, bool is_la
   struct consan_device *device = round->device;
   bool in_parallel = is_large && count > 1 && device->options.threads > 1;
   u64 start = is_large ? nanoseconds() : 0;
-  if (in_parallel) device_pool(device);
-  if (in_parallel) pool_share(device->pool, count, each, round);
+  if (in_parallel) pool_share(device_pool(device), count, each, round);
   else
     for (u32 item = 0; item < count; item++) each(round, item, 0);
   if (is_large) device->progress.parallel_nanoseconds += nanoseconds() - start;

@@ -96,15 +96,21 @@ static void explain_not_written_back(struct finding *finding, struct arena *aren
                               waits->drain[waits->store_queue], fence_advice(program, arena, true, scope));
 }
 
-static void explain_narrow_scope(struct finding *finding, struct arena *arena, const struct explanation *explanation) {
+// `within_gpu` is the advice for waves of one device.
+static const char *marking_fix(struct arena *arena, const struct explanation *explanation, const char *what,
+                               enum advice within_gpu) {
   const struct program *program = explanation->program;
   const struct memory_rules *rules = program->config.memory;
   bool is_between_gpus = scope_between(&explanation->pair) == SCOPE_SYSTEM;
+  return arena_format(arena, "mark %s with %s%s", what,
+                      is_between_gpus ? rules->system_scope_bits : rules->device_scope_bits,
+                      advice(program, is_between_gpus ? ADVISE_SYSTEM_SCOPE : within_gpu));
+}
+
+static void explain_narrow_scope(struct finding *finding, struct arena *arena, const struct explanation *explanation) {
   finding->message = "these two atomic accesses are not coherent as far apart as their waves are";
-  finding->fix =
-      arena_format(arena, "mark both with %s%s", is_between_gpus ? rules->system_scope_bits : rules->device_scope_bits,
-                   advice(program, is_between_gpus ? ADVISE_SYSTEM_SCOPE : ADVISE_DEVICE_SCOPE));
-  if (!is_between_gpus || finding->buffer->is_fine_grained) return;
+  finding->fix = marking_fix(arena, explanation, "both", ADVISE_DEVICE_SCOPE);
+  if (scope_between(&explanation->pair) != SCOPE_SYSTEM || finding->buffer->is_fine_grained) return;
   finding->detail = "The buffer is coarse-grained, so no atomic is coherent in it between devices, whatever its scope.";
   finding->fix = arena_format(arena, "allocate it with hipExtMallocWithFlags and hipDeviceMallocFinegrained, and %s",
                               finding->fix);
@@ -120,16 +126,10 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
     return;
   case NOT_WRITTEN_BACK: explain_not_written_back(finding, arena, program, scope_between(&explanation->pair)); return;
   case NARROW_SCOPE: explain_narrow_scope(finding, arena, explanation); return;
-  case STALE_POLL: {
-    const struct memory_rules *rules = program->config.memory;
-    bool is_between_gpus = scope_between(&explanation->pair) == SCOPE_SYSTEM;
-
+  case STALE_POLL:
     finding->message = "this loop polls with a load that may hit a stale line for ever";
-    finding->fix = arena_format(arena, "mark the load with %s%s",
-                                is_between_gpus ? rules->system_scope_bits : rules->device_scope_bits,
-                                advice(program, is_between_gpus ? ADVISE_SYSTEM_SCOPE : ADVISE_ATOMIC_POLL));
+    finding->fix = marking_fix(arena, explanation, "the load", ADVISE_ATOMIC_POLL);
     return;
-  }
   case UNMARKED_FLAG:
     finding->message = "a branch depends on an LDS value that another wave writes meanwhile";
     finding->detail =

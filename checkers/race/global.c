@@ -110,7 +110,7 @@ static bool note_load(const struct shadow *shadow, const struct work *work, cons
   return was_loaded;
 }
 
-static bool is_marked(const struct access_record *record) {
+static bool may_be_coherent(const struct access_record *record) {
   return scope_of(record) >= SCOPE_DEVICE || record->traits & TRAIT_MAY_BE_ATOMIC;
 }
 
@@ -121,7 +121,7 @@ static bool is_narrow(const struct access_record *record, const struct allocatio
 // Most marked accesses need not be held against each other, which would take quadratic time.
 static NOINLINE bool may_meet_peer(const struct buffer_shadow *buffer, const struct current_access *current) {
   u64 gpus = is_narrow(&current->record, buffer->allocation) ? buffer->marking_gpus : buffer->narrow_gpus;
-  return is_marked(&current->record) && gpus & ~(1ULL << current->rules->work->gpu);
+  return may_be_coherent(&current->record) && gpus & ~(1ULL << current->rules->work->gpu);
 }
 
 ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct current_access *current,
@@ -333,7 +333,7 @@ void global_on_access(struct global_group *group, struct access_event *event) {
   note->note.on_piece = on_piece;
   note->checker = checker;
   fill_record(&current->record, &event->event, access);
-  if (UNLIKELY(work->has_peers) && is_marked(&current->record)) {
+  if (UNLIKELY(work->has_peers) && may_be_coherent(&current->record)) {
     buffer->marking_gpus |= 1ULL << work->gpu;
     buffer->narrow_gpus |= (u64)is_narrow(&current->record, event->allocation) << work->gpu;
   }
