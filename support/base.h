@@ -40,3 +40,4 @@ static inline u64 bit_field(u64 word, unsigned first, unsigned count) { return w
 static inline u64 divide_up(u64 value, u64 unit) { return (value + unit - 1) / unit; }
 static inline u64 round_up(u64 value, u64 unit) { return divide_up(value, unit) * unit; }
 static inline bool starts_with(const char *text, const char *prefix) { return !strncmp(text, prefix, strlen(prefix)); }
+static inline bool same_text(const char *a, const char *b) { return !strcmp(a, b); }

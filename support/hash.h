@@ -19,4 +19,6 @@ static inline u64 fnv1a_more(u64 hash, const void *bytes, size_t size) {
   return hash;
 }
 
+// With its NUL, so that texts in a row do not run together.
+static inline u64 hash_text(u64 hash, const char *text) { return fnv1a_more(hash, text, strlen(text) + 1); }
 static inline u64 fnv1a(const void *bytes, size_t size) { return fnv1a_more(FNV1A_START, bytes, size); }

@@ -80,9 +80,9 @@ static void fuzz_words(const struct blob *input, struct error *error) {
   abort();
 }
 
-static void render(const json_t *report) {
+static void render(const struct report *report) {
   render_terminal(sink, report, true);
-  render_sarif(sink, report);
+  render_sarif(sink, report, "input");
   render_junit(sink, report);
   render_html(sink, report);
 }
@@ -162,17 +162,20 @@ static void fuzz_spec(const struct blob *input, struct error *error) {
 
 // A ConSan log or a report: diff takes either, and a report is also a list of suppressions.
 static void fuzz_result(const struct blob *input, struct error *error) {
-  static json_t *first;
-  json_t *result = result_from_bytes(input, error);
+  static struct report *first;
+  struct report *result = result_from_bytes(input, error);
   if (!result) return;
-  if (!first) first = json_deep_copy(result);
-  json_t *diff = diff_results((json_t *[]){first, result}, (const char *[]){"a", "b"}), *entries = json_array();
-  render_diff(sink, diff);
+  if (!first) first = report_copy(result, write_utf8);
+  struct diff diff = diff_results((struct report *[]){first, result}, (const char *[]){"a", "b"});
+  render_diff(sink, &diff);
   render(result);
-  if (suppressions_from_json(entries, result, "input", error)) suppressions_apply(entries, result);
-  json_decref(entries);
-  json_decref(diff);
-  json_decref(result);
+  struct suppressions entries = {0};
+  json_t *document = report_to_json(result, false);
+  if (suppressions_from_json(&entries, document, "input", error)) suppressions_apply(&entries, result);
+  json_decref(document);
+  suppressions_free(&entries);
+  arena_free(&diff.arena);
+  report_destroy(result);
 }
 
 static void replay_file(const void *trace, size_t size) {

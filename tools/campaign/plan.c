@@ -4,6 +4,7 @@
 #include "tools/campaign/campaign.h"
 #include "tools/campaign/results.h"
 #include "tools/launch/launch_file.h"
+#include "tools/report/from_device.h"
 #include "tools/run/emulate.h"
 
 #include <inttypes.h>
@@ -170,9 +171,10 @@ static bool plan_faults(struct campaign *campaign, struct error *error) {
 }
 
 static void describe_settings(json_t *plan, const struct options *settings) {
-  json_t *report = report_from_device(&(struct consan_report){0}, &settings->device), *engines = json_array();
-  json_object_set(plan, "settings", json_object_get(report, "settings"));
-  json_decref(report);
+  struct report *report = report_of_settings(&settings->device);
+  json_object_set_new(plan, "settings", layout_to_json(&settings_layout, report->settings, false));
+  report_destroy(report);
+  json_t *engines = json_array();
   EACH_BIT (engine, settings->device.engines) json_array_append_new(engines, json_string(engine_names[engine]));
   json_object_set_new(plan, "engines", engines);
   u32 trials = settings->trials ? settings->trials : settings->device.engines & ~EXACT_ENGINES ? DEFAULT_TRIALS : 0;

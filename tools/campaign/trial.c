@@ -56,13 +56,13 @@ static json_t *warnings_of(const struct consan_report *report) {
 }
 
 // The hash of the buffers is to be held against the control's.
-static void set_results(json_t *row, const json_t *report) {
-  bool has_finished = text_is(report, "ending", "finished") || report_finished(report);
-  set_text(row, "source", text_at(report, "source"));
-  set_text(row, "execution", has_finished ? "finished" : text_at(report, "outcome"));
-  set_text(row, "output", has_finished ? text_at(report, "output") : "none");
+static void set_results(json_t *row, const struct report *report) {
+  bool has_finished = report->ending == ENDING_FINISHED || report_finished(report);
+  set_text(row, "source", source_names[report->source]);
+  set_text(row, "execution", has_finished ? "finished" : outcome_names[report->outcome]);
+  set_text(row, "output", has_finished ? output_names[report->output] : "none");
   json_t *hashes = json_array();
-  JSON_EACH (buffer, json_object_get(report, "buffers")) json_array_append(hashes, json_object_get(buffer, "hash"));
+  VEC_EACH (buffer, &report->buffers) json_array_append_new(hashes, json_string(buffer->hash));
   if (has_finished) set_text(row, "buffers", checksum_of(hashes).text);
   json_decref(hashes);
 }
@@ -100,13 +100,14 @@ bool hardware_trial(json_t *row, const struct options *options, const struct lau
   bool ok = run_on_hardware(&run, launch, &settings, error);
   if (ok) {
     json_t *rules = json_array(), *diagnosis = json_object();
-    JSON_EACH (finding, json_object_get(run.report, "findings")) add_rule(rules, finding_rule(finding).text);
-    if (json_array_size(rules) || flag_at(json_object_get(run.report, "consan"), "complete"))
+    VEC_EACH (finding, &run.report->findings) add_rule(rules, finding_rule(finding).text);
+    if (json_array_size(rules) || (run.report->consan && run.report->consan->complete))
       json_object_set(diagnosis, ON_HARDWARE, rules);
     json_decref(rules);
     set_results(row, run.report);
-    set_text(row, "device", text_at(json_object_get(run.report, "device"), "name"));
-    json_object_set(row, "healthy_afterwards", json_object_get(run.report, "healthy_afterwards"));
+    set_text(row, "device", run.report->device->name);
+    if (run.report->healthy_afterwards.is_set)
+      set_flag(row, "healthy_afterwards", run.report->healthy_afterwards.value);
     json_object_set_new(row, "diagnosis", diagnosis);
   }
   hardware_run_free(&run);

@@ -1,8 +1,8 @@
 // The commands of consan-emu. To add one, declare it here and give it a row in commands.c.
 #pragma once
 
-#include "tools/common/json.h"
 #include "tools/options/options.h"
+#include "tools/report/model.h"
 
 // Returns the exit status. With EXIT_BAD_INPUT, `error` says why.
 typedef int command_function(const struct options *options, struct error *error);
@@ -23,7 +23,7 @@ int run_command_line(char **words);
 void print_help(FILE *out, const struct command *command);
 
 // After a run that needs a seed to be seen again.
-void tell_how_to_repeat(const struct options *options, const json_t *report, u64 seed);
+void tell_how_to_repeat(const struct options *options, const struct report *report, u64 seed);
 
 command_function run_command, program_command, info_command, isa_command, hardware_command, diff_command;
 command_function sites_command, inject_command, campaign_command, ledger_command, replay_command, scan_command;

@@ -18,7 +18,7 @@ static bool run_and_publish(struct publisher *publisher, const struct launch *la
   bool ran = run_on_hardware(run, launch, &settings, error), ok = ran;
   if (options->log) ok &= write_file(options->log, run->log, strlen(run->log), ok ? error : &later);
   if (!ran) return false;
-  if (text_is(run->report, "ending", "finished"))
+  if (run->report->ending == ENDING_FINISHED)
     ok &= deliver_buffers(launch, &run->attempt->memory, options, ok ? error : &later);
   publisher_judge(publisher, run->report);
   return publisher_write(publisher, run->report, ok ? error : &later) && ok;

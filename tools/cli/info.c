@@ -94,6 +94,11 @@ static json_t *describe_object(struct code_object *code, const char *pattern) {
   return object;
 }
 
+static void print_extents(const char *name, const json_t *list) {
+  printf("    %s: ", name);
+  JSON_EACH (extent, list) printf("%lld%c", json_integer_value(extent), extent_index < 2 ? ',' : '\n');
+}
+
 static void print_resources(const json_t *kernel) {
   printf("    ");
   if (number_at(kernel, "wave_size")) printf("wave%" PRId64 ", ", number_at(kernel, "wave_size"));
@@ -103,9 +108,9 @@ static void print_resources(const json_t *kernel) {
          number_at(kernel, "lds"), number_at(kernel, "scratch"),
          flag_at(kernel, "dynamic_stack") ? " and a dynamic stack" : "");
   const json_t *block = json_object_get(kernel, "block"), *cluster = json_object_get(kernel, "cluster");
-  if (block) printf("    block: %s\n", triple_text(block).text);
+  if (block) print_extents("block", block);
   else printf("    block: up to %" PRId64 " work-items\n", number_at(kernel, "max_block"));
-  if (cluster) printf("    cluster: %s\n", triple_text(cluster).text);
+  if (cluster) print_extents("cluster", cluster);
 }
 
 static void print_kernel(const json_t *kernel) {

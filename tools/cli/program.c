@@ -7,6 +7,7 @@
 #include "tools/cli/same_input.h"
 #include "tools/launch/code_file.h"
 #include "tools/options/outputs.h"
+#include "tools/report/from_device.h"
 #include "tools/report/merge.h"
 #include "tools/report/publish.h"
 #include "tools/run/session.h"
@@ -25,7 +26,6 @@ struct program_run {
   u64 seed;
   const char *target; // under --target all: this run's, or NULL for the program's default
   struct same_input input;
-  json_t *other_targets; // that the program holds: an object with true for each that has not run
 };
 
 static bool runs_all_targets(const struct options *options) {
@@ -82,7 +82,7 @@ static bool gather(const char *session, u32 number, struct gathered *all, struct
   return file >= 0 && !*error->message;
 }
 
-static void name_foreign_programs(json_t *report, const char *session) {
+static void name_foreign_programs(struct report *report, const char *session) {
   struct error ignored;
   char *path = format_text("%s/foreign", session), *names = access(path, F_OK) ? NULL : read_text(path, &ignored);
   for (char *rest = names; rest && *rest;)
@@ -92,16 +92,15 @@ static void name_foreign_programs(json_t *report, const char *session) {
   free(path);
 }
 
-static void judge_ending(json_t *report, const struct options *options, struct process_state state,
+static void judge_ending(struct report *report, const struct options *options, struct process_state state,
                          const struct tree_ending *ending) {
   int status = ending->status;
   if (!state.was_ended_by_us)
-    set_number(report, "exit_status", WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    report->exit_status = given(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
   if (WIFSIGNALED(status))
-    report_note(report, "the program was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+    REPORT_NOTE(report, "the program was ended by signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
   if (tree_was_interrupted()) {
-    set_flag(report, "interrupted", true);
-    report_stop(report, "timeout");
+    report_interrupt(report);
   }
   if (*ending->survivors)
     report_add_gap(report, NULL, "outlived", "these processes outlived the program, and were killed: %s",
@@ -110,7 +109,7 @@ static void judge_ending(json_t *report, const struct options *options, struct p
     report_add_gap(report, NULL, "unreported-launch", "%s ended abruptly, before all of its launches had run",
                    state.name);
   if (state.has_selected_launch || options->allow_no_launch || tree_was_interrupted() ||
-      text_is(report, "outcome", "unsupported"))
+      report->outcome == OUTCOME_UNSUPPORTED)
     return;
   report_add_gap(report, NULL, "no-launch",
                  options->kernel ? "the program launched no kernel that --kernel matches"
@@ -118,19 +117,21 @@ static void judge_ending(json_t *report, const struct options *options, struct p
 }
 
 // The processes' reports are merged in the order of their bytes, since that of their starts is up to Linux.
-static json_t *gather_report(const char *session, const struct program_run *run, const struct tree_ending *ending,
-                             struct error *error) {
+static struct report *gather_report(const char *session, const struct program_run *run,
+                                    const struct tree_ending *ending, struct error *error) {
   struct gathered all = {0};
   for (u32 number = 0; gather(session, number, &all, error);) number++;
   if (all.reports.count) qsort((void *)all.reports.items, all.reports.count, sizeof(char *), compare_texts);
   struct consan_options settings = run->options->device;
   settings.seed = run->seed;
-  json_t *report = *error->message ? NULL : report_from_device(&(struct consan_report){0}, &settings);
+  struct report *report = *error->message ? NULL : report_of_settings(&settings);
   VEC_EACH (text, &all.reports) {
-    json_t *part = json_loads(*text, 0, NULL);
-    if (report) report_merge(report, part);
-    json_object_update_missing(run->other_targets, json_object_get(part, "other_targets"));
-    json_decref(part);
+    json_t *document = json_loads(*text, 0, NULL);
+    struct report *part = report ? report_from_json(document, error) : NULL;
+    if (part) report_merge(report, part);
+    else report_destroy(report), report = NULL;
+    report_destroy(part);
+    json_decref(document);
     free(*text);
   }
   VEC_FREE(&all.reports);
@@ -143,10 +144,10 @@ static int remove_entry(const char *path, UNUSED const struct stat *status, UNUS
   return remove(path), 0;
 }
 
-static json_t *run_once(struct program_run *run, struct error *error) {
+static struct report *run_once(struct program_run *run, struct error *error) {
   const char *temporary = getenv("TMPDIR");
   char *session = format_text("%s/consan-emu-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
-  json_t *report = NULL;
+  struct report *report = NULL;
   if (mkdtemp(session)) {
     setenv(SESSION_VARIABLE, session, true);
     struct tree_request request = {run->options->program, same_input_begin(&run->input),
@@ -163,22 +164,22 @@ static json_t *run_once(struct program_run *run, struct error *error) {
   return report;
 }
 
-static json_t *run_targets(struct program_run *run, struct error *error) {
+static struct report *run_targets(struct program_run *run, struct error *error) {
   run->target = NULL;
-  json_t *report = run_once(run, error), *targets = json_copy(run->other_targets), *is_left;
-  json_object_foreach (targets, run->target, is_left) {
-    if (!report || !json_is_true(is_left) || tree_was_interrupted()) continue;
+  struct report *report = run_once(run, error);
+  for (size_t i = 0, count = report ? report->held_targets.count : 0; report && i < count; i++) {
+    run->target = report->held_targets.items[i];
+    if (has_text(&report->run_targets, run->target) || tree_was_interrupted()) continue;
     if (!runs_all_targets(run->options)) {
-      report_note(report, "the program's code for %s was not run; --target all runs each", run->target);
+      REPORT_NOTE(report, "the program's code for %s was not run; --target all runs each", run->target);
       continue;
     }
-    json_t *part = run_once(run, error);
+    struct report *part = run_once(run, error);
     if (part) report_merge(report, part);
-    if (number_at(part, "exit_status")) json_object_set(report, "exit_status", json_object_get(part, "exit_status"));
-    if (!part) json_decref(report), report = NULL;
-    json_decref(part);
+    if (part && part->exit_status.value) report->exit_status = part->exit_status;
+    if (!part) report_destroy(report), report = NULL;
+    report_destroy(part);
   }
-  json_decref(targets);
   return report;
 }
 
@@ -199,18 +200,18 @@ int program_command(const struct options *options, struct error *error) {
   struct publisher publisher;
   int status = EXIT_BAD_INPUT;
   bool ok = publisher_prepare(&publisher, options, error) && prepare(options, error);
-  struct program_run run = {options, options->device.seed, .input.start = -1, .other_targets = json_object()};
+  struct program_run run = {options, options->device.seed, .input.start = -1};
   if (options->seeds > 1 || runs_all_targets(options)) same_input_open(&run.input);
-  json_t *report;
+  struct report *report;
   for (u32 left = options->seeds; ok && (report = run_targets(&run, error)); run.seed++) {
     publisher_judge(&publisher, report);
     ok = --left && !report_exit_status(report);
     if (!ok && publisher_write(&publisher, report, error)) status = report_exit_status(report);
     if (!ok) tell_how_to_repeat(options, report, run.seed);
-    json_decref(report);
+    report_destroy(report);
   }
   same_input_close(&run.input);
-  json_decref(run.other_targets);
+
   publisher_free(&publisher);
   return status;
 }

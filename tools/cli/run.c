@@ -15,31 +15,29 @@
 #include <inttypes.h>
 
 // Returns whether anything was found under another schedule than the first.
-static bool tell_of_other_schedules(const struct options *options, const json_t *report, u64 seed) {
+static bool tell_of_other_schedules(const struct options *options, const struct report *report, u64 seed) {
   enum { MOST_TOLD = 3 };
-  json_t *names = json_object();
-  if (*text_at(report, "wrong_schedule")) set_flag(names, text_at(report, "wrong_schedule"), true);
-  JSON_EACH (finding, json_object_get(report, "findings"))
-    if (*text_at(finding, "schedule") && json_object_size(names) < MOST_TOLD)
-      set_flag(names, text_at(finding, "schedule"), true);
-  for (void *name = json_object_iter(names); name; name = json_object_iter_next(names, name)) {
-    char *command = reproducing_command(options, seed, json_object_iter_key(name));
+  const char *names[MOST_TOLD] = {report->wrong_schedule};
+  text_list told = {names, *report->wrong_schedule != 0, MOST_TOLD};
+  VEC_EACH (finding, &report->findings)
+    if (*finding->schedule && told.count < MOST_TOLD && !has_text(&told, finding->schedule))
+      names[told.count++] = finding->schedule;
+  VEC_EACH (name, &told) {
+    char *command = reproducing_command(options, seed, *name);
     tell("note", "another schedule than the first went wrong; to see it again:\n%s", command);
     free(command);
   }
-  bool any = json_object_size(names);
-  json_decref(names);
-  return any;
+  return told.count;
 }
 
-void tell_how_to_repeat(const struct options *options, const json_t *report, u64 seed) {
-  bool was_interrupted = json_object_get(report, "interrupted");
-  if (report_exit_status(report) && tell_of_other_schedules(options, report, seed) && !was_interrupted) return;
-  if (was_interrupted) {
+void tell_how_to_repeat(const struct options *options, const struct report *report, u64 seed) {
+
+  if (report_exit_status(report) && tell_of_other_schedules(options, report, seed) && !report->interrupted) return;
+  if (report->interrupted) {
     tell("note", "interrupted");
   } else if (options->seeds > 1 && !report_exit_status(report)) {
     if (!options->quiet) tell("note", "seeds %" PRIu64 " to %" PRIu64 " are all clean", options->device.seed, seed);
-  } else if (options->seeds > 1 || text_is(report, "outcome", "hang")) {
+  } else if (options->seeds > 1 || report->outcome == OUTCOME_HANG) {
     char *command = reproducing_command(options, seed, options->device.schedule);
     if (options->seeds > 1)
       tell("note", "seed %" PRIu64 " is the first that is not clean; to see it again:\n%s", seed, command);
@@ -86,8 +84,7 @@ static int run_seeds(struct publisher *publisher, const struct launch *launch, s
         trace_file_discard(&trace);
         continue;
       }
-      set_flag(emulation.report, "interrupted", true);
-      report_stop(emulation.report, "timeout");
+      report_interrupt(emulation.report);
       report_decide(emulation.report);
     }
     if (publish(publisher, launch, &emulation, error)) status = report_exit_status(emulation.report);

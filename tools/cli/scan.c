@@ -3,7 +3,7 @@
 #include "support/pool.h"
 #include "tools/cli/commands.h"
 #include "tools/launch/code_file.h"
-
+#include "tools/report/from_device.h"
 #include "tools/report/listing.h"
 #include "tools/report/publish.h"
 #include "tools/report/report.h"
@@ -18,14 +18,15 @@
 struct scan_item {
   const char *path;
   size_t entry;
-  json_t *report;
+  struct report *report;
   u64 kernels;
 };
 
 struct scan_run {
   const struct options *options;
   struct consan_options settings;
-  json_t *report, *paths;
+  struct report *report;
+  i64 files;
   VEC(struct scan_item) items;
   atomic_size_t next, done;
   f64 next_line;
@@ -49,13 +50,13 @@ static void add_file(struct scan_run *run, const char *path, bool is_named) {
     if (is_code) report_add_gap(run->report, NULL, "unreadable", "%s", error.message);
     return;
   }
-  json_t *kept = json_stringn_nocheck(path, strlen(path));
-  json_array_append_new(run->paths, kept);
+  const char *kept = arena_text(&run->report->arena, path, strlen(path));
+  run->files++;
   const char *wanted = run->options->target ? code_file_target(&file, run->options->target, &error) : NULL;
   for (size_t entry = 0; entry < file.entry_count; entry++) {
     const char *target = file.entries[entry].target;
     if (run->options->target && (!wanted || !code_file_serves(&file, entry, wanted, run->options->features))) continue;
-    if (target_named(target)) VEC_PUSH(&run->items, (struct scan_item){json_string_value(kept), entry, NULL, 0});
+    if (target_named(target)) VEC_PUSH(&run->items, (struct scan_item){kept, entry, NULL, 0});
     else
       report_add_gap(run->report, NULL, "unknown-target",
                      "%s holds code for %s, which we do not emulate; --target chooses among the others", path, target);
@@ -79,11 +80,11 @@ static void add_path(struct scan_run *run, const char *path) {
 }
 
 // No wave ran, so what says which one did is left out.
-static void strip_run(json_t *finding, const char *path) {
-  set_text(finding, "path", path);
-  set_number(finding, "count", 1);
-  json_object_del(finding, "workgroups");
-  JSON_EACH (site, json_object_get(finding, "sites")) json_object_del(site, "workgroup");
+static void strip_run(struct report_finding *finding, const char *path) {
+  finding->path = path;
+  finding->count = 1;
+  finding->workgroups = (struct optional){0};
+  VEC_EACH (site, &finding->sites) site->workgroup = (struct triple){0};
 }
 
 static void scan_object(const struct scan_run *run, struct scan_item *item, struct code_object *object) {
@@ -97,9 +98,9 @@ static void scan_object(const struct scan_run *run, struct scan_item *item, stru
     ok = loaded && consan_scan(device, loaded);
     item->kernels += ok;
   }
-  item->report = report_from_device(consan_report(device), &run->settings);
+  item->report = report_from_device(consan_report(device), &run->settings, NULL);
   if (!ok) report_add_gap(item->report, NULL, "unreadable", "%s", consan_last_error(device));
-  JSON_EACH (finding, json_object_get(item->report, "findings")) strip_run(finding, item->path);
+  VEC_EACH (finding, &item->report->findings) strip_run(finding, item->path);
   if (run->options->report_paths[FORM_HTML]) report_add_listings(item->report, object);
   consan_device_destroy(device);
 }
@@ -125,7 +126,7 @@ static void scan_items(void *context, u32 worker) {
     if (file.path && item->entry >= file.entry_count) fail(&error, "it has changed meanwhile");
     struct code_object *object = item->entry < file.entry_count ? code_file_object(&file, item->entry, &error) : NULL;
     if (object) scan_object(run, item, object);
-    else report_add_gap(item->report = report_create("emulated"), NULL, "unreadable", "%s", error.message);
+    else report_add_gap(item->report = report_create(SOURCE_EMULATED), NULL, "unreadable", "%s", error.message);
     code_object_close(object);
     if (!worker) show_count(run);
   }
@@ -136,20 +137,20 @@ static void gather_items(struct scan_run *run) {
   u64 kernels = 0;
   VEC_EACH (item, &run->items) {
     kernels += item->kernels;
-    json_array_extend(json_object_get(run->report, "findings"), json_object_get(item->report, "findings"));
-    JSON_EACH (gap, json_object_get(item->report, "gaps")) {
-      bool is_placed = starts_with(text_at(gap, "message"), item->path);
-      report_add_gap(run->report, text_at(gap, "check"), text_at(gap, "name"), "%s%s%s", is_placed ? "" : item->path,
-                     is_placed ? "" : ": ", text_at(gap, "message"));
+    if (!item->report) continue;
+    VEC_EACH (finding, &item->report->findings)
+      REPORT_ADD(run->report, &run->report->findings, finding_layout, *finding);
+    VEC_EACH (gap, &item->report->gaps) {
+      bool is_placed = starts_with(gap->message, item->path);
+      report_add_gap(run->report, gap->check, gap->name, "%s%s%s", is_placed ? "" : item->path, is_placed ? "" : ": ",
+                     gap->message);
     }
-    json_decref(item->report);
+    report_destroy(item->report);
   }
-  json_object_set_new(
-      run->report, "scanned",
-      json_pack("{sI sI}", "files", (json_int_t)json_array_size(run->paths), "kernels", (json_int_t)kernels));
+  run->report->scanned = ARENA_NEW(&run->report->arena, struct scan_count);
+  *run->report->scanned = (struct scan_count){run->files, (i64)kernels};
   if (interrupt_is_pending()) {
-    set_flag(run->report, "interrupted", true);
-    report_stop(run->report, "timeout");
+    report_interrupt(run->report);
   } else if (!kernels) {
     report_add_gap(run->report, NULL, "no-kernel", "there was no kernel to scan");
   }
@@ -157,14 +158,14 @@ static void gather_items(struct scan_run *run) {
 
 int scan_command(const struct options *options, struct error *error) {
   struct publisher publisher;
-  struct scan_run run = {options, options->device, .paths = json_array(), .next_line = seconds_now() + 1};
+  struct scan_run run = {options, options->device, .next_line = seconds_now() + 1};
   run.settings.checks &= CONSAN_CHECK_WAIT | CONSAN_CHECK_HAZARD | CONSAN_CHECK_REGISTERS;
   run.settings.threads = 1;
   int status = EXIT_BAD_INPUT;
   if (publisher_prepare(&publisher, options, error) &&
       (!options->target || target_named(options->target) || fail_unknown_target(options->target, error))) {
     catch_interrupts();
-    run.report = report_from_device(&(struct consan_report){0}, &run.settings);
+    run.report = report_of_settings(&run.settings);
     VEC_EACH (path, &options->operands) add_path(&run, *path);
     struct pool *pool = pool_create(pool_size_for(options->device.threads));
     pool_run(pool, scan_items, &run);
@@ -174,8 +175,7 @@ int scan_command(const struct options *options, struct error *error) {
     publisher_judge(&publisher, run.report);
     if (publisher_write(&publisher, run.report, error)) status = report_exit_status(run.report);
   }
-  json_decref(run.report);
-  json_decref(run.paths);
+  report_destroy(run.report);
   VEC_FREE(&run.items);
   publisher_free(&publisher);
   return status;

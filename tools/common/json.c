@@ -46,12 +46,6 @@ void set_text(json_t *object, const char *key, const char *text) {
 void set_number(json_t *object, const char *key, i64 number) { json_object_set_new(object, key, json_integer(number)); }
 void set_flag(json_t *object, const char *key, bool flag) { json_object_set_new(object, key, json_boolean(flag)); }
 
-struct short_text triple_text(const json_t *triple) {
-  json_int_t values[3];
-  for (size_t i = 0; i < 3; i++) values[i] = json_integer_value(json_array_get(triple, i));
-  return short_format("%lld,%lld,%lld", values[0], values[1], values[2]);
-}
-
 json_t *json_rewritten(const json_t *value, text_writer *writer) {
   if (json_is_string(value)) return rewritten_string(writer, json_string_value(value));
   if (json_is_array(value)) {
@@ -69,30 +63,37 @@ json_t *json_rewritten(const json_t *value, text_writer *writer) {
 // The C library's base64 counts in `int`, so it is given a piece at a time.
 enum { PIECE_BYTES = 3 << 14, PIECE_LETTERS = 4 << 14 };
 
-bool set_bytes(json_t *object, const char *key, const void *bytes, size_t size, struct error *error) {
+char *bytes_to_text(const void *bytes, size_t size, struct error *error) {
   struct blob packed, letters = {0};
-  if (!blob_allocate(&packed, ZSTD_compressBound(size), error)) return false;
+  if (!blob_allocate(&packed, ZSTD_compressBound(size), error)) return NULL;
   size_t packed_size = ZSTD_compress(packed.bytes, packed.size, bytes, size, 1);
-  json_t *string = NULL;
+  char *text = NULL;
   if (ZSTD_isError(packed_size)) {
     fail(error, "cannot compress %s: %s", counted(size, "byte").text, ZSTD_getErrorName(packed_size));
   } else if (blob_allocate(&letters, divide_up(packed_size, 3) * 4 + 1, error)) {
     char *to = (char *)letters.bytes;
     for (size_t at = 0; at < packed_size; at += PIECE_BYTES)
       to += b64_ntop(packed.bytes + at, MIN(packed_size - at, PIECE_BYTES), to, PIECE_LETTERS + 1);
-    string = json_stringn_nocheck((char *)letters.bytes, letters.size - 1);
-    if (json_object_set_new(object, key, string)) out_of_memory();
+    text = copy_text((char *)letters.bytes);
   }
   blob_free(&packed);
   blob_free(&letters);
-  return string;
+  return text;
 }
 
-static bool from_base64(const json_t *string, struct blob *blob, struct error *error) {
-  size_t length = json_string_length(string), size = 0;
+bool set_bytes(json_t *object, const char *key, const void *bytes, size_t size, struct error *error) {
+  char *text = bytes_to_text(bytes, size, error);
+  bool ok = text;
+  set_text(object, key, text);
+  free(text);
+  return ok;
+}
+
+static bool from_base64(const char *text, struct blob *blob, struct error *error) {
+  size_t length = strlen(text), size = 0;
   if (!blob_allocate(blob, length + 1, error)) return false;
   for (size_t at = 0; at < length; at += PIECE_LETTERS) {
-    char *piece = format_text("%.*s", PIECE_LETTERS, json_string_value(string) + at);
+    char *piece = format_text("%.*s", PIECE_LETTERS, text + at);
     int got = b64_pton(piece, blob->bytes + size, blob->size - size);
     free(piece);
     if (got < 0) return fail(error, "the data is not base64");
@@ -110,10 +111,10 @@ static bool decompress(const struct blob *packed, u64 most, struct blob *blob, s
   return ZSTD_decompress(blob->bytes, size, packed->bytes, packed->size) == size || fail(error, "the data is damaged");
 }
 
-bool bytes_from_json(const json_t *value, u64 most, struct blob *blob, struct error *error) {
+bool bytes_from_text(const char *text, u64 most, struct blob *blob, struct error *error) {
   struct blob packed = {0};
   *blob = packed;
-  bool ok = (json_is_string(value) || fail(error, "the data is missing")) && from_base64(value, &packed, error) &&
+  bool ok = (text || fail(error, "the data is missing")) && from_base64(text, &packed, error) &&
             decompress(&packed, most, blob, error);
   blob_free(&packed);
   if (!ok) blob_free(blob);

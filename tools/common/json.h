@@ -13,13 +13,11 @@ bool flag_at(const json_t *object, const char *key);
 size_t length_at(const json_t *object, const char *key); // of an array
 bool text_is(const json_t *object, const char *key, const char *text);
 bool same_at(const json_t *a, const json_t *b, const char *key); // equal, or missing in both
-
-json_t *json_text(const char *text); // any bytes; NULL gives NULL
+json_t *json_text(const char *text);                             // any bytes; NULL gives NULL
 json_t *json_triple(const u32 values[3]);
 void set_text(json_t *object, const char *key, const char *text); // leaves out NULL and ""
 void set_number(json_t *object, const char *key, i64 number);
 void set_flag(json_t *object, const char *key, bool flag);
-struct short_text triple_text(const json_t *triple); // 4,1,1
 
 // Visits each element of an array, which may be missing.
 #define JSON_EACH(item, array)                                                                                         \
@@ -30,8 +28,9 @@ struct short_text triple_text(const json_t *triple); // 4,1,1
 json_t *json_rewritten(const json_t *value, text_writer *writer);
 
 // Bytes are stored as a string: base64 of one zstd frame.
+char *bytes_to_text(const void *bytes, size_t size, struct error *error);                 // for the caller to free
+bool bytes_from_text(const char *text, u64 most, struct blob *blob, struct error *error); // NULL is an error
 bool set_bytes(json_t *object, const char *key, const void *bytes, size_t size, struct error *error);
-bool bytes_from_json(const json_t *value, u64 most, struct blob *blob, struct error *error);
 
 bool looks_like_json(const struct blob *blob);
 json_t *parse_json(const struct blob *blob, struct error *error);

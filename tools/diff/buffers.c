@@ -36,69 +36,69 @@ static bool may_be_rounding(const struct element_type *type, const struct errors
   return type->size == 1 || errors->largest_distance <= 1;
 }
 
-static json_t *add_measured(struct comparison *comparison, const char *name, const struct shape *shape,
-                            const struct blob bytes[2], const struct errors *errors) {
+static struct difference *add_measured(struct comparison *comparison, const char *name, const struct shape *shape,
+                                       const struct blob bytes[2], const struct errors *errors) {
   const struct element_type *type = shape->type;
   struct short_text a = element_text(type, element_load(type, bytes[0].bytes, errors->first));
   struct short_text b = element_text(type, element_load(type, bytes[1].bytes, errors->first));
   bool is_float = element_is_float(type);
-  json_t *difference = add_difference(
+  struct difference *difference = add_difference(
       comparison, "buffer",
       "%s differs in %s of %s; the first is element %" PRIu64 ", %s in %s and %s in %s; the largest error is %s", name,
       grouped(errors->count).text, counted(shape_count(shape), "element").text, errors->first, a.text,
       comparison->sides[0].name, b.text, comparison->sides[1].name,
       (is_float ? counted(errors->largest_distance, "ULP") : grouped(errors->largest_distance)).text);
-  set_number(difference, "count", (i64)errors->count);
-  json_object_set_new(difference, "first",
-                      json_pack("{sI ss ss}", "index", (json_int_t)errors->first, "a", a.text, "b", b.text));
-  set_number(difference, is_float ? "largest_ulps" : "largest_error", (i64)MIN(errors->largest_distance, INT64_MAX));
+  struct arena *arena = &comparison->diff.arena;
+  difference->count = (i64)errors->count;
+  difference->first = ARENA_NEW(arena, struct first_difference);
+  *difference->first =
+      (struct first_difference){(i64)errors->first, keep_text(arena, a.text), keep_text(arena, b.text)};
+  *(is_float ? &difference->largest_ulps : &difference->largest_error) =
+      given((i64)MIN(errors->largest_distance, INT64_MAX));
   return difference;
 }
 
-static bool read_bytes(const json_t *buffer, const struct shape *shape, struct blob *bytes, struct error *error) {
-  if (!json_object_get(buffer, "data")) return fail(error, "run both with --keep-buffers to see where");
-  return bytes_from_json(json_object_get(buffer, "data"), shape_bytes(shape), bytes, error) &&
+static bool read_bytes(const struct report_buffer *buffer, const struct shape *shape, struct blob *bytes,
+                       struct error *error) {
+  if (!*buffer->data) return fail(error, "run both with --keep-buffers to see where");
+  return bytes_from_text(buffer->data, shape_bytes(shape), bytes, error) &&
          (bytes->size == shape_bytes(shape) || fail(error, "the data is shorter than its type"));
 }
 
-static void add_buffer_difference(struct comparison *comparison, const json_t *a, const json_t *b, bool varies) {
-  const char *name = text_at(a, "name");
+static void add_buffer_difference(struct comparison *comparison, const struct report_buffer *a,
+                                  const struct report_buffer *b, bool varies) {
+  const char *name = a->name;
   struct shape shape;
   struct blob bytes[2] = {0};
   struct error why;
   struct errors errors = {0};
-  if (shape_parse(text_at(a, "type"), &shape, &why) && read_bytes(a, &shape, &bytes[0], &why) &&
+  if (shape_parse(a->type, &shape, &why) && read_bytes(a, &shape, &bytes[0], &why) &&
       read_bytes(b, &shape, &bytes[1], &why)) {
     errors = measure(&shape, bytes[0].bytes, bytes[1].bytes);
     fail(&why, "its hashes do, though the bytes that were kept do not");
   }
-  json_t *difference = errors.count ? add_measured(comparison, name, &shape, bytes, &errors)
-                                    : add_difference(comparison, "buffer", "%s differs (%s)", name, why.message);
-  set_text(difference, "buffer", name);
+  struct difference *difference = errors.count
+                                      ? add_measured(comparison, name, &shape, bytes, &errors)
+                                      : add_difference(comparison, "buffer", "%s differs (%s)", name, why.message);
+  difference->buffer = name;
   // An approximate instruction gives the same bits every time.
   bool rounding = !varies && (!errors.count || may_be_rounding(shape.type, &errors));
-  explain_buffer(comparison, difference, rounding, json_object_get(a, "started_uninitialized"));
+  explain_buffer(comparison, difference, rounding, a->started_uninitialized);
   blob_free(&bytes[0]);
   blob_free(&bytes[1]);
 }
 
 void compare_buffers(struct comparison *comparison) {
   const struct side *sides = comparison->sides;
-  const json_t *lists[] = {json_object_get(sides[0].report, "buffers"), json_object_get(sides[1].report, "buffers")};
-  for (int i = 0; i < 2; i++) {
-    if (!lists[i]) report_note(comparison->diff, "%s has no buffers, so none was compared", sides[i].name);
-    JSON_EACH (buffer, lists[i]) {
-      if (json_object_get(buffer, "variant"))
-        report_note(comparison->diff, "%s is not the same after every run in %s", text_at(buffer, "name"),
-                    sides[i].name);
-    }
+  for (const struct side *side = sides; side < sides + 2; side++) {
+    if (!side->report->buffers.items) DIFF_NOTE(comparison, "%s has no buffers, so none was compared", side->name);
+    VEC_EACH (buffer, &side->report->buffers)
+      if (buffer->variant) DIFF_NOTE(comparison, "%s is not the same after every run in %s", buffer->name, side->name);
   }
-  JSON_EACH (a, lists[0]) {
-    const json_t *b = json_array_get(lists[1], a_index), *variant_a = json_object_get(a, "variant"),
-                 *variant_b = json_object_get(b, "variant");
-    if (!b) continue;
-    if (!text_is(a, "hash", text_at(b, "hash"))) add_buffer_difference(comparison, a, b, variant_a || variant_b);
-    else if (variant_a || variant_b)
-      add_buffer_difference(comparison, variant_a ? variant_a : a, variant_a ? b : variant_b, true);
+  for (size_t i = 0; i < MIN(sides[0].report->buffers.count, sides[1].report->buffers.count); i++) {
+    const struct report_buffer *a = &sides[0].report->buffers.items[i], *b = &sides[1].report->buffers.items[i];
+    if (!same_text(a->hash, b->hash)) add_buffer_difference(comparison, a, b, a->variant || b->variant);
+    else if (a->variant) add_buffer_difference(comparison, a->variant, b, true);
+    else if (b->variant) add_buffer_difference(comparison, a, b->variant, true);
   }
 }

@@ -1,85 +1,66 @@
 // The likely cause of each difference. A cause needs evidence in one of the two results; otherwise the difference is
 // said to be unexplained.
-#include "support/alloc.h"
 #include "tools/diff/comparison.h"
 
-#include <string.h>
-
 // The kinds that can change what a kernel computes have an effect, and come first in the table, the surest foremost.
-static const struct finding_kind *suspect_of(const json_t *finding) {
-  const struct finding_kind *kind = finding_kind_of(text_at(finding, "kind"), NULL);
+static const struct finding_kind *suspect_of(const struct report_finding *finding) {
+  const struct finding_kind *kind = finding_kind_of(finding->kind, NULL);
   return kind->effect ? kind : NULL;
 }
 
 // Returns true, to end a chain of attempts.
-static bool blame(json_t *difference, const char *cause, const char *explanation) {
-  set_text(difference, "cause", cause);
-  set_text(difference, "explanation", explanation);
+static bool blame(struct difference *difference, const char *cause, const char *explanation) {
+  difference->cause = cause;
+  difference->explanation = explanation;
   return true;
 }
 
 static bool lacks_check(const struct side *side, const char *check) {
-  const json_t *checks = json_object_get(side->settings, "checks");
-  JSON_EACH (name, checks) {
-    if (json_is_string(name) && !strcmp(json_string_value(name), check)) return false;
-  }
-  return checks;
+  return side->settings->checks.items && !has_text(&side->settings->checks, check);
 }
 
 static bool both_emulated(const struct comparison *comparison) {
   return comparison->sides[0].is_emulated && comparison->sides[1].is_emulated;
 }
 
-static bool settings_differ(const struct comparison *comparison, const char *key) {
-  return !same_at(comparison->sides[0].settings, comparison->sides[1].settings, key);
-}
-
 // Between two emulated runs a bad register or a hazard does the same in both, unless --registers differs.
-static int rank_of(const struct comparison *comparison, const json_t *finding) {
+static int rank_of(const struct comparison *comparison, const struct report_finding *finding) {
   const struct finding_kind *suspect = suspect_of(finding);
   if (!suspect || !finding_is_error(finding)) return -1;
-  bool is_alike = text_is(finding, "kind", "hazard") ||
-                  (text_is(finding, "kind", "register-overflow") && !settings_differ(comparison, "registers"));
+  bool is_alike = same_text(finding->kind, "hazard") ||
+                  (same_text(finding->kind, "register-overflow") &&
+                   same_text(comparison->sides[0].settings->registers, comparison->sides[1].settings->registers));
   return (int)(suspect - finding_kind_at(0)) + (both_emulated(comparison) && is_alike ? INT16_MAX : 0);
 }
 
-static bool blame_findings(const struct comparison *comparison, json_t *difference) {
-  json_t *best = NULL;
+static bool blame_findings(struct comparison *comparison, struct difference *difference) {
+  const struct report_finding *best = NULL;
   for (int i = 0; i < 2; i++) {
-    JSON_EACH (finding, comparison->sides[i].findings) {
+    VEC_EACH (finding, &comparison->sides[i].findings) {
       int rank = rank_of(comparison, finding);
       if (rank >= 0 && (!best || rank < rank_of(comparison, best))) best = finding;
     }
   }
   if (!best) return false;
-  json_object_set(difference, "evidence", best);
-  return blame(difference, text_is(best, "kind", "value-changed") ? "race" : text_at(best, "kind"),
-               suspect_of(best)->effect);
+  difference->evidence = best;
+  return blame(difference, same_text(best->kind, "value-changed") ? "race" : best->kind, suspect_of(best)->effect);
 }
 
 // The emulator approximates alike under any settings, so that is no cause where two of its runs differ by one.
-static bool blame_approximation(const struct comparison *comparison, json_t *difference) {
+static bool blame_approximation(struct comparison *comparison, struct difference *difference) {
   const struct side *sides = comparison->sides;
-  if (both_emulated(comparison) && !json_equal(sides[0].settings, sides[1].settings)) return false;
-  json_t *mnemonics = json_object(), *value;
-  for (int i = 0; i < 2; i++) {
-    JSON_EACH (dispatch, json_object_get(sides[i].report, "dispatches")) {
-      JSON_EACH (name, json_object_get(dispatch, "approximate"))
-        json_object_set(mnemonics, json_string_value(name), name);
-    }
-  }
-  struct text_stream text;
-  fputs("the kernel executed instructions whose last bits may differ from a GPU's:", text_begin(&text));
-  const char *mnemonic;
-  json_object_foreach (mnemonics, mnemonic, value) fprintf(text.out, " %s", mnemonic);
-  text_end(&text);
-  bool is_blamed = json_object_size(mnemonics) && blame(difference, "approximate", text.text);
-  free(text.text);
-  json_decref(mnemonics);
-  return is_blamed;
+  if (both_emulated(comparison) && !layout_equal(&settings_layout, sides[0].settings, sides[1].settings)) return false;
+  struct arena *arena = &comparison->diff.arena;
+  text_list mnemonics = {0};
+  for (int i = 0; i < 2; i++)
+    VEC_EACH (dispatch, &sides[i].report->dispatches)
+      VEC_EACH (name, &dispatch->approximate) add_note(arena, &mnemonics, "%s", *name);
+  const char *text = "the kernel executed instructions whose last bits may differ from a GPU's:";
+  VEC_EACH (name, &mnemonics) text = arena_format(arena, "%s %s", text, *name);
+  return mnemonics.count && blame(difference, "approximate", text);
 }
 
-static void leave_unexplained(const struct comparison *comparison, json_t *difference) {
+static void leave_unexplained(struct comparison *comparison, struct difference *difference) {
   bool was_checked = false;
   for (int i = 0; i < 2; i++) {
     bool has_all = comparison->sides[i].is_emulated;
@@ -91,7 +72,7 @@ static void leave_unexplained(const struct comparison *comparison, json_t *diffe
                     : "no finding accounts for it; compare with an emulated run that has --check all");
 }
 
-void explain_buffer(const struct comparison *comparison, json_t *difference, bool may_be_rounding,
+void explain_buffer(struct comparison *comparison, struct difference *difference, bool may_be_rounding,
                     bool started_uninitialized) {
   if (blame_findings(comparison, difference)) return;
   if (may_be_rounding && blame_approximation(comparison, difference)) return;
@@ -101,14 +82,14 @@ void explain_buffer(const struct comparison *comparison, json_t *difference, boo
   else leave_unexplained(comparison, difference);
 }
 
-static bool blame_limits(const struct comparison *comparison, json_t *difference) {
+static bool blame_limits(struct comparison *comparison, struct difference *difference) {
   for (int i = 0; i < 2; i++) {
     const struct side *side = &comparison->sides[i];
-    if (side->is_emulated && text_is(side->report, "outcome", "timeout"))
+    if (side->is_emulated && side->report->outcome == OUTCOME_TIMEOUT)
       return blame(difference, "budget", "the emulated run used up --max-instructions");
-    JSON_EACH (finding, side->findings) {
-      if (!text_is(finding, "cause", "occupancy")) continue;
-      json_object_set(difference, "evidence", finding);
+    VEC_EACH (finding, &side->findings) {
+      if (!same_text(finding->cause, "occupancy")) continue;
+      difference->evidence = finding;
       return blame(difference, "occupancy",
                    "workgroups wait for each other, which ends only where all of them fit at once");
     }
@@ -116,83 +97,82 @@ static bool blame_limits(const struct comparison *comparison, json_t *difference
   return false;
 }
 
-void explain_outcome(const struct comparison *comparison, json_t *difference) {
+void explain_outcome(struct comparison *comparison, struct difference *difference) {
   if (!blame_findings(comparison, difference) && !blame_limits(comparison, difference))
     leave_unexplained(comparison, difference);
 }
 
-static bool has_rows_of_waves(const struct side *side, const json_t *site) {
-  JSON_EACH (dispatch, json_object_get(side->report, "dispatches")) {
-    const json_t *block = json_object_get(dispatch, "block");
-    if (text_is(dispatch, "kernel", text_at(site, "kernel")) &&
-        (json_integer_value(json_array_get(block, 1)) > 1 || json_integer_value(json_array_get(block, 2)) > 1))
+static bool has_rows_of_waves(const struct side *side, const struct report_site *site) {
+  VEC_EACH (dispatch, &side->report->dispatches)
+    if (same_text(dispatch->kernel, site->kernel) && (dispatch->block.at[1] > 1 || dispatch->block.at[2] > 1))
       return true;
-  }
   return false;
 }
 
 // Why a complete analysis by ConSan lacks a finding that the other side has.
-static bool blame_consan(json_t *difference, const struct side *side, const json_t *consan, const json_t *finding) {
-  const json_t *first = json_array_get(json_object_get(finding, "sites"), 0),
-               *second = json_array_get(json_object_get(finding, "sites"), 1);
+static bool blame_consan(struct difference *difference, const struct side *side, const struct consan_analysis *consan,
+                         const struct report_finding *finding) {
+  const struct report_site *first = site_at(finding, 0), *second = site_at(finding, 1);
   if (!is_lds_race(finding))
     return blame(difference, "outside-consan",
-                 text_is(finding, "kind", "race") ? "ConSan checks only LDS" : "ConSan looks only for races in LDS");
-  if (text_is(finding, "cause", "in-flight"))
+                 same_text(finding->kind, "race") ? "ConSan checks only LDS" : "ConSan looks only for races in LDS");
+  if (same_text(finding->cause, "in-flight"))
     return blame(difference, "outside-consan", "ConSan ignores wait counters, so it takes the barrier for enough");
-  if (side->is_emulated && !text_is(first, "pc", text_at(second, "pc")) &&
-      json_equal(json_object_get(first, "wave"), json_object_get(second, "wave")))
+  if (side->is_emulated && !same_optional(first->pc, second->pc) && first->wave.is_set &&
+      same_optional(first->wave, second->wave))
     return blame(difference, "outside-consan", "ConSan compares two instructions only in different waves");
-  if (flag_at(consan, "capped")) return blame(difference, "not-sampled", "ConSan logs only its first few conflicts");
+  if (consan->capped) return blame(difference, "not-sampled", "ConSan logs only its first few conflicts");
   if (has_rows_of_waves(side, first))
     return blame(difference, "outside-consan", "ConSan takes waves that differ only in y or z for one");
-  if (text_is(consan, "engine", "supercollider"))
+  if (same_text(consan->engine, "supercollider"))
     return blame(difference, "not-sampled", "SuperCollider sees a race only if the value changes during its delay");
-  if (text_is(consan, "engine", "record-replay"))
+  if (same_text(consan->engine, "record-replay"))
     return blame(difference, "not-sampled", "Record/Replay keeps only each wave's first access at a site");
-  if (!text_is(consan, "engine", "inline-shadow"))
+  if (!same_text(consan->engine, "inline-shadow"))
     return blame(difference, "not-sampled",
                  "ConSan's default engine watches only some workgroups and some cells of LDS");
-  return (text_is(first, "role", "read") || text_is(second, "role", "read")) &&
+  return (same_text(first->role, "read") || same_text(second->role, "read")) &&
          blame(difference, "not-sampled",
                "Inline Shadow keeps only the last access to a cell, so it loses earlier readers");
 }
 
-static bool are_two_writes(const json_t *finding) {
-  const json_t *sites = json_object_get(finding, "sites");
-  return text_is(json_array_get(sites, 0), "role", "write") && text_is(json_array_get(sites, 1), "role", "write");
+static bool are_two_writes(const struct report_finding *finding) {
+  return same_text(site_at(finding, 0)->role, "write") && same_text(site_at(finding, 1)->role, "write");
 }
 
-// A report without "coverage" is of the default engine, which is exact.
-static bool blame_engines(json_t *difference, const struct side *side, const json_t *finding) {
-  const json_t *coverage = json_object_get(side->report, "coverage");
-  bool has_exact = !coverage, has_supercollider = false;
-  JSON_EACH (engine, coverage) {
-    has_exact |= flag_at(engine, "exact");
-    has_supercollider |= text_is(engine, "engine", "supercollider");
+// A report without coverage is of the default engine, which is exact.
+static bool blame_engines(struct difference *difference, const struct side *side,
+                          const struct report_finding *finding) {
+  bool has_exact = !side->report->coverage.count, has_supercollider = false;
+  VEC_EACH (engine, &side->report->coverage) {
+    has_exact |= engine->exact;
+    has_supercollider |= same_text(engine->engine, "supercollider");
   }
   if (!has_exact) return blame(difference, "not-sampled", "the other run had no engine that sees every race");
-  return text_is(finding, "kind", "value-changed") && !has_supercollider &&
+  return same_text(finding->kind, "value-changed") && !has_supercollider &&
          blame(difference, "settings", "the other run did not have the supercollider engine");
 }
 
 // Why an emulated run lacks a finding, where its settings say so.
-static bool blame_settings(const struct comparison *comparison, json_t *difference, int index, const json_t *finding) {
+static bool blame_settings(struct comparison *comparison, struct difference *difference, int index,
+                           const struct report_finding *finding) {
   const struct side *side = &comparison->sides[index], *other = &comparison->sides[!index];
   const struct finding_kind *suspect = suspect_of(finding);
   if (suspect && lacks_check(other, suspect->check))
-    return blame(difference, "settings", short_format("the other run had the %s check off", suspect->check).text);
-  if (both_emulated(comparison) && settings_differ(comparison, "strict") && !suspect)
+    return blame(difference, "settings",
+                 arena_format(&comparison->diff.arena, "the other run had the %s check off", suspect->check));
+  if (both_emulated(comparison) && side->settings->strict != other->settings->strict && !suspect)
     return blame(difference, "settings", "one run had --strict");
   if (!suspect || strcmp(suspect->check, "race") != 0) return false;
-  if (are_two_writes(finding) && (side->consan || json_object_get(side->settings, "same_value_races")) &&
-      !json_object_get(other->settings, "same_value_races"))
+  if (are_two_writes(finding) && (side->consan || side->settings->same_value_races) &&
+      !other->settings->same_value_races)
     return blame(difference, "same-value",
                  "writes of one value are a race to ConSan, and to us only with --same-value-races");
-  return (side->is_emulated || text_is(finding, "kind", "race")) && blame_engines(difference, other, finding);
+  return (side->is_emulated || same_text(finding->kind, "race")) && blame_engines(difference, other, finding);
 }
 
-void explain_finding(const struct comparison *comparison, json_t *difference, int side, json_t *finding) {
+void explain_finding(struct comparison *comparison, struct difference *difference, int side,
+                     const struct report_finding *finding) {
   const struct side *own = &comparison->sides[side], *other = &comparison->sides[!side];
   if (other->consan ? blame_consan(difference, own, other->consan, finding)
                     : blame_settings(comparison, difference, side, finding))

@@ -1,31 +1,37 @@
 // What the parts of a diff share.
 #pragma once
 
-#include "tools/report/report.h"
+#include "tools/diff/diff.h"
 
 struct side {
   const char *name;
-  const json_t *report, *settings, *consan; // the last two may be NULL
-  json_t *findings;                         // with the suppressed ones
-  bool is_emulated;                         // with our checkers; a run through our HIP library shows none of them
-  bool is_log;                              // so it tells nothing of the ending or the buffers
+  const struct report *report;
+  const struct report_settings *settings; // blank where the report has none
+  const struct consan_analysis *consan;   // or NULL
+  finding_list findings;                  // with the suppressed ones
+  bool is_emulated;                       // with our checkers; a run through our HIP library shows none of them
+  bool is_log;                            // so it tells nothing of the ending or the buffers
 };
 
 struct comparison {
   struct side sides[2];
-  json_t *diff;
+  struct diff diff;
 };
 
-// `what` is "outcome", "buffer" or "finding".
-json_t *add_difference(struct comparison *comparison, const char *what, const char *format, ...) PRINTF_LIKE(3, 4);
+#define DIFF_NOTE(comparison, ...) add_note(&(comparison)->diff.arena, &(comparison)->diff.notes, __VA_ARGS__)
+
+// Its address holds until the next is added.
+struct difference *add_difference(struct comparison *comparison, const char *what, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 void compare_buffers(struct comparison *comparison);
 void compare_findings(struct comparison *comparison);
 
-// Each sets a difference's "cause" and "explanation", and "evidence" where a finding is that.
-void explain_outcome(const struct comparison *comparison, json_t *difference);
-void explain_buffer(const struct comparison *comparison, json_t *difference, bool may_be_rounding,
+// Each sets a difference's cause and explanation, and its evidence where a finding is that.
+void explain_outcome(struct comparison *comparison, struct difference *difference);
+void explain_buffer(struct comparison *comparison, struct difference *difference, bool may_be_rounding,
                     bool started_uninitialized);
-void explain_finding(const struct comparison *comparison, json_t *difference, int side, json_t *finding);
+void explain_finding(struct comparison *comparison, struct difference *difference, int side,
+                     const struct report_finding *finding);
 
-bool is_lds_race(const json_t *finding);
+bool is_lds_race(const struct report_finding *finding);

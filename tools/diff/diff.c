@@ -1,122 +1,119 @@
 // Compares two results: first whether they are of the same launch, then how they ended, their buffers and findings.
-#include "tools/diff/diff.h"
-
-#include "support/alloc.h"
 #include "tools/diff/comparison.h"
 #include "tools/report/grouping.h"
 
-#include <stdarg.h>
-#include <string.h>
+#include <inttypes.h>
 
-json_t *add_difference(struct comparison *comparison, const char *what, const char *format, ...) {
+struct difference *add_difference(struct comparison *comparison, const char *what, const char *format, ...) {
+  struct diff *diff = &comparison->diff;
   va_list values;
   va_start(values, format);
   char *text = format_values(format, values);
   va_end(values);
-  json_t *difference = json_pack("{ss so}", "what", what, "text", json_text(text));
-  json_array_append_new(json_object_get(comparison->diff, "differences"), difference);
+  LIST_PUSH(&diff->arena, &diff->differences, (struct difference){.what = what, .text = keep_text(&diff->arena, text)});
   free(text);
-  return difference;
+  return &diff->differences.items[diff->differences.count - 1];
 }
 
-static struct short_text value_text(const json_t *value) {
-  if (json_is_array(value)) return triple_text(value);
-  if (json_is_integer(value)) return short_format("%lld", json_integer_value(value));
-  return short_format("%s", json_is_string(value) ? json_string_value(value) : "none");
+enum { LAUNCH_PARTS = 10 };
+static const char *const part_names[LAUNCH_PARTS] = {
+    "target",  "code",           "kernel",        "grid",        "block",
+    "cluster", "last workgroup", "global offset", "dynamic LDS", "arguments and inputs"};
+
+static const char *extents_text(struct arena *arena, struct triple extents) {
+  return extents.is_set ? keep_text(arena, triple_text(extents).text) : "none";
 }
 
-static bool check_same_launch(const struct side sides[2], struct error *reason) {
-  static const struct {
-    const char *key, *what;
-  } parts[] = {{"target", "target"},
-               {"code_object", "code"},
-               {"kernel", "kernel"},
-               {"grid", "grid"},
-               {"block", "block"},
-               {"cluster", "cluster"},
-               {"last_block", "last workgroup"},
-               {"global_offset", "global offset"},
-               {"lds", "dynamic LDS"},
-               {"inputs", "arguments and inputs"}};
-  const json_t *a = json_object_get(sides[0].report, "launch"), *b = json_object_get(sides[1].report, "launch");
-  for (size_t i = 0; a && b && i < COUNT_OF(parts); i++) {
-    const char *key = parts[i].key;
-    if (!same_at(a, b, key))
-      return fail(reason, "they are not of the same %s: %s has %s, and %s has %s", parts[i].what, sides[0].name,
-                  value_text(json_object_get(a, key)).text, sides[1].name, value_text(json_object_get(b, key)).text);
-  }
+static const char *const *parts_of(struct arena *arena, const struct launch_identity *launch) {
+  const char *parts[LAUNCH_PARTS] = {launch->target,
+                                     launch->code_object,
+                                     launch->kernel,
+                                     extents_text(arena, launch->grid),
+                                     extents_text(arena, launch->block),
+                                     extents_text(arena, launch->cluster),
+                                     extents_text(arena, launch->last_block),
+                                     extents_text(arena, launch->global_offset),
+                                     arena_format(arena, "%" PRId64, launch->lds),
+                                     launch->inputs};
+  return (const char *const *)arena_copy(arena, (const void *)parts, sizeof parts);
+}
+
+static bool check_same_launch(struct comparison *comparison, struct error *reason) {
+  const struct side *sides = comparison->sides;
+  if (!sides[0].report->launch || !sides[1].report->launch) return true;
+  const char *const *a = parts_of(&comparison->diff.arena, sides[0].report->launch), *const *b = parts_of(
+                                                                                         &comparison->diff.arena,
+                                                                                         sides[1].report->launch);
+  for (size_t i = 0; i < LAUNCH_PARTS; i++)
+    if (!same_text(a[i], b[i]))
+      return fail(reason, "they are not of the same %s: %s has %.95s, and %s has %.95s", part_names[i], sides[0].name,
+                  a[i], sides[1].name, b[i]);
   return true;
 }
 
 // A run that stopped may lack the other's later dispatches, but not its first.
 static bool check_dispatches_within(const struct side *side, const struct side *other, struct error *reason) {
-  JSON_EACH (dispatch, json_object_get(side->report, "dispatches")) {
-    bool has_code = false, has_launch = dispatch_index && !report_finished(other->report);
-    JSON_EACH (candidate, json_object_get(other->report, "dispatches")) {
-      if (!same_at(dispatch, candidate, "code_object")) continue;
+  VEC_EACH (dispatch, &side->report->dispatches) {
+    bool has_code = false, has_launch = dispatch != side->report->dispatches.items && !report_finished(other->report);
+    VEC_EACH (candidate, &other->report->dispatches) {
+      if (!same_text(dispatch->code_object, candidate->code_object)) continue;
       has_code = true;
-      has_launch |= same_at(dispatch, candidate, "kernel") && same_at(dispatch, candidate, "grid") &&
-                    same_at(dispatch, candidate, "block");
+      has_launch |= same_text(dispatch->kernel, candidate->kernel) && same_triple(dispatch->grid, candidate->grid) &&
+                    same_triple(dispatch->block, candidate->block);
     }
     if (!has_launch)
       return fail(reason, "they are not of the same %s: only %s ran %s of %s with grid %s and block %s",
-                  has_code ? "launches" : "code", side->name, text_at(dispatch, "kernel"),
-                  text_at(dispatch, "code_object"), value_text(json_object_get(dispatch, "grid")).text,
-                  value_text(json_object_get(dispatch, "block")).text);
+                  has_code ? "launches" : "code", side->name, dispatch->kernel, dispatch->code_object,
+                  triple_text(dispatch->grid).text, triple_text(dispatch->block).text);
   }
   return true;
 }
 
-// A set of identities.
-static json_t *code_objects_of(const struct side *side) {
-  json_t *set = json_object();
-  JSON_EACH (dispatch, json_object_get(side->report, "dispatches"))
-    set_number(set, text_at(dispatch, "code_object"), 1);
-  JSON_EACH (code, side->is_log ? json_object_get(side->consan, "code_objects") : NULL)
-    set_number(set, value_text(code).text, 1);
-  return set;
+static text_list code_objects_of(struct arena *arena, const struct side *side) {
+  text_list identities = {0};
+  VEC_EACH (dispatch, &side->report->dispatches) add_note(arena, &identities, "%s", dispatch->code_object);
+  return side->is_log ? side->consan->code_objects : identities;
 }
 
 // A log covers every code object that its process loaded, so its findings in others are dropped.
 static bool check_log_code(struct comparison *comparison, int index, struct error *reason) {
   struct side *log = &comparison->sides[index], *other = &comparison->sides[!index];
-  json_t *ours = code_objects_of(log), *theirs = code_objects_of(other), *value;
-  bool is_known = json_object_size(ours) && json_object_size(theirs), ok = !is_known;
-  const char *code;
-  json_object_foreach (ours, code, value) ok |= json_object_get(theirs, code) != NULL;
-  if (!ok)
-    fail(reason, "they are not of the same code: %s has %s, and %s has %s", log->name,
-         json_object_iter_key(json_object_iter(ours)), other->name, json_object_iter_key(json_object_iter(theirs)));
-  if (!json_object_size(ours))
-    report_note(comparison->diff, "%s names no code object, so it may be of other code", log->name);
-  size_t before = json_array_size(log->findings);
-  for (size_t i = before; ok && is_known && i--;) {
-    code = text_at(json_array_get(json_object_get(json_array_get(log->findings, i), "sites"), 0), "code_object");
-    if (*code && !json_object_get(theirs, code)) json_array_remove(log->findings, i);
+  text_list ours = code_objects_of(&comparison->diff.arena, log),
+            theirs = code_objects_of(&comparison->diff.arena, other);
+  if (!ours.count) DIFF_NOTE(comparison, "%s names no code object, so it may be of other code", log->name);
+  if (!ours.count || !theirs.count) return true;
+  bool shares_code = false;
+  VEC_EACH (code, &ours) shares_code |= has_text(&theirs, *code);
+  if (!shares_code)
+    return fail(reason, "they are not of the same code: %s has %s, and %s has %s", log->name, ours.items[0],
+                other->name, theirs.items[0]);
+  size_t kept = 0;
+  VEC_EACH (finding, &log->findings) {
+    const char *code = site_at(finding, 0)->code_object;
+    if (!*code || has_text(&theirs, code)) log->findings.items[kept++] = *finding;
   }
-  if (json_array_size(log->findings) < before)
-    report_note(comparison->diff, "%s has %s in other code objects", log->name,
-                counted(before - json_array_size(log->findings), "more finding").text);
-  json_decref(ours);
-  json_decref(theirs);
-  return ok;
+  if (kept < log->findings.count)
+    DIFF_NOTE(comparison, "%s has %s in other code objects", log->name,
+              counted(log->findings.count - kept, "more finding").text);
+  log->findings.count = kept;
+  return true;
 }
 
-// What a GPU can show of an outcome: it neither proves a hang nor diagnoses.
-static const char *ending_of(const struct side *side) {
-  if (text_is(side->report, "ending", "finished") || report_finished(side->report)) return "finished";
-  return text_is(side->report, "outcome", "hang") ? "timeout" : text_at(side->report, "outcome");
+// What a GPU can show of an outcome, since it neither proves a hang nor diagnoses. OUTCOME_CLEAN: it finished.
+static enum outcome visible_outcome(const struct side *side) {
+  if (side->report->ending == ENDING_FINISHED || report_finished(side->report)) return OUTCOME_CLEAN;
+  return side->report->outcome == OUTCOME_HANG ? OUTCOME_TIMEOUT : side->report->outcome;
 }
 
 static bool check_has_verdict(const struct side *side, struct error *reason) {
-  if (json_object_get(side->report, "interrupted")) return fail(reason, "%s was interrupted", side->name);
-  return side->is_log || strcmp(ending_of(side), "unsupported") != 0 ||
+  if (side->report->interrupted) return fail(reason, "%s was interrupted", side->name);
+  return side->is_log || visible_outcome(side) != OUTCOME_UNSUPPORTED ||
          fail(reason, "%s has no verdict: its outcome is unsupported", side->name);
 }
 
 static bool check_comparable(struct comparison *comparison, struct error *reason) {
   const struct side *sides = comparison->sides;
-  if (!check_same_launch(sides, reason)) return false;
+  if (!check_same_launch(comparison, reason)) return false;
   for (int i = 0; i < 2; i++) {
     if (sides[i].is_log && !check_log_code(comparison, i, reason)) return false;
     if (!sides[0].is_log && !sides[1].is_log && !check_dispatches_within(&sides[i], &sides[!i], reason)) return false;
@@ -126,89 +123,75 @@ static bool check_comparable(struct comparison *comparison, struct error *reason
   return check_has_verdict(&sides[0], reason) && check_has_verdict(&sides[1], reason);
 }
 
-static struct short_text outcome_text(const struct side *side) {
-  const json_t *report = side->report;
+static struct short_text outcome_text(const struct report *report) {
   struct short_text text =
-      short_format("%s", *text_at(report, "ending") ? text_at(report, "ending") : text_at(report, "outcome"));
-  if (text_is(report, "output", "correct") || text_is(report, "output", "wrong"))
-    text = short_format("%s with %s output", text.text, text_at(report, "output"));
-  return number_at(report, "exit_status")
-             ? short_format("%s, exit status %d", text.text, (int)number_at(report, "exit_status"))
-             : text;
+      short_format("%s", report->ending ? ending_names[report->ending] : outcome_names[report->outcome]);
+  if (report->output != OUTPUT_UNCHECKED)
+    text = short_format("%s with %s output", text.text, output_names[report->output]);
+  return report->exit_status.value ? short_format("%s, exit status %d", text.text, (int)report->exit_status.value)
+                                   : text;
 }
 
 // Whether there are findings is left to their own comparison, and an output check that only one side made is none.
 static void compare_outcomes(struct comparison *comparison) {
-  const struct side *a = &comparison->sides[0], *b = &comparison->sides[1];
-  bool both_checked = !text_is(a->report, "output", "unchecked") && !text_is(b->report, "output", "unchecked");
-  bool same_ending = !strcmp(ending_of(a), ending_of(b));
-  if (a->is_emulated && b->is_emulated && !report_finished(a->report))
-    same_ending = same_at(a->report, b->report, "outcome");
-  bool same_result = (!both_checked || same_at(a->report, b->report, "output")) &&
-                     number_at(a->report, "exit_status") == number_at(b->report, "exit_status");
-  if (same_ending && (same_result || strcmp(ending_of(a), "finished") != 0)) return;
-  json_t *difference = add_difference(comparison, "outcome", "%s in %s, but %s in %s", outcome_text(a).text, a->name,
-                                      outcome_text(b).text, b->name);
+  const struct side *sides = comparison->sides;
+  const struct report *a = sides[0].report, *b = sides[1].report;
+  bool both_checked = a->output != OUTPUT_UNCHECKED && b->output != OUTPUT_UNCHECKED;
+  bool same_ending = visible_outcome(&sides[0]) == visible_outcome(&sides[1]);
+  if (sides[0].is_emulated && sides[1].is_emulated && !report_finished(a)) same_ending = a->outcome == b->outcome;
+  bool same_result = (!both_checked || a->output == b->output) && a->exit_status.value == b->exit_status.value;
+  if (same_ending && (same_result || visible_outcome(&sides[0]) != OUTCOME_CLEAN)) return;
+  struct difference *difference = add_difference(comparison, "outcome", "%s in %s, but %s in %s", outcome_text(a).text,
+                                                 sides[0].name, outcome_text(b).text, sides[1].name);
   if (same_ending) explain_buffer(comparison, difference, true, false);
   else explain_outcome(comparison, difference);
 }
-
-static bool is_incomplete(const struct side *side) { return side->consan && !flag_at(side->consan, "complete"); }
 
 static bool compare(struct comparison *comparison, struct error *reason) {
   const struct side *sides = comparison->sides;
   if (!check_comparable(comparison, reason)) return false;
   if (!sides[0].is_log && !sides[1].is_log) {
     compare_outcomes(comparison);
-    if (!strcmp(ending_of(&sides[0]), "finished") && !strcmp(ending_of(&sides[1]), "finished"))
+    if (visible_outcome(&sides[0]) == OUTCOME_CLEAN && visible_outcome(&sides[1]) == OUTCOME_CLEAN)
       compare_buffers(comparison);
   }
   compare_findings(comparison);
   // An incomplete analysis can show a difference, but never that there is none.
   for (int i = 0; i < 2; i++) {
-    if (!is_incomplete(&sides[i]) || !(sides[!i].is_emulated || sides[!i].consan)) continue;
-    fail(reason, "ConSan's analysis in %s is incomplete: %s", sides[i].name, text_at(sides[i].consan, "problem"));
-    if (!length_at(comparison->diff, "differences")) return false;
-    report_note(comparison->diff, "%s", reason->message);
+    if (!sides[i].consan || sides[i].consan->complete || !(sides[!i].is_emulated || sides[!i].consan)) continue;
+    fail(reason, "ConSan's analysis in %s is incomplete: %s", sides[i].name, sides[i].consan->problem);
+    if (!comparison->diff.differences.count) return false;
+    DIFF_NOTE(comparison, "%s", reason->message);
   }
   return true;
 }
 
-static struct side side_of(const json_t *report, const char *name) {
-  struct side side = {name,
-                      report,
-                      json_object_get(report, "settings"),
-                      json_object_get(report, "consan"),
-                      json_array(),
-                      text_is(report, "source", "emulated"),
-                      text_is(report, "source", "consan-log")};
-  add_ungrouped(side.findings, json_object_get(report, "findings"));
-  add_ungrouped(side.findings, json_object_get(report, "suppressed"));
-  return side;
+static struct diff_side *open_side(struct side *side, struct arena *arena, const struct report *report,
+                                   const char *name) {
+  *side = (struct side){
+      .name = name,
+      .report = report,
+      .settings =
+          report->settings ?: layout_copy(arena, &settings_layout, &(struct report_settings){.seed = 0}, write_utf8),
+      .consan = report->consan,
+      .is_emulated = report->source == SOURCE_EMULATED,
+      .is_log = report->source == SOURCE_CONSAN_LOG};
+  add_ungrouped(arena, &side->findings, &report->findings);
+  add_ungrouped(arena, &side->findings, &report->suppressed);
+  struct diff_side described = {name,           report->source,   report->outcome, report->ending,
+                                report->device, report->settings, report->consan};
+  return arena_copy(arena, &described, sizeof described);
 }
 
-static json_t *describe_side(const struct side *side) {
-  static const char *const keys[] = {"source", "outcome", "ending", "device", "settings", "consan"};
-  json_t *object = json_object();
-  set_text(object, "name", side->name);
-  for (size_t i = 0; i < COUNT_OF(keys); i++) json_object_set(object, keys[i], json_object_get(side->report, keys[i]));
-  return object;
-}
-
-json_t *diff_results(json_t *const results[2], const char *const names[2]) {
-  struct comparison comparison = {{side_of(results[0], names[0]), side_of(results[1], names[1])},
-                                  json_document("consan-emu-diff", 1)};
-  json_t *diff = comparison.diff;
-  json_object_update_new(diff, json_pack("{ss so so s[] s{s[] s[] s[]}}", "verdict", "same", "a",
-                                         describe_side(&comparison.sides[0]), "b", describe_side(&comparison.sides[1]),
-                                         "differences", "findings", "both", "only_a", "only_b"));
+struct diff diff_results(struct report *const results[2], const char *const names[2]) {
+  struct comparison comparison = {.diff.verdict = DIFF_SAME};
+  struct diff *diff = &comparison.diff;
+  diff->a = open_side(&comparison.sides[0], &diff->arena, results[0], names[0]);
+  diff->b = open_side(&comparison.sides[1], &diff->arena, results[1], names[1]);
+  diff->findings = ARENA_NEW(&diff->arena, struct sorted_findings);
   struct error reason;
-  if (!compare(&comparison, &reason)) {
-    set_text(diff, "verdict", "not-comparable");
-    set_text(diff, "reason", reason.message);
-  } else if (length_at(diff, "differences")) {
-    set_text(diff, "verdict", "different");
-  }
-  for (int i = 0; i < 2; i++) json_decref(comparison.sides[i].findings);
-  return diff;
+  bool is_comparable = compare(&comparison, &reason);
+  if (!is_comparable) diff->reason = keep_text(&diff->arena, reason.message);
+  diff->verdict = !is_comparable ? DIFF_NOT_COMPARABLE : diff->differences.count ? DIFF_DIFFERENT : DIFF_SAME;
+  return *diff;
 }

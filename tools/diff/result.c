@@ -12,28 +12,21 @@
 
 enum { FORMAT_IS_WITHIN = 200, PIECE = 1 << 20, MOST_BYTES = 1 << 30 };
 
-static bool check_report(const json_t *report, struct error *error) {
-  if (!check_document(report, REPORT_FORMAT, REPORT_VERSION, error)) return false;
-  if (!is_among(text_at(report, "source"), "emulated emulated-hip hardware"))
-    return fail(error, "its \"source\" is not emulated, emulated-hip or hardware");
-  if (!report_has_known_outcome(report)) return fail(error, "its \"outcome\" is missing or unknown");
-  return (json_is_array(json_object_get(report, "findings")) && json_is_array(json_object_get(report, "dispatches"))) ||
-         fail(error, "it lacks the lists \"findings\" and \"dispatches\"");
-}
-
-json_t *result_from_bytes(const struct blob *bytes, struct error *error) {
+struct report *result_from_bytes(const struct blob *bytes, struct error *error) {
   // A program's output may open with a brace too, and a hardware report holds a log.
   bool is_json = looks_like_json(bytes);
-  json_t *report = is_json ? parse_json(bytes, error) : NULL, *log = NULL;
-  char *text = aorta_report_as_log(report);
-  if (text) {
-    json_decref(report);
-    is_json = false;
-  } else if (report) {
-    if (check_report(report, error)) return report;
-    json_decref(report);
-    return NULL;
+  json_t *document = is_json ? parse_json(bytes, error) : NULL;
+  char *text = aorta_report_as_log(document);
+  struct report *report = document && !text ? report_from_json(document, error) : NULL;
+  bool is_report = document && !text;
+  json_decref(document);
+  if (report && report->source == SOURCE_CONSAN_LOG) {
+    report_destroy(report);
+    return fail(error, "its \"source\" is not emulated, emulated-hip or hardware"), NULL;
   }
+  if (is_report) return report;
+  is_json &= !text;
+  struct consan_log *log = NULL;
   if (!text && !(text = log_as_shown(bytes, error))) return NULL;
   if (memmem(text, strnlen(text, FORMAT_IS_WITHIN), REPORT_FORMAT, strlen(REPORT_FORMAT))) {
     if (!is_json) fail(error, "not valid JSON: something stands before the report's first brace");
@@ -46,9 +39,9 @@ json_t *result_from_bytes(const struct blob *bytes, struct error *error) {
     fail(error, "it is neither a JSON report nor a ConSan log: no line has \"[rocjitsu-dbi-hooks] ConSan\"\nConSan "
                 "logs with RJ_CONSAN_LOG=1");
   if (!log) return NULL;
-  report = report_create("consan-log");
+  report = report_create(SOURCE_CONSAN_LOG);
   consan_log_apply(log, report);
-  json_decref(log);
+  consan_log_destroy(log);
   return report;
 }
 
@@ -71,10 +64,10 @@ static bool read_unpacked(const char *path, struct blob *bytes, struct error *er
   return ok;
 }
 
-json_t *result_read(const char *path, struct error *error) {
+struct report *result_read(const char *path, struct error *error) {
   struct blob bytes;
   if (!read_unpacked(path, &bytes, error)) return NULL;
-  json_t *report = result_from_bytes(&bytes, error);
+  struct report *report = result_from_bytes(&bytes, error);
   blob_free(&bytes);
   if (!report) fail_within(error, "%s", path);
   return report;

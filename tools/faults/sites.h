@@ -15,7 +15,7 @@ struct fault_site {
   const struct line *line; // for SITE_REGISTERS, the kernel's first
   u32 lds_occurrence;      // plus 1, among those that ConSan calls lds-access; else 0
 };
-typedef VEC(struct fault_site) site_list;
+typedef VEC(struct fault_site) fault_site_list;
 
 // The functions of a code object, and who calls whom.
 struct survey {
@@ -24,7 +24,7 @@ struct survey {
   struct map by_address;
   const struct op_table *ops;
   struct listing listing; // of the function that was read last
-  site_list sites;        // likewise
+  fault_site_list sites;  // likewise
   struct arena arena;
 };
 

@@ -2,7 +2,8 @@
 // between versions, so each is looked up under all of its spellings, and what we do not know is passed over.
 #include "tools/hardware/consan_log.h"
 
-#include "support/alloc.h"
+#include "support/hash.h"
+#include "support/map.h"
 #include "tools/report/finding_id.h"
 #include "tools/report/report.h"
 
@@ -65,8 +66,17 @@ static struct short_text code_object_in(const json_t *record) {
                                                       : short_format("%s", "");
 }
 
+struct consan_log {
+  struct arena arena;
+  finding_list findings;
+  struct map numbers; // of the findings, from 1, by the hashes of their keys
+  struct consan_analysis analysis;
+  u64 examples;
+  bool counts_conflicts;
+};
+
 struct log_reading {
-  json_t *log;
+  struct consan_log *log;
   json_t *joined; // by "READER": a code object; by "READER/INDEX": a sampled access
   bool has_verdict;
 };
@@ -75,7 +85,7 @@ static struct short_text access_key(const json_t *record, const char *index) {
   return short_format("%s/%s", text_at(record, "reader"), index);
 }
 
-static json_t *site_of(const struct log_reading *reading, const json_t *record, int side) {
+static struct report_site site_of(const struct log_reading *reading, const json_t *record, int side) {
   static const char *const roles[] = {"access", "read", "write", "read and write", "atomic"};
   const json_t *sample =
       json_object_get(reading->joined, access_key(record, side_value(record, side, "index", NULL)).text);
@@ -85,34 +95,37 @@ static json_t *site_of(const struct log_reading *reading, const json_t *record, 
   if (pc < 0 && !text_is(sample, "mapped", "false")) pc = number_in(text_at(sample, "instruction"));
   if (kind < 0) kind = number_in(text_at(sample, "kind"));
   if (wave < 0) wave = number_in(text_at(sample, "owner"));
-  json_t *site = json_object();
-  set_text(site, "role", roles[kind > 0 && kind < (i64)COUNT_OF(roles) ? kind : 0]);
-  set_text(site, "code_object", text_at(reading->joined, text_at(record, "reader")));
-  set_text(site, "code_object", code_object_in(record).text);
-  if (pc >= 0) set_text(site, "pc", short_format("0x%" PRIx64, (u64)pc).text);
-  if (wave >= 0) set_number(site, "wave", wave);
+  struct short_text code = code_object_in(record);
+  struct report_site site = {
+      .role = roles[kind > 0 && kind < (i64)COUNT_OF(roles) ? kind : 0],
+      .code_object =
+          keep_text(&reading->log->arena, *code.text ? code.text : text_at(reading->joined, text_at(record, "reader"))),
+      .pc = given_if(pc >= 0, pc),
+      .wave = given_if(wave >= 0, wave)};
   const char *group = text_at(json_object_get(record, "workgroup") ? record : sample, "workgroup");
-  if (*group != '(') return site;
-  u32 id[3] = {0};
-  for (int i = 0; i < 3 && group; i++, group = strchr(group + 1, ',')) id[i] = (u32)number_in(group + 1);
-  json_object_set_new(site, "workgroup", json_triple(id));
+  site.workgroup.is_set = *group == '(';
+  for (int i = 0; site.workgroup.is_set && i < 3 && group; i++, group = strchr(group + 1, ','))
+    site.workgroup.at[i] = (u32)number_in(group + 1);
   return site;
 }
 
+static struct report_finding lds_error(const char *kind, const char *message) {
+  return (struct report_finding){.kind = kind, .severity = SEVERITY_ERROR, .message = message, .space = "lds"};
+}
+
 // One finding for each `key`, with a count.
-static json_t *add_finding(json_t *log, const char *key, const char *kind, const char *message) {
-  json_t *findings = json_object_get(log, "findings"), *finding = json_object_get(findings, key);
-  if (!finding) {
-    finding = json_pack("{ss ss ss ss ss s[]}", "id", "", "kind", kind, "severity", "error", "message", message,
-                        "space", "lds", "sites");
-    json_object_set_new_nocheck(findings, key, finding);
+static struct report_finding *add_finding(struct consan_log *log, u64 key, const char *kind, const char *message) {
+  if (!map_get(&log->numbers, key)) {
+    LIST_PUSH(&log->arena, &log->findings, lds_error(kind, message));
+    map_put(&log->numbers, key, (void *)log->findings.count);
   }
-  set_number(finding, "count", number_at(finding, "count") + 1);
+  struct report_finding *finding = &log->findings.items[(uintptr_t)map_get(&log->numbers, key) - 1];
+  finding->count++;
   return finding;
 }
 
-static void set_problem(json_t *log, const char *problem) {
-  if (!json_object_get(log, "problem")) set_text(log, "problem", problem);
+static void set_problem(struct consan_log *log, const char *problem) {
+  if (!log->analysis.problem) log->analysis.problem = keep_text(&log->arena, problem);
 }
 
 static void read_conflict(struct log_reading *reading, const json_t *record) {
@@ -122,18 +135,16 @@ static void read_conflict(struct log_reading *reading, const json_t *record) {
                 short_format("it has a diagnostic of kind %s, which is no conflict", text_at(record, "kind")).text);
     return;
   }
-  json_t *sites[] = {site_of(reading, record, 0), site_of(reading, record, 1)};
-  int low = strcmp(text_at(sites[0], "pc"), text_at(sites[1], "pc")) > 0;
-  struct short_text key =
-      short_format("%s %s %s", text_at(sites[0], "code_object"), text_at(sites[low], "pc"), text_at(sites[!low], "pc"));
-  json_t *finding = add_finding(reading->log, key.text, "race", "ConSan found a conflict between two LDS accesses");
-  set_number(reading->log, "examples", number_at(reading->log, "examples") + 1);
+  struct consan_log *log = reading->log;
+  struct report_site sites[] = {site_of(reading, record, 0), site_of(reading, record, 1)};
+  u64 key = hash_text(FNV1A_START, sites[0].code_object);
+  for (int side = 0; side < 2; side++) key += hash_pair(sites[side].pc.is_set, (u64)sites[side].pc.value);
+  struct report_finding *finding = add_finding(log, key, "race", "ConSan found a conflict between two LDS accesses");
+  log->examples++;
+  if (finding->count > 1) return;
   i64 offset = number_in(side_value(record, 1, "bytes", "lds"));
-  if (number_at(finding, "count") == 1 && offset >= 0) set_number(finding, "offset", offset);
-  for (int side = 0; side < 2; side++) {
-    if (number_at(finding, "count") == 1) json_array_append(json_object_get(finding, "sites"), sites[side]);
-    json_decref(sites[side]);
-  }
+  finding->offset = given_if(offset >= 0, offset);
+  for (int side = 0; side < 2; side++) LIST_PUSH(&log->arena, &finding->sites, sites[side]);
 }
 
 // A summary counts conflicts whose examples may be missing.
@@ -142,14 +153,14 @@ static void read_summary(struct log_reading *reading, const json_t *record) {
                                        "sampled_immediate_conflicts", "diagnostics"};
   bool has_conflicts = text_is(record, "conflict", "true");
   for (size_t i = 0; i < COUNT_OF(counts); i++) has_conflicts |= number_in(text_at(record, counts[i])) > 0;
-  if (has_conflicts) set_flag(reading->log, "counts_conflicts", true);
-  if (number_in(text_at(record, "conflict_pairs_without_example")) > 0) set_flag(reading->log, "capped", true);
+  reading->log->counts_conflicts |= has_conflicts;
+  if (number_in(text_at(record, "conflict_pairs_without_example")) > 0) reading->log->analysis.capped = true;
 }
 
 static void read_supercollider(struct log_reading *reading, const json_t *record) {
   reading->has_verdict = true;
   if (number_in(text_at(record, "mismatches")) > 0)
-    add_finding(reading->log, "changed", "value-changed", "ConSan saw a value in LDS change between two reads");
+    add_finding(reading->log, 0, "value-changed", "ConSan saw a value in LDS change between two reads");
   if (!text_is(record, "complete", "true"))
     set_problem(reading->log, "its SuperCollider summary does not say complete=true");
 }
@@ -189,7 +200,7 @@ static const struct record_kind {
 // What later or earlier records refer to.
 static void collect_references(struct log_reading *reading, json_t *record) {
   struct short_text code = code_object_in(record);
-  if (*code.text) json_object_set_new(json_object_get(reading->log, "code_objects"), code.text, json_true());
+  if (*code.text) add_note(&reading->log->arena, &reading->log->analysis.code_objects, "%s", code.text);
   if (*text_at(record, "reader")) set_text(reading->joined, text_at(record, "reader"), code.text);
   if (text_is(record, NAME, "MOI auto sampled"))
     json_object_set(reading->joined, access_key(record, text_at(record, "index")).text, record);
@@ -209,9 +220,9 @@ char *log_as_shown(const struct blob *bytes, struct error *error) {
   return (char *)text.bytes;
 }
 
-void consan_log_read(json_t **log, const char *text) {
+void consan_log_read(struct consan_log **log, const char *text) {
   json_t *records = parse_records(text);
-  if (!*log && json_array_size(records)) *log = json_pack("{s{} s{}}", "findings", "code_objects");
+  if (!*log && json_array_size(records)) *log = NEW(struct consan_log);
   struct log_reading reading = {*log, json_object(), false};
   JSON_EACH (record, records) collect_references(&reading, record);
   JSON_EACH (record, records) {
@@ -220,7 +231,7 @@ void consan_log_read(json_t **log, const char *text) {
       // A line that ends with the file may have lost digits.
       if (kind->read == read_conflict && json_object_get(record, "=unended") && !reading.has_verdict) continue;
       if (kind->read) kind->read(&reading, record);
-      if (!json_object_get(*log, "engine")) set_text(*log, "engine", kind->engine);
+      reading.log->analysis.engine = reading.log->analysis.engine ?: kind->engine;
     }
   }
   if (*log && !reading.has_verdict)
@@ -229,21 +240,25 @@ void consan_log_read(json_t **log, const char *text) {
   json_decref(records);
 }
 
-void consan_log_apply(const json_t *log, json_t *report) {
+void consan_log_destroy(struct consan_log *log) {
+  if (!log) return;
+  arena_free(&log->arena);
+  map_free(&log->numbers);
+  free(log);
+}
+
+void consan_log_apply(const struct consan_log *log, struct report *report) {
   enum { EXAMPLES_IN_A_REPORT = 8 };
-  json_t *findings = json_object_get(report, "findings"), *code_objects = json_array(), *value;
-  if (json_object_get(log, "counts_conflicts") && !json_object_size(json_object_get(log, "findings")))
-    add_finding((json_t *)log, "", "race", "ConSan counted conflicts in LDS, and logged no example");
-  const char *key, *problem = text_at(log, "problem");
-  json_object_foreach (json_object_get(log, "findings"), key, value) json_array_append(findings, value);
-  json_object_foreach (json_object_get(log, "code_objects"), key, value)
-    json_array_append_new(code_objects, json_string(key));
-  assign_finding_ids(findings);
-  bool is_capped = json_object_get(log, "capped") || number_at(log, "examples") >= EXAMPLES_IN_A_REPORT;
-  json_t *consan = json_pack("{sb sb so}", "complete", !*problem, "capped", is_capped, "code_objects", code_objects);
-  set_text(consan, "engine", text_at(log, "engine"));
-  set_text(consan, "problem", problem);
-  json_object_set_new(report, "consan", consan);
-  if (*problem) report_add_gap(report, "race", "consan-incomplete", "ConSan's analysis is incomplete: %s", problem);
+  VEC_EACH (finding, &log->findings) REPORT_ADD(report, &report->findings, finding_layout, *finding);
+  if (log->counts_conflicts && !log->findings.count) {
+    struct report_finding unplaced = lds_error("race", "ConSan counted conflicts in LDS, and logged no example");
+    REPORT_ADD(report, &report->findings, finding_layout, unplaced)->count = 1;
+  }
+  assign_finding_ids(&report->arena, &report->findings);
+  struct consan_analysis *analysis = report->consan = REPORT_KEEP(report, analysis_layout, log->analysis);
+  analysis->complete = !*analysis->problem;
+  analysis->capped |= log->examples >= EXAMPLES_IN_A_REPORT;
+  if (!analysis->complete)
+    report_add_gap(report, "race", "consan-incomplete", "ConSan's analysis is incomplete: %s", analysis->problem);
   report_decide(report);
 }

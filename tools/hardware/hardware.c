@@ -11,18 +11,17 @@
 #define LEAST_HEALTH_SECONDS 20.0 // a reset of the GPU takes some seconds
 enum { LOG_BYTES_IN_REPORT = 1 << 16, LOG_BYTES_IN_ERROR = 400 };
 
-enum ending { FINISHED, MEMORY_FAULT, TRAP, FAULT, TIMEOUT, DEVICE_LOST, CRASHED };
-
 static const struct {
-  const char *name, *outcome, *phrase;
+  enum outcome outcome;
+  const char *phrase;
 } endings[] = {
-    [FINISHED] = {"finished", "clean", "finished"},
-    [MEMORY_FAULT] = {"memory-fault", "fault", "made a memory fault"},
-    [TRAP] = {"trap", "fault", "was stopped by a trap or an illegal instruction"},
-    [FAULT] = {"fault", "fault", "was stopped by a fault"},
-    [TIMEOUT] = {"timeout", "timeout", "did not end in time"},
-    [DEVICE_LOST] = {"device-lost", "device-lost", "lost the device"},
-    [CRASHED] = {"crashed", "unsupported", "failed for a reason that we cannot tell"},
+    [ENDING_FINISHED] = {OUTCOME_CLEAN, "finished"},
+    [ENDING_MEMORY_FAULT] = {OUTCOME_FAULT, "made a memory fault"},
+    [ENDING_TRAP] = {OUTCOME_FAULT, "was stopped by a trap or an illegal instruction"},
+    [ENDING_FAULT] = {OUTCOME_FAULT, "was stopped by a fault"},
+    [ENDING_TIMEOUT] = {OUTCOME_TIMEOUT, "did not end in time"},
+    [ENDING_DEVICE_LOST] = {OUTCOME_DEVICE_LOST, "lost the device"},
+    [ENDING_CRASHED] = {OUTCOME_UNSUPPORTED, "failed for a reason that we cannot tell"},
 };
 
 // On a fault ROCm's runtime often prints one of these and aborts, instead of returning a status. The first row wins.
@@ -31,29 +30,30 @@ static const struct sign {
   u32 status;
   enum ending ending;
 } signs[] = {
-    {"Memory access fault", HIP_ERROR_ILLEGAL_ADDRESS, MEMORY_FAULT},
-    {"HSA_STATUS_ERROR_MEMORY_", 0, MEMORY_FAULT},
-    {"GPU Hang", HIP_ERROR_NO_DEVICE, DEVICE_LOST},
-    {"HW Exception by GPU", HIP_ERROR_ECC, DEVICE_LOST},
-    {NULL, HIP_ERROR_INVALID_DEVICE, DEVICE_LOST},
-    {NULL, HIP_ERROR_DEINITIALIZED, DEVICE_LOST},
-    {NULL, HIP_ERROR_CONTEXT_DESTROYED, DEVICE_LOST},
-    {"HSA_STATUS_ERROR_EXCEPTION", HIP_ERROR_ASSERT, TRAP},
-    {"HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION", HIP_ERROR_LAUNCH_FAILURE, TRAP},
-    {NULL, HIP_ERROR_LAUNCH_TIMEOUT, TIMEOUT},
+    {"Memory access fault", HIP_ERROR_ILLEGAL_ADDRESS, ENDING_MEMORY_FAULT},
+    {"HSA_STATUS_ERROR_MEMORY_", 0, ENDING_MEMORY_FAULT},
+    {"GPU Hang", HIP_ERROR_NO_DEVICE, ENDING_DEVICE_LOST},
+    {"HW Exception by GPU", HIP_ERROR_ECC, ENDING_DEVICE_LOST},
+    {NULL, HIP_ERROR_INVALID_DEVICE, ENDING_DEVICE_LOST},
+    {NULL, HIP_ERROR_DEINITIALIZED, ENDING_DEVICE_LOST},
+    {NULL, HIP_ERROR_CONTEXT_DESTROYED, ENDING_DEVICE_LOST},
+    {"HSA_STATUS_ERROR_EXCEPTION", HIP_ERROR_ASSERT, ENDING_TRAP},
+    {"HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION", HIP_ERROR_LAUNCH_FAILURE, ENDING_TRAP},
+    {NULL, HIP_ERROR_LAUNCH_TIMEOUT, ENDING_TIMEOUT},
 };
 
 static enum ending ending_of(const struct attempt *attempt, const struct child_end *end) {
-  if (attempt->stage == STAGE_DONE) return FINISHED;
-  if (end->how == CHILD_UNKILLABLE) return DEVICE_LOST;
+  if (attempt->stage == STAGE_DONE) return ENDING_FINISHED;
+  if (end->how == CHILD_UNKILLABLE) return ENDING_DEVICE_LOST;
   // Our own library ends the process with the outcome's exit status.
-  const char *outcome = attempt->is_ours && end->how == CHILD_EXITED ? outcome_of_exit_status(end->number) : "";
-  if (!strcmp(outcome, "fault")) return FAULT;
-  if (!strcmp(outcome, "hang") || !strcmp(outcome, "timeout")) return TIMEOUT;
+  enum outcome outcome =
+      attempt->is_ours && end->how == CHILD_EXITED ? outcome_of_exit_status(end->number) : OUTCOME_CLEAN;
+  if (outcome == OUTCOME_FAULT) return ENDING_FAULT;
+  if (outcome == OUTCOME_HANG || outcome == OUTCOME_TIMEOUT) return ENDING_TIMEOUT;
   for (const struct sign *sign = signs; sign < signs + COUNT_OF(signs); sign++)
     if ((sign->status && sign->status == attempt->status) || (sign->words && strstr(end->log, sign->words)))
       return sign->ending;
-  return end->how == CHILD_TIMED_OUT ? TIMEOUT : CRASHED;
+  return end->how == CHILD_TIMED_OUT ? ENDING_TIMEOUT : ENDING_CRASHED;
 }
 
 static f64 time_limit(const struct hardware_settings *settings) {
@@ -88,40 +88,32 @@ static bool hardware_is_healthy(const struct hardware_settings *settings, struct
   return ok;
 }
 
-static json_t *describe_device(const struct attempt *attempt) {
-  json_t *device = json_object();
-  set_text(device, "name", attempt->device_name);
-  set_text(device, "library", attempt->library);
-  if (attempt->runtime_version) set_number(device, "runtime_version", attempt->runtime_version);
-  return device;
-}
-
-static json_t *start_report(const struct attempt *attempt) {
-  json_t *report = report_create(attempt->is_ours ? "emulated-hip" : "hardware");
-  json_object_set_new(report, "device", describe_device(attempt));
+static struct report *start_report(const struct attempt *attempt) {
+  struct report *report = report_create(attempt->is_ours ? SOURCE_EMULATED_HIP : SOURCE_HARDWARE);
+  report->device =
+      REPORT_KEEP(report, device_layout,
+                  (struct physical_device){attempt->device_name, attempt->library, attempt->runtime_version});
   report_launch(report, attempt->launch);
-  const json_t *launch = json_object_get(report, "launch");
-  json_t *dispatch = json_object();
-  set_text(dispatch, "kernel", attempt->launch->kernel->plain_name);
-  static const char *const keys[] = {"target", "code_object", "grid", "block"};
-  for (size_t i = 0; i < COUNT_OF(keys); i++) json_object_set(dispatch, keys[i], json_object_get(launch, keys[i]));
-  json_array_append_new(json_object_get(report, "dispatches"), dispatch);
+  const struct launch_identity *launch = report->launch;
+  REPORT_ADD(report, &report->dispatches, dispatch_layout,
+             (struct report_dispatch){attempt->launch->kernel->plain_name, launch->target, launch->code_object,
+                                      .grid = launch->grid, .block = launch->block});
   return report;
 }
 
-static void report_ending(json_t *report, const struct attempt *attempt, const struct child_end *end,
+static void report_ending(struct report *report, const struct attempt *attempt, const struct child_end *end,
                           enum ending ending) {
   struct error cause, health;
   fail_as_child(attempt, end, &cause);
   bool is_healthy = end->how != CHILD_UNKILLABLE && hardware_is_healthy(attempt->settings, &health);
-  report_note(report, "the run %s: %s", endings[ending].phrase, cause.message);
+  REPORT_NOTE(report, "the run %s: %s", endings[ending].phrase, cause.message);
   if (!is_healthy && end->how != CHILD_UNKILLABLE)
-    report_note(report, "the device no longer answers: %s", health.message);
-  if (!is_healthy) ending = DEVICE_LOST;
-  set_text(report, "ending", endings[ending].name);
+    REPORT_NOTE(report, "the device no longer answers: %s", health.message);
+  if (!is_healthy) ending = ENDING_DEVICE_LOST;
+  report->ending = ending;
   report_stop(report, endings[ending].outcome);
   report_decide(report);
-  set_flag(report, "healthy_afterwards", is_healthy);
+  report->healthy_afterwards = given(is_healthy);
 }
 
 // Only the first run may be refused: a later one that cannot start has lost a device that was there.
@@ -138,35 +130,31 @@ static bool run_once(struct hardware_run *run, bool is_first, struct error *erro
     return fail(error, "%s%s%s%.*s", cause.message, *attempt->error.message ? "" : ", before the launch",
                 length ? "\n" : "", length, tail);
   }
-  json_t *report = run->report = start_report(attempt);
+  struct report *report = run->report = start_report(attempt);
   enum ending ending = ending_of(attempt, &end);
-  if (ending != FINISHED) {
+  if (ending != ENDING_FINISHED) {
     report_ending(report, attempt, &end, ending);
     return true;
   }
-  set_text(report, "ending", endings[FINISHED].name);
+  report->ending = ENDING_FINISHED;
   return report_expectations(report, attempt->launch, &attempt->memory, error) &&
          report_buffers(report, attempt->launch, &attempt->memory, attempt->settings->keep_buffers, error);
 }
 
-static json_t *summary_of(const json_t *report) {
-  json_t *hashes = json_array();
-  JSON_EACH (buffer, json_object_get(report, "buffers")) json_array_append(hashes, json_object_get(buffer, "hash"));
-  return json_pack("{ss ss so}", "ending", text_at(report, "ending"), "output", text_at(report, "output"), "hashes",
-                   hashes);
+static struct run_summary summary_of(struct arena *arena, const struct report *report) {
+  struct run_summary summary = {.ending = report->ending, .output = report->output};
+  VEC_EACH (buffer, &report->buffers) add_text(arena, &summary.hashes, buffer->hash);
+  return summary;
 }
 
-// A buffer that another run left differently gets that run's as its "variant".
-static void note_variants(json_t *report, const json_t *other) {
-  JSON_EACH (buffer, json_object_get(report, "buffers")) {
-    json_t *variant = json_copy(json_array_get(json_object_get(other, "buffers"), buffer_index));
-    if (variant && text_is(variant, "hash", text_at(buffer, "hash")))
-      json_object_set(buffer, "variant", json_object_get(variant, "variant"));
-    else if (variant && !json_object_get(buffer, "variant")) {
-      json_object_del(variant, "variant");
-      json_object_set(buffer, "variant", variant);
-    }
-    json_decref(variant);
+// A buffer that another run left differently gets that run's as its variant.
+static void note_variants(struct report *report, const struct report *other) {
+  for (size_t i = 0; other && i < MIN(report->buffers.count, other->buffers.count); i++) {
+    struct report_buffer *buffer = &report->buffers.items[i], theirs = other->buffers.items[i];
+    if (buffer->variant) continue;
+    const struct report_buffer *variant = same_text(theirs.hash, buffer->hash) ? theirs.variant : &theirs;
+    theirs.variant = NULL;
+    buffer->variant = layout_copy(&report->arena, &buffer_layout, variant, write_utf8);
   }
 }
 
@@ -175,8 +163,8 @@ static void keep_worse(struct hardware_run *run, struct hardware_run *later) {
   bool is_worse = !run->report || !report_finished(later->report) ||
                   (report_exit_status(later->report) && !report_exit_status(run->report));
   if (is_worse && run->attempt && later->attempt->stage == STAGE_OPENING) {
-    json_object_set(later->report, "source", json_object_get(run->report, "source"));
-    json_object_set(later->report, "device", json_object_get(run->report, "device"));
+    later->report->source = run->report->source;
+    later->report->device = REPORT_KEEP(later->report, device_layout, *run->report->device);
   }
   if (is_worse) {
     struct hardware_run earlier = *run;
@@ -186,16 +174,14 @@ static void keep_worse(struct hardware_run *run, struct hardware_run *later) {
   note_variants(run->report, later->report);
 }
 
-static void finish_report(struct hardware_run *run, json_t *runs, json_t *consan) {
-  json_t *report = run->report;
-  json_object_set(report, "runs", runs);
-  set_text(report, "log", tail_of(run->log, LOG_BYTES_IN_REPORT));
-  JSON_EACH (buffer, json_object_get(report, "buffers")) {
-    if (json_object_get(buffer, "variant"))
-      report_note(report, "%s is not the same after every run", text_at(buffer, "name"));
-  }
-  if (text_is(report, "source", "emulated-hip"))
-    report_note(report, "this ran on consan-emu's own HIP library, not on a GPU");
+static void finish_report(struct hardware_run *run, const run_list *runs, const struct consan_log *consan) {
+  struct report *report = run->report;
+  VEC_EACH (summary, runs) REPORT_ADD(report, &report->runs, run_layout, *summary);
+  report->log = keep_text(&report->arena, tail_of(run->log, LOG_BYTES_IN_REPORT));
+  VEC_EACH (buffer, &report->buffers)
+    if (buffer->variant) REPORT_NOTE(report, "%s is not the same after every run", buffer->name);
+  if (report->source == SOURCE_EMULATED_HIP)
+    REPORT_NOTE(report, "this ran on consan-emu's own HIP library, not on a GPU");
   if (consan) consan_log_apply(consan, report);
 }
 
@@ -203,7 +189,9 @@ bool run_on_hardware(struct hardware_run *run, const struct launch *launch, cons
                      struct error *error) {
   *run = (struct hardware_run){0};
   if (launch->devices > 1) return fail(error, "a launch on several devices runs only in the emulator");
-  json_t *runs = json_array(), *consan = NULL;
+  struct arena arena = {0};
+  run_list runs = {0};
+  struct consan_log *consan = NULL;
   struct text_stream log;
   text_begin(&log);
   const u32 *origin = launch->global_offset;
@@ -213,7 +201,7 @@ bool run_on_hardware(struct hardware_run *run, const struct launch *launch, cons
     ok = next.attempt && run_once(&next, !i, error);
     if (next.log && ftell(log.out) < (long)MAX_LOG_BYTES) fputs(next.log, log.out);
     if (ok) {
-      json_array_append_new(runs, summary_of(next.report));
+      LIST_PUSH(&arena, &runs, summary_of(&arena, next.report));
       consan_log_read(&consan, next.log);
       keep_worse(run, &next);
     }
@@ -221,14 +209,14 @@ bool run_on_hardware(struct hardware_run *run, const struct launch *launch, cons
   }
   free(run->log);
   run->log = text_end(&log);
-  if (ok) finish_report(run, runs, consan);
-  json_decref(runs);
-  json_decref(consan);
+  if (ok) finish_report(run, &runs, consan);
+  arena_free(&arena);
+  consan_log_destroy(consan);
   return ok;
 }
 
 void hardware_run_free(struct hardware_run *run) {
-  json_decref(run->report);
+  report_destroy(run->report);
   free(run->log);
   if (run->attempt) attempt_destroy(run->attempt);
   *run = (struct hardware_run){0};

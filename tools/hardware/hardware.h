@@ -4,9 +4,7 @@
 #include "tools/hardware/attempt.h"
 
 struct hardware_run {
-  // Its "source" is "hardware", or "emulated-hip" on our own HIP library. Its "ending" is "finished", "memory-fault",
-  // "trap", "timeout", "device-lost" or "crashed". The device's health has been checked after any but the first.
-  json_t *report;
+  struct report *report;   // the device's health has been checked after any ending but ENDING_FINISHED
   char *log;               // of all the runs
   struct attempt *attempt; // the run that the report is about; its `memory` is good if that finished
 };

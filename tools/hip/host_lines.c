@@ -13,16 +13,18 @@ static int find_no_file(UNUSED Dwfl_Module *module, UNUSED void **data, UNUSED c
   return -1;
 }
 
-static void add_frame(json_t *frames, const char *function, const char *file, u64 line) {
+struct stack_text {
+  struct arena *arena;
+  frame_list frames;
+};
+
+static void add_frame(struct stack_text *stack, const char *function, const char *file, u64 line) {
   // What the compiler makes of <<<...>>>.
   if (function && strstr(function, "__device_stub__")) return;
-  struct arena arena = {0};
-  json_t *frame = json_object();
-  set_text(frame, "function", function ? demangle(&arena, function) : "an unnamed function");
-  set_text(frame, "file", file);
-  if (line) set_number(frame, "line", (i64)line);
-  json_array_append_new(frames, frame);
-  arena_free(&arena);
+  struct report_frame frame = {
+      .function = function ? demangle(stack->arena, function) : "an unnamed function", .file = file, .line = (i64)line};
+  layout_copy_to(&frame, stack->arena, &frame_layout, &frame, write_utf8);
+  LIST_PUSH(stack->arena, &stack->frames, frame);
 }
 
 static u64 attribute_of(Dwarf_Die *die, unsigned name) {
@@ -42,7 +44,7 @@ static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address) {
   return false;
 }
 
-static void add_source_frames(json_t *frames, Dwarf_Die *unit, Dwarf_Addr address, const char *symbol) {
+static void add_source_frames(struct stack_text *stack, Dwarf_Die *unit, Dwarf_Addr address, const char *symbol) {
   enum { MOST_INLINED = 32 };
   Dwarf_Die calls[MOST_INLINED], scope = *unit;
   u32 depth = 0;
@@ -54,14 +56,14 @@ static void add_source_frames(json_t *frames, Dwarf_Die *unit, Dwarf_Addr addres
   int line = 0;
   const char *file = row && !dwarf_lineno(row, &line) ? dwarf_linesrc(row, NULL, NULL) : NULL;
   while (depth--) {
-    add_frame(frames, dwarf_diename(&calls[depth]), file, (u64)line);
+    add_frame(stack, dwarf_diename(&calls[depth]), file, (u64)line);
     file = dwarf_filesrc(files, attribute_of(&calls[depth], DW_AT_call_file), NULL, NULL);
     line = (int)attribute_of(&calls[depth], DW_AT_call_line);
   }
-  add_frame(frames, symbol, file, (u64)line);
+  add_frame(stack, symbol, file, (u64)line);
 }
 
-json_t *host_frames(void *const *addresses, u32 count) {
+frame_list host_frames(struct arena *arena, void *const *addresses, u32 count) {
   static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf, .find_debuginfo = find_no_file};
   static Dwfl *process;
   process = process ?: dwfl_begin(&callbacks);
@@ -69,7 +71,8 @@ json_t *host_frames(void *const *addresses, u32 count) {
   dwfl_linux_proc_report(process, getpid());
   dwfl_report_end(process, NULL, NULL);
   const Dwfl_Module *own = dwfl_addrmodule(process, (uintptr_t)host_frames);
-  json_t *frames = json_array();
+  struct stack_text stack = {.arena = arena};
+  LIST_OPEN(arena, &stack.frames);
   for (u32 i = 0; i < count; i++) {
     Dwarf_Addr address = (uintptr_t)addresses[i] - 1, bias = 0;
     Dwfl_Module *module = dwfl_addrmodule(process, address);
@@ -79,9 +82,9 @@ json_t *host_frames(void *const *addresses, u32 count) {
     // clang writes no .debug_aranges, so each unit is asked.
     Dwarf_Die *unit = NULL;
     while ((unit = dwfl_module_nextcu(module, unit, &bias)) && dwarf_haspc(unit, address - bias) != 1) continue;
-    if (unit) add_source_frames(frames, unit, address - bias, symbol);
-    else add_frame(frames, symbol, NULL, 0);
+    if (unit) add_source_frames(&stack, unit, address - bias, symbol);
+    else add_frame(&stack, symbol, NULL, 0);
     if (symbol && !strcmp(symbol, "main")) break;
   }
-  return frames;
+  return stack.frames;
 }

@@ -59,13 +59,10 @@ static const struct target *best_target(const struct code_file *file) {
 
 // Closes the file.
 static const struct target *offer_targets(struct code_file *file) {
-  json_t *names = json_object();
-  for (size_t i = 0; i < file->entry_count; i++)
-    if (target_named(file->entries[i].target)) set_flag(names, file->entries[i].target, true);
   const struct target *target = best_target(file);
-  if (target) set_flag(names, target->name, false);
-  if (target) process_note("other_targets", json_incref(names));
-  json_decref(names);
+  for (size_t i = 0; i < file->entry_count; i++)
+    if (target_named(file->entries[i].target))
+      process_hold_target(file->entries[i].target, target_named(file->entries[i].target) == target);
   code_file_close(file);
   return target;
 }
@@ -147,7 +144,7 @@ static struct module *load(struct code_file *file, bool is_registered, hip_statu
   return module;
 }
 
-void add_module_listings(json_t *report) {
+void add_module_listings(struct report *report) {
   VEC_EACH (object, &loaded_objects) report_add_listings(report, *object);
 }
 

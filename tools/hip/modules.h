@@ -1,8 +1,8 @@
 // The program's device code: what its start-up registers, and what it loads as modules.
 #pragma once
 
-#include "tools/common/json.h"
 #include "tools/hip/runtime.h"
+#include "tools/report/model.h"
 
 // A code object on the device. It stays there to the end, since findings name it.
 struct module {
@@ -31,7 +31,7 @@ static inline const struct hip_function *find_function(const void *stub_or_handl
 hip_status find_symbol(const void *shadow, u64 *address, u64 *bytes);
 
 // For the HTML page.
-void add_module_listings(json_t *report);
+void add_module_listings(struct report *report);
 
 // Before each launch.
 void load_managed_variables(void);

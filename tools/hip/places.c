@@ -10,8 +10,9 @@
 
 enum { MOST_FRAMES = 16, REMEMBERED = 16 };
 
-struct host_place {
-  json_t *description; // of a stack, NULL until a finding needs it
+struct known_place {
+  struct host_place place; // of a stack, empty until a finding needs it
+
   u32 count;
   void *addresses[MOST_FRAMES];
 };
@@ -24,13 +25,20 @@ struct unwound_stack {
   u64 origin;
 };
 
-static VEC(struct host_place) places;
+static VEC(struct known_place) places;
 static struct map origins; // by hash
+static struct arena arena;
 
-static struct host_place *place_with_hash(u64 hash, u64 *origin) {
+static const struct layout label_layout =
+    LAYOUT(argument_label, FIELD(argument_label, argument_name), FIELD(argument_label, tensor));
+static const struct layout place_layout =
+    LAYOUT(host_place, NESTED(host_place, host, FIELD_LIST, frame_layout), FIELD(host_place, configuration),
+           NESTED(host_place, arguments, FIELD_LIST, label_layout));
+
+static struct known_place *place_with_hash(u64 hash, u64 *origin) {
   *origin = (uintptr_t)map_get(&origins, hash);
   if (*origin) return NULL;
-  VEC_PUSH(&places, (struct host_place){0});
+  VEC_PUSH(&places, (struct known_place){0});
   map_put(&origins, hash, (void *)(*origin = places.count));
   return &places.items[places.count - 1];
 }
@@ -38,15 +46,20 @@ static struct host_place *place_with_hash(u64 hash, u64 *origin) {
 u64 place_of_stack(void *const *addresses, u32 count) {
   u64 origin;
   count = MIN(count, MOST_FRAMES);
-  struct host_place *place = place_with_hash(fnv1a((const void *)addresses, count * sizeof *addresses), &origin);
+  struct known_place *place = place_with_hash(fnv1a((const void *)addresses, count * sizeof *addresses), &origin);
   if (place) memcpy((void *)place->addresses, (const void *)addresses, (place->count = count) * sizeof *addresses);
   return origin;
 }
 
 u64 place_described(const char *description) {
   u64 origin;
-  struct host_place *place = place_with_hash(fnv1a(description, strlen(description)), &origin);
-  if (place) place->description = json_loads(description, 0, NULL) ?: json_object();
+  struct known_place *place = place_with_hash(fnv1a(description, strlen(description)), &origin);
+  if (!place) return origin;
+  json_t *object = json_loads(description, 0, NULL);
+  if (!layout_from_json(&place->place, &arena, &place_layout, object, &(struct error){0}))
+    place->place = (struct host_place){0};
+  json_decref(object);
+
   return origin;
 }
 
@@ -80,37 +93,8 @@ NOINLINE u64 place_of_call(void) {
   return stack->origin = place_of_stack(stack->addresses, stack->count);
 }
 
-// Takes the origin out of `object`.
-static json_t *description_at(json_t *object, const char *key) {
-  u64 origin = (u64)number_at(object, key);
-  if (!origin) return NULL;
-  json_object_del(object, key);
-  struct host_place *place = &places.items[origin - 1];
-  if (!place->description) place->description = json_pack("{so}", "host", host_frames(place->addresses, place->count));
-  return place->description;
-}
-
-static void resolve_site(json_t *site) {
-  json_t *description = description_at(site, "origin");
-  if (!description) return;
-  json_object_update(site, description);
-  json_object_del(site, "arguments");
-  if (json_object_get(site, "argument"))
-    json_object_update(site,
-                       json_array_get(json_object_get(description, "arguments"), (size_t)number_at(site, "argument")));
-}
-
-void places_resolve(json_t *findings) {
-  static const char *const keys[] = {"allocated_at", "freed_at"};
-  JSON_EACH (finding, findings) {
-    JSON_EACH (site, json_object_get(finding, "sites")) resolve_site(site);
-    JSON_EACH (site, json_object_get(finding, "chain")) {
-      json_object_del(site, "origin");
-      json_object_del(site, "stream");
-    }
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-      json_t *stack = json_object_get(description_at(finding, keys[i]), "host");
-      if (json_array_size(stack)) json_object_set(finding, keys[i], stack);
-    }
-  }
+const struct host_place *place_at(u64 origin) {
+  struct known_place *known = &places.items[origin - 1];
+  if (!known->place.host.items) known->place.host = host_frames(&arena, known->addresses, known->count);
+  return &known->place;
 }

@@ -20,8 +20,7 @@ static struct process {
   u32 number;
   json_t *settings; // the options' texts live here
   char **words;
-  json_t *kept, *own; // reports: of earlier tests, and of the errors in calls since then
-  json_t *for_command;
+  struct report *kept, *own; // of earlier tests, and of the errors in calls since then
 
   u64 reports_written, findings_written;
   struct trace_file trace;
@@ -95,32 +94,27 @@ static bool read_settings(struct error *error) {
 void process_join(void) {
   const char *folder = getenv(SESSION_VARIABLE);
   if (!folder) process_end_refused("this is consan-emu's HIP library; run the program as: consan-emu -- PROGRAM");
-  process = (struct process){.folder = copy_text(folder),
-                             .kept = report_create("emulated"),
-                             .own = report_create("emulated"),
-                             .for_command = json_object()};
+  process = (struct process){
+      .folder = copy_text(folder), .kept = report_create(SOURCE_EMULATED), .own = report_create(SOURCE_EMULATED)};
   struct error error;
   if (!read_settings(&error) || !claim_state(&error)) process_end_refused(error.message);
 }
 
-static json_t *device_report(void) {
-  json_t *report = report_from_device(consan_report(runtime.device), &runtime.options.device);
-  places_resolve(json_object_get(report, "findings"));
-  return report;
+static struct report *device_report(void) {
+  return report_from_device(consan_report(runtime.device), &runtime.options.device, place_at);
 }
 
-static void merge_and_drop(json_t *report, json_t *part) {
+static void merge_and_drop(struct report *report, struct report *part) {
   report_merge(report, part);
-  json_decref(part);
+  report_destroy(part);
 }
 
-json_t *process_take_findings(void) {
-  json_t *taken = process.own;
-  process.own = report_create("emulated");
+struct report *process_take_findings(void) {
+  struct report *taken = process.own;
+  process.own = report_create(SOURCE_EMULATED);
   if (!consan_progress(runtime.device).findings) return taken;
-  json_t *found = device_report();
-  json_object_del(found, "dispatches");
-  json_object_del(found, "coverage");
+  struct report *found = device_report();
+  found->dispatches.count = found->coverage.count = 0;
   merge_and_drop(taken, found);
   consan_forget_findings(runtime.device);
   process.findings_written = 0;
@@ -128,29 +122,39 @@ json_t *process_take_findings(void) {
 }
 
 void process_recover(void) {
-  json_t *taken = process_take_findings();
-  json_decref(process.own);
+  struct report *taken = process_take_findings();
+  report_destroy(process.own);
   process.own = taken;
   consan_recover(runtime.device);
   runtime.stops++;
 }
 
-void process_note(const char *key, json_t *value) { json_object_set_new(process.for_command, key, value); }
+void process_hold_target(const char *name, bool is_run) {
+  struct report *kept = process.kept;
+  add_note(&kept->arena, &kept->held_targets, "%s", name);
+  if (is_run) add_note(&kept->arena, &kept->run_targets, "%s", name);
+}
 
-static json_t *write_report(void) {
-  json_t *report = device_report();
-  merge_and_drop(report, json_deep_copy(process.kept));
-  merge_and_drop(report, json_deep_copy(process.own));
+// Returns its exit status.
+static int write_report(void) {
+  struct report *report = device_report();
+  report_merge(report, process.kept);
+  report_merge(report, process.own);
   refusals_report(report);
-  json_object_update(report, process.for_command);
+
   if (runtime.options.report_paths[FORM_HTML]) add_module_listings(report);
   char *path = own_file("json");
   struct error error;
-  if (!write_json(path, report, &error)) process_end_refused(error.message);
+  json_t *document = report_to_json(report, true);
+  if (!write_json(path, document, &error)) process_end_refused(error.message);
+  json_decref(document);
+
   free(path);
   process.reports_written++;
   process.findings_written = consan_progress(runtime.device).findings;
-  return report;
+  int status = report_exit_status(report);
+  report_destroy(report);
+  return status;
 }
 
 void process_begin_trace(struct consan_options *settings) {
@@ -172,7 +176,7 @@ static void save_trace(void) {
 
 void process_write_report(void) {
   save_trace();
-  json_decref(write_report());
+  write_report();
   runtime.state->has_unreported_launch = false;
 }
 
@@ -180,17 +184,17 @@ void process_checkpoint(void) {
   bool has_just_finished = !runtime.has_work && runtime.state->has_unreported_launch;
   if (consan_progress(runtime.device).findings != process.findings_written ||
       (has_just_finished && process.reports_written < EAGER_REPORTS))
-    json_decref(write_report());
+    write_report();
   if (has_just_finished) runtime.state->has_unreported_launch = false;
 }
 
-void process_keep(json_t *report) {
-  bool is_news = length_at(report, "findings") || length_at(report, "suppressed");
+void process_keep(struct report *report) {
+  bool is_news = report->findings.count || report->suppressed.count;
   merge_and_drop(process.kept, report);
-  if (is_news) json_decref(write_report());
+  if (is_news) write_report();
 }
 
-json_t *finding_in_call(struct consan_finding finding, u64 origin) {
+struct report *finding_in_call(struct consan_finding finding, u64 origin) {
   finding.is_error = true;
   finding.count = 1;
   struct consan_site site = {.role = "called by the host", .kernel = caller.call, .origin = origin};
@@ -198,16 +202,14 @@ json_t *finding_in_call(struct consan_finding finding, u64 origin) {
   finding.site_count = 1;
   struct consan_report results = {.findings = &finding, .finding_count = 1};
   if (!strcmp(finding.kind, "unsupported")) results.stop = CONSAN_UNSUPPORTED;
-  json_t *part = report_from_device(&results, &runtime.options.device);
-  places_resolve(json_object_get(part, "findings"));
-  return part;
+  return report_from_device(&results, &runtime.options.device, place_at);
 }
 
-void process_add_report(json_t *part) {
-  size_t known = length_at(process.own, "findings");
-  bool is_empty = !length_at(part, "findings");
+void process_add_report(struct report *part) {
+  size_t known = process.own->findings.count;
+  bool is_empty = !part->findings.count;
   merge_and_drop(process.own, part);
-  if (is_empty || length_at(process.own, "findings") > known) json_decref(write_report());
+  if (is_empty || process.own->findings.count > known) write_report();
 }
 
 void process_add_finding(struct consan_finding finding) {
@@ -218,7 +220,7 @@ _Noreturn void process_end_stopped(void) {
   runtime.state->has_unreported_launch = false;
   runtime.state->was_ended_by_us = true;
   save_trace();
-  end(report_exit_status(write_report()));
+  end(write_report());
 }
 
 _Noreturn void process_end_unsupported(const char *format, ...) {

@@ -20,14 +20,14 @@ void note_refusal(const char *kernel, hip_status status) {
   VEC_EACH (known, &unread)
     if (known->thread == refusal.thread && known->origin == refusal.origin && known->kernel == kernel) return;
   VEC_PUSH(&unread, refusal);
-  process_add_report(report_create("emulated"));
+  process_add_report(report_create(SOURCE_EMULATED));
 }
 
-void refusals_report(json_t *report) {
+void refusals_report(struct report *report) {
   VEC_EACH (refusal, &unread) {
     char *message = format_text("this launch failed with %s, and the program never read the error",
                                 hipGetErrorName(refusal->status));
-    json_t *part = finding_in_call(
+    struct report *part = finding_in_call(
         (struct consan_finding){
             .kind = "launch-refused",
             .message = message,
@@ -40,7 +40,7 @@ void refusals_report(json_t *report) {
                                            .origin = refusal->origin}},
         0);
     report_merge(report, part);
-    json_decref(part);
+    report_destroy(part);
     free(message);
   }
 }
@@ -53,7 +53,7 @@ EXPORTED hip_status hipPeekAtLastError(void) {
     if (refusal->thread != caller.unread_refusal) unread.items[kept++] = *refusal;
   unread.count = kept;
   caller.unread_refusal = 0;
-  if (runtime.device) process_add_report(report_create("emulated"));
+  if (runtime.device) process_add_report(report_create(SOURCE_EMULATED));
   runtime_unlock();
   return caller.last_error;
 }

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "isa/target.h"
-#include "tools/common/json.h"
 #include "tools/hip/hip.h"
 #include "tools/options/options.h"
+#include "tools/report/model.h"
 #include "tools/run/services.h"
 #include "tools/run/session.h"
 
@@ -112,12 +112,12 @@ u32 process_number(void);
 bool process_claim(const char *name); // true once in the whole run
 // An error in the current call. `finding` needs no site.
 void process_add_finding(struct consan_finding finding);
-json_t *finding_in_call(struct consan_finding finding, u64 origin); // as a report
-void process_add_report(json_t *part);                              // takes it
-void process_note(const char *key, json_t *value);                  // for the command; takes the value
+struct report *finding_in_call(struct consan_finding finding, u64 origin); // as a report
+void process_add_report(struct report *part);                              // takes it
+void process_hold_target(const char *name, bool is_run);                   // the program has code for it
 // Moves the findings since the last time out of the device, with their places. The caller gives them to process_keep.
-json_t *process_take_findings(void);
-void process_keep(json_t *report);
+struct report *process_take_findings(void);
+void process_keep(struct report *report);
 void process_recover(void); // from a stop, within a test
 
 _Noreturn void process_end_stopped(void);
@@ -126,4 +126,4 @@ _Noreturn void process_end_refused(const char *message); // bad usage or input
 
 // refusals.c
 void note_refusal(const char *kernel, hip_status status);
-void refusals_report(json_t *report);
+void refusals_report(struct report *report);

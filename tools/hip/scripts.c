@@ -3,8 +3,8 @@
 #include "tools/hip/launches.h"
 #include "tools/hip/places.h"
 #include "tools/hip/streams.h"
-
 #include "tools/report/grouping.h"
+#include "tools/report/phrases.h"
 #include "tools/report/render.h"
 #include "tools/report/report.h"
 #include "tools/report/source.h"
@@ -77,62 +77,64 @@ static hip_status launch_now(const struct script_launch *given) {
   return runtime.stops != stops ? hipErrorLaunchFailure : has_ended ? hipSuccess : hipErrorNotReady;
 }
 
-static json_t *users_suppressions(void) {
-  json_t *entries = json_array();
+static struct suppressions users_suppressions(void) {
+  struct suppressions entries = {0};
   struct error error;
   VEC_EACH (name, &runtime.options.suppress) {
     char *path = process_path(*name);
-    if (!suppressions_read(entries, path, &error)) process_end_refused(error.message);
+    if (!suppressions_read(&entries, path, &error)) process_end_refused(error.message);
     free(path);
   }
   return entries;
 }
 
 // A test that expects a stop has not been cut short by it.
-static void set_expected_aside(json_t *report, const json_t *expected, json_t *seen) {
-  json_t *kept = json_array(), *suppressed = json_array();
+static void set_expected_aside(struct report *report, const json_t *expected, json_t *seen) {
+  size_t kept = 0;
   bool is_still_stopped = false;
-  JSON_EACH (finding, json_object_get(report, "findings")) {
+  VEC_EACH (finding, &report->findings) {
     struct short_text rule = finding_rule(finding);
-    const char *name = json_object_get(expected, rule.text) ? rule.text : text_at(finding, "kind");
-    bool is_expected = json_object_get(expected, name);
-    if (is_expected) set_text(finding, "reason", text_at(expected, name));
-    if (is_expected) json_array_append_new(seen, json_string(name));
-    is_still_stopped |= !is_expected && finding_may_have_stopped(report, finding);
-    json_array_append(is_expected ? suppressed : kept, finding);
+    const char *name = json_object_get(expected, rule.text) ? rule.text : finding->kind;
+    if (json_object_get(expected, name)) {
+      finding->reason = keep_text(&report->arena, text_at(expected, name));
+      json_array_append_new(seen, json_string(name));
+      LIST_PUSH(&report->arena, &report->suppressed, *finding);
+    } else {
+      is_still_stopped |= finding_may_have_stopped(report, finding);
+      report->findings.items[kept++] = *finding;
+    }
   }
-  if (!is_still_stopped) json_object_del(report, "stopped_by");
-  json_object_set_new(report, "findings", kept);
-  json_object_set_new(report, "suppressed", suppressed);
+  report->findings.count = kept;
+  if (!is_still_stopped) report->stopped_by = OUTCOME_CLEAN;
 }
 
-static void describe_findings(json_t *answer, const json_t *report) {
-  json_t *shown = json_deep_copy(report), *entries = users_suppressions(), *list = json_object_get(answer, "findings");
-  suppressions_apply(entries, shown);
+static void describe_findings(json_t *list, const struct report *report) {
+  struct report *shown = report_copy(report, write_utf8);
+  struct suppressions entries = users_suppressions();
+  suppressions_apply(&entries, shown);
   report_group(shown);
-  json_t *safe = report_for_display(shown, write_printable, 0);
-  JSON_EACH (finding, json_object_get(safe, "findings")) {
-    struct text_stream text;
-    render_finding(text_begin(&text), finding, false);
+  struct report *safe = report_for_display(shown, write_printable, 0);
+  VEC_EACH (finding, &safe->findings) {
+    char *text = PHRASE_TEXT(render_finding, finding, false);
     bool fails = finding_is_error(finding) || finding_may_have_stopped(shown, finding);
-    json_array_append_new(list, json_pack("{sb so}", "fails", fails, "text", json_text(text_end(&text))));
-    free(text.text);
+    json_array_append_new(list, json_pack("{sb so}", "fails", fails, "text", json_text(text)));
+    free(text);
   }
-  json_decref(safe);
-  json_decref(entries);
-  json_decref(shown);
+  report_destroy(safe);
+  suppressions_free(&entries);
+  report_destroy(shown);
 }
 
 // `expected_rules` is a JSON object with a reason for each. The answer lasts until the next call.
 static hip_status end_test(const char *name, const char *expected_rules, const char **text) {
   static char *kept_text;
   synchronize_all();
-  json_t *report = process_take_findings(), *expected = json_loads(expected_rules, 0, NULL),
-         *answer = json_pack("{s[] s[]}", "findings", "seen");
-  JSON_EACH (finding, *name ? json_object_get(report, "findings") : NULL)
-    json_object_set_new(finding, "tests", json_pack("[o]", json_text(name)));
+  struct report *report = process_take_findings();
+  json_t *expected = json_loads(expected_rules, 0, NULL), *answer = json_pack("{s[] s[]}", "findings", "seen");
+  if (*name)
+    VEC_EACH (finding, &report->findings) add_text(&report->arena, &finding->tests, name);
   set_expected_aside(report, expected, json_object_get(answer, "seen"));
-  if (length_at(report, "findings")) describe_findings(answer, report);
+  if (report->findings.count) describe_findings(json_object_get(answer, "findings"), report);
   process_keep(report);
   if (runtime.device) consan_recover(runtime.device); // each test has a budget of its own
 

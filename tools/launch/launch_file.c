@@ -194,7 +194,7 @@ static bool get_fill(const json_t *object, const struct shape *shape, struct fil
     return fill_parse_word(short_format("%.17g", json_real_value(word)).text, shape->type, fill, error);
   if (!data) return !word || fail(error, "\"fill\" must be a number or a word");
   fill->kind = FILL_BYTES;
-  if (!bytes_from_json(data, shape_bytes(shape), &fill->blob, error)) return false;
+  if (!bytes_from_text(json_string_value(data), shape_bytes(shape), &fill->blob, error)) return false;
   return fill->blob.size == shape_bytes(shape) ||
          fail(error, "the data has %zu bytes, not %" PRIu64, fill->blob.size, shape_bytes(shape));
 }
@@ -238,7 +238,8 @@ static bool get_arguments(struct launch *launch, const json_t *object, struct er
 
 static bool get_code(struct launch *launch, const json_t *document, struct error *error) {
   struct blob code;
-  if (!bytes_from_json(json_object_get(document, "code"), MAX_FILE_BYTES, &code, error)) return false;
+  if (!bytes_from_text(json_string_value(json_object_get(document, "code")), MAX_FILE_BYTES, &code, error))
+    return false;
   bool ok = launch_set_code(launch, code.bytes, code.size, text_at(document, "kernel"), error);
   blob_free(&code);
   if (!ok || !json_object_get(document, "target")) return ok;

@@ -25,8 +25,6 @@ struct identity {
   size_t index;
 };
 
-static u64 hash_text(u64 hash, const char *text) { return fnv1a_more(hash, text, strlen(text) + 1); }
-
 // Stored ids hash a kernel's name as GCC's demangler spells it, so LLVM's spelling is brought to that.
 static u64 hash_kernel_name(const char *name) {
   u64 hash = FNV1A_START;
@@ -48,10 +46,10 @@ static u64 hash_kernel_name(const char *name) {
   return hash_text(hash, "");
 }
 
-static u64 hash_frame(u64 hash, const json_t *frame) {
-  hash = hash_text(hash_text(hash, last_path_part(text_at(frame, "file"))), text_at(frame, "function"));
-  const char *source = flag_at(frame, "nearest_line") ? "" : text_at(frame, "source");
-  i64 column = number_at(frame, "column"), place = column;
+static u64 hash_frame(u64 hash, const struct report_frame *frame) {
+  hash = hash_text(hash_text(hash, last_path_part(frame->file)), frame->function);
+  const char *source = frame->nearest_line ? "" : frame->source;
+  i64 column = frame->column, place = column;
   for (i64 i = 0; source[i]; i++) {
     if (isspace((u8)source[i])) place -= i + 1 < column;
     else hash = fnv1a_more(hash, &source[i], 1);
@@ -59,27 +57,26 @@ static u64 hash_frame(u64 hash, const json_t *frame) {
   return hash_pair(hash, (u64)place);
 }
 
-static struct identity identity_of(const json_t *finding, size_t index) {
+static struct identity identity_of(const struct report_finding *finding, size_t index) {
   struct identity identity = {.first = UINT64_MAX, .index = index};
   u64 sites = 0; // a sum, since which of two accesses came first depends on the schedule
-  JSON_EACH (site, json_object_get(finding, "sites")) {
-    const char *instruction = text_at(site, "instruction");
-    u64 line = flag_at(site, "nearest_line") ? 0 : (u64)number_at(site, "line"),
-        hash = hash_frame(hash_kernel_name(text_at(site, "kernel")), site);
+  VEC_EACH (site, &finding->sites) {
+    u64 line = site->frame.nearest_line ? 0 : (u64)site->frame.line,
+        hash = hash_frame(hash_kernel_name(site->kernel), &site->frame);
     if (!line) {
-      hash = fnv1a_more(hash, instruction, strcspn(instruction, " "));
-      line = strtoull(text_at(site, "pc"), NULL, 16);
+      hash = fnv1a_more(hash, site->instruction, strcspn(site->instruction, " "));
+      line = (u64)site->pc.value;
     }
-    JSON_EACH (caller, json_object_get(site, "inlined_into")) {
-      identity.callers += (u64)number_at(caller, "line");
-      if (*text_at(caller, "source")) hash = hash_frame(hash, caller);
+    VEC_EACH (caller, &site->inlined_into) {
+      identity.callers += (u64)caller->line;
+      if (*caller->source) hash = hash_frame(hash, caller);
     }
     sites += hash_mix(hash);
     identity.first = MIN(identity.first, line);
     identity.last = MAX(identity.last, line);
   }
-  u64 kind = hash_text(hash_text(FNV1A_START, text_at(finding, "kind")), broad_cause(finding));
-  identity.shape = hash_pair(hash_text(kind, text_at(finding, "space")), sites);
+  u64 kind = hash_text(hash_text(FNV1A_START, finding->kind), broad_cause(finding));
+  identity.shape = hash_pair(hash_text(kind, finding->space), sites);
   return identity;
 }
 
@@ -96,10 +93,10 @@ static int compare_identities(const void *left, const void *right) {
   return order ? order : (a->index > b->index) - (a->index < b->index);
 }
 
-void assign_finding_ids(json_t *findings) {
-  size_t count = json_array_size(findings);
+void assign_finding_ids(struct arena *arena, finding_list *findings) {
+  size_t count = findings->count;
   struct identity *sorted = allocate(count * sizeof *sorted);
-  for (size_t i = 0; i < count; i++) sorted[i] = identity_of(json_array_get(findings, i), i);
+  for (size_t i = 0; i < count; i++) sorted[i] = identity_of(&findings->items[i], i);
   qsort(sorted, count, sizeof *sorted, compare_identities);
   u64 rank = 0, copy = 0;
   for (size_t i = 0; i < count; i++) {
@@ -108,30 +105,28 @@ void assign_finding_ids(json_t *findings) {
     else copy++;
     struct short_text id = short_format("%016" PRIx64, hash_pair(sorted[i].shape, rank));
     if (copy > 1) id = short_format("%s-%" PRIu64, id.text, copy);
-    set_text(json_array_get(findings, sorted[i].index), "id", id.text);
+    struct report_finding *finding = &findings->items[sorted[i].index];
+    if (!same_text(finding->id, id.text)) finding->id = keep_text(arena, id.text);
   }
   free(sorted);
 }
 
-json_t *text_ids_of(const json_t *findings) {
-  json_t *report = json_pack("{sO}", "findings", findings), *sourced = report_for_display(report, write_utf8, 0);
-  json_t *ids = json_object(), *copies = json_object_get(sourced, "findings");
-  assign_finding_ids(copies);
-  JSON_EACH (copy, copies) {
+text_list text_ids_of(struct arena *arena, const finding_list *findings) {
+  struct report *sourced = findings_for_display(findings, write_utf8);
+  text_list ids = {0};
+  assign_finding_ids(&sourced->arena, &sourced->findings);
+  VEC_EACH (copy, &sourced->findings) {
     bool has_source = false;
-    JSON_EACH (site, json_object_get(copy, "sites")) has_source |= *text_at(site, "source") != 0;
-    const char *id = text_at(json_array_get(findings, copy_index), "id");
-    if (has_source) set_text(ids, source_id(id).text, source_id(text_at(copy, "id")).text);
+    VEC_EACH (site, &copy->sites) has_source |= *site->frame.source != 0;
+    add_text(arena, &ids, has_source ? source_id(copy->id).text : "");
   }
-  json_decref(sourced);
-  json_decref(report);
+  report_destroy(sourced);
   return ids;
 }
 
 struct short_text source_id(const char *id) { return short_format("%.*s", (int)strcspn(id, "-"), id); }
 
-const char *broad_cause(const json_t *finding) {
-  if (!text_is(finding, "cause", "lost-update")) return text_at(finding, "cause");
-  const json_t *sites = json_object_get(finding, "sites"), *a = json_array_get(sites, 0), *b = json_array_get(sites, 1);
-  return same_at(a, b, "wave") && same_at(a, b, "workgroup") && same_at(a, b, "dispatch") ? "lane-conflict" : "no-sync";
+const char *broad_cause(const struct report_finding *finding) {
+  if (!same_text(finding->cause, "lost-update")) return finding->cause;
+  return in_one_wave(site_at(finding, 0), site_at(finding, 1)) ? "lane-conflict" : "no-sync";
 }

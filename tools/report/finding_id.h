@@ -1,16 +1,16 @@
 // Ids for findings that survive a recompile.
 #pragma once
 
-#include "tools/common/json.h"
+#include "tools/report/model.h"
 
-// Sets "id" in each finding of a list, so that no two are alike. Call it again after merging reports.
-void assign_finding_ids(json_t *findings);
+// Gives each finding of a list an id, so that no two are alike. Call it again after merging reports.
+void assign_finding_ids(struct arena *arena, finding_list *findings);
 
 // The part of an id that all findings at one place in the source share.
 struct short_text source_id(const char *id);
 
-// A new object that gives, for the source id of each finding whose source can be read, an id made from its text.
-json_t *text_ids_of(const json_t *findings);
+// For each finding, the source id that its source text gives; "" where that cannot be read.
+text_list text_ids_of(struct arena *arena, const finding_list *findings);
 
 // A lost update is a special case of another cause, by which ids and suppressions know it too.
-const char *broad_cause(const json_t *finding);
+const char *broad_cause(const struct report_finding *finding);

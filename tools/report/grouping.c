@@ -2,112 +2,91 @@
 // tables, copies are those that say the same of the same buffer.
 #include "tools/report/grouping.h"
 
-#include "support/alloc.h"
+#include "support/hash.h"
+#include "support/map.h"
 #include "tools/report/finding_id.h"
 #include "tools/report/report.h"
-
-// A pair leaves these out where they are as its finding has them.
-static const char *const inherited[] = {"kind", "cause",  "severity", "message", "detail",
-                                        "fix",  "target", "mend",     "leads"};
 
 static size_t root_of(size_t *parents, size_t index) {
   while (parents[index] != index) index = parents[index] = parents[parents[index]];
   return index;
 }
 
-static void unite(size_t *parents, json_t *firsts, const json_t *finding, size_t index, const char *trait) {
-  char *key = format_text("%s %s %d %s", finding_rule(finding).text, text_at(finding, "severity"),
-                          !*text_at(finding, "compiler"), trait);
-  if (!json_object_get(firsts, key)) set_number(firsts, key, (i64)index);
-  size_t first = root_of(parents, (size_t)number_at(firsts, key)), own = root_of(parents, index);
+// Puts a finding in one set with the first that has the same rule and `trait`.
+static void unite(size_t *parents, struct map *firsts, const struct report_finding *finding, size_t index, u64 trait) {
+  u64 key = hash_pair(hash_text(trait, finding_rule(finding).text), finding->severity << 1 | !*finding->compiler);
+  if (!map_get(firsts, key)) map_put(firsts, key, &parents[index]);
+  size_t first = root_of(parents, (size_t)((size_t *)map_get(firsts, key) - parents)), own = root_of(parents, index);
   parents[MAX(first, own)] = MIN(first, own);
-  free(key);
 }
 
-static char *copy_trait(const json_t *finding) {
-  const json_t *site = json_array_get(json_object_get(finding, "sites"), 0);
-  const char *object = text_at(site, "code_object");
-  if (*text_at(site, "file") || !*object || *text_at(finding, "mend") || text_is(finding, "kind", "missing-wait") ||
-      text_is(finding, "kind", "barrier"))
-    return format_text("%s %s", object, source_id(text_at(finding, "id")).text);
-  return format_text("%s %s %s %s", object, text_at(site, "kernel"), text_at(finding, "buffer"),
-                     text_at(finding, "message"));
+static u64 copy_trait(const struct report_finding *finding) {
+  const struct report_site *site = site_at(finding, 0);
+  u64 object = hash_text(FNV1A_START, site->code_object);
+  if (*site->frame.file || !*site->code_object || *finding->mend || same_text(finding->kind, "missing-wait") ||
+      same_text(finding->kind, "barrier"))
+    return hash_text(object, source_id(finding->id).text);
+  return hash_text(hash_text(hash_text(object, site->kernel), finding->buffer), finding->message);
 }
 
-static void add_pair(json_t *lead, json_t *finding) {
-  json_t *pair = json_copy(finding);
-  json_object_del(pair, "pairs");
-  for (size_t i = 0; i < COUNT_OF(inherited); i++)
-    if (same_at(lead, pair, inherited[i])) json_object_del(pair, inherited[i]);
-  json_array_append_new(json_object_get(lead, "pairs"), pair);
+static void add_pair(struct arena *arena, struct report_finding *lead, struct report_finding pair) {
+  pair.pairs = (finding_list){0};
+  LIST_PUSH(arena, &lead->pairs, pair);
 }
 
-static json_t *grouped_findings(const json_t *findings) {
-  size_t *parents = allocate(json_array_size(findings) * sizeof *parents);
-  json_t *firsts = json_object(), *leads = json_array();
-  JSON_EACH (finding, findings) {
-    parents[finding_index] = finding_index;
-    if (!*text_at(finding, "id")) continue;
-    char *trait = copy_trait(finding);
-    unite(parents, firsts, finding, finding_index, trait);
-    free(trait);
-    if (*text_at(finding, "mend")) unite(parents, firsts, finding, finding_index, text_at(finding, "mend"));
+// Gives each group's first finding its pairs, and drops the others.
+static void group_findings(struct arena *arena, finding_list *findings) {
+  size_t *parents = allocate(findings->count * sizeof *parents), kept = 0;
+  struct map firsts = {0};
+  for (size_t i = 0; i < findings->count; i++) {
+    const struct report_finding *finding = &findings->items[i];
+    parents[i] = i;
+    if (*finding->id) unite(parents, &firsts, finding, i, copy_trait(finding));
+    if (*finding->id && *finding->mend) unite(parents, &firsts, finding, i, hash_text(FNV1A_START, finding->mend));
   }
-  JSON_EACH (finding, findings) {
-    json_t *lead = json_array_get(findings, root_of(parents, finding_index));
-    if (lead == finding) {
-      json_array_append(leads, finding);
-      continue;
-    }
-    if (!json_object_get(lead, "pairs")) {
-      json_object_set_new(lead, "pairs", json_array());
-      add_pair(lead, lead);
-    }
-    add_pair(lead, finding);
-    set_number(lead, "count", (i64)MIN((u64)number_at(lead, "count") + (u64)number_at(finding, "count"), INT64_MAX));
+  for (size_t i = 0; i < findings->count; i++) {
+    struct report_finding *finding = &findings->items[i], *lead = &findings->items[root_of(parents, i)];
+    if (lead == finding) continue;
+    if (!lead->pairs.count) add_pair(arena, lead, *lead);
+    add_pair(arena, lead, *finding);
+    lead->count = count_sum(lead->count, finding->count);
   }
-  JSON_EACH (lead, leads) json_object_del(lead, "mend");
-  json_decref(firsts);
+  for (size_t i = 0; i < findings->count; i++)
+    if (parents[i] == i) findings->items[kept++] = findings->items[i];
+  findings->count = kept;
+  map_free(&firsts);
   free(parents);
-  return leads;
 }
 
 // A misused barrier is the likely cause of races, and a race of what else went wrong.
 enum urgency { MISUSED_BARRIER, RACE, OTHER_ERROR, WARNING, URGENCY_COUNT };
 
-static enum urgency urgency_of(const json_t *finding, bool has_race) {
-  const char *kind = text_at(finding, "kind");
-  if (flag_at(finding, "leads") && (has_race || finding_is_error(finding))) return MISUSED_BARRIER;
-  return !finding_is_error(finding) ? WARNING : finding_kind_has(kind, NULL, FINDING_IS_RACE) ? RACE : OTHER_ERROR;
+static enum urgency urgency_of(const struct report_finding *finding, bool has_race) {
+  if (finding->leads && (has_race || finding_is_error(finding))) return MISUSED_BARRIER;
+  if (!finding_is_error(finding)) return WARNING;
+  return finding_kind_has(finding->kind, NULL, FINDING_IS_RACE) ? RACE : OTHER_ERROR;
 }
 
-static void group_list(json_t *report, const char *key) {
-  if (!length_at(report, key)) return;
-  json_t *leads = grouped_findings(json_object_get(report, key)), *sorted = json_array();
+static void group_list(struct arena *arena, finding_list *findings) {
+  if (!findings->count) return;
+  group_findings(arena, findings);
+  finding_list sorted = {0};
   bool has_race = false;
-  JSON_EACH (finding, leads) has_race |= urgency_of(finding, false) == RACE;
+  VEC_EACH (finding, findings) has_race |= urgency_of(finding, false) == RACE;
   for (enum urgency urgency = 0; urgency < URGENCY_COUNT; urgency++)
-    JSON_EACH (finding, leads)
-      if (urgency_of(finding, has_race) == urgency) json_array_append(sorted, finding);
-  JSON_EACH (finding, leads) json_object_del(finding, "leads");
-  json_object_set_new(report, key, sorted);
-  json_decref(leads);
+    VEC_EACH (finding, findings)
+      if (urgency_of(finding, has_race) == urgency) LIST_PUSH(arena, &sorted, *finding);
+  *findings = sorted;
 }
 
-void report_group(json_t *report) {
-  group_list(report, "findings");
-  group_list(report, "suppressed");
+void report_group(struct report *report) {
+  group_list(&report->arena, &report->findings);
+  group_list(&report->arena, &report->suppressed);
 }
 
-void add_ungrouped(json_t *all, const json_t *findings) {
-  JSON_EACH (finding, findings) {
-    if (!length_at(finding, "pairs")) json_array_append(all, finding);
-    JSON_EACH (pair, json_object_get(finding, "pairs")) {
-      json_t *whole = json_copy(pair);
-      for (size_t i = 0; i < COUNT_OF(inherited); i++)
-        if (!json_object_get(whole, inherited[i]))
-          json_object_set(whole, inherited[i], json_object_get(finding, inherited[i]));
-      json_array_append_new(all, whole);
-    }
+void add_ungrouped(struct arena *arena, finding_list *all, const finding_list *findings) {
+  VEC_EACH (finding, findings) {
+    if (!finding->pairs.count) LIST_PUSH(arena, all, *finding);
+    VEC_EACH (pair, &finding->pairs) LIST_PUSH(arena, all, *pair);
   }
 }

@@ -1,9 +1,9 @@
-// One finding for one cause. A finding that stands for several has them all, itself included, in "pairs".
+// One finding for one cause. A finding that stands for several has them all, itself included, as its pairs.
 #pragma once
 
-#include "tools/common/json.h"
+#include "tools/report/model.h"
 
-// Groups "findings" and "suppressed", and puts the most urgent first.
-void report_group(json_t *report);
-// Appends each finding to `all`, or else each of its pairs as a whole finding.
-void add_ungrouped(json_t *all, const json_t *findings);
+// Groups the findings, and the suppressed ones, and puts the most urgent first.
+void report_group(struct report *report);
+// Appends each finding to `all`, or else each of its pairs. They share what they point to.
+void add_ungrouped(struct arena *arena, finding_list *all, const finding_list *findings);

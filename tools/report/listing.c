@@ -11,6 +11,7 @@ enum { AROUND = 5, MOST_LANDMARKS = 3, MOST_FRAMES = 16 };
 
 // One kernel's instructions, by address.
 struct kernel_listing {
+  struct arena *arena; // the report's
   struct code_object *object;
   struct program *program;
   VEC(const struct insn *) insns;
@@ -47,86 +48,62 @@ static const char *landmark_of(const struct insn *insn) {
   return insn->flags & INSN_WAIT ? "wait" : NULL;
 }
 
-static json_t *line_of(const struct kernel_listing *listing, const struct insn *insn) {
-  json_t *line = json_object();
-  set_text(line, "pc", short_format("0x%" PRIx64, insn->address - listing->object->text_address).text);
-  set_text(line, "instruction", insn->text);
-  set_text(line, "role", landmark_of(insn));
+static struct report_site line_of(const struct kernel_listing *listing, const struct insn *insn) {
+  struct report_site line = {.pc = given((i64)(insn->address - listing->object->text_address)),
+                             .instruction = insn->text,
+                             .role = landmark_of(insn)};
   struct source_frame frames[MOST_FRAMES];
   u32 count = code_object_locate(listing->object, insn->address, frames, MOST_FRAMES);
-  for (u32 i = count; i--;) { // as own_frame chooses
-    if (!frames[i].line || strcmp(frames[i].file, frames[count - 1].file) != 0) continue;
-    set_text(line, "file", frames[i].file);
-    set_number(line, "line", frames[i].line);
-  }
+  for (u32 i = count; i--;) // as own_frame chooses
+    if (frames[i].line && same_text(frames[i].file, frames[count - 1].file))
+      line.frame = (struct report_frame){.file = frames[i].file, .line = frames[i].line};
+  layout_copy_to(&line, listing->arena, &site_layout, &line, write_utf8);
   return line;
 }
 
-static json_t *landmarks_from(const struct kernel_listing *listing, size_t at, int step) {
-  json_t *list = json_array();
+static site_list landmarks_from(const struct kernel_listing *listing, size_t at, int step) {
+  const struct insn *found[MOST_LANDMARKS + 1];
+  u32 count = 0;
   for (at += (size_t)step; at < listing->insns.count; at += (size_t)step) {
     const struct insn *insn = listing->insns.items[at];
     // What lies past a jump is another path.
     if (insn->flow == FLOW_GOTO || insn->flow == FLOW_JUMP || insn->flow == FLOW_STOP) break;
     bool is_barrier = insn->flags & INSN_BARRIER;
-    if (landmark_of(insn) && (is_barrier || json_array_size(list) < MOST_LANDMARKS))
-      json_array_insert_new(list, step > 0 ? json_array_size(list) : 0, line_of(listing, insn));
+    if (landmark_of(insn) && (is_barrier || count < MOST_LANDMARKS)) found[count++] = insn;
     if (is_barrier) break;
   }
+  site_list list = {0};
+  for (u32 i = 0; i < count; i++)
+    LIST_PUSH(listing->arena, &list, line_of(listing, found[step > 0 ? i : count - 1 - i]));
   return list;
 }
 
-static void add_listing(const struct kernel_listing *listing, json_t *site) {
-  const struct insn key = {.address = strtoull(text_at(site, "pc"), NULL, 16) + listing->object->text_address},
-                    *wanted = &key;
+static void add_listing(const struct kernel_listing *listing, struct report_site *site) {
+  const struct insn key = {.address = (u64)site->pc.value + listing->object->text_address}, *wanted = &key;
   const struct insn **insns = listing->insns.items;
   const struct insn **found =
       (const struct insn **)bsearch((void *)&wanted, (void *)insns, listing->insns.count, sizeof *insns, by_address);
   if (!found) return;
   size_t at = (size_t)(found - insns);
-  json_t *around = json_array();
+  site->listing = ARENA_NEW(listing->arena, struct site_listing);
   for (size_t i = at - MIN(at, AROUND); i <= at + AROUND && i < listing->insns.count; i++)
-    json_array_append_new(around, line_of(listing, insns[i]));
-  json_object_set_new(site, "listing",
-                      json_pack("{so so so}", "around", around, "before", landmarks_from(listing, at, -1), "after",
-                                landmarks_from(listing, at, 1)));
+    LIST_PUSH(listing->arena, &site->listing->around, line_of(listing, insns[i]));
+  site->listing->before = landmarks_from(listing, at, -1);
+  site->listing->after = landmarks_from(listing, at, 1);
 }
 
-void report_add_listings(json_t *report, struct code_object *object) {
+void report_add_listings(struct report *report, struct code_object *object) {
   struct short_text identity = code_object_identity(object->hash);
   for (const struct kernel *kernel = object->kernels; kernel < object->kernels + object->kernel_count; kernel++) {
-    struct kernel_listing listing = {.object = object};
-    JSON_EACH (finding, json_object_get(report, "findings")) {
-      JSON_EACH (site, json_object_get(finding, "sites")) {
-        if (!text_is(site, "code_object", identity.text)) continue;
-        if (!text_is(site, "kernel", kernel->plain_name) && !text_is(site, "kernel", kernel->name)) continue;
+    struct kernel_listing listing = {.arena = &report->arena, .object = object};
+    VEC_EACH (finding, &report->findings) {
+      VEC_EACH (site, &finding->sites) {
+        if (!same_text(site->code_object, identity.text)) continue;
+        if (!same_text(site->kernel, kernel->plain_name) && !same_text(site->kernel, kernel->name)) continue;
         if (!listing.program) listing_open(&listing, kernel);
         if (listing.insns.count) add_listing(&listing, site);
       }
     }
     listing_close(&listing);
-  }
-}
-
-static bool has_listing(const json_t *findings) {
-  JSON_EACH (finding, findings)
-    JSON_EACH (site, json_object_get(finding, "sites"))
-      if (json_object_get(site, "listing")) return true;
-  return false;
-}
-
-static void drop_listings(const json_t *finding) {
-  JSON_EACH (site, json_object_get(finding, "sites")) json_object_del(site, "listing");
-}
-
-void report_drop_listings(json_t *report) {
-  static const char *const lists[] = {"findings", "suppressed"};
-  if (!has_listing(json_object_get(report, lists[0])) && !has_listing(json_object_get(report, lists[1]))) return;
-  for (size_t i = 0; i < COUNT_OF(lists); i++) {
-    json_object_set_new(report, lists[i], json_deep_copy(json_object_get(report, lists[i])));
-    JSON_EACH (finding, json_object_get(report, lists[i])) {
-      drop_listings(finding);
-      JSON_EACH (pair, json_object_get(finding, "pairs")) drop_listings(pair);
-    }
   }
 }

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "loader/code_object.h"
-#include "tools/common/json.h"
+#include "tools/report/model.h"
 
-// Gives each site that lies in `object` a "listing", of three lists of instructions in the order of their addresses:
-// "around" it, and the barriers, waits and cache operations "before" and "after" it, as far as the nearest barrier.
-void report_add_listings(json_t *report, struct code_object *object);
-void report_drop_listings(json_t *report);
+// Gives each site that lies in `object` its listing.
+void report_add_listings(struct report *report, struct code_object *object);

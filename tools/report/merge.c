@@ -1,74 +1,95 @@
 // One report from those of several processes.
 #include "tools/report/merge.h"
 
+#include "support/hash.h"
+#include "support/map.h"
 #include "tools/report/finding_id.h"
 #include "tools/report/report.h"
 
-// Two entries of a list are one if they agree in `keys`, and their sites in `site_keys`.
-static const struct list {
-  const char *name, *keys[5], *site_keys[5], *sums[5];
-} lists[] = {
-    {"dispatches", {"kernel", "code_object", "grid", "block"}, {NULL}, {"launches", "instructions", "unchecked"}},
-    {"findings", {"kind", "cause", "severity", "message"}, {"kernel", "code_object", "pc"}, {"count", "workgroups"}},
-    {"suppressed", {"kind", "cause", "severity", "message"}, {"kernel", "code_object", "pc"}, {"count", "workgroups"}},
-    {"coverage", {"engine"}, {NULL}, {"accesses", "checked", "findings"}},
-};
-
-static void add_values(json_t *values, const json_t *object, const char *const *keys) {
-  for (; *keys; keys++) json_array_append(values, json_object_get(object, *keys) ?: json_null());
+static u64 dispatch_identity(const struct report_dispatch *dispatch) {
+  u64 hash = hash_text(hash_text(FNV1A_START, dispatch->kernel), dispatch->code_object);
+  return fnv1a_more(fnv1a_more(hash, dispatch->grid.at, sizeof dispatch->grid.at), dispatch->block.at,
+                    sizeof dispatch->block.at);
 }
 
-static char *identity(const struct list *list, const json_t *entry) {
-  json_t *values = json_array();
-  add_values(values, entry, list->keys);
-  JSON_EACH (site, json_object_get(entry, "sites")) {
-    add_values(values, site, list->site_keys);
+static void add_to(struct optional *sum, struct optional more) {
+  if (more.is_set) *sum = given(count_sum(sum->value, more.value));
+}
+
+static void merge_dispatches(struct report *report, const struct report *part) {
+  struct map known = {0};
+  VEC_EACH (dispatch, &report->dispatches)
+    map_put(&known, dispatch_identity(dispatch), (void *)(dispatch - report->dispatches.items + 1));
+  VEC_EACH (dispatch, &part->dispatches) {
+    uintptr_t number = (uintptr_t)map_get(&known, dispatch_identity(dispatch));
+    if (!number) {
+      REPORT_ADD(report, &report->dispatches, dispatch_layout, *dispatch);
+      continue;
+    }
+    struct report_dispatch *same = &report->dispatches.items[number - 1];
+    add_to(&same->launches, dispatch->launches);
+    add_to(&same->instructions, dispatch->instructions);
+    same->unchecked = count_sum(same->unchecked, dispatch->unchecked);
+    if (!same->schedules || !dispatch->schedules) continue;
+    same->schedules->tried = MAX(same->schedules->tried, dispatch->schedules->tried);
+    same->schedules->complete &= dispatch->schedules->complete;
+  }
+  map_free(&known);
+}
+
+static u64 finding_identity(const struct report_finding *finding) {
+  u64 hash = hash_text(hash_text(hash_text(FNV1A_START, finding->kind), finding->cause), finding->message);
+  VEC_EACH (site, &finding->sites) {
+    hash = hash_pair(hash_text(hash_text(hash, site->kernel), site->code_object), (u64)site->pc.value);
     // What the host itself did has no instruction, only a line.
-    if (!json_object_get(site, "pc"))
-      json_array_append(values, json_array_get(json_object_get(site, "host"), 0) ?: json_null());
+    const struct report_frame *caller = site->host.items;
+    if (!site->pc.is_set && site->host.count)
+      hash = hash_pair(hash_text(hash_text(hash, caller->function), caller->file), (u64)caller->line);
   }
-  char *text = json_dumps(values, JSON_COMPACT);
-  json_decref(values);
-  return text;
+  return hash_pair(hash, finding->severity);
 }
 
-static void merge_schedules(json_t *into, const json_t *from) {
-  if (!into) return;
-  set_number(into, "tried", MAX(number_at(into, "tried"), number_at(from, "tried")));
-  json_object_set_new(into, "complete", json_boolean(flag_at(into, "complete") && flag_at(from, "complete")));
+static void merge_findings(struct report *report, finding_list *into, const finding_list *from) {
+  struct map known = {0};
+  if (from->count)
+    VEC_EACH (finding, into) map_put(&known, finding_identity(finding), (void *)(finding - into->items + 1));
+  VEC_EACH (finding, from) {
+    uintptr_t number = (uintptr_t)map_get(&known, finding_identity(finding));
+    if (!number) {
+      REPORT_ADD(report, into, finding_layout, *finding);
+      continue;
+    }
+    struct report_finding *same = &into->items[number - 1];
+    same->count = count_sum(same->count, finding->count);
+    add_to(&same->workgroups, finding->workgroups);
+    VEC_EACH (test, &finding->tests) add_text(&report->arena, &same->tests, *test);
+  }
+  map_free(&known);
 }
 
-static void merge_list(const struct list *list, json_t *into, const json_t *from) {
-  json_t *known = json_object();
-  JSON_EACH (entry, into) {
-    char *key = identity(list, entry);
-    json_object_set(known, key, entry);
-    free(key);
+static void merge_coverage(struct report *report, const struct engine_coverage *more) {
+  VEC_EACH (same, &report->coverage) {
+    if (!same_text(same->engine, more->engine)) continue;
+    same->accesses = count_sum(same->accesses, more->accesses);
+    same->checked = count_sum(same->checked, more->checked);
+    same->findings = count_sum(same->findings, more->findings);
+    VEC_EACH (cap, &more->caps) add_note(&report->arena, &same->caps, "%s", *cap);
+    return;
   }
-  JSON_EACH (entry, from) {
-    char *key = identity(list, entry);
-    json_t *same = json_object_get(known, key);
-    if (!same) json_array_append(into, entry);
-    if (same) json_array_extend(json_object_get(same, "tests"), json_object_get(entry, "tests"));
-    if (same) merge_schedules(json_object_get(same, "schedules"), json_object_get(entry, "schedules"));
-    for (const char *const *sum = list->sums; same && *sum; sum++)
-      if (json_object_get(entry, *sum))
-        set_number(same, *sum, (i64)MIN((u64)number_at(same, *sum) + (u64)number_at(entry, *sum), INT64_MAX));
-    free(key);
-  }
-  json_decref(known);
+  REPORT_ADD(report, &report->coverage, coverage_layout, *more);
 }
 
-void report_merge(json_t *report, const json_t *part) {
-  for (const struct list *list = lists; list < lists + COUNT_OF(lists); list++) {
-    if (!length_at(part, list->name)) continue;
-    if (!json_object_get(report, list->name)) json_object_set_new(report, list->name, json_array());
-    merge_list(list, json_object_get(report, list->name), json_object_get(part, list->name));
-  }
-  if (*text_at(part, "stopped_by")) report_stop(report, text_at(part, "stopped_by"));
-  JSON_EACH (gap, json_object_get(part, "gaps"))
-    report_add_gap(report, text_at(gap, "check"), text_at(gap, "name"), "%s", text_at(gap, "message"));
-  JSON_EACH (note, json_object_get(part, "notes")) report_note(report, "%s", json_string_value(note) ?: "");
-  assign_finding_ids(json_object_get(report, "findings"));
+void report_merge(struct report *report, const struct report *part) {
+  size_t known = report->findings.count;
+  merge_dispatches(report, part);
+  merge_findings(report, &report->findings, &part->findings);
+  merge_findings(report, &report->suppressed, &part->suppressed);
+  VEC_EACH (engine, &part->coverage) merge_coverage(report, engine);
+  report_stop(report, part->stopped_by);
+  VEC_EACH (gap, &part->gaps) report_add_gap(report, gap->check, gap->name, "%s", gap->message);
+  VEC_EACH (note, &part->notes) REPORT_NOTE(report, "%s", *note);
+  VEC_EACH (target, &part->held_targets) add_note(&report->arena, &report->held_targets, "%s", *target);
+  VEC_EACH (target, &part->run_targets) add_note(&report->arena, &report->run_targets, "%s", *target);
+  if (report->findings.count > known) assign_finding_ids(&report->arena, &report->findings);
   report_decide(report);
 }

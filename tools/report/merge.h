@@ -1,7 +1,7 @@
 // One report from those of several processes.
 #pragma once
 
-#include "tools/common/json.h"
+#include "tools/report/model.h"
 
 // Adds `part` to `report`. Equal launches and equal findings are counted together, and the earlier witness stays.
-void report_merge(json_t *report, const json_t *part);
+void report_merge(struct report *report, const struct report *part);

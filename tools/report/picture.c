@@ -4,10 +4,9 @@
 // The barriers and waits beside them are read from the code, in the order of their addresses.
 #include "tools/report/picture.h"
 
-#include "support/finding_kinds.h"
-
-#include "support/vec.h"
 #include "tools/report/phrases.h"
+#include "tools/report/report.h"
+
 #include "tools/report/source.h"
 
 #include <inttypes.h>
@@ -27,7 +26,7 @@ struct arrow {
 struct picture {
   struct text_stream nodes;
   VEC(struct arrow) arrows;
-  const json_t *waves[MOST_COLUMNS]; // a site of each column's wave
+  const struct report_site *waves[MOST_COLUMNS]; // a site of each column's wave
   u32 columns, rows;
 };
 
@@ -47,14 +46,13 @@ static void draw_text(struct picture *picture, struct cell cell, const char *sty
 }
 
 static void draw_site(struct picture *picture, struct cell cell, const char *style, const char *title,
-                      const json_t *site, const char *key) {
-  const json_t *frame = own_frame(site);
+                      const struct report_site *site, const char *text) {
+  const struct report_frame *frame = own_frame(site);
   FILE *out = begin_node(picture, cell, style);
   fprintf(out, "<span title=\"%s\"><b>%s</b> ", title, title);
-  if (number_at(frame, "line"))
-    fprintf(out, "%s:%" PRId64, last_path_part(text_at(frame, "file")), number_at(frame, "line"));
+  if (frame->line) fprintf(out, "%s:%" PRId64, last_path_part(frame->file), frame->line);
   else say_position(out, site);
-  fprintf(out, "</span><code title=\"%s\">%s</code></div>\n", text_at(site, key), text_at(site, key));
+  fprintf(out, "</span><code title=\"%s\">%s</code></div>\n", text, text);
 }
 
 static void draw_arrow(struct picture *picture, struct cell from, struct cell to, const char *style) {
@@ -84,75 +82,68 @@ static void finish(FILE *out, struct picture *picture, const char *style, const 
   VEC_FREE(&picture->arrows);
 }
 
-static bool in_one_workgroup(const json_t *site, const json_t *other) {
-  return same_at(site, other, "dispatch") && same_at(site, other, "workgroup");
-}
-
-static bool in_one_wave(const json_t *site, const json_t *other) {
-  return in_one_workgroup(site, other) && same_at(site, other, "wave");
-}
-
 // Timelines
 
-// The step that a cause lacks, and whether the second wave should have taken it.
 // The two accesses have the outer columns, even where one wave made both; other waves of the chain lie between.
-static void place_waves(struct picture *picture, const json_t *first, const json_t *second, const json_t *chain) {
+static void place_waves(struct picture *picture, const struct report_site *first, const struct report_site *second,
+                        const site_list *chain) {
   picture->waves[picture->columns++] = first;
-  JSON_EACH (link, chain) {
+  VEC_EACH (link, chain) {
     bool is_placed = in_one_wave(link, second) || picture->columns == MOST_COLUMNS - 1;
     for (u32 i = 0; i < picture->columns; i++) is_placed |= in_one_wave(link, picture->waves[i]);
     if (!is_placed) picture->waves[picture->columns++] = link;
   }
   picture->waves[picture->columns++] = second;
   for (u32 i = 0; i < picture->columns; i++) {
-    const json_t *site = picture->waves[i];
-    struct short_text group = short_format("workgroup (%s)", triple_text(json_object_get(site, "workgroup")).text);
-    if (!same_at(first, second, "dispatch"))
-      group = short_format("%s, dispatch %" PRId64, group.text, number_at(site, "dispatch"));
-    if (!json_object_get(site, "wave")) draw_text(picture, (struct cell){i, 0}, "head", text_at(site, "kernel"), "");
+    const struct report_site *site = picture->waves[i];
+    struct short_text group = short_format("workgroup (%s)", triple_text(site->workgroup).text);
+    if (!same_optional(first->dispatch, second->dispatch))
+      group = short_format("%s, dispatch %" PRId64, group.text, site->dispatch.value);
+    if (!site->wave.is_set) draw_text(picture, (struct cell){i, 0}, "head", site->kernel, "");
     else
-      draw_text(picture, (struct cell){i, 0}, "head", short_format("wave %" PRId64, number_at(site, "wave")).text,
-                group.text);
+      draw_text(picture, (struct cell){i, 0}, "head", short_format("wave %" PRId64, site->wave.value).text, group.text);
   }
 }
 
-static u32 column_of(const struct picture *picture, const json_t *site) {
+static u32 column_of(const struct picture *picture, const struct report_site *site) {
   for (u32 i = 0; i < picture->columns; i++)
     if (in_one_wave(site, picture->waves[i])) return i;
   return picture->columns - 2;
 }
 
+enum side_of_access { BEFORE, AFTER };
+
+static const site_list *landmarks_of(const struct report_site *site, enum side_of_access side) {
+  static const site_list none;
+  return !site->listing ? &none : side == BEFORE ? &site->listing->before : &site->listing->after;
+}
+
 // Those that the chain shows already are left out, and so is all on their far side.
-static void draw_landmarks(struct picture *picture, struct cell *at, const json_t *site, const char *side,
-                           const json_t *chain) {
-  const json_t *landmarks = json_object_get(json_object_get(site, "listing"), side);
-  size_t from = 0, to = json_array_size(landmarks);
-  JSON_EACH (landmark, landmarks) {
-    JSON_EACH (link, chain) {
-      if (!in_one_wave(link, site)) continue;
-      u64 here = strtoull(text_at(landmark, "pc"), NULL, 16), there = strtoull(text_at(link, "pc"), NULL, 16);
-      if (!strcmp(side, "after") && here >= there) to = MIN(to, landmark_index);
-      if (!strcmp(side, "before") && here <= there) from = landmark_index + 1;
-    }
-  }
-  for (size_t i = from; i < to; i++, at->row++) {
-    const json_t *landmark = json_array_get(landmarks, i);
-    draw_site(picture, *at, text_at(landmark, "role"), text_at(landmark, "role"), landmark, "instruction");
+static void draw_landmarks(struct picture *picture, struct cell *at, const struct report_site *site,
+                           enum side_of_access side, const site_list *chain) {
+  VEC_EACH (landmark, landmarks_of(site, side)) {
+    bool is_shown = false;
+    VEC_EACH (link, chain)
+      is_shown |= in_one_wave(link, site) &&
+                  (side == AFTER ? landmark->pc.value >= link->pc.value : landmark->pc.value <= link->pc.value);
+    if (!is_shown)
+      draw_site(picture, (struct cell){at->column, at->row++}, landmark->role, landmark->role, landmark,
+                landmark->instruction);
   }
 }
 
 // On the side of an access that faces away from the other, waits say nothing about the race.
-static void draw_far_barrier(struct picture *picture, struct cell *at, const json_t *site, const char *side) {
-  JSON_EACH (landmark, json_object_get(json_object_get(site, "listing"), side)) {
-    if (text_is(landmark, "role", "barrier"))
-      draw_site(picture, (struct cell){at->column, at->row++}, "barrier", "barrier", landmark, "instruction");
-  }
+static void draw_far_barrier(struct picture *picture, struct cell *at, const struct report_site *site,
+                             enum side_of_access side) {
+  VEC_EACH (landmark, landmarks_of(site, side))
+    if (same_text(landmark->role, "barrier"))
+      draw_site(picture, (struct cell){at->column, at->row++}, "barrier", "barrier", landmark, landmark->instruction);
 }
 
-static struct cell draw_access(struct picture *picture, struct cell *at, const json_t *site) {
-  struct short_text title = short_format("%s", text_at(site, "role"));
-  if (json_object_get(site, "lane")) title = short_format("%s, lane %" PRId64, title.text, number_at(site, "lane"));
-  draw_site(picture, *at, "access", title.text, site, "instruction");
+static struct cell draw_access(struct picture *picture, struct cell *at, const struct report_site *site) {
+  struct short_text title = short_format("%s", site->role);
+  if (site->lane.is_set) title = short_format("%s, lane %" PRId64, title.text, site->lane.value);
+  draw_site(picture, *at, "access", title.text, site, site->instruction);
   return (struct cell){at->column, at->row++};
 }
 
@@ -162,39 +153,39 @@ static struct cell draw_gap(struct picture *picture, struct cell *at, const stru
 }
 
 // Returns the row after the last link.
-static u32 draw_chain(struct picture *picture, const json_t *chain, u32 row) {
+static u32 draw_chain(struct picture *picture, const site_list *chain, u32 row) {
   struct cell previous = {0};
-  JSON_EACH (link, chain) {
+  VEC_EACH (link, chain) {
     struct cell cell = {column_of(picture, link), row++};
-    draw_site(picture, cell, "link", text_at(link, "role"), link, "instruction");
-    if (link_index) draw_arrow(picture, previous, cell, "edge");
+    draw_site(picture, cell, "link", link->role, link, link->instruction);
+    if (link != chain->items) draw_arrow(picture, previous, cell, "edge");
     previous = cell;
   }
   return row;
 }
 
-static void render_timeline(FILE *out, const json_t *finding) {
-  const json_t *sites = json_object_get(finding, "sites"), *chain = json_object_get(finding, "chain");
-  const json_t *first = json_array_get(sites, 0), *second = json_array_get(sites, json_array_size(sites) - 1);
-  const struct finding_kind *gap = finding_kind_of("race", text_at(finding, "cause"));
-  bool has_chain = json_array_size(chain);
+static void render_timeline(FILE *out, const struct report_finding *finding) {
+  const site_list *chain = &finding->chain;
+  const struct report_site *first = site_at(finding, 0), *second = last_site(finding);
+  const struct finding_kind *gap = finding_kind_of("race", finding->cause);
+  bool has_chain = chain->count;
   struct picture picture = {0};
   text_begin(&picture.nodes);
   place_waves(&picture, first, second, chain);
   struct cell left = {0, 1}, right = {picture.columns - 1, 1};
-  draw_far_barrier(&picture, &left, first, "before");
+  draw_far_barrier(&picture, &left, first, BEFORE);
   struct cell from = draw_access(&picture, &left, first);
-  if (has_chain) draw_landmarks(&picture, &left, first, "after", chain);
+  if (has_chain) draw_landmarks(&picture, &left, first, AFTER, chain);
   if (!(gap->traits & FINDING_ON_READER)) from = draw_gap(&picture, &left, gap);
   if (has_chain) right.row = draw_chain(&picture, chain, left.row);
-  draw_landmarks(&picture, &right, second, "before", chain);
+  draw_landmarks(&picture, &right, second, BEFORE, chain);
   right.row = MAX(right.row, left.row);
   struct cell to = right;
   if ((gap->traits & FINDING_ON_READER)) draw_gap(&picture, &right, gap);
   draw_access(&picture, &right, second);
   draw_arrow(&picture, from, to, "missing");
-  if (!has_chain) draw_landmarks(&picture, &left, first, "after", NULL);
-  draw_far_barrier(&picture, &right, second, "after");
+  if (!has_chain) draw_landmarks(&picture, &left, first, AFTER, chain);
+  draw_far_barrier(&picture, &right, second, AFTER);
   finish(out, &picture, "timeline", "Timeline",
          "The dashed arrow is the order that is missing, and green is the synchronisation that was found. "
          "Other barriers and waits are the nearest in the code.");
@@ -202,20 +193,22 @@ static void render_timeline(FILE *out, const json_t *finding) {
 
 // Hangs
 
-static bool is_at_barrier(const json_t *site) { return starts_with(text_at(site, "instruction"), "s_barrier"); }
+static bool is_at_barrier(const struct report_site *site) { return starts_with(site->instruction, "s_barrier"); }
 
-static void draw_standing(struct picture *picture, struct cell cell, const char *style, const json_t *site) {
-  u64 waves = (u64)number_at(site, "waves");
-  struct short_text who = waves > 1 ? counted(waves, "wave") : short_format("wave %" PRId64, number_at(site, "wave"));
-  draw_site(picture, cell, style, who.text, site, "role");
+static void draw_standing(struct picture *picture, struct cell cell, const char *style,
+                          const struct report_site *site) {
+  u64 waves = (u64)site->waves;
+  struct short_text who = waves > 1 ? counted(waves, "wave") : short_format("wave %" PRId64, site->wave.value);
+  draw_site(picture, cell, style, who.text, site, site->role);
 }
 
 // A barrier waits for the waves of its workgroup that stand elsewhere. A site names only the first workgroup that has
 // waves there, so where no other site names this one's, any of them may be meant.
-static void draw_absentees(struct picture *picture, struct cell from, const json_t *sites, const json_t *site) {
+static void draw_absentees(struct picture *picture, struct cell from, const site_list *sites,
+                           const struct report_site *site) {
   struct cell to = {1, from.row};
   for (int is_any = 0; is_any < 2 && to.row == from.row; is_any++) {
-    JSON_EACH (other, sites) {
+    VEC_EACH (other, sites) {
       if (other == site || to.row - from.row == MOST_COLUMNS || !(is_any || in_one_workgroup(site, other))) continue;
       draw_standing(picture, to, "barrier", other);
       draw_arrow(picture, from, to, "waits");
@@ -227,29 +220,29 @@ static void draw_absentees(struct picture *picture, struct cell from, const json
   draw_arrow(picture, from, to, "waits");
 }
 
-static void draw_awaited_write(struct picture *picture, struct cell from, const json_t *finding, bool is_located) {
+static void draw_awaited_write(struct picture *picture, struct cell from, const struct report_finding *finding,
+                               bool is_located) {
   struct cell to = {1, from.row};
-  const char *buffer = text_is(finding, "space", "lds") ? "LDS" : text_at(finding, "buffer");
-  char *title = is_located && *buffer
-                    ? format_text("a write to byte %" PRId64 " of %s", number_at(finding, "offset"), buffer)
-                    : copy_text("a change in memory");
+  const char *buffer = same_text(finding->space, "lds") ? "LDS" : finding->buffer;
+  char *title = is_located && *buffer ? format_text("a write to byte %" PRId64 " of %s", finding->offset.value, buffer)
+                                      : copy_text("a change in memory");
   draw_text(picture, to, "gap", title,
-            text_is(finding, "cause", "occupancy") ? "by a workgroup that cannot start"
+            same_text(finding->cause, "occupancy") ? "by a workgroup that cannot start"
                                                    : "that no running wave will make");
   draw_arrow(picture, from, to, "waits");
   free(title);
 }
 
-static void render_waiting(FILE *out, const json_t *finding) {
-  const json_t *sites = json_object_get(finding, "sites");
+static void render_waiting(FILE *out, const struct report_finding *finding) {
+  const site_list *sites = &finding->sites;
   struct picture picture = {.columns = 2};
   text_begin(&picture.nodes);
   draw_text(&picture, (struct cell){0, 0}, "head", "who waits", "");
   draw_text(&picture, (struct cell){1, 0}, "head", "for whom", "");
   size_t spinning = 0;
-  JSON_EACH (site, sites) spinning += !is_at_barrier(site);
-  JSON_EACH (site, sites) {
-    if (site_index >= MOST_STANDING) continue;
+  VEC_EACH (site, sites) spinning += !is_at_barrier(site);
+  VEC_EACH (site, sites) {
+    if (site - sites->items >= MOST_STANDING) continue;
     struct cell cell = {0, picture.rows};
     draw_standing(&picture, cell, "access", site);
     if (is_at_barrier(site)) draw_absentees(&picture, cell, sites, site);
@@ -258,10 +251,10 @@ static void render_waiting(FILE *out, const json_t *finding) {
   finish(out, &picture, "waiting", "The deadlock", "Each box on the left is a place where waves stand for ever.");
 }
 
-void render_picture(FILE *out, const json_t *finding) {
-  size_t sites = length_at(finding, "sites");
-  if (sites && text_is(finding, "kind", "hang")) render_waiting(out, finding);
-  else if (sites > 1 && (text_is(finding, "kind", "race") || text_is(finding, "kind", "value-changed")))
+void render_picture(FILE *out, const struct report_finding *finding) {
+  size_t sites = finding->sites.count;
+  if (sites && same_text(finding->kind, "hang")) render_waiting(out, finding);
+  else if (sites > 1 && (same_text(finding->kind, "race") || same_text(finding->kind, "value-changed")))
     render_timeline(out, finding);
 }
 

@@ -1,18 +1,9 @@
 // From a finished report to all that the options ask for.
 #include "tools/report/publish.h"
 
-#include "tools/report/coverage.h"
 #include "tools/report/grouping.h"
-#include "tools/report/listing.h"
-#include "tools/report/render.h"
-#include "tools/report/suppress.h"
 
-static void (*const renderers[FORM_COUNT])(FILE *out, const json_t *report) = {
-    [FORM_JSON] = print_json,
-    [FORM_SARIF] = render_sarif,
-    [FORM_JUNIT] = render_junit,
-    [FORM_HTML] = render_html,
-};
+#include "tools/report/render.h"
 
 // A clean run must not be taken for the verdict of an engine that was never on.
 static void warn_of_idle_options(const struct options *options) {
@@ -26,25 +17,27 @@ static void warn_of_idle_options(const struct options *options) {
 }
 
 bool publisher_prepare(struct publisher *publisher, const struct options *options, struct error *error) {
-  *publisher = (struct publisher){.options = options, .suppressions = json_array()};
+  *publisher = (struct publisher){.options = options};
   if (options->trace_path && !(options->device.checks & CONSAN_CHECK_RACE))
     return fail(error, "--trace needs the race check");
   warn_of_idle_options(options);
   bool ok = true;
-  VEC_EACH (path, &options->suppress) ok = ok && suppressions_read(publisher->suppressions, *path, error);
+  VEC_EACH (path, &options->suppress) ok = ok && suppressions_read(&publisher->suppressions, *path, error);
   return ok;
 }
 
-void publisher_free(struct publisher *publisher) { json_decref(publisher->suppressions); }
+void publisher_free(struct publisher *publisher) { suppressions_free(&publisher->suppressions); }
 
-void publisher_judge(struct publisher *publisher, json_t *report) {
-  suppressions_apply(publisher->suppressions, report);
+void publisher_judge(struct publisher *publisher, struct report *report) {
+  suppressions_apply(&publisher->suppressions, report);
   report_group(report);
   report_decide(report);
-  if (report_is_inconclusive(report)) set_flag(report, "inconclusive", true);
+  bool has_exact_engine = false;
+  VEC_EACH (engine, &report->coverage) has_exact_engine |= engine->exact;
+  report->inconclusive = report->coverage.count && !has_exact_engine && report->outcome == OUTCOME_CLEAN;
 }
 
-static void show(const json_t *report) {
+static void show(const struct report *report) {
   // In one write, since standard error is unbuffered and may be shared with other runs.
   struct text_stream stream;
   render_terminal(text_begin(&stream), report, wants_colour(stderr));
@@ -52,23 +45,25 @@ static void show(const json_t *report) {
   free(stream.text);
 }
 
-static bool write_form(const struct options *options, enum report_form form, const json_t *report,
+static bool write_form(const struct options *options, enum report_form form, const struct report *report,
                        struct error *error) {
   struct output output;
   if (!output_open(&output, options->report_paths[form], error)) return false;
-  json_t *copy = json_copy((json_t *)report); // shallow, since "buffers" may hold gigabytes
-  if (form == FORM_JSON) report_drop_listings(copy);
-  else set_text(copy, "input", options->program ? options->program[0] : options->operands.items[0]);
-  renderers[form](output.stream, copy);
-  json_decref(copy);
+  json_t *document = form == FORM_JSON ? report_to_json(report, false) : NULL;
+  if (document) print_json(output.stream, document);
+  json_decref(document);
+  if (form == FORM_SARIF)
+    render_sarif(output.stream, report, options->program ? options->program[0] : options->operands.items[0]);
+  if (form == FORM_JUNIT) render_junit(output.stream, report);
+  if (form == FORM_HTML) render_html(output.stream, report);
   return output_close(&output, error);
 }
 
-bool publisher_write(struct publisher *publisher, const json_t *report, struct error *error) {
+bool publisher_write(struct publisher *publisher, const struct report *report, struct error *error) {
   const struct options *options = publisher->options;
   // A run that stopped early has not reached all that the entries are about.
-  if (report_finished(report)) suppressions_warn_of_unused(publisher->suppressions);
-  if (!options->quiet || report_exit_status(report) || length_at(report, "findings")) show(report);
+  if (report_finished(report)) suppressions_warn_of_unused(&publisher->suppressions);
+  if (!options->quiet || report_exit_status(report) || report->findings.count) show(report);
   bool ok = true;
   struct error later;
   for (enum report_form form = 0; form < FORM_COUNT; form++)

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "tools/report/report.h"
+#include "tools/report/suppress.h"
 
 struct publisher {
   const struct options *options;
-  json_t *suppressions;
+  struct suppressions suppressions;
 };
 
 // Before the run, so that a bad suppression file costs no time. Call publisher_free either way.
@@ -13,6 +14,6 @@ bool publisher_prepare(struct publisher *publisher, const struct options *option
 void publisher_free(struct publisher *publisher);
 
 // Applies --suppress and decides the outcome. Once for each report.
-void publisher_judge(struct publisher *publisher, json_t *report);
+void publisher_judge(struct publisher *publisher, struct report *report);
 // Shows the report on standard error, then writes each file. It goes on after a failure, and returns the first.
-bool publisher_write(struct publisher *publisher, const json_t *report, struct error *error);
+bool publisher_write(struct publisher *publisher, const struct report *report, struct error *error);

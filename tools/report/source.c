@@ -1,122 +1,130 @@
 // The source text that a report's sites point at.
 #include "tools/report/source.h"
 
-#include "support/alloc.h"
+#include "support/hash.h"
+#include "support/map.h"
 #include "tools/common/input_limits.h"
 #include "tools/report/phrases.h"
+#include "tools/report/report.h"
 
-#include <string.h>
 #include <sys/stat.h>
 
 enum { LONGEST_SHOWN_LINE = 240 };
 
-char *source_path(const json_t *frame) {
-  const char *file = text_at(frame, "file"), *directory = text_at(frame, "directory");
-  return *file == '/' || !*directory ? copy_text(file) : format_text("%s/%s", directory, file);
+struct source_files {
+  struct arena *arena;
+  struct map lines; // a text_list for the hash of each path
+};
+
+char *source_path(const struct report_frame *frame) {
+  bool is_whole = *frame->file == '/' || !*frame->directory;
+  return is_whole ? copy_text(frame->file) : format_text("%s/%s", frame->directory, frame->file);
 }
 
-const json_t *own_frame(const json_t *site) {
-  const json_t *callers = json_object_get(site, "inlined_into");
-  const char *file = text_at(json_array_get(callers, json_array_size(callers) - 1), "file");
-  JSON_EACH (frame, text_is(site, "file", file) ? NULL : callers) {
-    if (text_is(frame, "file", file)) return frame;
-  }
-  return site;
+const struct report_frame *own_frame(const struct report_site *site) {
+  const frame_list *callers = &site->inlined_into;
+  const char *file = callers->count ? callers->items[callers->count - 1].file : site->frame.file;
+  if (same_text(site->frame.file, file)) return &site->frame;
+  const struct report_frame *frame = callers->items;
+  while (!same_text(frame->file, file)) frame++;
+  return frame;
 }
 
 // The path comes from a code object, so it may name a pipe or a device.
-static json_t *read_lines(const char *path) {
+static bool read_lines(struct arena *arena, text_list *lines, const char *path) {
   struct stat status;
   struct error ignored;
   if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size || (u64)status.st_size > MAX_SOURCE_BYTES)
-    return NULL;
+    return false;
   char *text = read_text(path, &ignored);
-  json_t *lines = json_array();
   for (char *rest = text; rest && *rest;) {
     char *line = strsep(&rest, "\n");
     line[strcspn(line, "\r")] = 0;
     for (char *tab = line; (tab = strchr(tab, '\t'));) *tab = ' ';
     if (strlen(line) > LONGEST_SHOWN_LINE) memcpy(line + LONGEST_SHOWN_LINE - 3, "...", sizeof "...");
-    json_array_append_new(lines, json_text(line));
+    add_text(arena, lines, line);
   }
   free(text);
-  return lines;
+  return true;
 }
 
-// `files` remembers the lines of each path.
-static json_t *lines_of(json_t *files, const json_t *frame) {
+static const text_list *lines_of(struct source_files *files, const struct report_frame *frame) {
   char *path = source_path(frame);
-  json_t *lines = json_object_get(files, path);
+  u64 key = hash_text(FNV1A_START, path);
+  text_list *lines = map_get(&files->lines, key);
   if (!lines) {
-    lines = read_lines(path);
-    if (!lines) lines = read_lines(text_at(frame, "file")); // a checkout in another place
-    if (!lines) lines = json_array();
-    json_object_set_new(files, path, lines);
+    map_put(&files->lines, key, lines = ARENA_NEW(files->arena, text_list));
+    if (!read_lines(files->arena, lines, path)) read_lines(files->arena, lines, frame->file); // a checkout elsewhere
   }
   free(path);
   return lines;
 }
 
-static void attach_source(json_t *files, json_t *frame, u32 context) {
-  i64 line = number_at(frame, "line");
-  if (line < 1) return;
-  json_t *lines = lines_of(files, frame), *text = json_array_get(lines, (size_t)line - 1);
-  if (!text) return;
-  json_object_set(frame, "source", text);
-  if (!context) return;
-  json_t *excerpt = json_array();
-  for (i64 number = MAX(line - context, 1); number <= MIN(line + context, (i64)json_array_size(lines)); number++)
-    json_array_append_new(excerpt, json_pack("[IO]", (json_int_t)number, json_array_get(lines, (size_t)number - 1)));
-  json_object_set_new(frame, "excerpt", excerpt);
+// Returns the file's lines, if it has the frame's.
+static const text_list *attach_source(struct source_files *files, struct report_frame *frame) {
+  const text_list *lines = frame->line > 0 ? lines_of(files, frame) : NULL;
+  if (!lines || (u64)frame->line > lines->count) return NULL;
+  frame->source = lines->items[frame->line - 1];
+  return lines;
 }
 
-static void attach_to_sites(json_t *files, const json_t *sites, u32 context) {
-  JSON_EACH (site, sites) {
-    attach_source(files, site, context);
-    JSON_EACH (frame, json_object_get(site, "host")) attach_source(files, frame, 0);
-
-    JSON_EACH (frame, json_object_get(site, "inlined_into")) attach_source(files, frame, 0);
+static void attach_to_sites(struct source_files *files, site_list *sites, u32 context) {
+  VEC_EACH (site, sites) {
+    VEC_EACH (frame, &site->host) attach_source(files, frame);
+    VEC_EACH (frame, &site->inlined_into) attach_source(files, frame);
+    const text_list *lines = attach_source(files, &site->frame);
+    if (!lines || !context) continue;
+    for (i64 line = MAX(site->frame.line - context, 1); line <= MIN(site->frame.line + context, (i64)lines->count);
+         line++)
+      LIST_PUSH(files->arena, &site->excerpt, (struct report_frame){.line = line, .source = lines->items[line - 1]});
   }
 }
 
-// The other pairs become one sentence, with the first few source lines that only they have.
-static json_t *without_pairs(json_t *finding) {
+// One sentence, with the first few source lines that only the other pairs have.
+static const char *describe_other_pairs(struct arena *arena, const finding_list *pairs) {
   enum { MOST_PLACES = 4 };
-  json_t *shallow = json_copy(finding), *seen = json_object();
-  json_object_del(shallow, "pairs");
-  json_t *copy = json_deep_copy(shallow);
-  struct text_stream more;
-  fprintf(text_begin(&more), "The same mend covers %s", counted(length_at(finding, "pairs") - 1, "more place").text);
+  text_list seen = {0};
+  struct text_stream more, place;
+  fprintf(text_begin(&more), "The same mend covers %s", counted(pairs->count - 1, "more place").text);
   u32 places = 0;
-  JSON_EACH (pair, json_object_get(finding, "pairs"))
-    JSON_EACH (site, places > MOST_PLACES ? NULL : json_object_get(pair, "sites")) {
-      char *place = phrase_text(say_position, own_frame(site));
-      if (pair_index && !json_object_get(seen, place))
-        fprintf(more.out, "%s%s", places ? ", " : ": ", places == MOST_PLACES ? "..." : place), places++;
-      json_object_set_new(seen, place, json_true());
-      free(place);
+  VEC_EACH (pair, pairs)
+    VEC_EACH (site, &pair->sites) {
+      if (places > MOST_PLACES) break;
+      say_frame(text_begin(&place), site, own_frame(site));
+      if (!has_text(&seen, text_end(&place))) {
+        add_text(arena, &seen, place.text);
+        if (pair != pairs->items)
+          fprintf(more.out, "%s%s", places ? ", " : ": ", places == MOST_PLACES ? "..." : place.text), places++;
+      }
+      free(place.text);
     }
   fputs("; --json lists all.", more.out);
-  text_end(&more);
-  if (length_at(finding, "pairs")) set_text(copy, "more", more.text);
+  const char *text = keep_text(arena, text_end(&more));
   free(more.text);
-  json_decref(shallow);
-  json_decref(seen);
-  return copy;
+  return text;
 }
 
-json_t *report_for_display(const json_t *report, text_writer *writer, u32 context) {
-  json_t *copy = json_copy((json_t *)report), *files = json_object();
-  json_object_del(copy, "buffers"); // they may hold gigabytes, and no form shows them
-  json_object_set_new(copy, "findings", json_array());
-  JSON_EACH (finding, json_object_get(report, "findings"))
-    json_array_append_new(json_object_get(copy, "findings"), without_pairs(finding));
-  JSON_EACH (finding, json_object_get(copy, "findings")) {
-    attach_to_sites(files, json_object_get(finding, "sites"), context);
-    attach_to_sites(files, json_object_get(finding, "chain"), 0);
+struct report *report_for_display(const struct report *report, text_writer *writer, u32 context) {
+  struct report draft = *report;
+  draft.arena = (struct arena){0};
+  draft.buffers.items = NULL; // they may hold gigabytes, and no form shows them
+  draft.buffers.count = 0;
+  draft.findings = (finding_list){0};
+  struct source_files files = {.arena = &draft.arena};
+  VEC_EACH (finding, &report->findings) {
+    struct report_finding alone = *finding;
+    alone.pairs = (finding_list){0};
+    if (finding->pairs.count) alone.more = describe_other_pairs(&draft.arena, &finding->pairs);
+    struct report_finding *copy = REPORT_ADD(&draft, &draft.findings, finding_layout, alone);
+    attach_to_sites(&files, &copy->sites, context);
+    attach_to_sites(&files, &copy->chain, 0);
   }
-  json_t *safe = json_rewritten(copy, writer);
-  json_decref(copy);
-  json_decref(files);
+  struct report *safe = report_copy(&draft, writer);
+  map_free(&files.lines);
+  arena_free(&draft.arena);
   return safe;
+}
+
+struct report *findings_for_display(const finding_list *findings, text_writer *writer) {
+  return report_for_display(&(struct report){.findings = *findings}, writer, 0);
 }

@@ -2,15 +2,16 @@
 // since it depends on the machine.
 #pragma once
 
-#include "tools/common/json.h"
+#include "tools/report/model.h"
 
-// Where a site's or a frame's file is, as compiled. The caller frees it.
-char *source_path(const json_t *frame);
+// Where a frame's file is, as compiled. The caller frees it.
+char *source_path(const struct report_frame *frame);
 
-// Where there is room for one position: the site, or the first place that it was inlined into, that is in the kernel's
-// own file. So it is the line that calls atomicAdd, not one in HIP's headers.
-const json_t *own_frame(const json_t *site);
+// Where there is room for one position: the site's, or the first place that it was inlined into, that is in the
+// kernel's own file. So it is the line that calls atomicAdd, not one in HIP's headers.
+const struct report_frame *own_frame(const struct report_site *site);
 
-// A copy of the report, made safe by `writer`, in which each site and frame whose file can be read has "source": its
-// line. With `context`, a site also has "excerpt": the lines around it, each as [number, text].
-json_t *report_for_display(const json_t *report, text_writer *writer, u32 context);
+// A copy of the report, made safe by `writer`, in which each frame whose file can be read has its source. With
+// `context`, a site also has an excerpt: that many lines on either side.
+struct report *report_for_display(const struct report *report, text_writer *writer, u32 context);
+struct report *findings_for_display(const finding_list *findings, text_writer *writer);

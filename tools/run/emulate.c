@@ -1,6 +1,7 @@
 // Runs a launch on an emulated device, through the public API.
 #include "tools/run/emulate.h"
 
+#include "tools/report/from_device.h"
 #include "tools/run/filling.h"
 #include "tools/run/progress.h"
 
@@ -93,7 +94,7 @@ static bool queue(struct emulation *emulation, const struct launch *launch, u32 
 struct output_check {
   const struct launch *launch;
   const struct launch_memory *memory;
-  json_t *refused; // the expectations of the last schedule that has not met them
+  struct report *refused; // of the last schedule that has not met the expectations
 };
 
 static bool has_right_output(void *context, struct consan_device *other) {
@@ -102,14 +103,10 @@ static bool has_right_output(void *context, struct consan_device *other) {
   struct launch_memory memory = launch_memory_create(launch);
   for (u32 i = 0; i < launch->buffers.count; i++)
     memory.bytes[i] = consan_bytes(other, check->memory->addresses[i], shape_bytes(&launch->buffers.items[i].shape));
-  json_t *report = report_create("emulated");
-  bool is_right =
-      report_expectations(report, launch, &memory, &(struct error){0}) && text_is(report, "output", "correct");
-  if (!is_right) {
-    json_decref(check->refused);
-    check->refused = json_incref(json_object_get(report, "expectations"));
-  }
-  json_decref(report);
+  struct report *report = report_create(SOURCE_EMULATED);
+  bool is_right = report_expectations(report, launch, &memory, &(struct error){0}) && report->output == OUTPUT_CORRECT;
+  report_destroy(is_right ? report : check->refused);
+  if (!is_right) check->refused = report;
   launch_memory_free(&memory);
   return is_right;
 }
@@ -128,21 +125,23 @@ bool emulate(struct emulation *emulation, const struct launch *launch, const str
   if (!queue(emulation, launch, settings.threads, error)) return false;
   bool was_interrupted = !run_with_progress(&emulation->services);
   const struct consan_report *results = consan_report(emulation->device);
-  json_t *report = emulation->report = report_from_device(results, &settings);
-  if (was_interrupted) set_flag(report, "interrupted", true);
+  struct report *report = emulation->report = report_from_device(results, &settings, NULL);
+  report->interrupted = was_interrupted;
   bool ok = report_expectations(report, launch, &emulation->memory, error);
-  if (results->wrong_schedule && text_is(report, "output", "correct")) {
-    set_text(report, "output", "wrong");
-    set_text(report, "wrong_schedule", results->wrong_schedule);
-    json_object_set(report, "expectations", check.refused);
+  if (results->wrong_schedule && report->output == OUTPUT_CORRECT) {
+    report->output = OUTPUT_WRONG;
+    report->wrong_schedule = keep_text(&report->arena, results->wrong_schedule);
+    report->expectations.count = 0;
+    VEC_EACH (comparison, &check.refused->expectations)
+      REPORT_ADD(report, &report->expectations, comparison_layout, *comparison);
     report_decide(report);
   }
-  json_decref(check.refused);
+  report_destroy(check.refused);
   return ok;
 }
 
 void emulation_free(struct emulation *emulation) {
-  json_decref(emulation->report);
+  report_destroy(emulation->report);
   launch_memory_free(&emulation->memory);
   services_free(&emulation->services);
   if (emulation->device) consan_device_destroy(emulation->device);

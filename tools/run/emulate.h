@@ -8,7 +8,7 @@ struct emulation {
   struct consan_device *device;
   struct services services;
   struct launch_memory memory; // the device's own bytes
-  json_t *report;              // with the output check, before --suppress
+  struct report *report;       // with the output check, before --suppress
 };
 
 // Call emulation_free either way. False means that the launch could not start; how it ended is in the report.

@@ -49,10 +49,11 @@ static bool is_close(long double value, long double wanted, const struct expecta
   return fabsl(value - wanted) <= expectation->atol + expectation->rtol * fabsl(wanted);
 }
 
-static void compare_elements(json_t *result, const struct expectation *expectation, const struct shape *shape,
-                             const u8 *actual, const u8 *expected) {
+static void compare_elements(struct arena *arena, struct output_comparison *result,
+                             const struct expectation *expectation, const struct shape *shape, const u8 *actual,
+                             const u8 *expected) {
   const struct element_type *type = shape->type;
-  i64 mismatches = 0;
+
   long double largest = 0;
   u64 count = memcmp(actual, expected, shape_bytes(shape)) ? shape_count(shape) : 0;
   for (u64 i = 0; i < count; i++) {
@@ -61,21 +62,18 @@ static void compare_elements(json_t *result, const struct expectation *expectati
     long double value = element_value(type, bits), wanted = element_value(type, wanted_bits);
     if (is_close(value, wanted, expectation)) continue;
     largest = fmaxl(largest, fabsl(value - wanted));
-    if (mismatches++) continue;
-    json_object_set_new(result, "first",
-                        json_pack("{sI ss ss}", "index", (json_int_t)i, "value", element_text(type, bits).text,
-                                  "expected", element_text(type, wanted_bits).text));
+    if (result->mismatches++) continue;
+    result->first = ARENA_NEW(arena, struct first_mismatch);
+    *result->first = (struct first_mismatch){(i64)i, keep_text(arena, element_text(type, bits).text),
+                                             keep_text(arena, element_text(type, wanted_bits).text)};
   }
-  set_number(result, "mismatches", mismatches);
-  if (largest > 0) set_text(result, "largest_error", short_format("%.6Lg", largest).text);
+  if (largest > 0) result->largest_error = arena_format(arena, "%.6Lg", largest);
 }
 
-bool report_expectations(json_t *report, const struct launch *launch, const struct launch_memory *memory,
+bool report_expectations(struct report *report, const struct launch *launch, const struct launch_memory *memory,
                          struct error *error) {
   if (!launch->expectations.count) return true;
-  json_t *results = json_array();
-  json_object_set_new(report, "expectations", results);
-  set_text(report, "output", "correct");
+  report->output = OUTPUT_CORRECT;
   VEC_EACH (expectation, &launch->expectations) {
     struct shape shape = view_shape(launch, expectation->view);
     struct blob made = {0};
@@ -83,13 +81,13 @@ bool report_expectations(json_t *report, const struct launch *launch, const stru
     if (!is_stored && !blob_allocate(&made, shape_bytes(&shape), error)) return false;
     if (!is_stored && fill_writes(&expectation->fill))
       fill_write(&expectation->fill, &shape, expectation->view.buffer, made.bytes);
-    json_t *result = json_object();
-    json_array_append_new(results, result);
-    set_text(result, "buffer", launch->buffers.items[expectation->view.buffer].name);
-    set_number(result, "elements", (i64)shape_count(&shape));
-    compare_elements(result, expectation, &shape, view_bytes(memory, expectation->view),
+    struct output_comparison *result =
+        REPORT_ADD(report, &report->expectations, comparison_layout,
+                   (struct output_comparison){.buffer = launch->buffers.items[expectation->view.buffer].name,
+                                              .elements = (i64)shape_count(&shape)});
+    compare_elements(&report->arena, result, expectation, &shape, view_bytes(memory, expectation->view),
                      is_stored ? expectation->fill.blob.bytes : made.bytes);
-    if (number_at(result, "mismatches")) set_text(report, "output", "wrong");
+    if (result->mismatches) report->output = OUTPUT_WRONG;
     blob_free(&made);
   }
   report_decide(report);
@@ -118,24 +116,24 @@ static u64 hash_inputs(const struct launch *launch) {
   return hash;
 }
 
-static json_t *extents_to_json(const u32 extents[3]) {
-  return json_triple((u32[3]){MAX(extents[0], 1), MAX(extents[1], 1), MAX(extents[2], 1)});
+static struct triple extents_of(const u32 extents[3]) {
+  return triple_of((u32[3]){MAX(extents[0], 1), MAX(extents[1], 1), MAX(extents[2], 1)});
 }
 
-void report_launch(json_t *report, const struct launch *launch) {
-  json_t *object = json_object();
-  set_text(object, "code_object", code_object_identity(launch->object->hash).text);
-  set_text(object, "kernel", launch->kernel->name);
-  set_text(object, "target", launch->object->target);
-  json_object_set_new(object, "grid", extents_to_json(launch->grid));
-  json_object_set_new(object, "block", extents_to_json(launch->block));
-  if (launch->cluster[0]) json_object_set_new(object, "cluster", extents_to_json(launch->cluster));
+void report_launch(struct report *report, const struct launch *launch) {
+  struct short_text code = code_object_identity(launch->object->hash), inputs = printed_hash(hash_inputs(launch));
+  struct launch_identity identity = {.code_object = code.text,
+                                     .kernel = launch->kernel->name,
+                                     .target = launch->object->target,
+                                     .inputs = inputs.text,
+                                     .grid = extents_of(launch->grid),
+                                     .block = extents_of(launch->block),
+                                     .lds = launch->dynamic_lds};
+  if (launch->cluster[0]) identity.cluster = extents_of(launch->cluster);
   if (launch->last_block[0] | launch->last_block[1] | launch->last_block[2])
-    json_object_set_new(object, "last_block", json_triple(launch->last_block));
-  if (launch->dimensions) json_object_set_new(object, "global_offset", json_triple(launch->global_offset));
-  set_number(object, "lds", launch->dynamic_lds);
-  set_text(object, "inputs", printed_hash(hash_inputs(launch)).text);
-  json_object_set_new(report, "launch", object);
+    identity.last_block = triple_of(launch->last_block);
+  if (launch->dimensions) identity.global_offset = triple_of(launch->global_offset);
+  report->launch = REPORT_KEEP(report, launch_layout, identity);
 }
 
 static void clear_pointers(const pointer_list *pointers, const u64 *addresses, u8 *bytes) {
@@ -145,10 +143,9 @@ static void clear_pointers(const pointer_list *pointers, const u64 *addresses, u
   }
 }
 
-bool report_buffers(json_t *report, const struct launch *launch, const struct launch_memory *memory, bool with_bytes,
-                    struct error *error) {
-  json_t *list = json_array();
-  json_object_set_new(report, "buffers", list);
+bool report_buffers(struct report *report, const struct launch *launch, const struct launch_memory *memory,
+                    bool with_bytes, struct error *error) {
+  LIST_OPEN(&report->arena, &report->buffers);
   bool ok = true;
   for (u32 i = 0; ok && i < launch->buffers.count; i++) {
     const struct buffer *buffer = &launch->buffers.items[i];
@@ -160,15 +157,14 @@ bool report_buffers(json_t *report, const struct launch *launch, const struct la
       clear_pointers(&buffer->pointers, memory->addresses, copy.bytes);
       bytes = copy.bytes;
     }
-    json_t *object = json_object();
-    json_array_append_new(list, object);
-    set_text(object, "name", buffer->name);
-    char *shape = shape_text(&buffer->shape);
-    set_text(object, "type", shape);
+    char *shape = shape_text(&buffer->shape), *data = with_bytes ? bytes_to_text(bytes, size, error) : NULL;
+    struct short_text hash = printed_hash(hash_bytes(bytes, size));
+    REPORT_ADD(
+        report, &report->buffers, buffer_layout,
+        (struct report_buffer){buffer->name, shape, hash.text, buffer->fill.kind == FILL_UNINITIALIZED, data, NULL});
+    ok = data || !with_bytes;
     free(shape);
-    set_text(object, "hash", printed_hash(hash_bytes(bytes, size)).text);
-    if (buffer->fill.kind == FILL_UNINITIALIZED) set_flag(object, "started_uninitialized", true);
-    if (with_bytes) ok = set_bytes(object, "data", bytes, size, error);
+    free(data);
     blob_free(&copy);
   }
   return ok;

@@ -20,12 +20,12 @@ bool check_variable_size(const struct buffer *buffer, u64 declared, struct error
 
 const u8 *view_bytes(const struct launch_memory *memory, struct buffer_view view);
 
-// Sets "expectations" and "output", and decides the outcome again.
-bool report_expectations(json_t *report, const struct launch *launch, const struct launch_memory *memory,
+// Sets the expectations and the output, and decides the outcome again.
+bool report_expectations(struct report *report, const struct launch *launch, const struct launch_memory *memory,
                          struct error *error);
 
-// The two parts that `diff` compares: "launch", and "buffers" with each one's hash and, if asked, its bytes. The
+// The two parts that `diff` compares: the launch, and the buffers with each one's hash and, if asked, its bytes. The
 // launch's pointers differ between devices, so those that are still in place are hashed as zeros.
-void report_launch(json_t *report, const struct launch *launch);
-bool report_buffers(json_t *report, const struct launch *launch, const struct launch_memory *memory, bool with_bytes,
-                    struct error *error);
+void report_launch(struct report *report, const struct launch *launch);
+bool report_buffers(struct report *report, const struct launch *launch, const struct launch_memory *memory,
+                    bool with_bytes, struct error *error);
