@@ -1,7 +1,7 @@
 // What a kernel finds when it starts (AMDGPUUsage, "Initial Kernel Execution State").
 #include "emu/dispatch.h"
 
-#include "emu/occupancy.h"
+#include "emu/gpu.h"
 #include "emu/resident.h"
 
 // Offsets in a launch's one allocation. Compilers load arguments in runs that pass their end.
@@ -90,7 +90,7 @@ static void set_user_sgprs(struct dispatch *dispatch) {
                  {2, base + PACKET_AT, 0},
                  {2, base + QUEUE_AT, 0},
                  {2, base + ARGUMENTS_AT, 0},
-                 {2, dispatch->device->next_work, 0},
+                 {2, dispatch->machine->next_work, 0},
                  {2, SCRATCH_BACKING, 0},
                  {1, descriptor->private_segment_fixed_size, 0}};
   u32 *sgpr = dispatch->first_state.sgpr, next = 0;
@@ -111,7 +111,7 @@ static void set_first_state(struct dispatch *dispatch) {
   const struct target *target = program->config.target;
   u32 rsrc1 = program->kernel->descriptor.compute_pgm_rsrc1;
   struct wave *wave = &dispatch->first_state;
-  garbage_fill(&dispatch->device->garbage, wave->sgpr, SGPR_EXEC * sizeof(u32), dispatch->device->next_work);
+  garbage_fill(&dispatch->machine->garbage, wave->sgpr, SGPR_EXEC * sizeof(u32), dispatch->machine->next_work);
   set_sgpr_pair(wave, SGPR_SHARED_BASE, (u64)SHARED_APERTURE << 32);
   set_sgpr_pair(wave, SGPR_SHARED_LIMIT, (u64)SHARED_APERTURE << 32 | UINT32_MAX);
   set_sgpr_pair(wave, SGPR_PRIVATE_BASE, (u64)PRIVATE_APERTURE << 32);
@@ -142,14 +142,14 @@ static u32 list_items(const struct dispatch *dispatch, const u32 size[3], u32 *i
 }
 
 bool abi_prepare(struct dispatch *dispatch, const void *arguments) {
-  struct consan_device *device = dispatch->device;
+  struct consan_device *machine = dispatch->machine;
   const struct consan_kernel *kernel = dispatch->kernel;
   const struct target *target = kernel->hardware.target;
   u64 bytes = ARGUMENTS_AT + (u64)MAX(kernel->kernel->kernarg_size, dispatch->launch.argument_bytes) + ARGUMENT_SLACK;
-  dispatch->packet = memory_allocate(&device->memory, bytes, "the kernel's arguments", FOR_RUNTIME, &device->error);
+  dispatch->packet = memory_allocate(&machine->memory, bytes, "the kernel's arguments", FOR_RUNTIME, &machine->error);
   if (!dispatch->packet) return false;
   dispatch->packet->writable_from = bytes;
-  device_adopt(device, dispatch->packet, CONSAN_MEMORY_UNCHECKED);
+  machine_adopt(machine, dispatch->packet, CONSAN_MEMORY_UNCHECKED);
   dispatch->lds_allocated =
       (u32)round_up((u64)kernel->info.lds_bytes + dispatch->launch.dynamic_lds, target->lds_granule);
   dispatch->named_barriers = named_barriers_of(kernel);
@@ -222,7 +222,7 @@ void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
     if (dispatch->kernel->hardware.target->abi.has_ids_in_ttmp) set_trap_sgprs(dispatch, wave, id);
     else set_system_sgprs(dispatch, wave, id);
     for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) *(u32x8 *)&vgpr[lane] = *(const u32x8_unaligned *)&ids[lane];
-    garbage_fill(&dispatch->device->garbage, vgpr + lanes, (size_t)(wave->vgprs - 1) * lanes * sizeof(u32),
+    garbage_fill(&dispatch->machine->garbage, vgpr + lanes, (size_t)(wave->vgprs - 1) * lanes * sizeof(u32),
                  group->info.serial + number);
     if (dispatch->kernel->hardware.target->abi.has_separate_item_ids) separate_item_ids(dispatch, wave);
   }

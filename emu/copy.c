@@ -11,9 +11,9 @@ static u64 extent(const struct copy *copy, const struct consan_region *region) {
   return overflows ? ~0ULL : bytes;
 }
 
-static void report_miss(struct consan_device *device, const struct job *job, const struct consan_region *region,
+static void report_miss(struct consan_device *machine, const struct job *job, const struct consan_region *region,
                         bool writes) {
-  const struct allocation *near = memory_near(&device->memory, region->address);
+  const struct allocation *near = memory_near(&machine->memory, region->address);
   bool freed = near && !near->host;
   struct site site = {.role = writes ? "write" : "read", .group = job->work.first_group, .wave = -1, .lane = -1};
   i64 offset = (i64)(region->address - (near ? near->address : 0));
@@ -23,7 +23,7 @@ static void report_miss(struct consan_device *device, const struct job *job, con
                              : "memory in no allocation";
   struct finding finding = {
       .kind = freed ? "use-after-free" : "out-of-bounds",
-      .moment = {device->progress.rounds, site.group, 0, 0},
+      .moment = {machine->progress.rounds, site.group, 0, 0},
       .sites = &site,
       .site_count = 1,
       .message = arena_format(&arena, "this %s %s %s", job->work.name, writes ? "writes" : "reads", where),
@@ -35,8 +35,8 @@ static void report_miss(struct consan_device *device, const struct job *job, con
     finding.detail =
         arena_format(&arena, "It touches %" PRIu64 " bytes at offset %" PRId64 ", and the buffer holds %" PRIu64 ".",
                      extent(&job->copy, region), offset, near->bytes);
-  fail(&device->error, "%s", finding.message);
-  if (device->options.checks & CONSAN_CHECK_BOUNDS) findings_add(&device->findings, &finding);
+  fail(&machine->error, "%s", finding.message);
+  if (machine->options.checks & CONSAN_CHECK_BOUNDS) findings_add(&machine->findings, &finding);
   arena_free(&arena);
 }
 
@@ -47,12 +47,12 @@ struct copy_side {
   u64 address, pitch;
 };
 
-static bool find_side(struct consan_device *device, const struct job *job, bool writes, struct copy_side *side) {
+static bool find_side(struct consan_device *machine, const struct job *job, bool writes, struct copy_side *side) {
   const struct consan_region *region = writes ? &job->copy.to : &job->copy.from;
   u64 address = region->host ? (uintptr_t)region->host : region->address;
-  struct allocation *allocation = memory_find(&device->memory, address, extent(&job->copy, region));
+  struct allocation *allocation = memory_find(&machine->memory, address, extent(&job->copy, region));
   if (!allocation && !region->host) {
-    report_miss(device, job, region, writes);
+    report_miss(machine, job, region, writes);
     return false;
   }
   *side = (struct copy_side){allocation, allocation ? allocation_at(allocation, address) : region->host, address,
@@ -60,12 +60,12 @@ static bool find_side(struct consan_device *device, const struct job *job, bool 
   return true;
 }
 
-static bool find_sides(struct consan_device *device, const struct job *job, struct copy_side *to,
+static bool find_sides(struct consan_device *machine, const struct job *job, struct copy_side *to,
                        struct copy_side *from) {
-  return find_side(device, job, true, to) && (job->copy.value_bytes || find_side(device, job, false, from));
+  return find_side(machine, job, true, to) && (job->copy.value_bytes || find_side(machine, job, false, from));
 }
 
-static void show(struct consan_device *device, const struct job *job, const struct copy_side *side, u64 offset,
+static void show(struct consan_device *machine, const struct job *job, const struct copy_side *side, u64 offset,
                  u32 bytes, const u8 *after) {
   if (!side->allocation) return;
   for (u32 done = 0, step; done < bytes; done += step) {
@@ -73,30 +73,30 @@ static void show(struct consan_device *device, const struct job *job, const stru
     step = (u32)MIN(bytes - done, SHARD_BYTES - address % SHARD_BYTES);
     struct piece piece = {side->allocation,           address, step, 0, address, side->bytes + offset + done,
                           after ? after + done : NULL};
-    WATCH_DEVICE(&device->watch, on_copy, &job->work, device->progress.rounds, &piece);
+    WATCH_DEVICE(&machine->watch, on_copy, &job->work, machine->progress.rounds, &piece);
   }
 }
 
 // A write is shown with every bit changed, since one that changes nothing does not race with another.
-static void show_access(struct consan_device *device, const struct job *job) {
+static void show_access(struct consan_device *machine, const struct job *job) {
   const struct copy *copy = &job->copy;
-  struct allocation *allocation = memory_find(&device->memory, copy->to.address, copy->row_bytes);
+  struct allocation *allocation = memory_find(&machine->memory, copy->to.address, copy->row_bytes);
   if (!allocation) return;
   struct copy_side side = {allocation, allocation_at(allocation, copy->to.address), copy->to.address, 0};
   u8 changed[SHARD_BYTES];
   for (u64 done = 0; done < copy->row_bytes; done += sizeof changed) {
     u32 bytes = (u32)MIN(copy->row_bytes - done, sizeof changed);
     for (u32 i = 0; copy->writes && i < bytes; i++) changed[i] = (u8)~side.bytes[done + i];
-    show(device, job, &side, done, bytes, copy->writes ? changed : NULL);
+    show(machine, job, &side, done, bytes, copy->writes ? changed : NULL);
   }
 }
 
-static void move_bytes(struct consan_device *device, const struct job *job) {
+static void move_bytes(struct consan_device *machine, const struct job *job) {
   const struct copy *copy = &job->copy;
   struct copy_side to, from = {0};
-  if (!copy->rows || !copy->row_bytes || !find_sides(device, job, &to, &from)) return;
-  if (to.allocation && to.allocation->lifetime) lifetime_note_use(device, to.allocation, &job->work);
-  if (from.allocation && from.allocation->lifetime) lifetime_note_use(device, from.allocation, &job->work);
+  if (!copy->rows || !copy->row_bytes || !find_sides(machine, job, &to, &from)) return;
+  if (to.allocation && to.allocation->lifetime) lifetime_note_use(machine, to.allocation, &job->work);
+  if (from.allocation && from.allocation->lifetime) lifetime_note_use(machine, from.allocation, &job->work);
   u8 pattern[SHARD_BYTES];
   for (u32 i = 0; copy->value_bytes && i < MIN(copy->row_bytes, sizeof pattern); i++)
     pattern[i] = (u8)(copy->value >> 8 * (i & (copy->value_bytes - 1)));
@@ -106,24 +106,24 @@ static void move_bytes(struct consan_device *device, const struct job *job) {
       if (from.allocation) fill_range(from.allocation, from.address + row * from.pitch + done, bytes);
       if (to.allocation) fill_range(to.allocation, to.address + row * to.pitch + done, bytes);
       const u8 *values = copy->value_bytes ? pattern : from.bytes + row * from.pitch + done;
-      show(device, job, &from, row * from.pitch + done, bytes, NULL);
-      show(device, job, &to, row * to.pitch + done, bytes, values);
+      show(machine, job, &from, row * from.pitch + done, bytes, NULL);
+      show(machine, job, &to, row * to.pitch + done, bytes, values);
       memmove(to.bytes + row * to.pitch + done, values, bytes);
     }
 }
 
-void copy_run(struct consan_device *device, const struct job *job) {
-  (job->work.moves_nothing ? show_access : move_bytes)(device, job);
+void copy_run(struct consan_device *machine, const struct job *job) {
+  (job->work.moves_nothing ? show_access : move_bytes)(machine, job);
 }
 
-static bool queue(struct consan_device *device, u32 stream, const char *name, const struct copy *copy) {
-  struct job *job = stream_append(device, stream, JOB_COPY, 1);
+static bool queue(struct consan_device *machine, u32 stream, const char *name, const struct copy *copy) {
+  struct job *job = stream_append(machine, stream, JOB_COPY, 1);
   if (!job) return false;
   job->work.name = name;
   job->copy = *copy;
   struct copy_side to, from;
   if (!copy->rows || !copy->row_bytes) return true;
-  if (find_sides(device, job, &to, &from)) {
+  if (find_sides(machine, job, &to, &from)) {
     job->work.copies_to_host = !to.allocation || to.allocation->host_visible;
     return true;
   }
@@ -131,23 +131,23 @@ static bool queue(struct consan_device *device, u32 stream, const char *name, co
   return false;
 }
 
-bool consan_queue_copy(struct consan_device *device, uint32_t stream, struct consan_region to,
+bool consan_queue_copy(struct consan_device *machine, uint32_t stream, struct consan_region to,
                        struct consan_region from, uint64_t row_bytes, uint64_t rows) {
-  return queue(device, stream, "copy", &(struct copy){.to = to, .from = from, .row_bytes = row_bytes, .rows = rows});
+  return queue(machine, stream, "copy", &(struct copy){.to = to, .from = from, .row_bytes = row_bytes, .rows = rows});
 }
 
-bool consan_queue_fill(struct consan_device *device, uint32_t stream, struct consan_region to, uint32_t value,
+bool consan_queue_fill(struct consan_device *machine, uint32_t stream, struct consan_region to, uint32_t value,
                        uint32_t value_bytes, uint64_t row_bytes, uint64_t rows) {
   if (value_bytes != 1 && value_bytes != 2 && value_bytes != 4)
-    return fail(&device->error, "a fill's value has 1, 2 or 4 bytes, not %u", value_bytes);
+    return fail(&machine->error, "a fill's value has 1, 2 or 4 bytes, not %u", value_bytes);
   return queue(
-      device, stream, "fill",
+      machine, stream, "fill",
       &(struct copy){.to = to, .row_bytes = row_bytes, .rows = rows, .value = value, .value_bytes = value_bytes});
 }
 
-bool consan_queue_access(struct consan_device *device, uint32_t stream, const char *name, uint64_t address,
+bool consan_queue_access(struct consan_device *machine, uint32_t stream, const char *name, uint64_t address,
                          uint64_t bytes, bool writes) {
-  struct job *job = stream_append(device, stream, JOB_COPY, 1);
+  struct job *job = stream_append(machine, stream, JOB_COPY, 1);
   if (!job) return false;
   job->work.name = name;
   job->work.moves_nothing = true;

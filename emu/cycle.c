@@ -287,15 +287,15 @@ static bool holds_with(bool (*search_by)(struct search *, standing_list *), i64 
   return holds;
 }
 
-bool prove_cycle(const struct consan_device *device, i64 budget, bool is_overdue, standing_list *waves) {
+bool prove_cycle(const struct consan_device *machine, i64 budget, bool is_overdue, standing_list *waves) {
   waves->count = 0;
-  VEC_EACH (slot, &device->slots) {
+  VEC_EACH (slot, &machine->slots) {
     if (!(*slot)->cluster) return false;
     EACH_GROUP (group, (*slot)->cluster)
       EACH_LIVE_WAVE (live, group) VEC_PUSH(waves, (struct standing){.live = live});
   }
-  const struct dispatch *first = device->running.items[0];
-  bool some_may_end = is_overdue && device->running.count == 1 && first->admitted == first->clusters &&
+  const struct dispatch *first = machine->running.items[0];
+  bool some_may_end = is_overdue && machine->running.count == 1 && first->admitted == first->clusters &&
                       first->job->work.group_waves * first->job->work.cluster_groups == 1;
   if (!holds_with(search_apart, budget, false, waves) && !holds_with(search_together, budget, some_may_end, waves))
     return false;

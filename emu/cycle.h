@@ -6,4 +6,4 @@
 
 // `budget` is in instructions. Once a proof is overdue it is enough that they cannot all end. On success `waves` has
 // them all.
-bool prove_cycle(const struct consan_device *device, i64 budget, bool is_overdue, standing_list *waves);
+bool prove_cycle(const struct consan_device *machine, i64 budget, bool is_overdue, standing_list *waves);

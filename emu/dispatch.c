@@ -99,11 +99,11 @@ static bool check_resources(const struct consan_launch *launch, struct error *er
   return true;
 }
 
-static struct launch_total *total_for(struct consan_device *device, const struct consan_launch *launch) {
+static struct launch_total *total_for(struct consan_device *machine, const struct consan_launch *launch) {
   const struct consan_kernel *kernel = launch->kernel;
   u64 shape = fnv1a_more(fnv1a_more(hash_mix((uintptr_t)kernel), launch->grid, sizeof launch->grid), launch->block,
                          sizeof launch->block);
-  struct launch_total *total = map_get(&device->total_by_shape, shape);
+  struct launch_total *total = map_get(&machine->total_by_shape, shape);
   if (total) return total;
   total = NEW(struct launch_total);
   total->dispatch = (struct consan_dispatch){
@@ -111,8 +111,8 @@ static struct launch_total *total_for(struct consan_device *device, const struct
   memcpy(total->dispatch.grid, launch->grid, sizeof launch->grid);
   memcpy(total->dispatch.block, launch->block, sizeof launch->block);
   total->program = kernel->program;
-  map_put(&device->total_by_shape, shape, total);
-  VEC_PUSH(&device->totals, total);
+  map_put(&machine->total_by_shape, shape, total);
+  VEC_PUSH(&machine->totals, total);
   return total;
 }
 
@@ -130,43 +130,43 @@ static void describe_work(struct work *work, const struct consan_launch *launch)
   work->scratch_bytes = (u32)scratch_bytes(launch);
 }
 
-bool consan_queue_launch(struct consan_device *device, uint32_t stream, const struct consan_launch *given) {
+bool consan_queue_launch(struct consan_device *machine, uint32_t stream, const struct consan_launch *given) {
   struct consan_kernel *kernel = given->kernel;
-  if (!kernel || kernel->module->device != device)
-    return fail(&device->error, "the launch has no kernel of this device");
-  if (given->gpu >= MAX(device->options.gpus, 1)) return fail(&device->error, "there is no GPU %u", given->gpu);
+  if (!kernel || kernel->module->machine != machine)
+    return fail(&machine->error, "the launch has no kernel of this device");
+  if (given->gpu >= MAX(machine->options.gpus, 1)) return fail(&machine->error, "there is no GPU %u", given->gpu);
   struct consan_launch launch = *given;
   fill_defaults(&launch);
-  if (!check_shape(&launch, &device->error) || !check_resources(&launch, &device->error)) return false;
+  if (!check_shape(&launch, &machine->error) || !check_resources(&launch, &machine->error)) return false;
   if (!kernel->program)
     kernel->program =
-        program_create_with_guesses(kernel->module->object, kernel->kernel, decode_options(device), &device->error);
-  return kernel->program && dispatch_queue(device, stream, &launch);
+        program_create_with_guesses(kernel->module->object, kernel->kernel, decode_options(machine), &machine->error);
+  return kernel->program && dispatch_queue(machine, stream, &launch);
 }
 
-bool dispatch_queue(struct consan_device *device, u32 stream, const struct consan_launch *launch) {
+bool dispatch_queue(struct consan_device *machine, u32 stream, const struct consan_launch *launch) {
   struct dispatch *dispatch = allocate_aligned(sizeof *dispatch);
   pthread_mutex_init(&dispatch->lock, NULL);
-  dispatch->device = device;
+  dispatch->machine = machine;
   dispatch->kernel = launch->kernel;
   dispatch->launch = *launch;
-  dispatch->watch = launch->unchecked ? &device->no_watch : &device->watch;
+  dispatch->watch = launch->unchecked ? &machine->no_watch : &machine->watch;
   if (!abi_prepare(dispatch, launch->arguments) ||
-      !(dispatch->job = stream_append(device, stream, JOB_LAUNCH, volume(launch->grid)))) {
+      !(dispatch->job = stream_append(machine, stream, JOB_LAUNCH, volume(launch->grid)))) {
     dispatch_destroy(dispatch);
     return false;
   }
   dispatch->job->dispatch = dispatch;
   describe_work(&dispatch->job->work, launch);
-  dispatch->job->work.has_peers = device->options.gpus > 1;
+  dispatch->job->work.has_peers = machine->options.gpus > 1;
   u32 bytes = launch->kernel->info.argument_bytes;
   dispatch->job->work.arguments = memcpy(allocate_raw(bytes + 1), abi_arguments(dispatch), bytes);
-  dispatch->total = total_for(device, launch);
+  dispatch->total = total_for(machine, launch);
   for (u32 i = 0; i < launch->view_count; i++)
     VEC_PUSH(&dispatch->job->work.views, (struct view){launch->views[i].start, launch->views[i].end});
   dispatch->launch.view_count = 0;
 
-  device->progress.workgroups_queued += volume(launch->grid);
+  machine->progress.workgroups_queued += volume(launch->grid);
   return true;
 }
 
@@ -198,12 +198,12 @@ u64 dispatch_admit(struct dispatch *dispatch) {
 }
 
 void dispatch_start(struct dispatch *dispatch) {
-  struct consan_device *device = dispatch->device;
+  struct consan_device *machine = dispatch->machine;
   const struct work *work = &dispatch->job->work;
   const struct consan_launch *launch = &dispatch->launch;
   u64 fitting = (u64)consan_kernel_occupancy(dispatch->kernel, (u32)volume(launch->block), launch->dynamic_lds) *
                 dispatch->kernel->hardware.target->units;
-  if (device->options.resident) fitting = MIN(fitting, device->options.resident);
+  if (machine->options.resident) fitting = MIN(fitting, machine->options.resident);
   dispatch->clusters = work->groups / work->cluster_groups;
   dispatch->occupancy = MAX(fitting / work->cluster_groups, 1);
   u64 affordable = WINDOW_BYTES / cluster_bytes(dispatch);
@@ -211,11 +211,11 @@ void dispatch_start(struct dispatch *dispatch) {
   choose_order(dispatch);
   dispatch->usual_window = MIN(dispatch->room, MAX(FIRST_WINDOW, MIN(affordable, LARGEST_USUAL_WINDOW)));
   dispatch->window = MIN(dispatch->usual_window, FIRST_WINDOW);
-  dispatch->spare = allocate(device->options.threads * sizeof(void *));
+  dispatch->spare = allocate(machine->options.threads * sizeof(void *));
   dispatch->total->dispatch.launches++;
   dispatch->total->dispatch.unchecked += launch->unchecked;
   rewind_begin(dispatch);
-  VEC_PUSH(&device->running, dispatch);
+  VEC_PUSH(&machine->running, dispatch);
 }
 
 void dispatch_destroy(struct dispatch *dispatch) {
@@ -223,8 +223,8 @@ void dispatch_destroy(struct dispatch *dispatch) {
   VEC_FREE(&dispatch->storage);
   VEC_FREE(&dispatch->free_storage);
   if (dispatch->packet) {
-    device_disown(dispatch->device, dispatch->packet);
-    memory_forget(&dispatch->device->memory, dispatch->packet);
+    machine_disown(dispatch->machine, dispatch->packet);
+    memory_forget(&dispatch->machine->memory, dispatch->packet);
   }
   pthread_mutex_destroy(&dispatch->lock);
   stepper_destroy(dispatch->stepper);

@@ -1,13 +1,13 @@
 // One launch: its shape, the state that its waves start in, and how many of its workgroups are resident.
 #pragma once
 
-#include "emu/device.h"
+#include "emu/machine.h"
 
 enum { MAX_BLOCK = 1024, MAX_CLUSTER = 16 };
 
 struct dispatch {
   struct wave first_state; // what is the same in every wave
-  struct consan_device *device;
+  struct consan_device *machine;
   struct job *job;
   struct consan_kernel *kernel;
   struct consan_launch launch; // with no 0 left that means 1
@@ -45,7 +45,7 @@ struct dispatch {
 };
 
 // The launch has been checked, and has no 0 left that means 1.
-bool dispatch_queue(struct consan_device *device, u32 stream, const struct consan_launch *launch);
+bool dispatch_queue(struct consan_device *machine, u32 stream, const struct consan_launch *launch);
 void dispatch_start(struct dispatch *dispatch);
 void dispatch_destroy(struct dispatch *dispatch);
 // The serial number of the first workgroup of the next cluster to run.

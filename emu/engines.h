@@ -1,4 +1,4 @@
-// The engines that a device runs. Each has findings of its own, which are merged only for the report.
+// The engines that a machine runs. Each has findings of its own, which are merged only for the report.
 #pragma once
 
 #include "checkers/engines/engines.h"
@@ -17,9 +17,9 @@ struct engines {
   struct replayer *replayer; // of a trace that consan_replay was given
 };
 
-void engines_start(struct consan_device *device);
+void engines_start(struct consan_device *machine);
 void engines_free(struct engines *engines);
 
-// All of the device's findings, in the order of their witnesses. Of one that several engines have made, the first's.
-struct kept_finding **engines_gather(struct consan_device *device, size_t *count);
-void engines_report_coverage(struct consan_device *device);
+// All of the machine's findings, in the order of their witnesses. Of one that several engines have made, the first's.
+struct kept_finding **engines_gather(struct consan_device *machine, size_t *count);
+void engines_report_coverage(struct consan_device *machine);

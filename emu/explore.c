@@ -37,7 +37,7 @@ static void start_afresh(struct exploration *exploration) {
 
 static void name_gap(const struct dispatch *dispatch, const char *name, char *why) {
   char *message = format_text("not every schedule of %s was tried: %s", dispatch->job->work.name, why);
-  findings_add_gap(&dispatch->device->findings, "explore", name, message);
+  findings_add_gap(&dispatch->machine->findings, "explore", name, message);
   free(message);
   free(why);
 }
@@ -45,19 +45,19 @@ static void name_gap(const struct dispatch *dispatch, const char *name, char *wh
 void explore_begin(struct dispatch *dispatch) {
   if (!can_be_stepped(&dispatch->job->work)) {
     name_gap(dispatch, "too-large", format_text("it has more than %d waves", MOST_STEPPED_WAVES));
-  } else if (!can_rewind(dispatch) || !dispatch->device->memory.journal.keeps_all) {
+  } else if (!can_rewind(dispatch) || !dispatch->machine->memory.journal.keeps_all) {
     name_gap(dispatch, "not-rewound",
              copy_text("it calls the host, runs beside other work, or writes too much to be run again"));
   } else {
-    struct exploration *exploration = dispatch->device->exploration = NEW(struct exploration);
+    struct exploration *exploration = dispatch->machine->exploration = NEW(struct exploration);
     exploration->dispatch = dispatch;
     exploration->most_runs = MOST_RUNS;
     start_afresh(exploration);
   }
 }
 
-void explore_stop(struct consan_device *device, const char *why) {
-  struct exploration *exploration = device->exploration;
+void explore_stop(struct consan_device *machine, const char *why) {
+  struct exploration *exploration = machine->exploration;
   struct launch_total *total = exploration->dispatch->total;
   if (why)
     name_gap(exploration->dispatch, "budget",
@@ -73,8 +73,8 @@ void explore_stop(struct consan_device *device, const char *why) {
   map_free(&exploration->forks);
   arena_free(&exploration->arena);
   free(exploration);
-  device->exploration = NULL;
-  device->progress.schedules = device->progress.schedules_waiting = 0;
+  machine->exploration = NULL;
+  machine->progress.schedules = machine->progress.schedules_waiting = 0;
 }
 
 static void note_run(struct exploration *exploration, struct branch *branch, const struct explored_run *run) {
@@ -118,9 +118,9 @@ static bool has_finding(const struct explored_run *run, const void *identity) {
 }
 
 static bool is_wrong(const struct explored_run *run, UNUSED const void *context) {
-  const struct consan_options *options = &run->rerun.original->device->options;
-  return options->is_right && run->has_ended && !run->rerun.device->stop &&
-         !options->is_right(options->is_right_context, run->rerun.device);
+  const struct consan_options *options = &run->rerun.original->machine->options;
+  return options->is_right && run->has_ended && !run->rerun.machine->stop &&
+         !options->is_right(options->is_right_context, run->rerun.machine);
 }
 
 static u32 list_accesses(const struct explored_run *run, struct site sites[MOST_DRAWN_STEPS]) {
@@ -152,13 +152,13 @@ static void report_schedule(struct exploration *exploration, const struct explor
           : found_by;
   struct site sites[MOST_DRAWN_STEPS];
   if (identity) adopt_finding(&shown->rerun, *identity, &policy, sites, list_accesses(shown, sites));
-  else dispatch->device->wrong_schedule = schedule_name(&policy, dispatch->job->work.number);
+  else dispatch->machine->wrong_schedule = schedule_name(&policy, dispatch->job->work.number);
   explored_run_free(&shrunk);
   VEC_FREE(&policy.steps);
 }
 
 static void take_in(struct exploration *exploration, const struct explored_run *run) {
-  struct consan_device *device = exploration->dispatch->device;
+  struct consan_device *machine = exploration->dispatch->machine;
   exploration->schedules += run->has_ended;
   exploration->too_long += !run->has_ended && !run->is_repeat;
   if (run->branch) note_run(exploration, (struct branch *)run->branch, run);
@@ -166,7 +166,7 @@ static void take_in(struct exploration *exploration, const struct explored_run *
   identity_list found = new_findings(&run->rerun);
   VEC_EACH (identity, &found) report_schedule(exploration, run, identity);
   VEC_FREE(&found);
-  if (!device->wrong_schedule && is_wrong(run, NULL)) report_schedule(exploration, run, NULL);
+  if (!machine->wrong_schedule && is_wrong(run, NULL)) report_schedule(exploration, run, NULL);
 }
 
 static void play_one(void *context, u32 item, UNUSED u32 worker) {
@@ -190,30 +190,30 @@ static u32 fill_batch(struct exploration *exploration) {
   return count;
 }
 
-void explore_some(struct consan_device *device) {
-  struct exploration *exploration = device->exploration;
+void explore_some(struct consan_device *machine) {
+  struct exploration *exploration = machine->exploration;
   u32 count = fill_batch(exploration);
-  if (count > 1 && device->options.threads > 1) pool_share(device_pool(device), count, play_one, exploration);
+  if (count > 1 && machine->options.threads > 1) pool_share(machine_pool(machine), count, play_one, exploration);
   else
     for (u32 i = 0; i < count; i++) play_one(exploration, i, 0);
   bool needs_more_copies = false;
   for (u32 i = 0; i < count; i++) needs_more_copies |= rerun_needs_more_copies(&exploration->batch[i].rerun);
   for (u32 i = 0; i < count; i++) {
-    device->retried_instructions += rerun_cost(&exploration->batch[i].rerun);
+    machine->retried_instructions += rerun_cost(&exploration->batch[i].rerun);
     if (!needs_more_copies) take_in(exploration, &exploration->batch[i]);
     explored_run_free(&exploration->batch[i]);
   }
   if (needs_more_copies) start_afresh(exploration);
   exploration->runs += count;
-  if (device->wrong_schedule || has_findings(exploration->dispatch, true))
+  if (machine->wrong_schedule || has_findings(exploration->dispatch, true))
     exploration->most_runs = MIN(exploration->most_runs, exploration->runs + RUNS_AFTER_ERROR);
-  device->progress.schedules = exploration->schedules;
-  device->progress.schedules_waiting = exploration->waiting.count;
-  if (!exploration->waiting.count) explore_stop(device, NULL);
-  else if (!can_rewind(exploration->dispatch)) explore_stop(device, "another schedule called the host");
+  machine->progress.schedules = exploration->schedules;
+  machine->progress.schedules_waiting = exploration->waiting.count;
+  if (!exploration->waiting.count) explore_stop(machine, NULL);
+  else if (!can_rewind(exploration->dispatch)) explore_stop(machine, "another schedule called the host");
   else if (exploration->runs >= exploration->most_runs)
-    explore_stop(device, exploration->most_runs < MOST_RUNS ? "with an error found, the search stopped"
-                                                            : "the limit on runs was reached");
-  else if (device->budget_end && device->progress.instructions + device->retried_instructions >= device->budget_end)
-    explore_stop(device, "the instruction budget ran out");
+    explore_stop(machine, exploration->most_runs < MOST_RUNS ? "with an error found, the search stopped"
+                                                             : "the limit on runs was reached");
+  else if (machine->budget_end && machine->progress.instructions + machine->retried_instructions >= machine->budget_end)
+    explore_stop(machine, "the instruction budget ran out");
 }

@@ -262,7 +262,7 @@ static void reverse_the_untaken(struct recording *recording) {
   static const struct byte_range everything = {0, UINT64_MAX};
   struct explored_run *run = recording->run;
   u32 count = (u32)run->steps.count;
-  if (run->rerun.device->stop > CONSAN_TIMEOUT && count && count <= recording->cycle_end)
+  if (run->rerun.machine->stop > CONSAN_TIMEOUT && count && count <= recording->cycle_end)
     try_every_wave(run, count - 1, count);
   EACH_BIT (wave, recording->blocked)
     find_races(recording,
@@ -272,19 +272,19 @@ static void reverse_the_untaken(struct recording *recording) {
 
 static void play(struct recording *recording) {
   struct explored_run *run = recording->run;
-  struct consan_device *device = run->rerun.device;
+  struct consan_device *machine = run->rerun.machine;
   enum consan_state state = rerun_start(&run->rerun) ? CONSAN_BUSY : CONSAN_WAITING;
   while (state == CONSAN_BUSY) {
-    state = advance_one_round(device);
-    const struct stepper *stepper = device->running.count ? device->running.items[0]->stepper : NULL;
+    state = advance_one_round(machine);
+    const struct stepper *stepper = machine->running.count ? machine->running.items[0]->stepper : NULL;
     recording->blocked = stepper ? stepper->blocked : 0;
     if (stepper && stepper->is_given_up) break;
     // Waiting for patience to run out would cost each run of a hang more than the whole exploration.
     if (state == CONSAN_BUSY && (!stepper->enabled || recording->cycle_end != NO_CYCLE) &&
-        try_proof(device) == PROOF_HANG)
+        try_proof(machine) == PROOF_HANG)
       state = CONSAN_STOPPED;
   }
-  run->has_ended = state == CONSAN_IDLE || device->stop > CONSAN_TIMEOUT;
+  run->has_ended = state == CONSAN_IDLE || machine->stop > CONSAN_TIMEOUT;
 }
 
 void explored_run_play(struct explored_run *run) {
@@ -297,8 +297,8 @@ void explored_run_play(struct explored_run *run) {
   for (const struct branch *branch = run->branch; branch; branch = branch->parent) VEC_PUSH(&recording->path, branch);
   recording->barriers = allocate(run->rerun.original->job->work.groups * BARRIER_COUNT * sizeof *recording->barriers);
   rerun_create(&run->rerun);
-  run->rerun.device->guide = &recording->guide;
-  watch_add(&run->rerun.device->watch, &step_checker, (struct check_context){.owner = recording});
+  run->rerun.machine->guide = &recording->guide;
+  watch_add(&run->rerun.machine->watch, &step_checker, (struct check_context){.owner = recording});
   play(recording);
   reverse_the_untaken(recording);
   VEC_FREE(&recording->path);

@@ -71,21 +71,21 @@ static bool prove(struct proof_attempt *attempt, struct slot *const *slots, size
 }
 
 // Looks among a few clusters for one that hangs whatever the others do.
-static const struct cluster *prove_one_alone(struct proof_attempt *attempt, const struct consan_device *device) {
+static const struct cluster *prove_one_alone(struct proof_attempt *attempt, const struct consan_device *machine) {
   const struct cluster *found = NULL;
-  for (size_t i = 0; i < MIN(device->slots.count, LONE_SUSPECTS) && !found; i++) {
+  for (size_t i = 0; i < MIN(machine->slots.count, LONE_SUSPECTS) && !found; i++) {
     attempt->stage.distrusts_global = false; // first to count the laps
-    if (!prove(attempt, &device->slots.items[i], 1)) continue;
+    if (!prove(attempt, &machine->slots.items[i], 1)) continue;
     attempt->stage.distrusts_global = true;
-    if (prove(attempt, &device->slots.items[i], 1)) found = device->slots.items[i]->cluster;
+    if (prove(attempt, &machine->slots.items[i], 1)) found = machine->slots.items[i]->cluster;
   }
   attempt->stage.distrusts_global = false;
   return found;
 }
 
 // A kernel may count on all the room that the device has, as a grid barrier does, but not on its order.
-static void lift_limits(const struct consan_device *device) {
-  VEC_EACH (entry, &device->running) {
+static void lift_limits(const struct consan_device *machine) {
+  VEC_EACH (entry, &machine->running) {
     struct dispatch *dispatch = *entry;
     if (dispatch->admitted == dispatch->clusters || dispatch->room == dispatch->occupancy ||
         dispatch_can_admit(dispatch))
@@ -94,19 +94,20 @@ static void lift_limits(const struct consan_device *device) {
   }
 }
 
-static enum proof judge(const struct consan_device *device) {
-  lift_limits(device);
+static enum proof judge(const struct consan_device *machine) {
+  lift_limits(machine);
 
-  VEC_EACH (dispatch, &device->running)
+  VEC_EACH (dispatch, &machine->running)
     if (dispatch_can_admit(*dispatch)) return PROOF_UNLESS_MORE_RUN;
-  VEC_EACH (stream, &device->streams)
-    if (stream->first && stream->first->kind == JOB_PAUSE && stream_is_due(device, stream)) return PROOF_UNLESS_RESUMED;
-  return device->host_is_free ? PROOF_UNLESS_MORE_IS_QUEUED : PROOF_HANG;
+  VEC_EACH (stream, &machine->streams)
+    if (stream->first && stream->first->kind == JOB_PAUSE && stream_is_due(machine, stream))
+      return PROOF_UNLESS_RESUMED;
+  return machine->host_is_free ? PROOF_UNLESS_MORE_IS_QUEUED : PROOF_HANG;
 }
 
-static bool is_time_to_try(struct consan_device *device) {
-  struct suspicion *suspicion = &device->suspicion;
-  const struct consan_progress *progress = &device->progress;
+static bool is_time_to_try(struct consan_device *machine) {
+  struct suspicion *suspicion = &machine->suspicion;
+  const struct consan_progress *progress = &machine->progress;
   if (suspicion->workgroups_done != progress->workgroups_done || !suspicion->quiet_rounds)
     *suspicion = (struct suspicion){.workgroups_done = progress->workgroups_done,
                                     .since = progress->instructions,
@@ -117,7 +118,7 @@ static bool is_time_to_try(struct consan_device *device) {
     suspicion->patience = 2 * (progress->instructions - suspicion->since);
     return true;
   }
-  if (device->quiet_rounds < suspicion->quiet_rounds) return false;
+  if (machine->quiet_rounds < suspicion->quiet_rounds) return false;
   suspicion->quiet_rounds *= 2;
   return true;
 }
@@ -125,7 +126,7 @@ static bool is_time_to_try(struct consan_device *device) {
 // For a picture with no proof of the whole, in which each wave is taken by itself.
 static void list_all_waves(standing_list *waves, struct stage stage, i64 budget) {
   waves->count = 0;
-  VEC_EACH (slot, &stage.device->slots) {
+  VEC_EACH (slot, &stage.machine->slots) {
     if (!(*slot)->cluster) continue;
     EACH_GROUP (group, (*slot)->cluster)
       EACH_LIVE_WAVE (live, group) {
@@ -139,69 +140,69 @@ static void list_all_waves(standing_list *waves, struct stage stage, i64 budget)
   }
 }
 
-static bool may_synchronise(const struct consan_device *device) {
-  VEC_EACH (dispatch, &device->running)
+static bool may_synchronise(const struct consan_device *machine) {
+  VEC_EACH (dispatch, &machine->running)
     if ((*dispatch)->polls || (*dispatch)->job->work.program->uses.polls_lds) return true;
   return false;
 }
 
-enum proof try_proof(struct consan_device *device) {
-  if (!device->slots.count) return PROOF_NONE;
-  struct suspicion *suspicion = &device->suspicion;
-  u64 wasted = device->progress.instructions - suspicion->since;
-  struct proof_attempt attempt = {.stage = {.device = device},
-                                  .search_budget = (i64)(wasted / SEARCH_SHARE / device->slots.count)};
-  const struct cluster *alone = prove_one_alone(&attempt, device);
+enum proof try_proof(struct consan_device *machine) {
+  if (!machine->slots.count) return PROOF_NONE;
+  struct suspicion *suspicion = &machine->suspicion;
+  u64 wasted = machine->progress.instructions - suspicion->since;
+  struct proof_attempt attempt = {.stage = {.machine = machine},
+                                  .search_budget = (i64)(wasted / SEARCH_SHARE / machine->slots.count)};
+  const struct cluster *alone = prove_one_alone(&attempt, machine);
   enum proof proof = PROOF_HANG;
   if (!alone) {
 
     bool is_proved =
-        prove(&attempt, device->slots.items, device->slots.count) ||
-        (may_synchronise(device) && !suspicion->settling_rounds &&
-         prove_cycle(device, CYCLE_BUDGET + (i64)(wasted / CYCLE_SHARE), wasted > OVERDUE, &attempt.waves));
-    proof = is_proved ? judge(device) : PROOF_NONE;
+        prove(&attempt, machine->slots.items, machine->slots.count) ||
+        (may_synchronise(machine) && !suspicion->settling_rounds &&
+         prove_cycle(machine, CYCLE_BUDGET + (i64)(wasted / CYCLE_SHARE), wasted > OVERDUE, &attempt.waves));
+    proof = is_proved ? judge(machine) : PROOF_NONE;
   }
-  if (proof == PROOF_NONE && !suspicion->settling_rounds && !device->quiet_rounds)
-    shake(device, MAX(LEAST_SHAKE, (device->progress.rounds - suspicion->since_round) / 2));
+  if (proof == PROOF_NONE && !suspicion->settling_rounds && !machine->quiet_rounds)
+    shake(machine, MAX(LEAST_SHAKE, (machine->progress.rounds - suspicion->since_round) / 2));
   if (proof == PROOF_UNLESS_MORE_RUN) suspicion->settling_rounds = SETTLING_ROUNDS;
   bool is_filling = suspicion->settling_rounds > 0;
   suspicion->settling_rounds -= is_filling;
   suspicion->resting = is_filling ? attempt.proved : 0;
   if (proof != PROOF_NONE || is_filling) suspicion->patience = 0; // try again after the next round
-  if (proof == PROOF_UNLESS_MORE_IS_QUEUED) suspicion->stuck_until = device->next_work + 1;
+  if (proof == PROOF_UNLESS_MORE_IS_QUEUED) suspicion->stuck_until = machine->next_work + 1;
   if (proof == PROOF_HANG) {
     struct standing witness = {0};
     VEC_EACH (wave, &attempt.waves)
       if (alone && wave->spins && !witness.live) witness = *wave;
     if (alone) list_all_waves(&attempt.waves, attempt.stage, WAVE_BUDGET + attempt.search_budget);
-    report_spin(device, &attempt.waves, alone ? &witness : NULL);
-    device_stop(device, CONSAN_HANG);
+    report_spin(machine, &attempt.waves, alone ? &witness : NULL);
+    machine_stop(machine, CONSAN_HANG);
   }
   map_free(&attempt.stage.churned);
   VEC_FREE(&attempt.waves);
   return proof;
 }
 
-enum proof look_for_hang(struct consan_device *device) {
-  return !device->stop && is_time_to_try(device) ? try_proof(device) : PROOF_NONE;
+enum proof look_for_hang(struct consan_device *machine) {
+  return !machine->stop && is_time_to_try(machine) ? try_proof(machine) : PROOF_NONE;
 }
 
-void report_deadlock(struct consan_device *device) {
+void report_deadlock(struct consan_device *machine) {
   standing_list waves = {0};
-  VEC_EACH (slot, &device->slots)
+  VEC_EACH (slot, &machine->slots)
     if (is_deadlocked((*slot)->cluster))
       EACH_GROUP (group, (*slot)->cluster)
         EACH_LIVE_WAVE (live, group) VEC_PUSH(&waves, (struct standing){.live = live});
-  report_barrier_hang(device, &waves);
+  report_barrier_hang(machine, &waves);
   VEC_FREE(&waves);
-  device_stop(device, CONSAN_HANG);
+  machine_stop(machine, CONSAN_HANG);
 }
 
-void report_timeout(struct consan_device *device, const char *message) {
-  if (try_proof(device) == PROOF_HANG) return;
+void report_timeout(struct consan_device *machine, const char *message) {
+  if (try_proof(machine) == PROOF_HANG) return;
   standing_list waves = {0};
-  list_all_waves(&waves, (struct stage){.device = device}, WAVE_BUDGET);
-  report_unfinished(device, &waves, message);
+  list_all_waves(&waves, (struct stage){.machine = machine}, WAVE_BUDGET);
+  report_unfinished(machine, &waves, message);
   VEC_FREE(&waves);
-  device_stop(device, CONSAN_TIMEOUT);
+  machine_stop(machine, CONSAN_TIMEOUT);
 }

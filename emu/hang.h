@@ -1,4 +1,4 @@
-// Proves that the device can never finish.
+// Proves that the machine can never finish.
 #pragma once
 
 #include "emu/resident.h"
@@ -14,14 +14,14 @@ enum proof {
   PROOF_UNLESS_MORE_RUN, // further workgroups fit
   PROOF_UNLESS_RESUMED,  // a stream is paused
   PROOF_UNLESS_MORE_IS_QUEUED,
-  PROOF_HANG, // it is reported, and the device is stopped
+  PROOF_HANG, // it is reported, and the machine is stopped
 };
 
 // Called after each round. It tries a proof only when no workgroup has finished for a while, and then ever more seldom.
-enum proof look_for_hang(struct consan_device *device);
+enum proof look_for_hang(struct consan_device *machine);
 
-enum proof try_proof(struct consan_device *device); // at once
+enum proof try_proof(struct consan_device *machine); // at once
 
-// Each reports it and stops the device.
-void report_deadlock(struct consan_device *device);
-void report_timeout(struct consan_device *device, const char *message); // or a hang, if that can now be proved
+// Each reports it and stops the machine.
+void report_deadlock(struct consan_device *machine);
+void report_timeout(struct consan_device *machine, const char *message); // or a hang, if that can now be proved

@@ -200,7 +200,7 @@ static void note_state(struct cluster *cluster, bool moved) {
 }
 
 void cluster_run(struct cluster *cluster, i32 quantum) {
-  EACH_GROUP (group, cluster) group->info.round = cluster->dispatch->device->progress.rounds;
+  EACH_GROUP (group, cluster) group->info.round = cluster->dispatch->machine->progress.rounds;
   u32 first = choose(cluster, CHOOSE_TURN_ORDER, 1 << 16);
   bool moved = true;
   while (moved && cluster->live_groups && may_go_on(cluster, quantum)) {

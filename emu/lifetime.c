@@ -12,16 +12,16 @@ struct lifetime {
   }) uses; // by stream
 };
 
-static void report(struct consan_device *device, const struct allocation *allocation, u64 group, bool is_early) {
-  if (!(device->options.checks & CONSAN_CHECK_BOUNDS)) return;
-  const struct work *work = work_of(&device->works, group) ?: &(struct work){.name = ""};
+static void report(struct consan_device *machine, const struct allocation *allocation, u64 group, bool is_early) {
+  if (!(machine->options.checks & CONSAN_CHECK_BOUNDS)) return;
+  const struct work *work = work_of(&machine->works, group) ?: &(struct work){.name = ""};
   struct site site = {.role = is_early ? "early use" : "use", .group = group, .wave = -1, .lane = -1};
   findings_add(
-      &device->findings,
+      &machine->findings,
       &(struct finding){
           .kind = "use-after-free",
           .subject = work->name,
-          .moment = {device->progress.rounds, group, 0, 0},
+          .moment = {machine->progress.rounds, group, 0, 0},
           .sites = &site,
           .site_count = 1,
           .message = is_early ? "nothing orders this use after its buffer's allocation"
@@ -32,7 +32,7 @@ static void report(struct consan_device *device, const struct allocation *alloca
           .buffer = allocation});
 }
 
-void lifetime_note_use(struct consan_device *device, const struct allocation *allocation, const struct work *work) {
+void lifetime_note_use(struct consan_device *machine, const struct allocation *allocation, const struct work *work) {
   struct lifetime *life = allocation->lifetime;
   if (life->last_group == work->first_group) return;
   pthread_mutex_lock(&life->lock);
@@ -41,18 +41,18 @@ void lifetime_note_use(struct consan_device *device, const struct allocation *al
   struct last_use *use = &life->uses.items[work->stream];
   if (use->position != work->position &&
       (!life->is_live || stream_clock_at(&work->after, life->stream) < life->position))
-    report(device, allocation, work->first_group, life->is_live || !life->has_ended);
+    report(machine, allocation, work->first_group, life->is_live || !life->has_ended);
   *use = (struct last_use){work->position, work->first_group};
   pthread_mutex_unlock(&life->lock);
 }
 
-void lifetime_run(struct consan_device *device, const struct job *job) {
-  const struct allocation *allocation = memory_find(&device->memory, job->address, 0);
+void lifetime_run(struct consan_device *machine, const struct job *job) {
+  const struct allocation *allocation = memory_find(&machine->memory, job->address, 0);
   if (!allocation) return;
   struct lifetime *life = allocation->lifetime;
   for (u32 stream = 0; job->kind == JOB_FREE && stream < life->uses.count; stream++)
     if (life->uses.items[stream].position > stream_clock_at(&job->work.after, stream))
-      report(device, allocation, life->uses.items[stream].group, false);
+      report(machine, allocation, life->uses.items[stream].group, false);
   life->uses.count = 0;
   life->last_group = UINT64_MAX;
   life->is_live = job->kind == JOB_ALLOCATE;
@@ -61,10 +61,10 @@ void lifetime_run(struct consan_device *device, const struct job *job) {
   life->position = job->work.position;
 }
 
-void lifetimes_remember_works(const struct consan_device *device) {
-  VEC_EACH (allocation, &device->memory.table)
+void lifetimes_remember_works(const struct consan_device *machine) {
+  VEC_EACH (allocation, &machine->memory.table)
     if ((*allocation)->lifetime)
-      VEC_EACH (use, &(*allocation)->lifetime->uses) work_remember(&device->works, use->group);
+      VEC_EACH (use, &(*allocation)->lifetime->uses) work_remember(&machine->works, use->group);
 }
 
 void lifetime_destroy(struct allocation *allocation) {
@@ -73,10 +73,10 @@ void lifetime_destroy(struct allocation *allocation) {
   allocation->lifetime = NULL;
 }
 
-bool consan_queue_lifetime(struct consan_device *device, uint32_t stream, uint64_t address, bool begins) {
-  struct allocation *allocation = memory_find(&device->memory, address, 0);
-  if (!allocation) return fail(&device->error, "there is no allocation at that address");
-  struct job *job = stream_append(device, stream, begins ? JOB_ALLOCATE : JOB_FREE, 1);
+bool consan_queue_lifetime(struct consan_device *machine, uint32_t stream, uint64_t address, bool begins) {
+  struct allocation *allocation = memory_find(&machine->memory, address, 0);
+  if (!allocation) return fail(&machine->error, "there is no allocation at that address");
+  struct job *job = stream_append(machine, stream, begins ? JOB_ALLOCATE : JOB_FREE, 1);
   if (!job) return false;
   job->work.name = begins ? "allocation" : "free";
   job->address = address;

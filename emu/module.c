@@ -1,15 +1,15 @@
-// Code objects on a device, and what their kernels need.
-#include "emu/device.h"
+// Code objects on a machine, and what their kernels need.
+#include "emu/machine.h"
 
 #include "emu/dispatch.h"
 
 #include <inttypes.h>
 
-struct consan_module *consan_module_load(struct consan_device *device, const void *bytes, size_t size) {
-  struct code_object *object = code_object_open(bytes, size, &device->error);
+struct consan_module *consan_module_load(struct consan_device *machine, const void *bytes, size_t size) {
+  struct code_object *object = code_object_open(bytes, size, &machine->error);
   if (!object) return NULL;
-  struct allocation *image =
-      memory_allocate(&device->memory, object->image_size, "the code object's variables", FOR_RUNTIME, &device->error);
+  struct allocation *image = memory_allocate(&machine->memory, object->image_size, "the code object's variables",
+                                             FOR_RUNTIME, &machine->error);
   if (!image) {
     code_object_close(object);
     return NULL;
@@ -17,10 +17,10 @@ struct consan_module *consan_module_load(struct consan_device *device, const voi
   code_object_load(object, image->host, image->address);
   image->writable_from = MAX(object->writable_address, 1);
   image->is_image = true;
-  device_adopt(device, image, 0);
+  machine_adopt(machine, image, 0);
   struct consan_module *module = NEW(struct consan_module);
-  *module = (struct consan_module){.device = device, .object = object, .base = image->address};
-  VEC_PUSH(&device->modules, module);
+  *module = (struct consan_module){.machine = machine, .object = object, .base = image->address};
+  VEC_PUSH(&machine->modules, module);
   return module;
 }
 
@@ -35,7 +35,7 @@ void module_destroy(struct consan_module *module) {
 static struct consan_kernel *add_kernel(struct consan_module *module, const struct kernel *kernel) {
   struct consan_kernel *added = ARENA_NEW(&module->arena, struct consan_kernel);
   *added = (struct consan_kernel){.module = module, .kernel = kernel};
-  if (!isa_config_of(kernel, 0, &added->hardware, &module->device->error)) return NULL;
+  if (!isa_config_of(kernel, 0, &added->hardware, &module->machine->error)) return NULL;
   struct consan_argument *arguments = ARENA_ARRAY(&module->arena, struct consan_argument, kernel->explicit_count);
   u32 bytes = kernel->has_unlisted_arguments ? kernel->kernarg_size : 0;
   for (u32 i = 0; i < kernel->explicit_count; i++) {
@@ -67,13 +67,13 @@ struct consan_kernel *consan_module_kernel(struct consan_module *module, const c
       map_put(&module->kernels, index, kernel);
     return kernel;
   }
-  fail(&module->device->error, "the code object has no kernel %s", symbol);
+  fail(&module->machine->error, "the code object has no kernel %s", symbol);
   return NULL;
 }
 
 bool consan_module_global(struct consan_module *module, const char *symbol, uint64_t *address, uint64_t *bytes) {
   const struct symbol *found = code_object_symbol_named(module->object, symbol);
-  if (!found) return fail(&module->device->error, "the code object has no symbol %s", symbol);
+  if (!found) return fail(&module->machine->error, "the code object has no symbol %s", symbol);
   if (address) *address = module->base + found->address;
   if (bytes) *bytes = found->size;
   return true;

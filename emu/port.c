@@ -70,7 +70,7 @@ static NOINLINE void touch_lds_at_edge(struct live_wave *live, const struct acce
 
 static void touch_scratch(struct live_wave *live, const struct access *access) {
   show_access(live, access);
-  scratch_access(&live->scratch, access, live->wave.lanes, &live->group->cluster->dispatch->device->garbage);
+  scratch_access(&live->scratch, access, live->wave.lanes, &live->group->cluster->dispatch->machine->garbage);
 }
 
 static NOINLINE void touch_scratch_at_edge(struct live_wave *live, const struct access *access) {
@@ -136,17 +136,17 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                0,
                                false};
   if (UNLIKELY(live->group->info.work->views.count)) check_views(live, access, allocation);
-  if (UNLIKELY(allocation->lifetime)) lifetime_note_use(cluster->dispatch->device, allocation, live->group->info.work);
+  if (UNLIKELY(allocation->lifetime)) lifetime_note_use(cluster->dispatch->machine, allocation, live->group->info.work);
   if (UNLIKELY(allocation->is_slab)) check_slab(live, access, allocation);
   if (UNLIKELY(allocation->host_visible) && access->kind == ACCESS_ATOMIC) check_host_atomic(live, access, allocation);
   if (UNLIKELY(allocation->written_bytes)) log_written_bytes(access, allocation);
-  memory_prepare(&cluster->dispatch->device->memory, allocation, access);
+  memory_prepare(&cluster->dispatch->machine->memory, allocation, access);
   if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);
   WATCH_GROUP(live->group, on_access, &event);
   if (UNLIKELY(cluster->model->serial)) WATCH_DEVICE(live->group->watch, before_commit);
   cluster->model->access(&cluster->requester, access, allocation, event.notes, verdict);
   if (LIKELY(!could_be_poll(access))) return;
-  memory_note_use(&cluster->dispatch->device->memory, allocation, MEMORY_AWAITED);
+  memory_note_use(&cluster->dispatch->machine->memory, allocation, MEMORY_AWAITED);
   note_poll(live, access, allocation);
 }
 
@@ -157,13 +157,13 @@ static struct allocation *holder_of(const struct memory *memory, const struct ac
 }
 
 static enum step fault(struct live_wave *live, const struct access *access, u64 lanes, const struct allocation *near) {
-  struct consan_device *device = live->group->cluster->dispatch->device;
+  struct consan_device *machine = live->group->cluster->dispatch->machine;
   struct stray_event stray = {.event = event_of(live, access->insn), .access = access, .lanes = lanes, .near = near};
-  if (near && near->writable_from == NOT_COPIED) device->borrowed_write = near->address;
+  if (near && near->writable_from == NOT_COPIED) machine->borrowed_write = near->address;
   if (!near)
     stray.meant =
-        memory_meant(&device->memory, access->base + access->offset[__builtin_ctzll(lanes)], &stray.meant_offset);
-  report_stray(&device->findings, &stray);
+        memory_meant(&machine->memory, access->base + access->offset[__builtin_ctzll(lanes)], &stray.meant_offset);
+  report_stray(&machine->findings, &stray);
   return STEP_FAULT;
 }
 
@@ -186,7 +186,7 @@ static enum step fault_on_alignment(struct live_wave *live, const struct access 
   EACH_BIT (other, access->lanes)
     if (!((access->base + access->offset[lane]) % access->bytes)) lane = (u32)other;
   struct site site = event_site(&event, access_role(access->kind), (i32)lane);
-  findings_add(&live->group->cluster->dispatch->device->findings,
+  findings_add(&live->group->cluster->dispatch->machine->findings,
                &(struct finding){.kind = "misaligned",
                                  .moment = group_now(event.group),
                                  .sites = &site,
@@ -214,7 +214,7 @@ static void touch_dwords_inside(struct live_wave *live, const struct access *acc
 // The lanes lie in several allocations, or some in none.
 static NOINLINE enum step touch_global_by_lane(struct live_wave *live, const struct access *access,
                                                enum verdict verdict) {
-  const struct memory *memory = &live->group->cluster->dispatch->device->memory;
+  const struct memory *memory = &live->group->cluster->dispatch->machine->memory;
   struct allocation *holders[MAX_LANES], *nears[MAX_LANES];
   u64 wild = 0, forbidden = 0;
   EACH_BIT (lane, access->lanes) {
@@ -270,7 +270,7 @@ static enum step reach_global(struct live_wave *live, const struct access *acces
   u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
   struct allocation **cached = &cluster->worker->allocations[allocation_slot(address) % ALLOCATION_CACHE];
   if (UNLIKELY(!*cached || !allocation_holds(*cached, address, bytes)))
-    *cached = memory_find(&cluster->dispatch->device->memory, address, bytes);
+    *cached = memory_find(&cluster->dispatch->machine->memory, address, bytes);
   struct allocation *allocation = *cached;
   bool is_read_only = allocation && address - allocation->address < allocation->writable_from;
   if (is_read_only && access->kind == ACCESS_LOAD &&

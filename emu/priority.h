@@ -4,10 +4,10 @@
 #include "emu/resident.h"
 
 void give_priority(struct slot *slot);
-// Takes those that are held back out of the device's runnable slots. Returns whether there were any.
-bool hold_back(struct consan_device *device);
+// Takes those that are held back out of the machine's runnable slots. Returns whether there were any.
+bool hold_back(struct consan_device *machine);
 // After each round.
-void update_priorities(struct consan_device *device);
+void update_priorities(struct consan_device *machine);
 
 // For a while, the launches that do little but synchronise get random priorities. That ends a livelock of lockstep.
-void shake(struct consan_device *device, u64 rounds);
+void shake(struct consan_device *machine, u64 rounds);

@@ -5,7 +5,7 @@
 
 // What the rehearsals of one proof share.
 struct stage {
-  const struct consan_device *device;
+  const struct consan_device *machine;
   struct map churned;    // the dwords of LDS and global memory that some loop keeps changing, such as a count of tries
   i64 budget;            // in instructions
   u32 laps;              // that closed the last wave's loop

@@ -1,6 +1,6 @@
 // Turns what the checkers have kept into the public report.
 #include "checkers/compiler_bugs.h"
-#include "emu/device.h"
+#include "emu/machine.h"
 #include "emu/mends.h"
 #include "loader/demangle.h"
 #include "support/finding_kinds.h"
@@ -53,7 +53,7 @@ static void name_variable(struct arena *arena, const struct kept_finding *kept, 
   finding->offset -= (i64)symbol->address;
 }
 
-static struct consan_finding public_finding(struct consan_device *device, const struct kept_finding *kept) {
+static struct consan_finding public_finding(struct consan_device *machine, const struct kept_finding *kept) {
   const struct finding *finding = &kept->finding;
   const char *target = NULL;
   for (u32 i = 0; i < finding->site_count && !target; i++)
@@ -63,7 +63,7 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .kind = finding->kind,
       .cause = finding->cause,
       .is_error = !(finding->is_warning || (bug && bug->is_on_purpose)) ||
-                  (device->options.strict && !finding_kind_has(finding->kind, NULL, FINDING_NO_VERDICT)),
+                  (machine->options.strict && !finding_kind_has(finding->kind, NULL, FINDING_NO_VERDICT)),
       .message = finding->message,
       .detail = finding->detail,
       .fix = finding->fix,
@@ -73,8 +73,8 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .offset = finding->offset,
       .count = kept->count,
       .workgroups = kept_finding_groups(kept),
-      .sites = public_sites(&device->report_arena, kept->sites, finding->site_count),
-      .chain = public_sites(&device->report_arena, kept->chain, finding->chain_count),
+      .sites = public_sites(&machine->report_arena, kept->sites, finding->site_count),
+      .chain = public_sites(&machine->report_arena, kept->chain, finding->chain_count),
       .site_count = finding->site_count,
       .chain_count = finding->chain_count,
       .engines = kept->engines,
@@ -82,12 +82,12 @@ static struct consan_finding public_finding(struct consan_device *device, const 
       .allocated_at = kept->allocated_at,
       .freed_at = kept->freed_at,
       .schedule = kept->schedule,
-      .steps = public_sites(&device->report_arena, kept->steps, kept->step_count),
+      .steps = public_sites(&machine->report_arena, kept->steps, kept->step_count),
       .step_count = kept->step_count,
 
   };
   if (bug) result.mend = fnv1a(bug->text, strlen(bug->text));
-  if (kept->is_in_image) name_variable(&device->report_arena, kept, &result);
+  if (kept->is_in_image) name_variable(&machine->report_arena, kept, &result);
   return result;
 }
 
@@ -129,13 +129,13 @@ static void list_blocks(struct arena *arena, const struct program *program, stru
   dispatch->blocks = ranges;
 }
 
-static void list_dispatches(struct consan_device *device) {
-  struct arena *arena = &device->report_arena;
-  struct consan_dispatch *dispatches = ARENA_ARRAY(arena, struct consan_dispatch, device->totals.count);
-  device->report.dispatches = dispatches;
-  VEC_EACH (total, &device->totals) {
+static void list_dispatches(struct consan_device *machine) {
+  struct arena *arena = &machine->report_arena;
+  struct consan_dispatch *dispatches = ARENA_ARRAY(arena, struct consan_dispatch, machine->totals.count);
+  machine->report.dispatches = dispatches;
+  VEC_EACH (total, &machine->totals) {
     if (!(*total)->dispatch.launches) continue;
-    struct consan_dispatch *dispatch = &dispatches[device->report.dispatch_count++];
+    struct consan_dispatch *dispatch = &dispatches[machine->report.dispatch_count++];
     *dispatch = (*total)->dispatch;
     dispatch->schedules = MAX(dispatch->schedules, 1);
     dispatch->is_complete = (*total)->complete == dispatch->launches;
@@ -152,46 +152,46 @@ static int compare_gaps(const void *left, const void *right) {
   return strcmp(a->check, b->check) ?: strcmp(a->name, b->name) ?: strcmp(a->message, b->message);
 }
 
-static void list_gaps(struct consan_device *device) {
-  const struct findings *sources[1 + CONSAN_ENGINE_COUNT] = {&device->findings};
-  size_t source_count = 1, count = device->findings.gaps.count;
-  EACH_BIT (index, device->engines.set) {
-    sources[source_count] = &device->engines.each[index].findings;
+static void list_gaps(struct consan_device *machine) {
+  const struct findings *sources[1 + CONSAN_ENGINE_COUNT] = {&machine->findings};
+  size_t source_count = 1, count = machine->findings.gaps.count;
+  EACH_BIT (index, machine->engines.set) {
+    sources[source_count] = &machine->engines.each[index].findings;
     count += sources[source_count++]->gaps.count;
   }
-  struct arena *arena = &device->report_arena;
+  struct arena *arena = &machine->report_arena;
   struct consan_gap *gaps = ARENA_ARRAY(arena, struct consan_gap, count);
-  device->report.gaps = gaps;
+  machine->report.gaps = gaps;
   for (size_t i = 0; i < source_count; i++)
     VEC_EACH (gap, &sources[i]->gaps)
-      gaps[device->report.gap_count++] =
+      gaps[machine->report.gap_count++] =
           (struct consan_gap){gap->check, gap->name, arena_text(arena, gap->message, strlen(gap->message))};
   qsort(gaps, count, sizeof *gaps, compare_gaps);
 }
 
-void consan_forget_findings(struct consan_device *device) {
-  device->other_stop = CONSAN_CLEAN;
-  findings_clear(&device->findings);
+void consan_forget_findings(struct consan_device *machine) {
+  machine->other_stop = CONSAN_CLEAN;
+  findings_clear(&machine->findings);
 
-  EACH_BIT (index, device->engines.set) findings_clear(&device->engines.each[index].findings);
+  EACH_BIT (index, machine->engines.set) findings_clear(&machine->engines.each[index].findings);
 }
 
-const struct consan_report *consan_report(struct consan_device *device) {
-  struct consan_report *report = &device->report;
-  arena_reset(&device->report_arena);
-  enum consan_outcome stop = MAX(device->stop, device->other_stop);
-  *report = (struct consan_report){.outcome = stop, .stop = stop, .wrong_schedule = device->wrong_schedule};
-  struct kept_finding **kept = engines_gather(device, &report->finding_count);
-  struct consan_finding *findings = ARENA_ARRAY(&device->report_arena, struct consan_finding, report->finding_count);
+const struct consan_report *consan_report(struct consan_device *machine) {
+  struct consan_report *report = &machine->report;
+  arena_reset(&machine->report_arena);
+  enum consan_outcome stop = MAX(machine->stop, machine->other_stop);
+  *report = (struct consan_report){.outcome = stop, .stop = stop, .wrong_schedule = machine->wrong_schedule};
+  struct kept_finding **kept = engines_gather(machine, &report->finding_count);
+  struct consan_finding *findings = ARENA_ARRAY(&machine->report_arena, struct consan_finding, report->finding_count);
   for (size_t i = 0; i < report->finding_count; i++) {
-    findings[i] = public_finding(device, kept[i]);
+    findings[i] = public_finding(machine, kept[i]);
     if (findings[i].is_error) report->outcome = MAX(report->outcome, CONSAN_DIAGNOSED);
   }
   find_shared_mends(kept, findings, report->finding_count);
   report->findings = findings;
-  list_dispatches(device);
-  engines_report_coverage(device);
-  list_gaps(device);
+  list_dispatches(machine);
+  engines_report_coverage(machine);
+  list_gaps(machine);
   if (report->gap_count && report->outcome == CONSAN_CLEAN) report->outcome = CONSAN_UNSUPPORTED;
   return report;
 }

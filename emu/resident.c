@@ -38,7 +38,7 @@ static struct cluster *cluster_create(struct dispatch *dispatch) {
   size_t bytes = sizeof(struct cluster) + groups * sizeof(struct group);
   struct cluster *cluster = allocate_aligned(bytes);
   cluster->dispatch = dispatch;
-  cluster->model = dispatch->stepper ? &sc_model : dispatch->device->model;
+  cluster->model = dispatch->stepper ? &sc_model : dispatch->machine->model;
   cluster->group_count = groups;
   EACH_GROUP (group, cluster) create_group(cluster, group);
   return cluster;
@@ -72,9 +72,9 @@ static struct cluster *take_storage(struct dispatch *dispatch, u32 worker) {
 static void begin_group(const struct dispatch *dispatch, struct group *group, u64 serial) {
   group->info.serial = serial;
   group->info.sequence = 0;
-  group->info.round = dispatch->device->progress.rounds;
+  group->info.round = dispatch->machine->progress.rounds;
   abi_start_waves(dispatch, group);
-  garbage_fill(&dispatch->device->garbage, group->lds, dispatch->lds_allocated, serial);
+  garbage_fill(&dispatch->machine->garbage, group->lds, dispatch->lds_allocated, serial);
   group->ready = group->live = (u32)low_bits(group->info.waves);
   for (struct live_wave *live = group->waves; live < group->waves + group->info.waves; live++) {
     live->block = group->info.work->program->entry;
@@ -93,10 +93,10 @@ void cluster_begin(struct slot *slot, u32 worker) {
   struct cluster *cluster = slot->cluster = take_storage(dispatch, worker);
   cluster->slot = slot;
   cluster->requester =
-      (struct requester){dispatch->device->model_state, &slot->log, slot->serial, dispatch->job->work.number, NULL};
+      (struct requester){dispatch->machine->model_state, &slot->log, slot->serial, dispatch->job->work.number, NULL};
   cluster->turns = 0;
   cluster->live_groups = cluster->group_count;
-  cluster->random = policy_stream(&dispatch->device->policy, slot->serial);
+  cluster->random = policy_stream(&dispatch->machine->policy, slot->serial);
   EACH_GROUP (group, cluster) begin_group(dispatch, group, slot->serial + group->info.index_in_cluster);
   barriers_reset(cluster);
 }

@@ -1,4 +1,4 @@
-// What is on the device while it runs: clusters of workgroups of waves. Outside a cluster launch, each workgroup is
+// What is on the machine while it runs: clusters of workgroups of waves. Outside a cluster launch, each workgroup is
 // a cluster of its own.
 #pragma once
 
@@ -152,5 +152,5 @@ enum step run_with_late_loads(struct live_wave *live, const struct insn *insn);
 void land_late_loads_in(struct wave *copy, const struct live_wave *live);
 void forget_late_loads(struct live_wave *live);
 
-// stop.c: reports why a wave cannot go on, and stops the device.
+// stop.c: reports why a wave cannot go on, and stops the machine.
 void stop_at(struct live_wave *live, const struct insn *insn, enum step step);

@@ -5,28 +5,28 @@
 enum { SHORT_JOURNAL = 4 << 20, MOST_BYTES = 256 << 20 };
 
 void rewind_begin(struct dispatch *dispatch) {
-  struct consan_device *device = dispatch->device;
-  dispatch->first_round = device->progress.rounds;
-  bool is_first = !device->running.count;
-  if (is_first && (device->engines.set || dispatch->wants_journal))
-    journal_begin(&device->memory, dispatch->wants_journal);
+  struct consan_device *machine = dispatch->machine;
+  dispatch->first_round = machine->progress.rounds;
+  bool is_first = !machine->running.count;
+  if (is_first && (machine->engines.set || dispatch->wants_journal))
+    journal_begin(&machine->memory, dispatch->wants_journal);
   // The journal is of use to another launch only if nothing has run since it began.
-  dispatch->has_journal = is_first || (device->running.items[0]->has_journal &&
-                                       device->running.items[0]->first_round == dispatch->first_round);
-  VEC_EACH (other, &device->running) (*other)->had_company = dispatch->had_company = true;
+  dispatch->has_journal = is_first || (machine->running.items[0]->has_journal &&
+                                       machine->running.items[0]->first_round == dispatch->first_round);
+  VEC_EACH (other, &machine->running) (*other)->had_company = dispatch->had_company = true;
 }
 
-void rewind_after_round(struct consan_device *device, bool is_wanted) {
-  if (journal_bytes(&device->memory) > (is_wanted ? MOST_BYTES : SHORT_JOURNAL)) journal_end(&device->memory);
+void rewind_after_round(struct consan_device *machine, bool is_wanted) {
+  if (journal_bytes(&machine->memory) > (is_wanted ? MOST_BYTES : SHORT_JOURNAL)) journal_end(&machine->memory);
 }
 
-void rewind_note_outside_write(struct consan_device *device) {
-  VEC_EACH (dispatch, &device->running)
+void rewind_note_outside_write(struct consan_device *machine) {
+  VEC_EACH (dispatch, &machine->running)
     (*dispatch)->had_company |= (*dispatch)->instructions > 0 && (*dispatch)->retired < (*dispatch)->clusters;
 }
 
 bool can_rewind(const struct dispatch *dispatch) {
-  const struct journal *journal = &dispatch->device->memory.journal;
+  const struct journal *journal = &dispatch->machine->memory.journal;
   VEC_EACH (used, &journal->used)
     if ((*used)->uses & MEMORY_WRITTEN && (*used)->unchecked && (*used)->host_visible)
       return false; // it has called the host
@@ -36,8 +36,8 @@ bool can_rewind(const struct dispatch *dispatch) {
 
 void rerun_create(struct rerun *rerun) {
   const struct dispatch *dispatch = rerun->original;
-  const struct consan_options *options = &dispatch->device->options;
-  struct consan_device *device = rerun->device =
+  const struct consan_options *options = &dispatch->machine->options;
+  struct consan_device *machine = rerun->machine =
       consan_device_create(&(struct consan_options){.checks = rerun->checks,
                                                     .memory_model = options->memory_model,
                                                     .same_value_races = options->same_value_races,
@@ -47,49 +47,59 @@ void rerun_create(struct rerun *rerun) {
                                                     .max_instructions = rerun->budget,
                                                     .gpus = options->gpus,
                                                     .schedule = "rounds"});
-  device->lender = dispatch->device;
-  device->named_policy = rerun->policy;
-  device->named_policy.steps = (step_list){0};
-  VEC_EACH (run, &rerun->policy.steps) VEC_PUSH(&device->named_policy.steps, *run);
-  device->origin = dispatch->job->work.origin;
-  device->next_work = dispatch->job->work.number;
-  device->next_group = dispatch->job->work.first_group;
-  device->progress.rounds = dispatch->first_round;
+  machine->lender = dispatch->machine;
+  machine->named_policy = rerun->policy;
+  machine->named_policy.steps = (step_list){0};
+  VEC_EACH (run, &rerun->policy.steps) VEC_PUSH(&machine->named_policy.steps, *run);
+  machine->origin = dispatch->job->work.origin;
+  machine->next_work = dispatch->job->work.number;
+  machine->next_group = dispatch->job->work.first_group;
+  machine->progress.rounds = dispatch->first_round;
 }
 
 static bool borrow(struct rerun *rerun, const struct allocation *original) {
-  struct memory *memory = &rerun->device->memory;
+  struct memory *memory = &rerun->machine->memory;
   bool copy = original->uses & MEMORY_WRITTEN;
   struct allocation *allocation =
       copy ? memory_borrow_copy(memory, original, rerun->from_now) : memory_borrow(memory, original);
   if (!allocation) return false;
   allocation->writable_from = copy ? original->writable_from : NOT_COPIED;
   allocation->is_image = original->is_image;
-  device_adopt(rerun->device, allocation, original->unchecked || !copy ? CONSAN_MEMORY_UNCHECKED : 0);
+  machine_adopt(rerun->machine, allocation, original->unchecked || !copy ? CONSAN_MEMORY_UNCHECKED : 0);
   allocation->allocated_at = original->allocated_at;
   return true;
 }
 
 bool rerun_start(struct rerun *rerun) {
   const struct dispatch *dispatch = rerun->original;
-  VEC_EACH (original, &dispatch->device->memory.table)
+  VEC_EACH (original, &dispatch->machine->memory.table)
     if ((*original)->host && !borrow(rerun, *original)) return false;
-  rerun->device->memory.next_address = dispatch->device->memory.next_address;
+  rerun->machine->memory.next_address = dispatch->machine->memory.next_address;
   struct consan_launch launch = dispatch->launch;
   launch.arguments = abi_arguments(dispatch);
-  return dispatch_queue(rerun->device, dispatch->job->work.stream, &launch);
+  return dispatch_queue(rerun->machine, dispatch->job->work.stream, &launch);
 }
 
 bool rerun_needs_more_copies(const struct rerun *rerun) {
-  struct memory *memory = &rerun->original->device->memory;
+  struct memory *memory = &rerun->original->machine->memory;
   struct allocation *allocation =
-      rerun->device->borrowed_write ? memory_find(memory, rerun->device->borrowed_write, 0) : NULL;
+      rerun->machine->borrowed_write ? memory_find(memory, rerun->machine->borrowed_write, 0) : NULL;
   if (allocation) journal_note_use(memory, allocation, MEMORY_STORED);
   return allocation;
 }
 
 void rerun_destroy(struct rerun *rerun) {
-  consan_device_destroy(rerun->device);
+  consan_device_destroy(rerun->machine);
+  rerun->machine = NULL;
+}
 
-  rerun->device = NULL;
+bool rerun_experiment(struct rerun rerun, bool (*experiment)(struct rerun *rerun, void *context), void *context) {
+  bool answer = false;
+  for (bool again = true; again && can_rewind(rerun.original);) {
+    rerun_create(&rerun);
+    answer = rerun_start(&rerun) && experiment(&rerun, context);
+    again = rerun_needs_more_copies(&rerun);
+    rerun_destroy(&rerun);
+  }
+  return answer;
 }

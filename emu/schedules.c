@@ -29,34 +29,34 @@ static const struct policy hostile[] = {
     {.kind = SCHEDULE_HELD, .held_after = 4},
 };
 
-static bool has_exact_engine(const struct consan_device *device) {
-  return device->engines.set & (1 << CONSAN_INLINE_SHADOW | 1 << CONSAN_RECORD_REPLAY) &&
-         !device->options.consan_limits;
+static bool has_exact_engine(const struct consan_device *machine) {
+  return machine->engines.set & (1 << CONSAN_INLINE_SHADOW | 1 << CONSAN_RECORD_REPLAY) &&
+         !machine->options.consan_limits;
 }
 
 static bool is_to_be_retried(const struct dispatch *dispatch) {
-  const struct consan_device *device = dispatch->device;
-  return !device->options.schedule && !dispatch->launch.unchecked && !device->options.trace.on_step &&
-         (device->options.explores || (has_exact_engine(device) && dispatch->total->retried < RETRIED_LAUNCHES));
+  const struct consan_device *machine = dispatch->machine;
+  return !machine->options.schedule && !dispatch->launch.unchecked && !machine->options.trace.on_step &&
+         (machine->options.explores || (has_exact_engine(machine) && dispatch->total->retried < RETRIED_LAUNCHES));
 }
 
 void schedules_begin(struct dispatch *dispatch) {
-  struct consan_device *device = dispatch->device;
+  struct consan_device *machine = dispatch->machine;
   const struct work *work = &dispatch->job->work;
   const struct synchronisation *uses = &work->program->uses;
   bool may_synchronise =
       uses->acquires_global || uses->polls_lds || work->cluster_groups > 1 || dispatch->named_barriers;
   bool is_named =
-      device->options.schedule && (device->named_launch == EVERY_LAUNCH || device->named_launch == work->number);
-  struct policy policy = is_named ? device->named_policy : policy_of_seed(device->options.seed, may_synchronise);
+      machine->options.schedule && (machine->named_launch == EVERY_LAUNCH || machine->named_launch == work->number);
+  struct policy policy = is_named ? machine->named_policy : policy_of_seed(machine->options.seed, may_synchronise);
   if (policy.kind == SCHEDULE_STEPS && !can_be_stepped(work)) policy.kind = SCHEDULE_ROUNDS;
   policy.varies_room &= !dispatch->launch.is_cooperative;
   dispatch->policy = dispatch->usual_policy = policy;
   dispatch->wants_journal =
-      (is_to_be_retried(dispatch) && (may_synchronise || device->options.explores)) || policy.varies_room;
+      (is_to_be_retried(dispatch) && (may_synchronise || machine->options.explores)) || policy.varies_room;
   if (policy.kind != SCHEDULE_STEPS) return;
   dispatch->stepper = NEW(struct stepper);
-  *dispatch->stepper = (struct stepper){.dispatch = dispatch, .guide = device->guide};
+  *dispatch->stepper = (struct stepper){.dispatch = dispatch, .guide = machine->guide};
 }
 
 // What the instructions that have run show.
@@ -87,7 +87,7 @@ enum timing { UNTIMED, MAY_BE_TIMED, SYNCHRONISES };
 // A launch with no race reads the same values under every schedule, unless some read is meant to meet a write.
 static enum timing timing_of(const struct dispatch *dispatch) {
   const struct work *work = &dispatch->job->work;
-  const struct journal *journal = &dispatch->device->memory.journal;
+  const struct journal *journal = &dispatch->machine->memory.journal;
   struct timed_instructions found = {0};
   VEC_EACH (block, &work->program->blocks)
     for (u32 i = 0; (*block)->executed && i < (*block)->insn_count; i++) survey(&found, &(*block)->insns[i]);
@@ -107,37 +107,37 @@ static enum timing timing_of(const struct dispatch *dispatch) {
 }
 
 bool has_findings(const struct dispatch *dispatch, bool only_errors) {
-  const struct consan_device *device = dispatch->device;
+  const struct consan_device *machine = dispatch->machine;
   u64 first = dispatch->job->work.first_group;
-  bool any = only_errors && findings_occur_from(&device->findings, first, true);
-  EACH_BIT (engine, device->engines.set)
-    any |= findings_occur_from(&device->engines.each[engine].findings, first, only_errors);
+  bool any = only_errors && findings_occur_from(&machine->findings, first, true);
+  EACH_BIT (engine, machine->engines.set)
+    any |= findings_occur_from(&machine->engines.each[engine].findings, first, only_errors);
   return any;
 }
 
 struct rerun rerun_under(const struct dispatch *dispatch, struct policy policy, u64 budget) {
-  const struct consan_options *options = &dispatch->device->options;
+  const struct consan_options *options = &dispatch->machine->options;
   policy.seed = options->seed;
   return (struct rerun){dispatch, policy, budget,
                         .checks = options->checks & (CONSAN_CHECK_RACE | CONSAN_CHECK_BOUNDS | CONSAN_CHECK_BARRIER |
                                                      CONSAN_CHECK_UNINITIALIZED)};
 }
 
-static u64 set_up_cost(const struct consan_device *device) {
-  return SET_UP_COST + journal_bytes(&device->memory) / BYTES_PER_INSTRUCTION + 16 * device->memory.table.count;
+static u64 set_up_cost(const struct consan_device *machine) {
+  return SET_UP_COST + journal_bytes(&machine->memory) / BYTES_PER_INSTRUCTION + 16 * machine->memory.table.count;
 }
 
 u64 rerun_cost(const struct rerun *rerun) {
-  const struct consan_device *device = rerun->device;
-  return set_up_cost(rerun->original->device) + device->progress.instructions + device->retried_instructions +
-         ROUND_COST * (device->progress.rounds - rerun->original->first_round);
+  const struct consan_device *machine = rerun->machine;
+  return set_up_cost(rerun->original->machine) + machine->progress.instructions + machine->retried_instructions +
+         ROUND_COST * (machine->progress.rounds - rerun->original->first_round);
 }
 
-static struct findings *holder_of(struct consan_device *device, u64 identity) {
-  EACH_BIT (engine, device->engines.set)
-    if (map_get(&device->engines.each[engine].findings.by_identity, identity))
-      return &device->engines.each[engine].findings;
-  return map_get(&device->findings.by_identity, identity) ? &device->findings : NULL;
+static struct findings *holder_of(struct consan_device *machine, u64 identity) {
+  EACH_BIT (engine, machine->engines.set)
+    if (map_get(&machine->engines.each[engine].findings.by_identity, identity))
+      return &machine->engines.each[engine].findings;
+  return map_get(&machine->findings.by_identity, identity) ? &machine->findings : NULL;
 }
 
 static int by_value(const void *a, const void *b) {
@@ -146,13 +146,14 @@ static int by_value(const void *a, const void *b) {
 
 identity_list new_findings(const struct rerun *rerun) {
   identity_list list = {0};
-  const struct findings *sources[] = {&rerun->device->findings,
-                                      &rerun->device->engines.each[CONSAN_INLINE_SHADOW].findings};
+  const struct findings *sources[] = {&rerun->machine->findings,
+                                      &rerun->machine->engines.each[CONSAN_INLINE_SHADOW].findings};
   for (size_t i = 0; i < COUNT_OF(sources); i++)
     MAP_EACH (entry, &sources[i]->by_identity) {
       const struct kept_finding *kept = entry->value;
-      bool is_unproved = kept->provisional_for && rerun->device->stop <= CONSAN_TIMEOUT;
-      if (!is_unproved && strcmp(kept->finding.kind, "timeout") != 0 && !holder_of(rerun->original->device, entry->key))
+      bool is_unproved = kept->provisional_for && rerun->machine->stop <= CONSAN_TIMEOUT;
+      if (!is_unproved && strcmp(kept->finding.kind, "timeout") != 0 &&
+          !holder_of(rerun->original->machine, entry->key))
         VEC_PUSH(&list, entry->key);
     }
   if (list.count) qsort(list.items, list.count, sizeof *list.items, by_value);
@@ -161,41 +162,41 @@ identity_list new_findings(const struct rerun *rerun) {
 
 void adopt_finding(const struct rerun *rerun, u64 identity, const struct policy *policy, const struct site *steps,
                    u32 step_count) {
-  struct consan_device *device = rerun->original->device;
+  struct consan_device *machine = rerun->original->machine;
   char *name = schedule_name(policy, rerun->original->job->work.number);
-  findings_adopt(&device->findings, holder_of(rerun->device, identity), identity, name, steps, step_count);
-  struct kept_finding *kept = map_get(&device->findings.by_identity, identity);
+  findings_adopt(&machine->findings, holder_of(rerun->machine, identity), identity, name, steps, step_count);
+  struct kept_finding *kept = map_get(&machine->findings.by_identity, identity);
   kept->provisional_for = 0;
-  if (rerun->device->stop > CONSAN_TIMEOUT &&
+  if (rerun->machine->stop > CONSAN_TIMEOUT &&
       finding_kind_has(kept->finding.kind, NULL, FINDING_STOPS_RUN | FINDING_MAY_FAULT))
-    device->other_stop = MAX(device->other_stop, rerun->device->stop);
+    machine->other_stop = MAX(machine->other_stop, rerun->machine->stop);
   free(name);
 }
 
 // Returns how many ran to their end.
 static u64 try_hostile_schedules(struct dispatch *dispatch) {
-  struct consan_device *device = dispatch->device;
-  device->hostile.launches++;
-  u64 tried = 0, allowance = FREE_INSTRUCTIONS * MIN(device->hostile.launches, FREE_LAUNCHES);
-  allowance += device->progress.instructions / 2;
+  struct consan_device *machine = dispatch->machine;
+  machine->hostile.launches++;
+  u64 tried = 0, allowance = FREE_INSTRUCTIONS * MIN(machine->hostile.launches, FREE_LAUNCHES);
+  allowance += machine->progress.instructions / 2;
 
   for (const struct policy *policy = hostile;
        policy < hostile + COUNT_OF(hostile) && can_rewind(dispatch) && !has_findings(dispatch, true);) {
-    u64 left = allowance - MIN(allowance, device->hostile.instructions);
-    if (left < 2 * set_up_cost(device)) break;
+    u64 left = allowance - MIN(allowance, machine->hostile.instructions);
+    if (left < 2 * set_up_cost(machine)) break;
     // What is too little for a whole run is shared, since most faults show among the first workgroups too.
     u64 budget = left > 2 * dispatch->instructions || policy > hostile ? left : left / 2;
     struct rerun rerun = rerun_under(dispatch, *policy, budget);
-    rerun.threads = device->options.threads;
+    rerun.threads = machine->options.threads;
     rerun_create(&rerun);
     enum consan_state state = rerun_start(&rerun) ? CONSAN_BUSY : CONSAN_WAITING;
-    while (state == CONSAN_BUSY && rerun_cost(&rerun) < budget) state = consan_advance(rerun.device);
-    device->hostile.instructions += rerun_cost(&rerun);
+    while (state == CONSAN_BUSY && rerun_cost(&rerun) < budget) state = consan_advance(rerun.machine);
+    machine->hostile.instructions += rerun_cost(&rerun);
 
     if (!rerun_needs_more_copies(&rerun)) {
       identity_list found = new_findings(&rerun);
       VEC_EACH (identity, &found) adopt_finding(&rerun, *identity, policy, NULL, 0);
-      tried += state == CONSAN_IDLE || rerun.device->stop > CONSAN_TIMEOUT || found.count;
+      tried += state == CONSAN_IDLE || rerun.machine->stop > CONSAN_TIMEOUT || found.count;
       VEC_FREE(&found);
       policy++;
     }
@@ -205,20 +206,20 @@ static u64 try_hostile_schedules(struct dispatch *dispatch) {
 }
 
 void try_other_schedules(struct dispatch *dispatch) {
-  struct consan_device *device = dispatch->device;
+  struct consan_device *machine = dispatch->machine;
   struct launch_total *total = dispatch->total;
-  if (device->lender || device->stop) return;
+  if (machine->lender || machine->stop) return;
   enum timing timing = timing_of(dispatch);
   bool is_one_wave = dispatch->job->work.groups * dispatch->job->work.group_waves == 1;
-  bool is_free_of_races = has_exact_engine(device) && !dispatch->launch.unchecked && !has_findings(dispatch, false);
+  bool is_free_of_races = has_exact_engine(machine) && !dispatch->launch.unchecked && !has_findings(dispatch, false);
   // The order of atomics can change the output of a launch whose verdict it cannot change.
-  bool has_output_to_try = device->options.explores && device->options.is_right && !is_one_wave;
+  bool has_output_to_try = machine->options.explores && machine->options.is_right && !is_one_wave;
   if (timing == UNTIMED && (is_free_of_races || is_one_wave) && !has_output_to_try) {
     total->complete++;
-  } else if (is_to_be_retried(dispatch) && device->options.explores) {
+  } else if (is_to_be_retried(dispatch) && machine->options.explores) {
     explore_begin(dispatch);
   } else if (is_to_be_retried(dispatch) && timing == SYNCHRONISES && dispatch->wants_journal &&
-             device->memory.journal.keeps_all) {
+             machine->memory.journal.keeps_all) {
     total->retried++;
     u64 tried = 1 + try_hostile_schedules(dispatch);
     total->dispatch.schedules = MAX(total->dispatch.schedules, tried);

@@ -4,7 +4,7 @@
 #include "emu/rewind.h"
 
 void schedules_begin(struct dispatch *dispatch);
-// When it has ended. This may begin an exploration, which then has the device until it is over.
+// When it has ended. This may begin an exploration, which then has the machine until it is over.
 void try_other_schedules(struct dispatch *dispatch);
 
 // Whether it has a race; or with `only_errors`, an error of any kind.

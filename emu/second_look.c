@@ -10,10 +10,10 @@
 // A register names one suspect, so one that matters can hide another until the next run.
 enum { MOST_FOLLOWINGS = 4, MOST_INSTRUCTIONS = 16 << 20 };
 
-bool has_provisional_findings(const struct consan_device *device) {
+bool has_provisional_findings(const struct consan_device *machine) {
   size_t count = 0;
-  EACH_BIT (engine, device->options.consan_limits ? 0 : device->engines.set)
-    count += device->engines.each[engine].findings.provisional;
+  EACH_BIT (engine, machine->options.consan_limits ? 0 : machine->engines.set)
+    count += machine->engines.each[engine].findings.provisional;
   return count;
 }
 
@@ -26,20 +26,20 @@ static bool run_again(const struct dispatch *dispatch, const struct checker *che
   if (dispatch->stepper) rerun.policy.steps = dispatch->stepper->taken;
   rerun_create(&rerun);
 
-  struct consan_device *device = rerun.device;
-  watch_add(&device->watch, checker,
-            (struct check_context){.findings = &device->findings,
-                                   .works = &device->works,
+  struct consan_device *machine = rerun.machine;
+  watch_add(&machine->watch, checker,
+            (struct check_context){.findings = &machine->findings,
+                                   .works = &machine->works,
                                    .suspects = suspects,
                                    .coverage = &coverage,
-                                   .same_value_races = dispatch->device->options.same_value_races,
-                                   .loads_may_be_stale = device->model->stale_lanes});
+                                   .same_value_races = dispatch->machine->options.same_value_races,
+                                   .loads_may_be_stale = machine->model->stale_lanes});
   enum consan_state state = rerun_start(&rerun) ? CONSAN_BUSY : CONSAN_STOPPED;
   while (state == CONSAN_BUSY && suspects->count < MOST_SUSPECTS) {
-    state = consan_advance(device);
+    state = consan_advance(machine);
     if (checker == &doubt_checker && suspects->live_pairs == suspects->pairs.count) state = CONSAN_IDLE;
   }
-  dispatch->device->retried_instructions += device->progress.instructions;
+  dispatch->machine->retried_instructions += machine->progress.instructions;
   rerun_destroy(&rerun);
   return state == CONSAN_IDLE && suspects->count < MOST_SUSPECTS;
 }
@@ -75,12 +75,12 @@ static bool stands_for_live_pair(const struct suspects *suspects, const struct s
 }
 
 void take_second_look(const struct dispatch *dispatch) {
-  struct consan_device *device = dispatch->device;
-  struct engines *engines = &device->engines;
-  if (!has_provisional_findings(device)) return;
+  struct consan_device *machine = dispatch->machine;
+  struct engines *engines = &machine->engines;
+  if (!has_provisional_findings(machine)) return;
   u64 launch = dispatch->job->work.first_group;
   struct suspects suspects = {0};
-  if (!device->stop && follow_suspects(dispatch, &suspects))
+  if (!machine->stop && follow_suspects(dispatch, &suspects))
     MAP_EACH (entry, &suspects.pairs) {
       const struct suspect_pair *pair = entry->value;
       if (pair->is_live || stands_for_live_pair(&suspects, pair, &engines->each[__builtin_ctz(engines->set)].findings))

@@ -3,6 +3,6 @@
 
 #include "emu/dispatch.h"
 
-bool has_provisional_findings(const struct consan_device *device);
+bool has_provisional_findings(const struct consan_device *machine);
 // When the launch has ended. Those that are shown to be harmless go, and the others stand.
 void take_second_look(const struct dispatch *dispatch);

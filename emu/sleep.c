@@ -80,13 +80,13 @@ void wake_due(struct cluster *cluster, u64 round) {
     }
 }
 
-void wake_all(struct consan_device *device) {
-  VEC_EACH (slot, &device->slots)
+void wake_all(struct consan_device *machine) {
+  VEC_EACH (slot, &machine->slots)
     if ((*slot)->cluster && (*slot)->cluster->asleep) wake_due((*slot)->cluster, ~0ULL);
 }
 
-bool waits_for_host(const struct consan_device *device) {
-  VEC_EACH (slot, &device->slots)
+bool waits_for_host(const struct consan_device *machine) {
+  VEC_EACH (slot, &machine->slots)
     if ((*slot)->cluster && (*slot)->cluster->asleep)
       EACH_GROUP (group, (*slot)->cluster)
         EACH_LIVE_WAVE (live, group)

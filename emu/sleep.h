@@ -20,5 +20,5 @@ void note_poll(struct live_wave *live, const struct access *access, const struct
 
 // Wakes the waves whose bytes have changed or whose time is up.
 void wake_due(struct cluster *cluster, u64 round);
-void wake_all(struct consan_device *device);
-bool waits_for_host(const struct consan_device *device);
+void wake_all(struct consan_device *machine);
+bool waits_for_host(const struct consan_device *machine);

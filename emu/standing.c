@@ -2,7 +2,7 @@
 #include "emu/standing.h"
 
 #include "checkers/race/race.h"
-#include "emu/occupancy.h"
+#include "emu/gpu.h"
 #include "emu/room.h"
 
 #include <inttypes.h>
@@ -16,7 +16,7 @@ struct standing_place {
 };
 
 struct standing_waves {
-  struct consan_device *device;
+  struct consan_device *machine;
   struct arena arena;
   VEC(struct standing_place) places;
   struct finding finding;
@@ -55,8 +55,8 @@ static int compare_places(const void *left, const void *right) {
   return (order_of(a) > order_of(b)) - (order_of(a) < order_of(b));
 }
 
-static void begin(struct standing_waves *picture, struct consan_device *device, const standing_list *waves) {
-  *picture = (struct standing_waves){device, .finding = {.kind = "hang", .detail = ""}};
+static void begin(struct standing_waves *picture, struct consan_device *machine, const standing_list *waves) {
+  *picture = (struct standing_waves){machine, .finding = {.kind = "hang", .detail = ""}};
   struct map known = {0};
   VEC_EACH (wave, waves) {
     u64 key = hash_pair((uintptr_t)insn_of(wave) + wave->spins, dispatch_of(wave)->job->work.number);
@@ -118,14 +118,14 @@ static void finish(struct standing_waves *picture) {
     finding->space = space_name(first->spin.space);
     finding->buffer = allocation;
     finding->offset = (i64)(first->spin.address - (allocation ? allocation->address : 0));
-    void *detector = picture->device->engines.detector;
+    void *detector = picture->machine->engines.detector;
     if (allocation && detector &&
         race_last_write(detector, allocation, first->spin.address, &sites[finding->site_count]))
       finding->site_count++;
   }
-  finding->moment = (struct moment){picture->device->progress.rounds, first ? sites[0].group : 0, ~0ULL, 0};
+  finding->moment = (struct moment){picture->machine->progress.rounds, first ? sites[0].group : 0, ~0ULL, 0};
   finding->sites = sites;
-  findings_add(&picture->device->findings, finding);
+  findings_add(&picture->machine->findings, finding);
   VEC_FREE(&picture->places);
   arena_free(&picture->arena);
 }
@@ -135,7 +135,7 @@ static u64 groups_in(const struct dispatch *dispatch, u64 clusters) {
 }
 
 static void say_progress(struct standing_waves *picture) {
-  VEC_EACH (entry, &picture->device->running) {
+  VEC_EACH (entry, &picture->machine->running) {
     const struct dispatch *dispatch = *entry;
     SAY(picture, "Of the %s of %s, %" PRIu64 " finished, %" PRIu64 " resident and %" PRIu64 " not started.",
         counted(picture, dispatch->job->work.groups, "workgroup", "workgroups"), dispatch->job->work.name,
@@ -147,7 +147,7 @@ static void say_progress(struct standing_waves *picture) {
 static void say_queued_work(struct standing_waves *picture) {
   const struct job *next = NULL;
   u64 count = 0;
-  VEC_EACH (stream, &picture->device->streams)
+  VEC_EACH (stream, &picture->machine->streams)
     for (const struct job *job = stream->first; job; job = job->next) {
       if (job->started || job->kind == JOB_PAUSE) continue;
       count++;
@@ -164,7 +164,7 @@ static void explain_occupancy(struct standing_waves *picture, const struct dispa
   struct occupancy each =
       occupancy_of(dispatch->kernel, launch->block[0] * launch->block[1] * launch->block[2], launch->dynamic_lds);
   const struct target *target = dispatch->kernel->hardware.target;
-  u32 cap = picture->device->options.resident;
+  u32 cap = picture->machine->options.resident;
   picture->finding.cause = "occupancy";
   picture->finding.message = "these waves wait for workgroups that cannot start until they finish";
   if (dispatch->room < dispatch->occupancy) {
@@ -185,6 +185,23 @@ static void explain_occupancy(struct standing_waves *picture, const struct dispa
                                       "launch at most %s and loop over the work, or split the kernel at the wait; a "
                                       "workgroup may only wait for one that it knows to have started",
                                       counted(picture, fitting, "workgroup", "workgroups"));
+}
+
+// Returns whether a launch is kept from starting only by the lack of room.
+static bool explain_full_gpu(struct standing_waves *picture) {
+  VEC_EACH (stream, &picture->machine->streams) {
+    const struct job *job = stream->first;
+    if (!job || job->started || job->kind != JOB_LAUNCH || !stream_is_due(picture->machine, stream)) continue;
+    const struct dispatch *filler = launch_in_the_way(job->dispatch);
+    if (!filler) continue;
+    picture->finding.cause = "occupancy";
+    picture->finding.message = "these waves fill the GPU, and wait while another launch cannot start";
+    SAY(picture, "%s, in another stream, was launched later, and %s leaves no room for one of its workgroups.",
+        job->work.name, filler->job->work.name);
+    picture->finding.fix = "launch the kernel that waits after the one that it waits for, or with fewer workgroups";
+    return true;
+  }
+  return false;
 }
 
 static void explain_spin(struct standing_waves *picture, const struct standing *wave) {
@@ -231,27 +248,30 @@ static const struct dispatch *short_of_room(const struct standing_waves *picture
   bool awaits_value = false;
   VEC_EACH (place, &picture->places)
     awaits_value |= polls(place->witness) && place->witness->spin.allocation && !place->witness->spin.tries_lock;
-  VEC_EACH (dispatch, &picture->device->running)
+  VEC_EACH (dispatch, &picture->machine->running)
     if ((*dispatch)->admitted < (*dispatch)->clusters &&
         (awaits_value || (*dispatch)->room < (*dispatch)->occupancy || is_helped_by_more_room(*dispatch, waves)))
       return *dispatch;
   return NULL;
 }
 
-void report_spin(struct consan_device *device, const standing_list *waves, const struct standing *alone) {
+void report_spin(struct consan_device *machine, const standing_list *waves, const struct standing *alone) {
   struct standing_waves picture;
-  begin(&picture, device, waves);
+  begin(&picture, machine, waves);
   say_progress(&picture);
   const struct standing *witness = picture.places.items[0].witness;
   const struct dispatch *crowded = alone ? NULL : short_of_room(&picture, waves);
-  if (crowded) explain_occupancy(&picture, crowded);
-  else explain_spin(&picture, alone ? alone : witness);
+  bool may_await_launch = !alone && witness->spin.allocation && polls(witness);
+  if (!may_await_launch || !explain_full_gpu(&picture)) {
+    if (crowded) explain_occupancy(&picture, crowded);
+    else explain_spin(&picture, alone ? alone : witness);
+  }
   finish(&picture);
 }
 
-void report_barrier_hang(struct consan_device *device, const standing_list *waves) {
+void report_barrier_hang(struct consan_device *machine, const standing_list *waves) {
   struct standing_waves picture;
-  begin(&picture, device, waves);
+  begin(&picture, machine, waves);
   const struct live_wave *live = picture.places.items[0].witness->live;
   u32 number = live->awaited_barrier, elsewhere = 0;
   EACH_GROUP (group, live->group->cluster)
@@ -279,9 +299,9 @@ void report_barrier_hang(struct consan_device *device, const standing_list *wave
   finish(&picture);
 }
 
-void report_unfinished(struct consan_device *device, const standing_list *waves, const char *message) {
+void report_unfinished(struct consan_device *machine, const standing_list *waves, const char *message) {
   struct standing_waves picture;
-  begin(&picture, device, waves);
+  begin(&picture, machine, waves);
   picture.finding.kind = "timeout";
   picture.finding.is_warning = true;
   picture.finding.message = message;

@@ -1,4 +1,4 @@
-// The picture of a device that has not finished: its waves, grouped by where they stand, what each group waits for,
+// The picture of a machine that has not finished: its waves, grouped by where they stand, what each group waits for,
 // and why that has not come.
 #pragma once
 
@@ -13,6 +13,6 @@ struct standing {
 typedef VEC(struct standing) standing_list;
 
 // `alone` is a wave whose cluster would hang whatever the others did, or NULL.
-void report_spin(struct consan_device *device, const standing_list *waves, const struct standing *alone);
-void report_barrier_hang(struct consan_device *device, const standing_list *waves);
-void report_unfinished(struct consan_device *device, const standing_list *waves, const char *message);
+void report_spin(struct consan_device *machine, const standing_list *waves, const struct standing *alone);
+void report_barrier_hang(struct consan_device *machine, const standing_list *waves);
+void report_unfinished(struct consan_device *machine, const standing_list *waves, const char *message);

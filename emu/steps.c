@@ -30,7 +30,7 @@ static void settle(struct stepper *stepper) {
   u64 left_behind = 0;
   for (bool has_moved = true; has_moved;) {
     has_moved = false;
-    for (u32 wave = 0; wave < MOST_STEPPED_WAVES && !stepper->dispatch->device->stop; wave++) {
+    for (u32 wave = 0; wave < MOST_STEPPED_WAVES && !stepper->dispatch->machine->stop; wave++) {
       struct live_wave *live = stepper->waves[wave];
       u32 count = 0;
       for (; live && !(left_behind >> wave & 1) && live->status == WAVE_READY && !is_at_step(live) &&
@@ -45,7 +45,7 @@ static void settle(struct stepper *stepper) {
 
 static bool would_poll_in_vain(const struct live_wave *live) {
   if (!is_at_step(live) || !(*live->step)->memory.may_spin) return false;
-  struct stage stage = {live->group->cluster->dispatch->device, .budget = POLL_BUDGET, .wants_one_access = true};
+  struct stage stage = {live->group->cluster->dispatch->machine, .budget = POLL_BUDGET, .wants_one_access = true};
   struct spin spin;
   bool is_in_vain = rehearse(&stage, live, &spin) && !stage.churned.count && !spin.signals;
   map_free(&stage.churned);
@@ -96,22 +96,22 @@ static bool step_wave(struct stepper *stepper, u32 wave) {
 }
 
 #define EACH_CLUSTER(each, of)                                                                                         \
-  VEC_EACH (slot, &(of)->device->slots)                                                                                \
+  VEC_EACH (slot, &(of)->machine->slots)                                                                               \
     for (struct cluster *each = (*slot)->dispatch == (of) ? (*slot)->cluster : NULL; each; each = NULL)
 
 void stepper_advance(struct stepper *stepper) {
-  struct consan_device *device = stepper->dispatch->device;
+  struct consan_device *machine = stepper->dispatch->machine;
   memset((void *)stepper->waves, 0, sizeof stepper->waves);
   stepper->judged = 0;
   EACH_CLUSTER (cluster, stepper->dispatch)
     EACH_GROUP (group, cluster) {
-      group->info.round = device->progress.rounds;
+      group->info.round = machine->progress.rounds;
       EACH_LIVE_WAVE (live, group) stepper->waves[wave_in_launch(&group->info, live->number)] = live;
     }
   settle(stepper);
   find_enabled(stepper);
   bool goes_on = true;
-  for (u32 left = STEPS_PER_ROUND; left && goes_on && stepper->enabled && !device->stop && !stepper->is_given_up;
+  for (u32 left = STEPS_PER_ROUND; left && goes_on && stepper->enabled && !machine->stop && !stepper->is_given_up;
        left--) {
     u32 wave = propose(stepper);
     if (stepper->guide) wave = stepper->guide->choose(stepper->guide, stepper, wave);

@@ -23,17 +23,17 @@ static void describe(struct finding *finding, struct arena *arena, const void *c
 
 void stop_at(struct live_wave *live, const struct insn *insn, enum step step) {
   struct cluster *cluster = live->group->cluster;
-  struct consan_device *device = cluster->dispatch->device;
+  struct consan_device *machine = cluster->dispatch->machine;
   cluster->has_stopped |= step != STEP_FAULT; // see play_last_rounds
   set_status(live, WAVE_STOPPED);
-  device_stop(device, step == STEP_UNSUPPORTED ? CONSAN_UNSUPPORTED : CONSAN_FAULT);
+  machine_stop(machine, step == STEP_UNSUPPORTED ? CONSAN_UNSUPPORTED : CONSAN_FAULT);
   if (step == STEP_FAULT) {
-    device->has_memory_fault = true;
+    machine->has_memory_fault = true;
     return;
   }
   struct event event = event_of(live, insn);
   struct site site = event_site(&event, "reached", -1);
-  findings_add(&device->findings,
+  findings_add(&machine->findings,
                &(struct finding){
                    .kind = step == STEP_TRAP      ? "trap"
                            : step == STEP_ILLEGAL ? "illegal-instruction"

@@ -1,5 +1,8 @@
 // Which of a wave's registers and scratch words may differ from one turn of its loop to the next, lane by lane, and
 // how instructions pass that on.
+//
+// This is not checkers/doubt/, which tries a few values and so may miss a dependence: a counter that is compared with
+// a million would pass its trials. A proof of a hang must miss none, so here a result depends on every source.
 #pragma once
 
 #include "isa/access.h"

@@ -1,7 +1,7 @@
 // The checker behind --trace, which compares a wave's registers before and after each instruction.
 #include "emu/trace.h"
 
-#include "emu/device.h"
+#include "emu/machine.h"
 
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-// Shows one wave's instructions, and the registers that they change, to the callback in the device's options.
+// Shows one wave's instructions, and the registers that they change, to the callback in the machine's options.
 #pragma once
 
 #include "checkers/checker.h"

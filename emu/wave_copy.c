@@ -64,7 +64,7 @@ u32 signalled_barriers(const struct wave_copy *copy) {
 
 bool wave_copy_access_scratch(struct wave_copy *copy, const struct access *access) {
   if ((u64)access->highest + access->bytes > 4ULL * copy->scratch.dwords) return false;
-  scratch_access(&copy->scratch, access, copy->wave.lanes, &copy->live->group->cluster->dispatch->device->garbage);
+  scratch_access(&copy->scratch, access, copy->wave.lanes, &copy->live->group->cluster->dispatch->machine->garbage);
   return true;
 }
 
@@ -77,8 +77,8 @@ const u8 *bytes_behind(const struct wave_copy *copy, const struct access *access
   *allocation = NULL;
   if (access->space == SPACE_LDS)
     return address + access->bytes <= dispatch->lds_allocated ? group->lds + address : zeros;
-  const struct allocation *holder = memory_find(&dispatch->device->memory, address, access->bytes);
-  const struct allocation *near = *allocation = holder ?: memory_near(&dispatch->device->memory, address);
+  const struct allocation *holder = memory_find(&dispatch->machine->memory, address, access->bytes);
+  const struct allocation *near = *allocation = holder ?: memory_near(&dispatch->machine->memory, address);
   // Part of a scalar load may lie within bounds, and it gets those bytes.
   if (!near || (!holder && access->insn->unit == UNIT_SMEM)) return NULL;
   if (access->kind != ACCESS_LOAD && address - near->address < near->writable_from) return NULL;

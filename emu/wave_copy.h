@@ -1,5 +1,5 @@
-// A copy of a wave, which can be run to see what the wave would do. Nothing on the device changes, and no checker hears
-// of it.
+// A copy of a wave, which can be run to see what the wave would do. Nothing on the machine changes, and no checker
+// hears of it.
 #pragma once
 
 #include "emu/resident.h"

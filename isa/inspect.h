@@ -33,3 +33,15 @@ static inline void follow_hwreg_bit(const struct insn *insn, u32 id, u32 bit, bo
   if (field.id == id && bit - field.first < field.bits && source->kind == OPERAND_CONSTANT)
     *value = source->value >> (bit - field.first) & 1;
 }
+
+static inline bool falls_through(const struct insn *insn) {
+  return insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL;
+}
+
+// Compilers form the address of a function, a far label or a variable as s_getpc plus a literal, a few instructions
+// later. Returns that address if `add` is the addition, or 0.
+static inline u64 address_formed(const struct insn *get_pc, const struct insn *add) {
+  bool is_sum = insn_is(add, CLASS_INTEGER_ADD) && add->operand[0].reg == get_pc->operand[0].reg &&
+                add->operand[2].kind == OPERAND_CONSTANT;
+  return is_sum ? get_pc->address + get_pc->size + (u64)(i64)(i32)add->operand[2].value : 0;
+}

@@ -32,9 +32,6 @@ static u64 place_taken(const struct found_insn *found) {
   return place_of(found->insn.target, mode);
 }
 
-static bool falls_through(const struct insn *insn) {
-  return insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL;
-}
 static bool has_target(const struct insn *insn) { return insn->flow == FLOW_BRANCH || insn->flow == FLOW_GOTO; }
 
 static struct block *block_for(struct search *search, u64 place) {
@@ -175,14 +172,13 @@ static void add_callee(struct program *program, const struct insn *naming, u64 p
   if (callee) map_put(&program->callees, (uintptr_t)naming, callee);
 }
 
-// Compilers form a function's address as s_getpc plus a literal, a few instructions later.
 static void explore_callee(struct program *program, const struct block *block, u32 at) {
   const struct insn *insn = &block->insns[at];
   if (insn->flow == FLOW_CALL && insn->target) add_callee(program, insn, place_of(insn->target, block->mode_after));
   if (!insn_is(insn, CLASS_GET_PC)) return;
   for (const struct insn *add = insn + 1; add <= block_last(block) && add < insn + 5; add++) {
-    if (add->operand[0].reg != insn->operand[0].reg || add->operand[2].kind != OPERAND_CONSTANT) continue;
-    u64 address = insn->address + insn->size + (u64)(i64)(i32)add->operand[2].value;
+    u64 address = address_formed(insn, add);
+    if (!address) continue;
     const struct symbol *symbol = code_object_symbol_at(program->object, address);
     if (symbol && symbol->is_function && symbol->address == address) add_callee(program, add, address);
     return;

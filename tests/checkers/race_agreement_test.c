@@ -2,7 +2,7 @@
 // race to the slow checker, with the same waves, lanes, byte and cause; and the first race on each byte must be
 // reported.
 #include "checkers/race/race.h"
-#include "emu/device.h"
+#include "emu/machine.h"
 #include "tests/checkers/slow_race.h"
 #include "tests/loader/samples.h"
 

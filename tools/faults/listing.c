@@ -3,6 +3,7 @@
 #include "tools/faults/listing.h"
 #include "isa/decode.h"
 #include "isa/disassembler.h"
+#include "isa/inspect.h"
 #include "tools/common/text.h"
 
 #include <string.h>
@@ -14,10 +15,6 @@ struct walk {
   bool *seen;                   // for each word of the function
   bool holds_callee[SGPR_REAL]; // the register is given a function's address somewhere
 };
-
-static bool falls_through(const struct insn *insn) {
-  return insn->flow == FLOW_NEXT || insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL;
-}
 
 static bool is_inside(const struct function *function, u64 address) {
   return address >= function->address && address < function->end && address % 4 == 0;
@@ -36,13 +33,12 @@ static const struct insn *decode(struct walk *walk, const struct disassembly *co
   return insn;
 }
 
-// A call or a long branch forms its target as s_getpc plus a literal. Returns whether `add` is that addition.
+// Returns whether `add` has formed an address.
 static bool follow_sum(struct walk *walk, const struct insn *get_pc, const struct insn *add) {
   const struct code_object *object = walk->listing->object;
   u16 reg = get_pc->operand[0].reg;
-  if (!insn_is(add, CLASS_INTEGER_ADD) || add->operand[0].reg != reg || add->operand[2].kind != OPERAND_CONSTANT)
-    return false;
-  u64 address = get_pc->address + get_pc->size + (u64)(i64)(i32)add->operand[2].value;
+  u64 address = address_formed(get_pc, add);
+  if (!address) return false;
   const struct symbol *symbol = code_object_symbol_at(object, address);
   if (address - object->text_address >= object->text_size || (symbol && !symbol->is_function)) return true;
   if (reg < SGPR_REAL) walk->holds_callee[reg] = true;

@@ -1,4 +1,5 @@
-// The device behind the public API, and the work that is queued on it.
+// A machine, which the public API calls a device: the address space, the streams' work, the checkers and the findings.
+// Its GPUs are in gpu.h, and the policy that makes every choice of the schedule in policy.h.
 #pragma once
 
 #include "emu/consan_emu.h"
@@ -14,12 +15,12 @@ struct consan_kernel {
   struct consan_module *module;
   const struct kernel *kernel;
   struct consan_kernel_info info;
-  struct isa_config hardware; // with the real register limits, whatever the device's options say
+  struct isa_config hardware; // with the real register limits, whatever the machine's options say
   struct program *program;    // decoded at the first launch
 };
 
 struct consan_module {
-  struct consan_device *device;
+  struct consan_device *machine;
   struct code_object *object;
   u64 base;
   struct map kernels; // by their index in the object
@@ -119,7 +120,7 @@ struct consan_device {
   bool host_is_free, has_held_back;
   u64 budget_end; // in instructions; 0: none
   struct consan_progress progress;
-  _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the device
+  _Atomic enum consan_outcome stop; // CONSAN_CLEAN while nothing has stopped the machine
   atomic_bool has_memory_fault;
 
   VEC(struct launch_total *) totals;
@@ -129,28 +130,29 @@ struct consan_device {
 };
 
 // Ends all work when this round does. Safe from any thread.
-void device_stop(struct consan_device *device, enum consan_outcome outcome);
+void machine_stop(struct consan_device *machine, enum consan_outcome outcome);
 // Gives the checkers a new allocation, and takes one away from them.
-void device_adopt(struct consan_device *device, struct allocation *allocation, u32 flags);
-void device_disown(struct consan_device *device, struct allocation *allocation);
+void machine_adopt(struct consan_device *machine, struct allocation *allocation, u32 flags);
+void machine_disown(struct consan_device *machine, struct allocation *allocation);
 
 void module_destroy(struct consan_module *module);
 
 // Puts a job at the end of a stream, with `groups` serial numbers. NULL for a stream number that is too large.
-struct job *stream_append(struct consan_device *device, u32 stream, enum job_kind kind, u64 groups);
+struct job *stream_append(struct consan_device *machine, u32 stream, enum job_kind kind, u64 groups);
 // Carries out the copies and starts the launches that wait for nothing any more.
-void streams_start_jobs(struct consan_device *device);
-void stream_finish_job(struct consan_device *device, struct job *job);
-bool stream_is_due(const struct consan_device *device, const struct stream *stream); // its first job follows no other
-bool streams_are_empty(const struct consan_device *device);
-void streams_drop_jobs(struct consan_device *device);
-void streams_free(struct consan_device *device);
+void streams_start_jobs(struct consan_device *machine);
+void stream_finish_job(struct consan_device *machine, struct job *job);
+bool stream_is_due(const struct consan_device *machine, const struct stream *stream); // its first job follows no other
+bool streams_are_empty(const struct consan_device *machine);
+void streams_drop_jobs(struct consan_device *machine);
+void streams_free(struct consan_device *machine);
 
-void copy_run(struct consan_device *device, const struct job *job);
-struct pool *device_pool(struct consan_device *device);
-enum consan_state advance_one_round(struct consan_device *device);
-void rounds_free(struct consan_device *device);
+void copy_run(struct consan_device *machine, const struct job *job);
+struct pool *machine_pool(struct consan_device *machine);
+enum consan_state advance_one_round(struct consan_device *machine);
+void rounds_free(struct consan_device *machine);
 
-static inline u32 decode_options(const struct consan_device *device) {
-  return (device->options.unlimited_registers ? UNLIMITED_REGISTERS : 0) | (device->options.fast_sums ? FAST_SUMS : 0);
+static inline u32 decode_options(const struct consan_device *machine) {
+  return (machine->options.unlimited_registers ? UNLIMITED_REGISTERS : 0) |
+         (machine->options.fast_sums ? FAST_SUMS : 0);
 }

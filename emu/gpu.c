@@ -1,5 +1,5 @@
-// How many workgroups a unit holds, and which resource sets that limit.
-#include "emu/occupancy.h"
+// How many workgroups a unit holds, which resource sets that limit, and how launches share a GPU.
+#include "emu/gpu.h"
 
 #include "emu/dispatch.h"
 
@@ -41,4 +41,37 @@ struct occupancy occupancy_of(const struct consan_kernel *kernel, u32 block, u32
 
 uint32_t consan_kernel_occupancy(const struct consan_kernel *kernel, uint32_t block, uint32_t dynamic_lds) {
   return occupancy_of(kernel, block, dynamic_lds).groups;
+}
+
+// What every unit of a GPU has left. SIMDs are added up, so what does not fit here fits nowhere.
+struct gpu {
+  const struct target *target;
+  i64 wave_slots, vgpr_lanes, lds_bytes;
+};
+
+static void place_groups(struct gpu *gpu, const struct dispatch *dispatch, u64 groups) {
+  const struct isa_config *config = &dispatch->kernel->hardware;
+  const struct work *work = &dispatch->job->work;
+  gpu->wave_slots -= (i64)(groups * work->group_waves);
+  gpu->vgpr_lanes -= (i64)(groups * work->group_waves * config->allocated_vgprs * config->lanes);
+  gpu->lds_bytes -= (i64)(groups * round_up(work->lds_bytes, gpu->target->lds_granule));
+}
+
+// A real GPU starts all that fit, though the scheduler keeps fewer resident until they wait.
+const struct dispatch *launch_in_the_way(const struct dispatch *dispatch) {
+  const struct target *target = dispatch->kernel->hardware.target;
+  struct gpu gpu = {target, (i64)target->unit_simds * target->simd_waves,
+                    (i64)target->unit_simds * target->simd_vgprs * target->wave_size, target->unit_lds};
+  place_groups(&gpu, dispatch, 1);
+  VEC_EACH (entry, &dispatch->machine->running) {
+    const struct dispatch *other = *entry;
+    const struct work *work = &other->job->work;
+    if (work->gpu != dispatch->launch.gpu || other->kernel->hardware.target != target ||
+        work->number > dispatch->job->work.number)
+      continue;
+    place_groups(&gpu, other,
+                 MIN(other->clusters - other->retired, other->occupancy) * work->cluster_groups / target->units);
+    if (gpu.wave_slots < 0 || gpu.vgpr_lanes < 0 || gpu.lds_bytes < 0) return other;
+  }
+  return NULL;
 }
