@@ -144,10 +144,6 @@ static void on_signal(struct group_barriers *state, const struct barrier_event *
 
 static void on_pass(struct group_barriers *state, const struct barrier_event *event, u64 phase) {
   struct wave_barriers *wave = &state->waves[event->event.wave];
-  if (event->barrier == BARRIER_OF_GROUP) {
-    wave->signal.insn = NULL;
-    return;
-  }
   bool is_named = event->barrier != BARRIER_OF_CLUSTER;
   u64 *seen = is_named ? &wave->named_phase : &wave->cluster_phase;
   struct mark *signal = is_named ? &wave->named_signal : &state->cluster_signal;
@@ -156,14 +152,25 @@ static void on_pass(struct group_barriers *state, const struct barrier_event *ev
   if (signal->phase < phase) signal->insn = NULL;
 }
 
-static void on_barrier(void *opaque, const struct barrier_event *event) {
-  struct group_barriers *state = opaque, *keeper = event->barrier == BARRIER_OF_CLUSTER ? event->leader : state;
+static NOINLINE void on_any_barrier(struct group_barriers *state, const struct barrier_event *event) {
+  struct group_barriers *keeper = event->barrier == BARRIER_OF_CLUSTER ? event->leader : state;
   u64 *phase = &keeper->phases[event->barrier];
   if (event->stage == BARRIER_SIGNALLED) on_signal(state, event, *phase);
   if (event->stage == BARRIER_PASSED) on_pass(state, event, *phase);
   if (event->stage != BARRIER_COMPLETED) return;
   ++*phase;
   if (event->barrier == BARRIER_OF_GROUP) state->first_signal.insn = NULL;
+}
+
+// Most waves pass the workgroup barrier, or signal it where the first did.
+static void on_barrier(void *opaque, const struct barrier_event *event) {
+  struct group_barriers *state = opaque;
+  struct mark *signal = &state->waves[event->event.wave].signal;
+  if (event->barrier != BARRIER_OF_GROUP) on_any_barrier(state, event);
+  else if (event->stage == BARRIER_PASSED) signal->insn = NULL;
+  else if (event->stage == BARRIER_SIGNALLED && !signal->insn && state->first_signal.insn == event->event.insn)
+    *signal = (struct mark){event->event.insn, event->event.wave, state->first_signal.phase};
+  else on_any_barrier(state, event);
 }
 
 static void on_named_barrier(void *opaque, const struct named_barrier_event *event) {

@@ -108,7 +108,7 @@ struct barrier_event {
   struct event event;
   enum barrier_stage stage;
   u32 barrier;
-  void *leader; // this checker's state for the first workgroup of the cluster
+  void *leader; // for the cluster's barrier: this checker's state for its first workgroup. Otherwise it may be NULL
 };
 
 // An instruction that names a named barrier or the null one, just before it takes effect.

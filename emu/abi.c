@@ -126,6 +126,7 @@ static void set_first_state(struct dispatch *dispatch) {
   if (target->abi.has_ieee_mode)
     wave->mode |= (u32)(bit_field(rsrc1, 21, 1) << MODE_DX10_CLAMP | bit_field(rsrc1, 23, 1) << MODE_IEEE);
   wave->identity.lds_bytes = dispatch->lds_allocated;
+  wave->constants = (struct constant_bytes){dispatch->packet->address, dispatch->packet->bytes, dispatch->packet->host};
   wave->access = port_access;
   wave->reads_inactive = port_reads_inactive;
   wave->indexed = port_indexed;

@@ -24,10 +24,11 @@ ALWAYS_INLINE void show(struct live_wave *live, const struct insn *insn, enum ba
   struct group *group = live->group;
   struct barrier_event event = {event_of(live, insn), stage, number, NULL};
   void *const *leaders = group->cluster->groups[0].states;
-  WATCH_GROUP(group, on_barrier, (event.leader = leaders[watcher], &event));
+  if (number == BARRIER_OF_CLUSTER) WATCH_GROUP(group, on_barrier, (event.leader = leaders[watcher], &event));
+  else WATCH_BOUND(group, on_barrier, &event);
 }
 
-static void pass(struct live_wave *live, u32 number) {
+ALWAYS_INLINE void pass(struct live_wave *live, u32 number) {
   live->completed_barriers &= ~(1U << number);
   set_status(live, WAVE_READY);
   show(live, live->barrier_insn, BARRIER_PASSED, number);
@@ -43,23 +44,26 @@ static void notify(struct group *group, u32 number) {
   }
 }
 
-static void complete_if_due(struct live_wave *live, const struct insn *insn, u32 number) {
-  struct barrier *barrier = barrier_at(live->group, number);
-  if (!barrier->signals || !barrier->members || barrier->signals < barrier->members) return;
-  barrier->signals = 0;
+static NOINLINE void complete(struct live_wave *live, const struct insn *insn, u32 number) {
+  barrier_at(live->group, number)->signals = 0;
   show(live, insn, BARRIER_COMPLETED, number);
   if (number != BARRIER_OF_CLUSTER) notify(live->group, number);
   else
     EACH_GROUP (group, live->group->cluster) notify(group, number);
 }
 
-static void signal_barrier(struct live_wave *live, const struct insn *insn, u32 number) {
+ALWAYS_INLINE void complete_if_due(struct live_wave *live, const struct insn *insn, u32 number) {
+  const struct barrier *barrier = barrier_at(live->group, number);
+  if (barrier->signals && barrier->members && barrier->signals >= barrier->members) complete(live, insn, number);
+}
+
+ALWAYS_INLINE void signal_barrier(struct live_wave *live, const struct insn *insn, u32 number) {
   barrier_at(live->group, number)->signals++;
   show(live, insn, BARRIER_SIGNALLED, number);
   complete_if_due(live, insn, number);
 }
 
-static void wait_at(struct live_wave *live, u32 number) {
+ALWAYS_INLINE void wait_at(struct live_wave *live, u32 number) {
   live->awaited_barrier = (u8)number;
   if (live->completed_barriers >> number & 1) pass(live, number);
   else set_status(live, WAVE_AT_BARRIER);
@@ -105,7 +109,7 @@ static void show_named(struct live_wave *live, const struct insn *insn, u32 numb
                                             exists ? barrier_at(live->group, number)->members : 0});
 }
 
-void barrier_request(struct live_wave *live, const struct insn *insn) {
+static NOINLINE void serve_any_request(struct live_wave *live, const struct insn *insn) {
   const struct barrier_request *request = &live->wave.barrier;
   bool is_named = request->id >= 0;
   if (is_named && live->group->info.waves > 1) show_named(live, insn, number_of(live, request->id));
@@ -131,6 +135,15 @@ void barrier_request(struct live_wave *live, const struct insn *insn) {
   if (request->action == BARRIER_INIT && is_named) barrier_at(live->group, number)->signals = 0;
   if (request->action <= BARRIER_SIGNAL_IS_FIRST) signal_barrier(live, insn, number);
   if (request->action == BARRIER_SIGNAL_AND_WAIT || request->action == BARRIER_WAIT) wait_at(live, number);
+}
+
+void barrier_request(struct live_wave *live, const struct insn *insn) {
+  const struct barrier_request *request = &live->wave.barrier;
+  if (request->id != BARRIER_WORKGROUP || request->action != BARRIER_SIGNAL_AND_WAIT || live->group->info.waves == 1)
+    return serve_any_request(live, insn);
+  live->barrier_insn = insn;
+  signal_barrier(live, insn, BARRIER_OF_GROUP);
+  wait_at(live, BARRIER_OF_GROUP);
 }
 
 void barriers_lose_wave(struct live_wave *live, const struct insn *insn) {

@@ -36,7 +36,7 @@ static void end_wave(struct live_wave *live, const struct insn *insn) {
   struct group *group = live->group;
   live->wave.progress.done = live->wave.progress.issued;
   tell_model_of_fence(live, insn);
-  WATCH_GROUP(group, on_wave_end, (struct event[]){event_of(live, insn)});
+  WATCH_BOUND(group, on_wave_end, (struct event[]){event_of(live, insn)});
   if (live->late_loads.count) forget_late_loads(live);
   set_status(live, WAVE_ENDED);
   group->live &= ~(1U << live->number);
@@ -80,7 +80,7 @@ ALWAYS_INLINE void enter_block(struct live_wave *live, struct block *block) {
   live->wave.clock += block->insn_count;
   if (UNLIKELY(!atomic_load_explicit(&block->executed, memory_order_relaxed)))
     atomic_store_explicit(&block->executed, true, memory_order_relaxed);
-  WATCH_GROUP(live->group, on_block, &live->wave, block);
+  WATCH_BOUND(live->group, on_block, &live->wave, block);
 }
 
 NOINLINE enum step run_watched(struct live_wave *live, const struct insn *insn) {

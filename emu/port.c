@@ -38,7 +38,11 @@ static void show_stray(struct live_wave *live, const struct access *access, stru
 }
 
 ALWAYS_INLINE void show_access(struct live_wave *live, const struct access *access) {
-  WATCH_GROUP(live->group, on_access, &(struct access_event){.event = event_of(live, access->insn), .access = access});
+  struct access_event *event = &live->local_event;
+  event->event.insn = access->insn;
+  event->access = access;
+  event->is_muted = false;
+  WATCH_BOUND(live->group, on_access, event);
 }
 
 ALWAYS_INLINE void touch_lds(struct live_wave *live, const struct access *access) {
@@ -142,7 +146,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
   if (UNLIKELY(allocation->written_bytes)) log_written_bytes(access, allocation);
   memory_prepare(&cluster->dispatch->machine->memory, allocation, access);
   if (UNLIKELY(verdict == VERDICT_STALE)) event.stale_lanes = cluster->model->stale_lanes(&cluster->requester, access);
-  WATCH_GROUP(live->group, on_access, &event);
+  WATCH_BOUND(live->group, on_access, &event);
   if (UNLIKELY(cluster->model->serial)) WATCH_DEVICE(live->group->watch, before_commit);
   cluster->model->access(&cluster->requester, access, allocation, event.notes, verdict);
   if (LIKELY(!could_be_poll(access))) return;
@@ -265,7 +269,7 @@ ALWAYS_INLINE void check_scalar_alignment(struct live_wave *live, const struct a
     show_stray(live, access, (struct stray_event){.lanes = 1, .is_misaligned = true});
 }
 
-static enum step reach_global(struct live_wave *live, const struct access *access) {
+static NOINLINE enum step reach_global(struct live_wave *live, const struct access *access) {
   struct cluster *cluster = live->group->cluster;
   u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
   struct allocation **cached = &cluster->worker->allocations[allocation_slot(address) % ALLOCATION_CACHE];
@@ -292,9 +296,7 @@ static enum step reach_global(struct live_wave *live, const struct access *acces
   return STEP_NEXT;
 }
 
-enum step port_access(struct wave *wave, struct access *access) {
-  struct live_wave *live = live_wave_of(wave);
-  if (access->space == SPACE_GLOBAL) return reach_global(live, access);
+static NOINLINE enum step reach_local(struct live_wave *live, const struct access *access) {
   const struct work *work = live->group->info.work;
   u64 end = (u64)access->highest + access->bytes;
   if (access->space == SPACE_SCRATCH) {
@@ -306,6 +308,21 @@ enum step port_access(struct wave *wave, struct access *access) {
     else touch_lds_at_edge(live, access);
   }
   return STEP_NEXT;
+}
+
+static NOINLINE enum step load_lds(struct live_wave *live, const struct access *access) {
+  show_access(live, access);
+  load_lanes(access, live->group->lds + access->lowest);
+  return STEP_NEXT;
+}
+
+enum step port_access(struct wave *wave, struct access *access) {
+  struct live_wave *live = live_wave_of(wave);
+  if (access->space == SPACE_GLOBAL) return reach_global(live, access);
+  bool is_plain_lds_load = access->space == SPACE_LDS && access->kind == ACCESS_LOAD &&
+                           !access->insn->memory.may_spin &&
+                           (u64)access->highest + access->bytes <= live->group->lds_bytes;
+  return is_plain_lds_load ? load_lds(live, access) : reach_local(live, access);
 }
 
 void port_indexed(struct wave *wave, const struct insn *insn, const struct operand *chosen) {

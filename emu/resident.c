@@ -21,6 +21,7 @@ static void create_group(struct cluster *cluster, struct group *group) {
   group->cluster = cluster;
   group->watch = dispatch->watch;
   group->lds = allocate_aligned_raw(MAX(dispatch->lds_allocated, 1));
+  group->lds_bytes = work->lds_bytes;
   group->waves = allocate_aligned(wave_bytes);
   group->info =
       (struct group_info){.work = work, .index_in_cluster = (u32)(group - cluster->groups), .lds = group->lds};
@@ -28,9 +29,10 @@ static void create_group(struct cluster *cluster, struct group *group) {
     struct live_wave *live = &group->waves[number];
     live->group = group;
     live->number = (u8)number;
+    live->local_event.event = event_of(live, NULL);
     live->wave.vgpr = allocate_aligned_raw(register_bytes(dispatch));
   }
-  watch_create_group(group->watch, &group->info, group->states);
+  watch_create_group(group->watch, &group->info, group->states, &group->bound);
 }
 
 static struct cluster *cluster_create(struct dispatch *dispatch) {
@@ -85,7 +87,7 @@ static void begin_group(const struct dispatch *dispatch, struct group *group, u6
     live->sleep.repeats = 0;
     live->sleep.insn = live->barrier_insn = NULL;
   }
-  WATCH_GROUP(group, begin_group);
+  WATCH_BOUND(group, begin_group);
 }
 
 void cluster_begin(struct slot *slot, u32 worker) {

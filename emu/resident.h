@@ -32,6 +32,7 @@ struct sleep {
 struct live_wave {
   struct wave wave;
   struct group *group;
+  struct access_event local_event; // for its accesses to LDS and scratch, which differ in little
   struct block *block;
   const struct insn **step; // the next in `block`, or NULL before it is entered
   i32 fuel;                 // its turn ends at the next block once this is used up
@@ -56,6 +57,8 @@ struct group {
   struct live_wave *waves;
   u32 ready, live; // a bit for each wave
   u8 *lds;
+  u32 lds_bytes;
+  struct bound_hooks bound;
   struct barrier barriers[BARRIER_OF_CLUSTER];
   void *states[MAX_CHECKERS];
 };

@@ -36,7 +36,12 @@ struct round {
 };
 
 static void admit(struct consan_device *machine, struct dispatch *dispatch) {
-  if (dispatch->stepper) dispatch->window = dispatch->room;
+  if (dispatch->stepper) {
+    dispatch->window = dispatch->room;
+  } else if (dispatch->waiting >= MOST_WAITING && dispatch->usual_window > MOST_WAITING) {
+    // More would only lengthen the queue.
+    dispatch->window = dispatch->usual_window = MOST_WAITING;
+  }
 
   if (dispatch->waiting >= MOST_WAITING && dispatch->stalled_rounds < PATIENCE) return;
   if (dispatch->stalled_rounds >= PATIENCE) {
@@ -256,6 +261,7 @@ static bool retire_slots(struct consan_device *machine) {
     }
     // One that is woken by a change counts as waiting until it has run, or a lock would let the window fill.
     dispatch->waiting += slot->waiting;
+
     if (slot->cluster && slot->cluster->asleep) wake_due(slot->cluster, machine->progress.rounds);
     has_deadlock |= is_deadlocked(slot->cluster);
     is_quiet &= slot->waiting;

@@ -59,7 +59,14 @@ void watch_free(struct watch *watch) {
     if (watcher->checker.destroy) watcher->checker.destroy(watcher->self);
 }
 
-void watch_create_group(const struct watch *watch, struct group_info *group, void **states) {
+void watch_create_group(const struct watch *watch, struct group_info *group, void **states, struct bound_hooks *bound) {
   for (const struct watcher *watcher = watch->watchers; watcher < watch->watchers + watch->count; watcher++)
-    *states++ = watcher->checker.create_group ? watcher->checker.create_group(watcher->self, group) : watcher->self;
+    states[watcher - watch->watchers] =
+        watcher->checker.create_group ? watcher->checker.create_group(watcher->self, group) : watcher->self;
+#define BIND(name)                                                                                                     \
+  EACH_BIT (index, watch->name)                                                                                        \
+    bound->name[__builtin_popcountll(watch->name & low_bits((u32)index))] =                                            \
+        (__typeof__(*bound->name)){watch->watchers[index].checker.name, states[index]};
+  BOUND_HOOKS(BIND)
+#undef BIND
 }

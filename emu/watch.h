@@ -29,8 +29,21 @@ void watch_init(struct watch *watch, struct watch *unchecked, const struct consa
                 struct findings *findings);
 void *watch_add(struct watch *watch, const struct checker *checker, struct check_context context); // gives its `self`
 void watch_free(struct watch *watch);
-// Fills `states` with each watcher's state for a workgroup.
-void watch_create_group(const struct watch *watch, struct group_info *group, void **states);
+
+// The hooks that are called most, each beside its state. A list ends with a NULL hook.
+#define BOUND_HOOKS(X) X(on_block) X(on_access) X(on_barrier) X(begin_group) X(on_wave_end)
+struct bound_hooks {
+#define BOUND_LIST(name)                                                                                               \
+  struct {                                                                                                             \
+    __typeof__(((struct checker *)0)->name) hook;                                                                      \
+    void *state;                                                                                                       \
+  } name[MAX_CHECKERS + 1];
+  BOUND_HOOKS(BOUND_LIST)
+#undef BOUND_LIST
+};
+
+// Fills `states` with each watcher's state for a workgroup. `bound` starts zeroed.
+void watch_create_group(const struct watch *watch, struct group_info *group, void **states, struct bound_hooks *bound);
 
 #define WATCH_DEVICE(watch, hook, ...)                                                                                 \
   EACH_BIT (watcher, (watch)->hook)                                                                                    \
@@ -38,3 +51,10 @@ void watch_create_group(const struct watch *watch, struct group_info *group, voi
 #define WATCH_GROUP(group, hook, ...)                                                                                  \
   EACH_BIT (watcher, (group)->watch->hook)                                                                             \
   (group)->watch->watchers[watcher].checker.hook((group)->states[watcher] __VA_OPT__(, ) __VA_ARGS__)
+// The first has a call site of its own, which the host predicts better.
+#define WATCH_BOUND(group, name, ...)                                                                                  \
+  do {                                                                                                                 \
+    __auto_type bound = (group)->bound.name;                                                                           \
+    if (bound->hook) bound->hook(bound->state __VA_OPT__(, ) __VA_ARGS__), bound++;                                    \
+    for (; bound->hook; bound++) bound->hook(bound->state __VA_OPT__(, ) __VA_ARGS__);                                 \
+  } while (0)

@@ -28,6 +28,7 @@ ALWAYS_INLINE void classify(struct access *access, u32 wave_lanes, u64 lanes) {
 
 void access_classify(struct access *access, u32 wave_lanes) {
   u64 lanes = access->lanes;
+  access->pattern = NULL;
   if (!(lanes & (lanes - 1))) {
     access->continues = access->repeats = 0;
     access->lowest = access->highest = access->offset[__builtin_ctzll(lanes)];
@@ -41,4 +42,22 @@ void access_classify(struct access *access, u32 wave_lanes) {
   // An offset that wraps past 0 does not continue the one before it.
   if (UNLIKELY(access->highest + access->bytes < access->highest))
     EACH_BIT (lane, access->continues) access->continues ^= (u64)(access->offset[lane] < access->bytes) << lane;
+}
+
+void access_list_runs(const struct access *access, struct lane_runs *runs) {
+  u64 starts = runs->starts = run_starts(access, access->repeats);
+  runs->continues = access->continues;
+  for (u32 lane = 0; !has_one_run(starts) && lane < MAX_LANES && starts >> lane; lane += CHUNK_LANES)
+    *(u32x8_unaligned *)&runs->offsets[lane] = *(const u32x8 *)&access->offset[lane] - access->lowest;
+}
+
+struct lane_rows access_rows(const struct access *access) {
+  u32 lanes = (u32)__builtin_popcountll(access->lanes), each = 1 + (u32)__builtin_ctzll(~(access->continues >> 1));
+  if (access->lanes != low_bits(lanes) || lanes % each) return (struct lane_rows){0};
+  i64 stride = each < lanes ? (i64)access->offset[each] - access->offset[0] : 0;
+  for (u32 lane = each; lane < lanes; lane += each)
+    if ((i64)access->offset[lane] - access->offset[lane - each] != stride ||
+        ~access->continues >> lane & low_bits(each) & ~1ULL)
+      return (struct lane_rows){0};
+  return (struct lane_rows){(u8)(stride != (i32)stride ? 0 : stride ? lanes / each : 1), (u8)each, (i32)stride};
 }

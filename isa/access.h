@@ -26,9 +26,10 @@ struct access {
   const u32 *data;   // a store's or an atomic's
   const u32 *second; // the second argument of insn->memory.atomic, or NULL
   // Set by access_classify, for the active lanes.
-  u64 continues;       // the lane's bytes follow those of the lane before it
-  u64 repeats;         // it has the same offset as the lane before it
-  u32 lowest, highest; // offsets
+  u64 continues;                         // the lane's bytes follow those of the lane before it
+  u64 repeats;                           // it has the same offset as the lane before it
+  u32 lowest, highest;                   // offsets
+  const struct address_pattern *pattern; // or NULL; see pattern.h
 };
 
 static inline struct scopes access_scopes(const struct access *access) {
@@ -39,13 +40,6 @@ static inline struct scopes access_scopes(const struct access *access) {
 atomic_fn add_words;
 
 void access_classify(struct access *access, u32 wave_lanes);
-
-// Returns STEP_NEXT, STEP_PARK or STEP_FAULT; the instruction returns anything but the first at once.
-static inline enum step access_submit(struct wave *wave, struct access *access) {
-  if (!access->lanes) return STEP_NEXT;
-  access_classify(access, wave->lanes);
-  return wave->access(wave, access);
-}
 
 // Lanes whose bytes follow each other.
 struct run {
@@ -68,3 +62,25 @@ static inline u64 run_starts(const struct access *access, u64 skipped) {
 }
 #define EACH_RUN(each, access, skipped)                                                                                \
   for (struct run each = {.later_starts = run_starts(access, skipped)}; next_run((access)->continues, &each);)
+
+// An access's runs, to be kept without it. Only as many offsets are there as lane_runs_bytes says.
+struct lane_runs {
+  u64 starts, continues;
+  u32 offsets[MAX_LANES]; // from the lowest
+};
+
+static inline bool has_one_run(u64 starts) { return !(starts & (starts - 1)); }
+static inline size_t lane_runs_bytes(u64 starts) {
+  return offsetof(struct lane_runs, offsets) + (has_one_run(starts) ? 0 : starts >> 32 ? 64 : 32) * sizeof(u32);
+}
+static inline u32 run_offset(const struct lane_runs *runs, u32 lane) {
+  return has_one_run(runs->starts) ? 0 : runs->offsets[lane];
+}
+void access_list_runs(const struct access *access, struct lane_runs *runs); // without repeats
+
+// The first lanes of a wave, as runs of one length at one stride: the rows of a tile.
+struct lane_rows {
+  u8 count, lanes_each; // no rows: the access has another shape
+  i32 stride;
+};
+struct lane_rows access_rows(const struct access *access);

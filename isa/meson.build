@@ -9,6 +9,7 @@ core_sources += files(
   'llvm_faults.c',
   'op.c',
   'parse.c',
+  'pattern.c',
   'program.c',
   'refused_words.c',
   'target.c',

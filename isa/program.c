@@ -232,6 +232,7 @@ void program_destroy(struct program *program) {
   map_free(&program->block_at);
   map_free(&program->function_at);
   map_free(&program->callees);
+  map_free(&program->patterns);
   VEC_FREE(&program->blocks);
   arena_free(&program->arena);
   free(program);

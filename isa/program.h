@@ -60,6 +60,7 @@ struct program {
   struct map block_at;
   struct map function_at; // by its first block
   struct map callees;     // functions, by the instruction that forms their address
+  struct map patterns;    // see pattern.h
   struct disassembler *disassembler;
   const struct op_table *ops;
   struct arena arena;

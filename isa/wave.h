@@ -77,6 +77,12 @@ struct wave {
   u32 mode;
   u64 clock;     // virtual; never decreases
   u64 code_base; // the device address of ELF address 0
+                 // Bytes that never change and that no checker watches, so that scalar loads need not ask: the kernel's
+                 // arguments.
+  struct constant_bytes {
+    u64 address, size;
+    const u8 *host;
+  } constants;
   u64 jump_address;
   struct barrier_request barrier;
   const char *problem; // why STEP_UNSUPPORTED or STEP_ILLEGAL was returned, if not insn->problem

@@ -1,8 +1,14 @@
 // Moves an access's values between registers and memory, eight lanes at a time where it can.
 #include "memmodel/transfer.h"
 
+#include "isa/ops/chunk.h"
+#include "isa/pattern.h"
+
+#if HOST_HAS_V3
+#include <immintrin.h>
+#endif
+
 typedef u32 u32x4 __attribute__((vector_size(16), aligned(1)));
-typedef u64 u64x4 __attribute__((vector_size(32)));
 
 enum { WHOLE_CHUNK = 0xff, CHUNK_FOLLOWS = 0xfe };
 
@@ -96,7 +102,51 @@ static bool in_chunks(const struct access *access) {
   return access->stride >= 32 && access->lanes & (access->lanes - 1);
 }
 
-void load_lanes(const struct access *access, const u8 *lowest) {
+ALWAYS_INLINE u32x8 widened_run(const u8 *from, u32 bytes) {
+
+  if (bytes == 4) return *(const u32x8_unaligned *)from;
+#if HOST_HAS_V3
+  return (u32x8)(bytes == 2 ? _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from))
+                            : _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)));
+#else
+  RETURN_LANES(u32x8, (u32)read_bytes(from + i * bytes, bytes));
+#endif
+}
+
+// A whole wave, with no choice left to make for each chunk.
+ALWAYS_INLINE void load_by_pattern(const struct access *access, const u8 *lowest, u32 bytes) {
+  const struct address_pattern *pattern = access->pattern;
+  const size_t dwords = (bytes + 3) / 4, stride = access->stride;
+  u32 *result = access->result;
+#define EACH_CHUNK_OF_WAVE                                                                                             \
+  for (size_t half = 0; half < stride; half += 32)                                                                     \
+  UNROLLED for (size_t i = 0, lane = half; i < 4; i++, lane += CHUNK_LANES)
+#define EACH_DWORD UNROLLED for (size_t k = 0; k < dwords; k++)
+#define RESULT *(u32x8_unaligned *)(result + k * stride + lane)
+  const u32 *offsets = pattern->runs.offsets;
+  if (bytes <= 4 && pattern->shape == CHUNKS_IN_RUNS) {
+    EACH_CHUNK_OF_WAVE EACH_DWORD RESULT = widened_run(lowest + offsets[lane], bytes);
+  } else if (pattern->shape == CHUNKS_AT_ONE_PLACE) {
+    EACH_CHUNK_OF_WAVE EACH_DWORD RESULT = splat((u32)read_bytes(lowest + offsets[lane] + 4 * k, MIN(bytes, 4)));
+  } else if (pattern->shape == CHUNKS_IN_WINDOWS) {
+    EACH_CHUNK_OF_WAVE EACH_DWORD {
+      u32x8 at = pattern->in_window[lane / CHUNK_LANES];
+      u32x8 word = permuted(*(const u32x8_unaligned *)(lowest + pattern->window[lane / CHUNK_LANES] + 4 * k), at / 4);
+      RESULT = bytes < 4 ? word >> at % 4 * 8 & (u32)low_bits(8 * bytes) : word;
+    }
+  } else {
+    EACH_CHUNK_OF_WAVE {
+      u32x8 value[4];
+      gather(value, lowest, &offsets[lane], bytes);
+      EACH_DWORD RESULT = value[k];
+    }
+  }
+#undef RESULT
+#undef EACH_DWORD
+#undef EACH_CHUNK_OF_WAVE
+}
+
+static NOINLINE void load_without_pattern(const struct access *access, const u8 *lowest) {
   switch (in_chunks(access) ? access->bytes : 0) {
   case 1: load_chunks(access, lowest, 1); return;
   case 2: load_chunks(access, lowest, 2); return;
@@ -106,6 +156,26 @@ void load_lanes(const struct access *access, const u8 *lowest) {
   default:
     EACH_BIT (lane, access->lanes) lane_from_bytes(access, (u32)lane, lowest + (access->offset[lane] - access->lowest));
   }
+}
+
+#define LOADER(bytes)                                                                                                  \
+  static NOINLINE void load_##bytes##_by_pattern(const struct access *access, const u8 *lowest) {                      \
+    load_by_pattern(access, lowest, bytes);                                                                            \
+  }
+LOADER(1)
+LOADER(2)
+LOADER(4)
+LOADER(8)
+LOADER(16)
+
+void load_lanes(const struct access *access, const u8 *lowest) {
+  u32 bytes = access->pattern ? access->bytes : 0;
+  if (bytes == 4) load_4_by_pattern(access, lowest);
+  else if (bytes == 16) load_16_by_pattern(access, lowest);
+  else if (bytes == 8) load_8_by_pattern(access, lowest);
+  else if (bytes == 2) load_2_by_pattern(access, lowest);
+  else if (bytes == 1) load_1_by_pattern(access, lowest);
+  else load_without_pattern(access, lowest);
 }
 
 // Eight lanes' values in the order of memory.

@@ -15,6 +15,11 @@ static inline void *vec_with_room(void *items, size_t count, size_t *capacity, s
   return reallocate(items, *capacity * item_size);
 }
 
+// Gives the address of a new last element, to be filled in place.
+#define VEC_APPEND(vec)                                                                                                \
+  ((vec)->items = vec_with_room((vec)->items, (vec)->count, &(vec)->capacity, sizeof(__typeof__(*(vec)->items))),      \
+   &(vec)->items[(vec)->count++])
+
 #define VEC_PUSH(vec, ...)                                                                                             \
   do {                                                                                                                 \
     (vec)->items = vec_with_room((vec)->items, (vec)->count, &(vec)->capacity, sizeof(__typeof__(*(vec)->items)));     \

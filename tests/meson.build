@@ -17,6 +17,7 @@ unit_sources = files(
   'isa/decode_test.c',
   'isa/disassembler_test.c',
 
+  'isa/pattern_test.c',
   'isa/words_test.c',
   'loader/code_object_test.c',
   'loader/container_test.c',

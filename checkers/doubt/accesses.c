@@ -193,7 +193,7 @@ static NOINLINE void follow_moving(struct followed_group *group, const struct ac
   if (is_copy) group->moving.count = 0;
 }
 
-void follow_access(struct followed_group *group, struct access_event *event) {
+static NOINLINE void follow_any_access(struct followed_group *group, struct access_event *event) {
   const struct access *access = event->access;
   struct followed_wave *own = &group->waves[event->event.wave];
   if (UNLIKELY(group->moving.count) &&
@@ -218,4 +218,13 @@ void follow_access(struct followed_group *group, struct access_event *event) {
     if (UNLIKELY(group->moving.count) && access->kind == ACCESS_STORE) follow_moving(group, event);
   }
   if (UNLIKELY(group->context->suspects)) follow_suspect(group, event);
+}
+
+// Most touch only bytes that are certain, and leave them so.
+void follow_access(struct followed_group *group, struct access_event *event) {
+  const struct access *access = event->access;
+  const struct check_context *context = group->context;
+  bool is_certain = access->space == SPACE_LDS ? access->highest + access->bytes <= group->lds.solid
+                                               : access->space == SPACE_GLOBAL && !marks_of(context, event->allocation);
+  if (!is_certain || group->moving.count || context->suspects) follow_any_access(group, event);
 }

@@ -2,6 +2,7 @@
 #include "checkers/doubt/marks.h"
 
 #include "support/alloc.h"
+#include "support/hash.h"
 
 bool marks_cover(const u64 *map, u64 first, u64 end) {
   for (u32 count; first < end; first += count) {
@@ -64,6 +65,7 @@ void lds_marks_doubt(struct lds_marks *marks, u32 offset, u64 bytes) {
 }
 
 static u64 pattern_of(const struct lds_marks *marks, const struct access *access) {
+  if (access->pattern) return hash_pair((uintptr_t)access->pattern, marks->generation << 32 | access->lowest);
   u32x8 low = splat(0), high = splat(0);
   for (u32 lane = 0; lane < MAX_LANES && access->lanes >> lane; lane += CHUNK_LANES) {
     u32x8 offsets = *(const u32x8 *)&access->offset[lane] & chunk_from_bits(access->lanes >> lane);

@@ -151,7 +151,7 @@ static void on_barrier(void *state, const struct barrier_event *shared) {
   struct barrier_event event = *shared;
   struct progress progress;
   apply_limits(state, &event.event, &progress);
-  event.leader = ((struct sieve_group *)shared->leader)->inner;
+  event.leader = shared->leader ? ((struct sieve_group *)shared->leader)->inner : NULL;
   race_checker.on_barrier(((struct sieve_group *)state)->inner, &event);
 }
 

@@ -171,7 +171,7 @@ static void move_group(struct collector *collector, struct race_group *group) {
   EACH_BIT (wave, group->lds.logging_waves)
     for (u32 kind = ACCESS_STORE; kind < LOGS; kind++)
       VEC_EACH (logged, &group->lds.waves[wave].logs[kind].accesses)
-        move_whole(collector, (const struct clock **)&(*logged)->release);
+        move_whole(collector, (const struct clock **)&logged->release);
 }
 
 static void move_global(struct collector *collector, struct global_checker *global) {

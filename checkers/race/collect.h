@@ -11,7 +11,6 @@ struct race_group {
   struct sync_group sync;
   struct global_group global;
   struct lds_checker lds;
-  struct harmless_pattern *patterns;
   struct coverage coverage;
   struct race *race;
   size_t index; // in race->groups

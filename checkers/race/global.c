@@ -2,6 +2,7 @@
 #include "checkers/race/global.h"
 
 #include "checkers/guesses/guesses.h"
+#include "isa/pattern.h"
 #include "support/pages.h"
 
 enum { LEAST_LOGGING_GROUPS = 16 }; // a smaller launch would not repay a log of reads
@@ -146,29 +147,66 @@ static void on_piece(struct note *note, const struct piece *piece) {
   judge_piece(ours->checker, &ours->current, piece);
 }
 
+static void remember_run(struct global_checker *checker, struct buffer_shadow *buffer,
+                         const struct current_access *current, u64 start, u32 lane, u32 lanes) {
+  u64 bytes = current->record.bytes, end = start + lanes * bytes;
+  for (u64 address = start, next; address < end; address = next) {
+    next = MIN(end, round_up(address + 1, SHARD_BYTES));
+    shadow_remember(&buffer->shadow, writer_at(checker, &buffer->shadow, address), current,
+                    &(struct touched_bytes){.address = address, .end = next, .origin = start - lane * bytes});
+  }
+}
+
+static int compare_moments(u64 group, u64 sequence, u64 other_group, u64 other_sequence) {
+  if (group != other_group) return group < other_group ? -1 : 1;
+  return (sequence > other_sequence) - (sequence < other_sequence);
+}
+
+static int compare_rows(const void *left, const void *right) {
+  const struct read_rows *a = *(const struct read_rows *const *)left, *b = *(const struct read_rows *const *)right;
+  return compare_moments(a->record.group, a->sequence, b->record.group, b->sequence);
+}
+
+// They have come in the order of the threads.
+static void remember_rows(struct global_checker *checker, struct buffer_shadow *buffer,
+                          const struct space_rules *rules) {
+  size_t count = buffer->log->row_reads;
+  const struct read_rows **sorted = (const struct read_rows **)allocate(count * sizeof *sorted);
+  for (size_t i = 0; i < count; i++) sorted[i] = read_log_rows(buffer->log, i);
+  qsort((void *)sorted, count, sizeof *sorted, compare_rows);
+  for (size_t i = 0; i < count; i++) {
+    struct current_access current = {sorted[i]->record, rules, &no_clocks, .sequence = sorted[i]->sequence};
+    struct lane_rows rows = sorted[i]->rows;
+    for (u32 row = 0; row < rows.count; row++)
+      remember_run(checker, buffer, &current, sorted[i]->address + (u64)((i64)rows.stride * row), row * rows.lanes_each,
+                   rows.lanes_each);
+  }
+  checker->moved_rows += count;
+  free((void *)sorted);
+}
+
+static void remember_scattered(struct global_checker *checker, struct buffer_shadow *buffer,
+                               const struct space_rules *rules, const struct logged_read *read) {
+  struct current_access current = {read->record, rules, &no_clocks, .sequence = read->sequence};
+  const u32 *offset = read->offsets;
+  for (u64 lanes = read->lanes; lanes;) {
+    u32 lane = (u32)__builtin_ctzll(lanes), count = 0;
+    u64 first = *offset;
+    for (u64 bit = 1ULL << lane; lanes & bit && *offset == first + (u64)count * read->record.bytes;
+         bit <<= 1, offset++) {
+      lanes ^= bit;
+      count++;
+    }
+    remember_run(checker, buffer, &current, read->base + first, lane, count);
+  }
+}
+
 static void move_log_to_shadow(struct global_checker *checker, struct buffer_shadow *buffer) {
   const struct work *work = work_of(checker->order.list, buffer->log->work);
-  struct space_rules rules = {work, work ? work->program->config.memory : NULL, .space = SPACE_GLOBAL,
-                              .is_isolated = true};
-  for (size_t i = 0; work && i < buffer->log->reads.count; i++) {
-    const struct logged_read *read = buffer->log->reads.items[i];
-    struct current_access current = {read->record, &rules, &no_clocks, .sequence = read->sequence};
-    const u32 *offset = read->offsets;
-    for (u64 lanes = read->lanes; lanes;) {
-      u32 lane = (u32)__builtin_ctzll(lanes);
-      u64 start = read->base + *offset, end = start;
-      for (u64 bit = 1ULL << lane; lanes & bit && read->base + *offset == end; bit <<= 1, offset++) {
-        lanes ^= bit;
-        end += read->record.bytes;
-      }
-
-      for (u64 address = start, next; address < end; address = next) {
-        next = MIN(end, round_up(address + 1, SHARD_BYTES));
-        shadow_remember(
-            &buffer->shadow, writer_at(checker, &buffer->shadow, address), &current,
-            &(struct touched_bytes){.address = address, .end = next, .origin = start - lane * read->record.bytes});
-      }
-    }
+  if (work) {
+    struct space_rules rules = {work, work->program->config.memory, .space = SPACE_GLOBAL, .is_isolated = true};
+    remember_rows(checker, buffer, &rules);
+    VEC_EACH (read, &buffer->log->reads) remember_scattered(checker, buffer, &rules, *read);
   }
   read_log_destroy(buffer->log);
   buffer->log = NULL;
@@ -187,20 +225,50 @@ static void log_read(struct global_checker *checker, const struct buffer_notice 
   struct buffer_shadow *buffer = notice->buffer;
   u32 bytes = notice->read->record.bytes;
   if (buffer->log && !read_log_takes(buffer->log, notice->work, bytes)) move_log_to_shadow(checker, buffer);
-  if (!buffer->log) buffer->log = read_log_create(notice->work, buffer->allocation, bytes);
+  if (!buffer->log) buffer->log = read_log_create(notice->work, buffer->allocation);
   if (!read_log_add(buffer->log, notice->read)) move_log_to_shadow(checker, buffer);
 }
 
 static int compare_reads(const void *left, const void *right) {
   const struct logged_read *a = ((const struct buffer_notice *)left)->read,
                            *b = ((const struct buffer_notice *)right)->read;
-  if (a->record.group != b->record.group) return a->record.group < b->record.group ? -1 : 1;
-  return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+  return compare_moments(a->record.group, a->sequence, b->record.group, b->sequence);
+}
+
+static int compare_launches(const void *left, const void *right) {
+  return compare_moments((*(struct global_group *const *)left)->rules.work->first_group, 0,
+                         (*(struct global_group *const *)right)->rules.work->first_group, 0);
+}
+
+static void log_rows(struct global_checker *checker, struct global_group *group) {
+  const struct work *work = group->rules.work;
+  VEC_EACH (notice, &group->rows) {
+    struct buffer_shadow *buffer = notice->buffer;
+    if (buffer->log && buffer->log->work != work->first_group) move_log_to_shadow(checker, buffer);
+    if (!buffer->log) buffer->log = read_log_create(work, buffer->allocation);
+    read_log_add_rows(buffer->log, &notice->read);
+  }
+  checker->logged_rows += group->rows.count;
+}
+
+// Rows that are read again and again take less room in the shadow.
+static void limit_rows(struct global_checker *checker, struct global_group *group) {
+  VEC_EACH (notice, &group->rows) {
+    struct buffer_shadow *buffer = notice->buffer;
+    if (!buffer->log || read_log_has_room_for_rows(buffer->log)) continue;
+    buffer->busiest_reader = buffer->log->work;
+    move_log_to_shadow(checker, buffer);
+  }
+  group->rows.count = 0;
 }
 
 // The reads come first: memory has stood still for them.
 void global_before_commit(struct global_checker *checker) {
   if (!checker->with_notices.count) return;
+  if (checker->order.list->many_streams)
+    qsort((void *)checker->with_notices.items, checker->with_notices.count, sizeof(void *), compare_launches);
+  VEC_EACH (group, &checker->with_notices) log_rows(checker, *group);
+  VEC_EACH (group, &checker->with_notices) limit_rows(checker, *group);
   checker->reads.count = 0;
   VEC_EACH (group, &checker->with_notices)
     VEC_EACH (notice, &(*group)->notices)
@@ -256,19 +324,22 @@ void global_create_group(struct global_group *group, struct global_checker *chec
 
 void global_destroy_group(struct global_group *group) {
   VEC_FREE(&group->notices);
+  VEC_FREE(&group->rows);
   VEC_FREE(&group->written);
+}
+
+static void expect_notice(struct global_group *group) {
+  if (LIKELY(group->notices.count || group->rows.count)) return;
+  pthread_mutex_lock(&group->checker->lock);
+  VEC_PUSH(&group->checker->with_notices, group);
+  pthread_mutex_unlock(&group->checker->lock);
 }
 
 static void add_notice(struct global_group *group, struct buffer_shadow *buffer, const struct logged_read *read,
                        bool writes) {
-  struct global_checker *checker = group->checker;
   const struct buffer_notice *last = group->notices.count ? &group->notices.items[group->notices.count - 1] : NULL;
   if (last && !read && !last->read && last->buffer == buffer && last->writes == writes) return;
-  if (!last) {
-    pthread_mutex_lock(&checker->lock);
-    VEC_PUSH(&checker->with_notices, group);
-    pthread_mutex_unlock(&checker->lock);
-  }
+  expect_notice(group);
   VEC_PUSH(&group->notices, (struct buffer_notice){buffer, group->rules.work, read, writes});
 }
 
@@ -278,19 +349,43 @@ static bool has_written(const struct global_group *group, const struct buffer_sh
   return false;
 }
 
-static NOINLINE bool logs_read(struct global_group *group, struct buffer_shadow *buffer,
-                               const struct access_event *event) {
+static bool may_log(const struct global_group *group, const struct buffer_shadow *buffer, const struct access *access) {
   const struct work *work = group->rules.work;
-  const struct access *access = event->access;
+  if (!group->rules.is_isolated || work->groups < LEAST_LOGGING_GROUPS || buffer->newest_writer == work->first_group)
+    return false;
   for (u32 stream = 0; stream < buffer->writers.count; stream++)
     if (buffer->writers.items[stream] > stream_clock_at(&work->after, stream)) return false;
+  return !has_written(group, buffer) &&
+         (is_plain_load(access) || traits_of(access, group->rules.memory) == TRAIT_READS);
+}
+
+static NOINLINE bool logs_scattered(struct global_group *group, struct buffer_shadow *buffer,
+                                    const struct access_event *event) {
+  const struct work *work = group->rules.work;
+  const struct access *access = event->access;
   bool has_other_size =
       buffer->log && buffer->log->work == work->first_group && !read_log_takes(buffer->log, work, access->bytes);
-  if (has_other_size || has_written(group, buffer) || !would_split_lines(access, event->allocation) ||
-      traits_of(access, group->rules.memory) != TRAIT_READS)
-    return false;
+  if (has_other_size || !would_split_lines(access, event->allocation)) return false;
   const struct logged_read *read = logged_read_create(buffer->log, &event->event, access, event->arena);
   if (read) add_notice(group, buffer, read, false);
+  return true;
+}
+
+// A log moves to the shadow on one thread, so a program whose logs mostly do that is better off without them.
+static bool logs_rows(struct global_group *group, struct buffer_shadow *buffer, const struct access_event *event) {
+  enum { SPARE_ROWS = 1 << 14 };
+  const struct access *access = event->access;
+  struct lane_rows rows = access->pattern ? access->pattern->rows : access_rows(access);
+  if (!rows.count || buffer->busiest_reader == group->rules.work->first_group ||
+      group->checker->moved_rows > group->checker->logged_rows / 2 + SPARE_ROWS)
+    return false;
+  expect_notice(group);
+  struct rows_notice *notice = VEC_APPEND(&group->rows);
+  notice->buffer = buffer;
+  fill_record_with(&notice->read.record, &event->event, access, TRAIT_READS);
+  notice->read.sequence = event->event.group->sequence++;
+  notice->read.address = access->base + access->offset[0];
+  notice->read.rows = rows;
   return true;
 }
 
@@ -320,8 +415,9 @@ void global_on_access(struct global_group *group, struct access_event *event) {
   if (access->kind == ACCESS_LOAD) {
     if (access->insn->guesses & GUESS_SEEDS_SWAP) return;
     bool is_one_run = (access->lanes & (access->lanes - 1)) == (access->continues | access->repeats);
-    if ((!is_one_run || is_shifted_row(access)) && group->rules.is_isolated && work->groups >= LEAST_LOGGING_GROUPS &&
-        logs_read(group, buffer, event))
+    if (may_log(group, buffer, access) &&
+        (((!is_one_run || is_shifted_row(access)) && logs_scattered(group, buffer, event)) ||
+         logs_rows(group, buffer, event)))
       return;
     if (UNLIKELY(buffer->log) && buffer->log->work != work->first_group) add_notice(group, buffer, NULL, false);
   } else if (UNLIKELY(buffer->newest_writer != work->first_group) && !has_written(group, buffer)) {

@@ -9,8 +9,8 @@ struct buffer_shadow {
   struct shadow shadow;
   struct allocation *allocation;
   struct read_log *log;
-  stream_clock writers; // every work that has written it is among these
-  u64 newest_writer;    // its first workgroup
+  stream_clock writers;              // every work that has written it is among these
+  u64 newest_writer, busiest_reader; // their first workgroups; the second has read more rows than its log takes
   // A bit for each GPU that has made an access which is coherent for its device; and one that is so no further.
   _Atomic u64 marking_gpus, narrow_gpus;
 };
@@ -24,6 +24,11 @@ struct buffer_notice {
   bool writes;
 };
 
+struct rows_notice {
+  struct buffer_shadow *buffer;
+  struct read_rows read;
+};
+
 struct global_checker {
   struct shadow_writer writers[SHARDS];
   const struct check_context *context;
@@ -33,6 +38,7 @@ struct global_checker {
   pthread_mutex_t lock;   // for the next
   VEC(struct global_group *) with_notices;
   VEC(struct buffer_notice) reads;
+  u64 logged_rows, moved_rows; // reads; the second had to go into the shadow after all
   struct {
     u64 first_group;
     const struct release *release;
@@ -45,6 +51,7 @@ struct global_group {
   struct sync_group *sync;
   struct space_rules rules;
   VEC(struct buffer_notice) notices;
+  VEC(struct rows_notice) rows;
   VEC(struct buffer_shadow *) written; // by this workgroup, and not yet by its launch as of the last commit
   bool has_lost_release;
 };

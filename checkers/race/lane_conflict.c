@@ -4,19 +4,12 @@
 #include "checkers/advice.h"
 #include "checkers/engines/engines.h"
 #include "checkers/guesses/guesses.h"
+#include "isa/pattern.h"
 #include "memmodel/transfer.h"
-#include "support/hash.h"
 
 #include <stdio.h>
 
-enum { TABLE = 512, PATTERNS = 8 };
-
-// Offsets, from the lowest, at which lanes are known not to overlap. A store mostly has the same each time.
-struct harmless_pattern {
-  u32x8_unaligned offsets[MAX_LANES / CHUNK_LANES];
-  u64 lanes;
-  u32 bytes;
-};
+enum { TABLE = 512 };
 
 // With no `values`, any two that overlap do.
 static bool differ(const struct access *access, const u8 *values, u32 first, u32 second) {
@@ -45,29 +38,6 @@ static bool may_overlap(const struct access *access, const u8 *values) {
     else if (differ(access, values, lanes[at] - 1U, (u32)lane)) return true;
   }
   return false;
-}
-
-static bool is_harmless(struct harmless_pattern **patterns, const struct access *access) {
-  if (access->repeats) return false;
-  if (!*patterns) *patterns = allocate(PATTERNS * sizeof **patterns);
-  u32 first = (u32)__builtin_ctzll(access->lanes),
-      chunks = (u32)divide_up(64 - (u32)__builtin_clzll(access->lanes), CHUNK_LANES);
-  struct harmless_pattern *known =
-      &(*patterns)[hash_mix((u64)(access->offset[first] - access->lowest) << 32 | (access->highest - access->lowest)) %
-                   PATTERNS];
-  u32x8 offsets[MAX_LANES / CHUNK_LANES], differences = splat(0);
-  for (u32 chunk = 0; chunk < chunks; chunk++) {
-    offsets[chunk] = (((const u32x8 *)access->offset)[chunk] - access->lowest) &
-                     chunk_from_bits(access->lanes >> chunk * CHUNK_LANES);
-    differences |= offsets[chunk] ^ known->offsets[chunk];
-  }
-  if (known->lanes == access->lanes && known->bytes == access->bytes && !bits_from_chunk((u32x8)(differences != 0)))
-    return true;
-  if (may_overlap(access, NULL)) return false;
-  memcpy(known->offsets, offsets, chunks * sizeof *offsets);
-  known->lanes = access->lanes;
-  known->bytes = access->bytes;
-  return true;
 }
 
 struct lane_conflict {
@@ -196,11 +166,11 @@ static bool is_atomic_store(const struct access *access) {
           access_scopes(access).widest > SCOPE_WAVE);
 }
 
-void check_lane_conflict(struct harmless_pattern **patterns, const struct check_context *context,
-                         const struct access_event *event) {
+void check_lane_conflict(const struct check_context *context, const struct access_event *event) {
   const struct access *access = event->access;
   bool is_update = access->insn->guesses & GUESS_UPDATE;
-  if (is_harmless(patterns, access) || (!is_update && is_atomic_store(access))) return;
+  bool overlaps = access->repeats || (access->pattern ? access->pattern->may_overlap : may_overlap(access, NULL));
+  if (!overlaps || (!is_update && is_atomic_store(access))) return;
   _Alignas(32) u8 packed[MAX_LANES * 16];
   // ConSan spares a store only if both its address and its value are the same for the whole wave.
   bool ignores_values = context->engine && context->engine->consan_limits && access->lowest != access->highest;

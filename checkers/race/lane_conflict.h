@@ -4,7 +4,4 @@
 
 #include "checkers/checker.h"
 
-// `patterns` is the caller's to free, and starts as NULL.
-struct harmless_pattern;
-void check_lane_conflict(struct harmless_pattern **patterns, const struct check_context *context,
-                         const struct access_event *event);
+void check_lane_conflict(const struct check_context *context, const struct access_event *event);

@@ -2,9 +2,10 @@
 #include "checkers/race/lds.h"
 
 #include "checkers/guesses/guesses.h"
+#include "isa/pattern.h"
 #include "memmodel/transfer.h"
 
-enum { MOST_COST = 512 << 10 };
+enum { MOST_COST = 512 << 10, ENTRY_COST = 200 };
 
 void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer) {
   const struct work *work = sync->info->work;
@@ -87,19 +88,20 @@ void lds_clear(struct lds_checker *lds) {
   first_values_clear(&lds->first_values);
 }
 
-static size_t logged_bytes(const struct lds_checker *lds, u64 starts) {
-  return sizeof(struct logged_access) +
-         (starts & (starts - 1) ? lds->rules.work->program->config.lanes * sizeof(u32) : 0);
-}
+ALWAYS_INLINE void note_logged(struct lds_checker *lds, struct lds_wave *wave, const struct logged_access *entry,
+                               u32 kind, struct hull hull) {
 
-ALWAYS_INLINE void add_to_log(struct lds_checker *lds, struct lds_wave *wave, struct logged_access *entry, u32 kind,
-                              struct hull hull) {
-  VEC_PUSH(&wave->logs[kind].accesses, entry);
   hull_widen(&wave->logs[kind].hull, hull);
   hull_widen(&lds->logged[kind], hull);
   wave->last_logged[entry->record.queue] = MAX(wave->last_logged[entry->record.queue], entry->record.number);
   if (kind != ACCESS_LOAD) hull_widen(&lds->written, hull);
   lds->logging_waves |= 1U << entry->record.wave;
+}
+
+ALWAYS_INLINE void push_to_log(struct lds_checker *lds, const struct logged_access *entry, u32 kind) {
+  struct lds_wave *wave = &lds->waves[entry->record.wave];
+  VEC_PUSH(&wave->logs[kind].accesses, *entry);
+  note_logged(lds, wave, entry, kind, hull_of(entry));
 }
 
 static void note_in_shadow(struct lds_checker *lds, const struct access_record *record, u32 kind, struct hull hull) {
@@ -122,7 +124,7 @@ static void move_to_shadow(struct lds_checker *lds, const struct logged_access *
                     &(struct touched_bytes){
                         .address = address, .end = address + run.count * bytes, .origin = address - run.lane * bytes});
   }
-  note_in_shadow(lds, &entry->record, kind, entry->hull);
+  note_in_shadow(lds, &entry->record, kind, hull_of(entry));
 }
 
 // Writes move all together and in order, so that the shadow knows the newest. Reads move only if they meet `reads`.
@@ -137,11 +139,11 @@ static void flush_logs(struct lds_checker *lds, struct hull reads) {
       log->hull = NOWHERE;
       lds->cost += log->accesses.count;
       VEC_EACH (entry, &log->accesses) {
-        if (kind != ACCESS_LOAD || hulls_meet((*entry)->hull, reads)) {
-          move_to_shadow(lds, *entry, kind);
+        if (kind != ACCESS_LOAD || hulls_meet(hull_of(entry), reads)) {
+          move_to_shadow(lds, entry, kind);
           continue;
         }
-        hull_widen(&log->hull, (*entry)->hull);
+        hull_widen(&log->hull, hull_of(entry));
         log->accesses.items[kept++] = *entry;
       }
       log->accesses.count = kept;
@@ -163,8 +165,8 @@ static NOINLINE bool meets_logged(struct lds_checker *lds, const struct access *
     if (!hulls_meet(log->hull, hull)) continue;
     lds->cost += log->accesses.count;
     VEC_EACH (entry, &log->accesses)
-      if (hulls_meet((*entry)->hull, hull) &&
-          (wave != record->wave || mixes_writes || (*entry)->record.traits & TRAIT_ASYNC))
+      if (hulls_meet(hull_of(entry), hull) &&
+          (wave != record->wave || mixes_writes || entry->record.traits & TRAIT_ASYNC))
         return meets_owner(lds, kind, access, but_wave);
   }
   return false;
@@ -175,15 +177,14 @@ static bool may_overtake(const struct lds_checker *lds, const struct event *even
   const struct lds_log *log = &lds->waves[event->wave].logs[kind];
   if (lds->waves[event->wave].last_logged[QUEUE_LDS] <= event->progress->done[QUEUE_LDS]) return false;
   for (size_t i = log->accesses.count; i--;) {
-    const struct logged_access *entry = log->accesses.items[i];
+    const struct logged_access *entry = &log->accesses.items[i];
     if (entry->record.queue != QUEUE_LDS) continue;
     if (entry->record.number <= event->progress->done[QUEUE_LDS]) break;
-    if (hulls_meet(entry->hull, hull)) return true;
+    if (hulls_meet(hull_of(entry), hull)) return true;
   }
   return false;
 }
 
-// Most accesses are loads, of a tile that nobody has written since the barrier.
 static bool may_have_rivals(const struct lds_checker *lds, const struct access *access, struct hull hull) {
   return access->kind != ACCESS_LOAD || hulls_meet(lds->written, hull);
 }
@@ -205,7 +206,7 @@ static NOINLINE bool has_rivals(struct lds_checker *lds, const struct event *eve
 
 static NOINLINE void judge_exactly(struct lds_checker *lds, const struct event *event, const struct access *access,
                                    const struct logged_access *entry, bool is_muted) {
-  struct hull hull = entry->hull;
+  struct hull hull = hull_of(entry);
   struct current_access *current = &(struct current_access){entry->record,
                                                             &lds->rules,
                                                             &lds->sync->waves[event->wave].clocks,
@@ -242,33 +243,51 @@ static NOINLINE void judge_exactly(struct lds_checker *lds, const struct event *
   shadow_report(lds->writer, current, NULL);
 }
 
-void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted) {
+static NOINLINE void judge_or_log(struct lds_checker *lds, const struct event *event, const struct access *access,
+                                  bool is_muted) {
   sync_caught_up(lds->sync, event);
-  u64 starts = run_starts(access, access->repeats);
-  size_t bytes = logged_bytes(lds, starts);
-  struct logged_access *entry = arena_raw(&lds->arenas[0], bytes);
   struct hull hull = {access->lowest, access->highest + access->bytes};
-  entry->hull = hull;
-  fill_record(&entry->record, event, access);
-  entry->release =
-      access->kind != ACCESS_LOAD && lds->rules.has_atomics ? sync_release(lds->sync, event, access) : NULL;
+  struct logged_access entry = {.start = (u32)hull.start, .end = (u32)hull.end};
+  fill_record(&entry.record, event, access);
+  entry.release = access->kind != ACCESS_LOAD && lds->rules.has_atomics ? sync_release(lds->sync, event, access) : NULL;
   if (UNLIKELY(lds->rules.has_atomics))
-    first_values_on_access(&lds->first_values, shadowed_bytes(lds), access, &entry->record,
+    first_values_on_access(&lds->first_values, shadowed_bytes(lds), access, &entry.record,
                            &lds->sync->waves[event->wave].clocks, &lds->writer->history.cursor);
-  entry->sequence = event->group->sequence++;
-  lds->cost += bytes;
-  if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(lds, event, access, &entry->record, hull)) {
-    judge_exactly(lds, event, access, entry, is_muted);
+  entry.sequence = event->group->sequence++;
+  lds->cost += ENTRY_COST;
+  if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(lds, event, access, &entry.record, hull)) {
+    judge_exactly(lds, event, access, &entry, is_muted);
   } else if (access->kind != ACCESS_LOAD || !(access->insn->guesses & GUESS_SEEDS_SWAP)) {
-    entry->starts = starts;
-    entry->continues = access->continues;
-    for (u32 lane = 0; lane < (bytes - sizeof *entry) / sizeof(u32); lane += 32)
-      memcpy(&entry->offsets[lane], &access->offset[lane], 32 * sizeof(u32));
-    add_to_log(lds, &lds->waves[event->wave], entry, access->kind, hull);
+    struct lane_runs *runs =
+        access->pattern ? NULL : arena_raw(&lds->arenas[0], lane_runs_bytes(run_starts(access, access->repeats)));
+    if (runs) access_list_runs(access, runs);
+    entry.runs = runs ?: &access->pattern->runs;
+    push_to_log(lds, &entry, access->kind);
   }
   if (LIKELY(lds->cost < MOST_COST)) return;
   flush_logs(lds, (struct hull){0, UINT32_MAX});
   clear_logs(lds);
+}
+
+// Most accesses are plain loads of a tile that nobody has written since the barrier. They take the same steps as in
+// judge_or_log, but with no call.
+void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted) {
+  struct hull hull = {access->lowest, access->highest + access->bytes};
+  struct lds_wave *wave = &lds->waves[event->wave];
+  __auto_type loads = &wave->logs[ACCESS_LOAD].accesses;
+  if (!is_plain_load(access) || !access->pattern || hulls_meet(lds->written, hull) || lds->rules.has_atomics ||
+      loads->count == loads->capacity || lds->cost + ENTRY_COST >= MOST_COST ||
+      lds->sync->waves[event->wave].pending.count)
+    return judge_or_log(lds, event, access, is_muted);
+  struct logged_access *entry = &loads->items[loads->count++];
+  fill_record_with(&entry->record, event, access, TRAIT_READS);
+  entry->sequence = event->group->sequence++;
+  entry->release = NULL;
+  entry->runs = &access->pattern->runs;
+  entry->start = (u32)hull.start;
+  entry->end = (u32)hull.end;
+  lds->cost += ENTRY_COST;
+  note_logged(lds, wave, entry, ACCESS_LOAD, hull);
 }
 
 static bool is_complete(const u32 *numbers, const struct epoch *epoch) {
@@ -278,23 +297,22 @@ static bool is_complete(const u32 *numbers, const struct epoch *epoch) {
 // Copies are meant to stay in flight across a barrier.
 static NOINLINE void keep_incomplete(struct lds_checker *lds, const struct clock *known) {
   struct kept_access {
-    struct logged_access *entry;
+    struct logged_access entry;
     u32 kind;
   };
   VEC(struct kept_access) kept = {0};
   EACH_BIT (wave, lds->logging_waves)
     for (u32 kind = 0; kind < LOGS; kind++)
-      VEC_EACH (at, &lds->waves[wave].logs[kind].accesses) {
-        const struct logged_access *entry = *at;
+      VEC_EACH (entry, &lds->waves[wave].logs[kind].accesses) {
         if (epochs_of(known)[wave].done[entry->record.queue] >= entry->record.number) continue;
-        size_t bytes = logged_bytes(lds, entry->starts);
-        VEC_PUSH(&kept, (struct kept_access){arena_copy(&lds->arenas[1], entry, bytes), kind});
+        entry->runs = arena_copy(&lds->arenas[1], entry->runs, lane_runs_bytes(entry->runs->starts));
+        VEC_PUSH(&kept, (struct kept_access){*entry, kind});
       }
   clear_logs(lds);
   struct arena emptied = lds->arenas[0];
   lds->arenas[0] = lds->arenas[1];
   lds->arenas[1] = emptied;
-  VEC_EACH (one, &kept) add_to_log(lds, &lds->waves[one->entry->record.wave], one->entry, one->kind, one->entry->hull);
+  VEC_EACH (one, &kept) push_to_log(lds, &one->entry, one->kind);
   VEC_FREE(&kept);
 }
 

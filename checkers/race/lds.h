@@ -21,7 +21,7 @@ struct lds_checker {
   struct hull written; // takes in the stores and atomics of both logs and shadow
   struct lds_owners owners[LOGS];
   struct first_values first_values;
-  struct arena arenas[2]; // the logs are in the first
+  struct arena arenas[2]; // the runs of logged accesses that have no pattern are in the first
   size_t cost;            // their bytes, and a toll for each search
   u32 logging_waves;      // a bit for each
   bool is_watched;        // it could hold a race

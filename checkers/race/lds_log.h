@@ -19,22 +19,24 @@ struct logged_access {
   struct access_record record;
   const struct release *release;
   u64 sequence;
-  u64 starts, continues; // of its runs
-  struct hull hull;
-  u32 offsets[]; // of all lanes, unless there is one run
+  const struct lane_runs *runs;
+  u32 start, end;
 };
 
+static inline struct hull hull_of(const struct logged_access *logged) {
+  return (struct hull){logged->start, logged->end};
+}
 #define EACH_LOGGED_RUN(run, logged)                                                                                   \
-  for (struct run run = {.later_starts = (logged)->starts}; next_run((logged)->continues, &run);)
+  for (struct run run = {.later_starts = (logged)->runs->starts}; next_run((logged)->runs->continues, &run);)
 static inline u32 logged_offset(const struct logged_access *logged, u32 lane) {
-  return logged->starts & (logged->starts - 1) ? logged->offsets[lane] : (u32)logged->hull.start;
+  return logged->start + run_offset(logged->runs, lane);
 }
 
 enum { LOGS = 3 }; // one per enum access_kind
 
 // One wave's accesses of one kind.
 struct lds_log {
-  VEC(struct logged_access *) accesses;
+  VEC(struct logged_access) accesses;
   size_t marked; // how many of them are in the map of owners
   struct hull hull;
 };

@@ -23,7 +23,7 @@ size_t owners_mark(struct lds_owners *owners, struct lds_log *log, size_t lds_by
   if (!owners->of_byte) owners->of_byte = allocate(lds_bytes + sizeof(owner_run));
   hull_widen(&owners->hull, log->hull);
   size_t count = log->accesses.count - log->marked;
-  while (log->marked < log->accesses.count) mark(owners->of_byte, log->accesses.items[log->marked++]);
+  while (log->marked < log->accesses.count) mark(owners->of_byte, &log->accesses.items[log->marked++]);
   return count;
 }
 

@@ -61,7 +61,6 @@ static void destroy_group(void *state) {
   sync_destroy(&group->sync);
   global_destroy_group(&group->global);
   shadow_writer_free(&group->writer);
-  free(group->patterns);
   free(group);
 }
 
@@ -78,17 +77,25 @@ static void on_committed(void *state) {
   sync_on_committed(&group->sync);
 }
 
-static void on_access(void *state, struct access_event *event) {
-  struct race_group *group = state;
+static NOINLINE void on_any_access(struct race_group *group, struct access_event *event) {
   const struct access *access = event->access;
   if (access->space == SPACE_SCRATCH) return;
   group->coverage.accesses++;
   if (access->space == SPACE_GLOBAL && event->allocation->unchecked) return;
   group->coverage.checked++;
   if (access->kind == ACCESS_STORE && (access->lanes & (access->lanes - 1)) != access->continues && !event->is_muted)
-    check_lane_conflict(&group->patterns, group->race->global.context, event);
+    check_lane_conflict(group->race->global.context, event);
   if (access->space == SPACE_GLOBAL) global_on_access(&group->global, event);
   else if (group->lds.is_watched) lds_on_access(&group->lds, &event->event, access, event->is_muted);
+}
+
+static void on_access(void *state, struct access_event *event) {
+  struct race_group *group = state;
+  const struct access *access = event->access;
+  if (access->space != SPACE_LDS || access->kind == ACCESS_STORE) return on_any_access(group, event);
+  group->coverage.accesses++;
+  group->coverage.checked++;
+  if (group->lds.is_watched) lds_on_access(&group->lds, &event->event, access, event->is_muted);
 }
 
 static struct sync_group *sync_of(void *state) { return &((struct race_group *)state)->sync; }
@@ -97,7 +104,8 @@ static void on_wave_end(void *state, const struct event *event) { sync_on_wave_e
 
 static void on_barrier(void *state, const struct barrier_event *event) {
   struct race_group *group = state;
-  if (sync_on_barrier(&group->sync, sync_of(event->leader), event)) lds_forget(&group->lds, group->sync.completed);
+  if (sync_on_barrier(&group->sync, sync_of(event->leader ?: state), event))
+    lds_forget(&group->lds, group->sync.completed);
 }
 
 bool race_last_write(void *self, const struct allocation *allocation, u64 address, struct site *site) {

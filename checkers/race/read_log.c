@@ -32,7 +32,7 @@ static size_t read_bytes(u64 lanes) {
 struct logged_read *logged_read_create(const struct read_log *log, const struct event *event,
                                        const struct access *access, struct arena *arena) {
   u64 lanes = access->lanes & ~access->repeats, sequence = event->group->sequence++;
-  if (read_log_takes(log, event->group->work, access->bytes))
+  if (read_log_takes(log, event->group->work, access->bytes) && log->readers)
     EACH_BIT (lane, lanes)
       lanes ^= (u64)(*readers_of(log, access->base + access->offset[lane]) == MANY_READERS) << lane;
   if (!lanes) return NULL;
@@ -48,12 +48,9 @@ struct logged_read *logged_read_create(const struct read_log *log, const struct 
 
 static size_t word_count(const struct read_log *log) { return (log->bytes >> log->word_shift) + 1; }
 
-struct read_log *read_log_create(const struct work *work, const struct allocation *allocation, u32 bytes) {
+struct read_log *read_log_create(const struct work *work, const struct allocation *allocation) {
   struct read_log *log = NEW(struct read_log);
-  *log = (struct read_log){work->first_group, allocation->address, allocation->bytes, .read_bytes = bytes,
-                           .word_shift = word_shift_of(bytes)};
-  log->readers = pages_allocate(word_count(log));
-  if (!log->readers) out_of_memory();
+  *log = (struct read_log){work->first_group, allocation->address, .bytes = allocation->bytes};
   return log;
 }
 
@@ -61,11 +58,17 @@ void read_log_destroy(struct read_log *log) {
   if (!log) return;
   pages_free(log->readers, word_count(log));
   VEC_FREE(&log->reads);
+  VEC_FREE(&log->blocks);
   arena_free(&log->arena);
   free(log);
 }
 
 bool read_log_add(struct read_log *log, const struct logged_read *read) {
+  if (!log->readers) {
+    log->read_bytes = read->record.bytes;
+    log->word_shift = word_shift_of(log->read_bytes);
+    if (!(log->readers = pages_allocate(word_count(log)))) out_of_memory();
+  }
   u8 own = (u8)(1 + read->record.group % (MANY_READERS - 1));
   u32 offsets[MAX_LANES], count = 0;
   u64 lanes = 0;
@@ -85,4 +88,8 @@ bool read_log_add(struct read_log *log, const struct logged_read *read) {
   VEC_PUSH(&log->reads, kept);
   log->size += read_bytes(lanes);
   return log->size < LEAST_ROOM + ROOM_PER_BYTE * log->bytes;
+}
+
+bool read_log_has_room_for_rows(const struct read_log *log) {
+  return log->row_reads * sizeof(struct read_rows) < LEAST_ROOM / 2 + 2 * log->bytes;
 }

@@ -1,7 +1,8 @@
-// Reads that would split the shadow's lines, of a buffer that nothing writes meanwhile. They race with nothing so far,
-// so they stay out of the shadow until a write or another launch comes to the buffer, which for most is never. The
-// launch is isolated, so two readers from different workgroups stand for all, and a word that has had those costs one
-// byte and one look.
+// An isolated launch's reads of a buffer that nothing writes meanwhile. They race with nothing so far, so they stay out
+// of the shadow until a write or another launch comes to the buffer, which for most is never.
+//
+// Rows of a tile are simply listed. Scattered reads would take more room, but two readers from different workgroups
+// stand for all, so a word that has had those costs one byte and one look.
 #pragma once
 
 #include "checkers/race/history.h"
@@ -12,11 +13,21 @@ struct logged_read {
   u32 offsets[]; // of those lanes
 };
 
+struct read_rows {
+  struct access_record record;
+  u64 sequence, address; // the second is lane 0's
+  struct lane_rows rows;
+};
+
+enum { ROWS_IN_BLOCK = 256 };
+
 struct read_log {
   u64 work; // its first workgroup
   u64 address, bytes;
-  u32 read_bytes, word_shift;
-  u8 *readers; // for each word: 0, a number that tells most workgroups apart, or MANY_READERS
+  VEC(struct read_rows *) blocks;
+  size_t row_reads;
+  u32 read_bytes, word_shift; // of the scattered reads; 0 before the first
+  u8 *readers;                // for each word: 0, a number that tells most workgroups apart, or MANY_READERS
   VEC(struct logged_read *) reads;
   struct arena arena;
   size_t size;
@@ -31,10 +42,19 @@ bool would_split_lines(const struct access *access, const struct allocation *all
 struct logged_read *logged_read_create(const struct read_log *log, const struct event *event,
                                        const struct access *access, struct arena *arena);
 
-struct read_log *read_log_create(const struct work *work, const struct allocation *allocation, u32 bytes);
+struct read_log *read_log_create(const struct work *work, const struct allocation *allocation);
 void read_log_destroy(struct read_log *log);
 static inline bool read_log_takes(const struct read_log *log, const struct work *work, u32 bytes) {
-  return log && log->work == work->first_group && log->read_bytes == bytes;
+  return log && log->work == work->first_group && (!log->read_bytes || log->read_bytes == bytes);
 }
 // Returns false once the log takes more room than the shadow would.
 bool read_log_add(struct read_log *log, const struct logged_read *read);
+
+static inline struct read_rows *read_log_rows(const struct read_log *log, size_t index) {
+  return &log->blocks.items[index / ROWS_IN_BLOCK][index % ROWS_IN_BLOCK];
+}
+static inline void read_log_add_rows(struct read_log *log, const struct read_rows *read) {
+  if (!(log->row_reads % ROWS_IN_BLOCK)) VEC_PUSH(&log->blocks, arena_raw(&log->arena, ROWS_IN_BLOCK * sizeof *read));
+  *read_log_rows(log, log->row_reads++) = *read;
+}
+bool read_log_has_room_for_rows(const struct read_log *log);

@@ -120,19 +120,28 @@ static inline bool releases_to_other_works(const struct access_record *write) {
   return !write->insn || may_release(write->traits & ~TRAIT_MAY_SET_FLAG);
 }
 
-// In place: a record that is built field by field is slow to copy at once.
-ALWAYS_INLINE void fill_record(struct access_record *record, const struct event *event, const struct access *access) {
+ALWAYS_INLINE bool is_plain_load(const struct access *access) {
   const struct insn *insn = access->insn;
-  bool is_plain_load = access->kind == ACCESS_LOAD && !insn->guesses && !insn->memory.is_copy && !insn->memory.scope &&
-                       access->queue != QUEUE_SCALAR;
-  record->traits = is_plain_load ? TRAIT_READS : traits_of(access, insn->program->config.memory);
-  record->insn = insn;
+  return access->kind == ACCESS_LOAD && !insn->guesses && !insn->memory.is_copy && !insn->memory.scope &&
+         access->queue != QUEUE_SCALAR;
+}
+
+// In place: a record that is built field by field is slow to copy at once.
+ALWAYS_INLINE void fill_record_with(struct access_record *record, const struct event *event,
+                                    const struct access *access, u16 traits) {
+  record->traits = traits;
+  record->insn = access->insn;
   record->number = event->progress->issued[access->queue] + 1;
   record->queue = access->queue;
   record->fate = UNSEEN;
   record->group = event->group->serial;
   record->wave = (u8)event->wave;
   record->bytes = access->bytes;
+}
+
+ALWAYS_INLINE void fill_record(struct access_record *record, const struct event *event, const struct access *access) {
+  fill_record_with(record, event, access,
+                   is_plain_load(access) ? TRAIT_READS : traits_of(access, access->insn->program->config.memory));
 }
 
 // Of a pair that races within one launch: the load whose value tells whether that does harm, or NULL.

@@ -272,7 +272,7 @@ void sync_on_cache(struct sync_group *group, const struct event *event) {
 }
 
 // The workgroup's own barrier is the common case, and takes no memory from the heap.
-static void arrive_in_group(struct sync_group *group, struct sync_wave *wave, const struct event *event) {
+ALWAYS_INLINE void arrive_in_group(struct sync_group *group, struct sync_wave *wave, const struct event *event) {
   struct epoch *arrived = epochs_of(group->arrived), *own = &arrived[event->wave];
   const struct wave_clocks *clocks = &wave->clocks;
   if (clocks->peers && clocks->peers != group->completed)

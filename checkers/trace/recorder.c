@@ -346,7 +346,7 @@ static void on_wave_end(void *state, const struct event *event) { put_event(stat
 
 static void on_barrier(void *state, const struct barrier_event *event) {
   struct recorder *recorder = put_event(state, RECORD_BARRIER, &event->event);
-  PUT(recorder, event->stage, event->barrier, ((const struct recorded_group *)event->leader)->number);
+  PUT(recorder, event->stage, event->barrier, ((const struct recorded_group *)(event->leader ?: state))->number);
 }
 
 void recorder_add_dispatch(void *self, const struct traced_dispatch *dispatch) {

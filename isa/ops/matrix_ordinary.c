@@ -19,13 +19,13 @@ ALWAYS_INLINE bool are_ordinary(const f32 *values, size_t count, i32 least, i32 
   return !any_lane(outside);
 }
 
-// 2^exponent of each factor, and 0 for a zero. A denormal has its format's least exponent.
-ALWAYS_INLINE bool find_powers(const struct matrix_input *input, const f32 *values, f32 *powers) {
+// 2^(exponent + more) of each factor, and 0 for a zero. A denormal has its format's least exponent.
+ALWAYS_INLINE bool find_powers(const struct matrix_input *input, const f32 *values, f32 *powers, i32 more) {
   size_t count = (size_t)input->depth * input->width;
   i32x8 least = splat_i32(POWER(1 - input->type->bias));
   for (size_t at = 0; at < count; at += CHUNK_LANES) {
     i32x8 power = (i32x8)FLOATS_AT(values + at) & EXPONENT_FIELD;
-    FLOATS_AT(powers + at) = (f32x8)(max_i32x8(power, least) & -power >> 31);
+    FLOATS_AT(powers + at) = (f32x8)((max_i32x8(power, least) + more * BINADE) & -power >> 31);
   }
   return are_ordinary(values, count, -28, 28);
 }
@@ -54,12 +54,20 @@ ALWAYS_INLINE i32x8 floored(i32x8 units, i32x8 unit, i32x8 larger_unit) {
 }
 ALWAYS_INLINE f32x8 value_in(i32x8 units, i32x8 unit) { return __builtin_convertvector(units, f32x8) * (f32x8)unit; }
 
+// A product counts as four times as large as C when the unit is chosen; A's powers have that factor.
+// The unit has C's sign, so a term of the other sign is negative in it, and its bits are inverted by taking 1 off.
 ALWAYS_INLINE f32x8 rdna3_sum(struct step_factors f, f32x8 c) {
-  i32x8 unit = max_i32x8(largest_power(f, 0, 2) + 2 * BINADE, (i32x8)c & EXPONENT_FIELD) - 26 * BINADE;
-  f32x8 scale = inverse(unit), first = product_at(f, 0), second = product_at(f, 1);
-  i32x8 opposed = (((i32x8)first ^ (i32x8)c) >> 31) + (((i32x8)second ^ (i32x8)c) >> 31), sign = (i32x8)c >> 31;
-  i32x8 units = cut(c * scale) + cut(first * scale) + cut(second * scale) + ((opposed ^ sign) - sign);
-  return value_in(units & (unit > POWER(-118)), unit); // where every term is zero, so is the sum
+  struct step_factors powers = {f.a_powers, f.b_powers, .a_width = f.a_width, f.b_width};
+  i32x8 largest =
+      max_i32x8(max_i32x8((i32x8)product_at(powers, 0), (i32x8)product_at(powers, 1)), (i32x8)c & EXPONENT_FIELD);
+  u32x8 signed_largest = (u32x8)largest | ((u32x8)c & SIGN32);
+  f32x8 scale = (f32x8)(2U * POWER(13) - signed_largest), first = product_at(f, 0) * scale,
+        second = product_at(f, 1) * scale;
+  u32x8 units =
+      (u32x8)cut(c * scale) + (u32x8)cut(first) + (u32x8)cut(second) - ((u32x8)first >> 31) - ((u32x8)second >> 31);
+  // Where every term is zero, so is the sum; and a zero is positive.
+  return fma_f32x8(__builtin_convertvector((i32x8)units & (largest > 0), f32x8), (f32x8)(signed_largest - 26 * BINADE),
+                   splat_f32(0));
 }
 
 ALWAYS_INLINE f32x8 rdna4_sum(struct step_factors f, f32x8 c) {
@@ -111,8 +119,9 @@ ALWAYS_INLINE void sum_tiles(const struct matrix_plan *plan, struct step_factors
 
 bool multiply_ordinary_as_chip(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d) {
   _Alignas(64) f32 a_powers[MOST_FACTORS], b_powers[MOST_FACTORS];
-  if ((plan->sums == SUMS_CDNA3 && plan->a.depth % 8) || !find_powers(&plan->a, work->a, a_powers) ||
-      !find_powers(&plan->b, work->b, b_powers) ||
+  if ((plan->sums == SUMS_CDNA3 && plan->a.depth % 8) ||
+      !find_powers(&plan->a, work->a, a_powers, plan->sums == SUMS_RDNA3 ? 2 : 0) ||
+      !find_powers(&plan->b, work->b, b_powers, 0) ||
       !are_ordinary(c, (size_t)plan->tile_count * TILE_ROWS * COLUMNS, -80, 100))
     return false;
   struct step_factors all = {work->a, work->b, a_powers, b_powers, plan->a.width, plan->b.width};

@@ -6,9 +6,9 @@
 // The payload's `run` starts an access and hands it to the form's `reach`, which fills in the addresses and submits it.
 #pragma once
 
-#include "isa/access.h"
 #include "isa/op.h"
 #include "isa/ops/buffer_descriptor.h"
+#include "isa/pattern.h"
 
 enum half { HALF_NONE, HALF_LOW, HALF_HIGH };
 
@@ -50,6 +50,7 @@ struct transfer {
   bool flushes_f32_sums;           // an atomic outside LDS
   u8 format;                       // of a typed buffer instruction, as encoded
   u32 second_offset;               // of an LDS instruction with two addresses, from the first
+  struct pattern_cache patterns;   // the one part that changes
 };
 
 // The `prepare` of most rows, and the same for one that has more to add.
@@ -85,6 +86,13 @@ static inline void skip_values(struct access *access, u32 dwords) {
 }
 
 static inline const struct transfer *transfer_of(const struct insn *insn) { return insn->detail; }
+
+// Returns STEP_NEXT, STEP_PARK or STEP_FAULT; the instruction returns anything but the first at once.
+ALWAYS_INLINE enum step access_submit(struct wave *wave, struct access *access) {
+  if (!access->lanes) return STEP_NEXT;
+  recognise_pattern(&((struct transfer *)transfer_of(access->insn))->patterns, wave, access);
+  return wave->access(wave, access);
+}
 
 // Whether a scalar access has lost low bits of its address.
 static inline bool scalar_address_is_cut(const struct wave *wave, const struct access *access) {
@@ -125,7 +133,9 @@ static inline enum step issued_if_done(struct wave *wave, const struct insn *ins
 // The eight lanes from `lane` on, of a register or of anything laid out like one.
 #define LANES_AT(words, lane) (*(u32x8 *)&(words)[lane])
 #define EACH_LANE_CHUNK(lane, wave)                                                                                    \
-  for (u32 lane = 0, lane##_end = (wave)->lanes; lane < lane##_end; lane += CHUNK_LANES)
+  for (u32 lane##_half = 0, lane##_end = (wave)->lanes; lane##_half < lane##_end; lane##_half += 32)                   \
+  _Pragma("GCC unroll 4") for (size_t lane##_at = 0, lane = lane##_half; lane##_at < 4;                                \
+                               lane##_at++, lane += CHUNK_LANES)
 
 static inline u32x8 lane_numbers(u32 first) { return (u32x8){0, 1, 2, 3, 4, 5, 6, 7} + first; }
 

@@ -72,14 +72,25 @@ ALWAYS_INLINE void locate(const struct wave *wave, struct access *access, u32 *h
   else locate_offsets(wave, access, high);
 }
 
-static enum step reach_global_pointers(struct wave *wave, struct access *access) {
+static NOINLINE enum step reach_far_pointers(struct wave *wave, struct access *access) {
   _Alignas(32) u32 high[MAX_LANES];
   locate_pointers(wave, access, high);
-  u32x8 differences = splat(0);
-  EACH_LANE_CHUNK(lane, wave) differences |= LANES_AT(high, lane) ^ high[0];
-  if (UNLIKELY(bits_from_chunk((u32x8)(differences != 0)))) return submit_global(wave, access, high);
+  return submit_global(wave, access, high);
+}
+
+// The active lanes mostly share their high word.
+static enum step reach_global_pointers(struct wave *wave, struct access *access) {
+  const struct transfer *transfer = transfer_of(access->insn);
+  const u32 *low_words = registers_of(wave, access->insn, transfer->address), *high_words = low_words + wave->lanes;
+  u32 high = high_words[__builtin_ctzll(access->lanes | 1ULL << (wave->lanes - 1))];
+  u64 sharing = 0;
+  EACH_LANE_CHUNK(lane, wave) {
+    LANES_AT(access->offset, lane) = LANES_AT(low_words, lane);
+    sharing |= bits_from_chunk((u32x8)(LANES_AT(high_words, lane) == high)) << lane;
+  }
+  if (UNLIKELY(access->lanes & ~sharing)) return reach_far_pointers(wave, access);
   access->space = SPACE_GLOBAL;
-  access->base = (u64)high[0] << 32;
+  access->base = ((u64)high << 32) + (u64)(i64)transfer->offset;
   return access_submit(wave, access);
 }
 

@@ -7,7 +7,7 @@ ALWAYS_INLINE enum step submit_lds(struct wave *wave, struct access *access) {
   return access_submit(wave, access);
 }
 
-static enum step reach_lds(struct wave *wave, struct access *access) {
+ALWAYS_INLINE enum step reach_lds(struct wave *wave, struct access *access) {
   const struct transfer *transfer = transfer_of(access->insn);
   const u32 *addresses = registers_of(wave, access->insn, transfer->address);
   u32 offset = (u32)transfer->offset;

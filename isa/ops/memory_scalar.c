@@ -50,6 +50,19 @@ static enum step run_scalar_transfer(struct wave *wave, const struct insn *insn)
   return issued_if_done(wave, insn, step);
 }
 
+static enum step run_constant_load(struct wave *wave, const struct insn *insn) {
+  const struct transfer *transfer = transfer_of(insn);
+  u64 base = scalar64(wave, &insn->operand[1]), at = base + (u64)(i64)transfer->offset - wave->constants.address;
+  u32 bytes = transfer->payload.bytes, *values = &wave->sgpr[insn->operand[0].reg];
+  if (at >= wave->constants.size || bytes > wave->constants.size - at || base % 4)
+    return run_scalar_transfer(wave, insn);
+  const u32 *from = (const u32 *)(wave->constants.host + at);
+  for (u32 i = 0; i + 2 <= bytes / 4; i += 2) memcpy(values + i, from + i, 8); // as pairs are read
+  if (bytes % 8) values[bytes / 4 - 1] = from[bytes / 4 - 1];
+  wave_issued(wave, insn);
+  return STEP_NEXT;
+}
+
 // The text is: values, base, and an offset that is a register or a number; with both, the number is a modifier.
 void take_scalar_form(struct insn *insn, UNUSED struct syntax *syntax, struct transfer *transfer) {
   mark_operands(insn, transfer->payload.kind == ACCESS_LOAD);
@@ -59,5 +72,8 @@ void take_scalar_form(struct insn *insn, UNUSED struct syntax *syntax, struct tr
   else transfer->scalar_offset = 2;
   if (strstr(insn->mnemonic, "_scratch_")) transfer->scale = 64;
   transfer->reach = strstr(insn->mnemonic, "_buffer_") ? reach_scalar_buffer : reach_scalar_pointer;
-  insn->run = run_scalar_transfer;
+  const struct operand *offset = &insn->operand[transfer->scalar_offset];
+  bool may_load_constants = transfer->reach == reach_scalar_pointer && transfer->payload.kind == ACCESS_LOAD &&
+                            !((transfer->payload.bytes | (u32)transfer->offset) % 4) && offset->reg == SGPR_ZERO;
+  insn->run = may_load_constants ? run_constant_load : run_scalar_transfer;
 }

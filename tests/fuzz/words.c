@@ -4,6 +4,7 @@
 #include "isa/access.h"
 #include "isa/decode.h"
 #include "isa/disassembler.h"
+#include "isa/program.h"
 #include "support/alloc.h"
 #include "support/hash.h"
 
@@ -125,6 +126,7 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
   struct disassembler *disassembler = disassembler_create(&object, target->name, lanes);
   const struct op_table *ops = op_table_of(target);
   struct arena arena = {0};
+  struct program program = {.lock = PTHREAD_MUTEX_INITIALIZER}; // which keeps the address patterns
   struct probe probes[2];
   for (u64 i = 0; i < 2; i++) probe_init(&probes[i], &config, i);
   bool ok = true;
@@ -133,6 +135,7 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
        address += code->size) {
     struct insn insn;
     decode_insn(&(struct decoder){&config, ops, &arena}, code, address, &(struct static_mode){0}, &insn);
+    insn.program = &program;
     *(insn.problem ? &counts->refused : &counts->ran) += 1;
     if (insn.problem || !insn.run) continue;
     // One whose registers do not all exist is cancelled, or reads others.
@@ -146,6 +149,8 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
     free(probes[i].fresh_vgpr);
   }
   arena_free(&arena);
+  arena_free(&program.arena);
+  map_free(&program.patterns);
   disassembler_destroy(disassembler);
   return ok;
 }
