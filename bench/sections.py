@@ -197,13 +197,14 @@ def pytorch(watch: Stopwatch, _names: list[str]) -> Table:
 
 def scatter(watch: Stopwatch, _names: list[str]) -> Table:
     table = Table(
-        "Scattered accesses, wave64", "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times"
+        "Scattered accesses, wave64", "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times|the same unchecked"
     )
 
     def measure(name: str, target: str) -> None:
         on, off = watch.run(name, target), watch.run(name, target, *UNCHECKED)
         cost, growth = on.seconds / off.seconds, watch.run(name, target, scale=10).seconds / on.seconds
-        table.add(name, on.seconds * 1e3, off.seconds * 1e3, cost, on.peak_bytes / MB, growth)
+        unchecked_growth = watch.run(name, target, *UNCHECKED, scale=10).seconds / off.seconds
+        table.add(name, on.seconds * 1e3, off.seconds * 1e3, cost, on.peak_bytes / MB, growth, unchecked_growth)
         table.at_most(f"the checks on {name} cost, times", {"": cost}, 5 if name == "gather" else 25)
         table.at_most(f"{name}, MB", {"": on.peak_bytes / MB}, 150)
         table.at_most(f"ten times the work on {name} takes, times", {"": growth}, 13)
@@ -228,7 +229,7 @@ def programs(watch: Stopwatch, _names: list[str]) -> Table:
     return table
 
 
-PUBLISHED = (release, oclgrind, matrices, threads)  # of the others, the manual shows only the goals
+PUBLISHED = (release, oclgrind, matrices, threads, scatter)  # of the others, the manual shows only the goals
 SECTIONS = {
     section.__name__: section
     for section in (*PUBLISHED, schedules, engines, tenfold, scatter, extremes, launches, programs, pytorch)

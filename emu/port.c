@@ -127,6 +127,13 @@ static NOINLINE void check_host_atomic(struct live_wave *live, const struct acce
     show_stray(live, access, (struct stray_event){.lanes = access->lanes, .near = allocation, .is_lost_atomic = true});
 }
 
+// The host fetches scattered lanes while the checkers work.
+enum { FAR_APART = 1 << 20 };
+static NOINLINE void prefetch_lanes(const struct access *access, const struct allocation *allocation) {
+  EACH_BIT (lane, access->lanes)
+    __builtin_prefetch(allocation_at(allocation, access->base + access->offset[lane]), 0, 2);
+}
+
 ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *access, struct allocation *allocation,
                                 enum verdict verdict) {
   struct cluster *cluster = live->group->cluster;
@@ -139,6 +146,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
                                verdict == VERDICT_FORWARD ? log : NULL,
                                0,
                                false};
+  if (UNLIKELY(access->highest - access->lowest > FAR_APART) && !access->continues) prefetch_lanes(access, allocation);
   if (UNLIKELY(live->group->info.work->views.count)) check_views(live, access, allocation);
   if (UNLIKELY(allocation->lifetime)) lifetime_note_use(cluster->dispatch->machine, allocation, live->group->info.work);
   if (UNLIKELY(allocation->is_slab)) check_slab(live, access, allocation);

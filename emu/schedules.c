@@ -1,15 +1,16 @@
 // The schedules of one launch.
 #include "emu/schedules.h"
 
+#include "checkers/race/race.h"
 #include "emu/explore.h"
 #include "emu/steps.h"
 #include "isa/classes.h"
 #include "support/finding_kinds.h"
 
 enum {
-  RETRIED_LAUNCHES = 2, // of each kernel and shape
-                        // Other schedules may cost half of what the work itself has cost so far. Each of the first
-                        // launches that are retried
+  // Of each kernel and shape.
+  RETRIED_LAUNCHES = 2,
+  // Other schedules may cost half of what the work itself has cost so far. Each of the first launches that are retried
   // adds about what a process takes to start, so that small ones are tried under every schedule.
   FREE_INSTRUCTIONS = 1 << 16,
   FREE_LAUNCHES = 32,
@@ -179,6 +180,7 @@ static u64 try_hostile_schedules(struct dispatch *dispatch) {
   machine->hostile.launches++;
   u64 tried = 0, allowance = FREE_INSTRUCTIONS * MIN(machine->hostile.launches, FREE_LAUNCHES);
   allowance += machine->progress.instructions / 2;
+  if (machine->engines.detector) race_trim(machine->engines.detector);
 
   for (const struct policy *policy = hostile;
        policy < hostile + COUNT_OF(hostile) && can_rewind(dispatch) && !has_findings(dispatch, true);) {

@@ -55,6 +55,8 @@ static void add_values(struct log *log, struct log_entry *entry, const struct ac
   }
   for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++)
     mark_dirty(log, entry->base + span->offset, span->count * entry->bytes);
+  log->lowest_write = log->writes.count ? MIN(log->lowest_write, entry->lowest) : entry->lowest;
+  log->write_end = log->writes.count ? MAX(log->write_end, entry->end) : entry->end;
   VEC_PUSH(&log->writes, entry);
 }
 
@@ -85,6 +87,9 @@ static bool may_meet(const struct log_entry *entry, const struct access *access)
 }
 
 enum overlap log_overlap(struct log *log, const struct access *access) {
+  if (access->base + access->lowest >= log->write_end ||
+      access->base + access->highest + access->bytes <= log->lowest_write)
+    return OVERLAP_NONE;
   bool dirty = false;
   EACH_RUN (run, access, access->repeats)
     if ((dirty = maybe_dirty(log, access->base + access->offset[run.lane], run.count * access->bytes))) break;
@@ -181,7 +186,22 @@ static void commit_atomics(const struct log_entry *entry, const struct span *spa
   commit_bytes(entry->notes, entry->allocation, address, span->count * bytes, span->lane, after, shards);
 }
 
+// Scattered pieces miss the host's caches, which it can serve side by side.
+static NOINLINE void look_ahead(const struct log_entry *entry, u64 shards) {
+  u64 addresses[MAX_LANES];
+  u32 count = 0;
+  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++) {
+    addresses[count] = entry->base + span->offset;
+    count += shards >> shard_of(addresses[count]) & 1;
+  }
+  for (u32 i = 0; i < count && entry->data; i++) __builtin_prefetch(allocation_at(entry->allocation, addresses[i]), 1);
+  for (struct note *note = entry->notes; note; note = note->next)
+    if (note->look_ahead) note->look_ahead(note, entry->allocation, addresses, count);
+}
+
 static void commit_entry(const struct log_entry *entry, u64 shards) {
+  enum { MANY_SPANS = 8, FAR_APART = 1 << 16 };
+  if (entry->span_count >= MANY_SPANS && entry->end - entry->lowest > FAR_APART) look_ahead(entry, shards);
   for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++) {
     if (entry->atomic) commit_atomics(entry, span, shards);
     else

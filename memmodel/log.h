@@ -13,6 +13,7 @@ struct log {
   struct arena arena; // the entries and their notes
   size_t size;        // about the bytes used, and a toll for each search; the workgroup stops when this is large
   u64 shards;         // that its entries touch
+  u64 lowest_write, write_end;
   bool touches_host;
   u64 dirty[DIRTY_BITS / 64]; // a filter on the lines that `writes` touch
 };

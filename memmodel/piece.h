@@ -22,6 +22,8 @@ struct piece {
 struct note {
   struct note *next;
   void (*on_piece)(struct note *note, const struct piece *piece);
+  // May be NULL. Pieces are about to start at these scattered addresses.
+  void (*look_ahead)(struct note *note, const struct allocation *allocation, const u64 *addresses, u32 count);
 };
 
 // Shows the notes those of the bytes that lie in `shards` (a bit each), then stores `after` unless it is NULL.

@@ -131,7 +131,7 @@ void buffer_marks_store(const struct check_context *context, struct access_event
   if (!marks || are_pages_written(marks, access)) return;
   reports &= access->kind == ACCESS_ATOMIC && !insn_is(access->insn, CLASS_EXCHANGE);
   struct store_note *note = arena_raw(event->arena, reports ? sizeof *note : offsetof(struct store_note, context));
-  note->note.on_piece = reports ? on_atomic : on_store;
+  note->note = (struct note){.on_piece = reports ? on_atomic : on_store};
   note->marks = marks;
   if (reports)
     *note = (struct store_note){

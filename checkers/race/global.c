@@ -147,6 +147,11 @@ static void on_piece(struct note *note, const struct piece *piece) {
   judge_piece(ours->checker, &ours->current, piece);
 }
 
+static void look_ahead(struct note *note, const struct allocation *allocation, const u64 *addresses, u32 count) {
+  shadow_prefetch(allocation->shadow[CONTAINER_OF(note, struct race_note, note)->checker->context->slot], addresses,
+                  count);
+}
+
 static void remember_run(struct global_checker *checker, struct buffer_shadow *buffer,
                          const struct current_access *current, u64 start, u32 lane, u32 lanes) {
   u64 bytes = current->record.bytes, end = start + lanes * bytes;
@@ -427,6 +432,7 @@ void global_on_access(struct global_group *group, struct access_event *event) {
   struct race_note *note = arena_raw(event->arena, sizeof *note);
   struct current_access *current = &note->current;
   note->note.on_piece = on_piece;
+  note->note.look_ahead = look_ahead;
   note->checker = checker;
   fill_record(&current->record, &event->event, access);
   if (UNLIKELY(work->has_peers) && may_be_coherent(&current->record)) {

@@ -3,6 +3,10 @@
 
 #include "support/pages.h"
 
+#include <sys/mman.h>
+
+enum { LEAST_TRIMMED = 16 << 20 };
+
 // Small runs stay clear of huge pages, which take long to zero.
 static size_t slab_bytes(size_t index) { return index < 4 ? 256 << 10 : 2 << 20; }
 
@@ -30,4 +34,18 @@ void heap_free(struct heap *heap) {
   VEC_FREE(&heap->used);
   VEC_FREE(&heap->spare);
   pthread_mutex_destroy(&heap->lock);
+}
+
+static int by_address(const void *a, const void *b) {
+  return (*(u8 *const *)a < *(u8 *const *)b) - (*(u8 *const *)a > *(u8 *const *)b);
+}
+
+void heap_trim(struct heap *heap) {
+  u8 **spare = heap->spare.items;
+  if (heap->spare.count * HEAP_CHUNK < LEAST_TRIMMED) return;
+  qsort((void *)spare, heap->spare.count, sizeof *spare, by_address);
+  for (size_t first = 0, last = 0; first < heap->spare.count; first = ++last) {
+    while (last + 1 < heap->spare.count && spare[last + 1] + HEAP_CHUNK == spare[last]) last++;
+    madvise(spare[last], (last - first + 1) * HEAP_CHUNK, MADV_DONTNEED);
+  }
 }

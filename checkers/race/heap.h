@@ -21,6 +21,7 @@ struct heap_cursor {
 };
 
 void cursor_refill(struct heap_cursor *cursor);
+void heap_trim(struct heap *heap); // gives the spare chunks' memory back to the system
 void heap_free(struct heap *heap);
 
 // `bytes` is a multiple of 8 and fits a chunk. The memory is not zeroed.

@@ -108,6 +108,8 @@ static void on_barrier(void *state, const struct barrier_event *event) {
     lds_forget(&group->lds, group->sync.completed);
 }
 
+void race_trim(void *self) { heap_trim(&((struct race *)self)->heap); }
+
 bool race_last_write(void *self, const struct allocation *allocation, u64 address, struct site *site) {
   const struct buffer_shadow *buffer = allocation->shadow[global_of(self)->context->slot];
   const struct history_entry *write = buffer && allocation->host && allocation_holds(allocation, address, 1)

@@ -10,3 +10,5 @@ extern const struct checker race_checker;
 u64 race_remember_works(void *self);
 // Between rounds: the newest write to a byte of global memory, if an instruction made it and is still remembered.
 bool race_last_write(void *self, const struct allocation *allocation, u64 address, struct site *site);
+// Between rounds, before something else needs much memory.
+void race_trim(void *self);

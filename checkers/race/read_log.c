@@ -3,7 +3,7 @@
 
 #include "support/pages.h"
 
-enum { MANY_READERS = 255, LEAST_RUNS = 8, LEAST_ROOM = 16 << 20, ROOM_PER_BYTE = 8 };
+enum { READER_NUMBERS = 255, LEAST_RUNS = 8, LEAST_ROOM = 16 << 20, ROOM_PER_BYTE = 8 };
 
 // Reads of one size that start at one word touch the same bytes.
 static u32 word_shift_of(u32 bytes) { return (u32)__builtin_ctz(bytes | 4U); }
@@ -21,9 +21,8 @@ bool would_split_lines(const struct access *access, const struct allocation *all
   return !bits_from_chunk((u32x8)((bits & mask) != 0));
 }
 
-static u8 *readers_of(const struct read_log *log, u64 address) {
-  return &log->readers[(address - log->address) >> log->word_shift];
-}
+static u64 word_at(const struct read_log *log, u64 address) { return (address - log->address) >> log->word_shift; }
+static u64 has_two_readers(const struct read_log *log, u64 word) { return log->has_two[word / 64] >> word % 64 & 1; }
 
 static size_t read_bytes(u64 lanes) {
   return sizeof(struct logged_read) + (size_t)__builtin_popcountll(lanes) * sizeof(u32);
@@ -33,8 +32,7 @@ struct logged_read *logged_read_create(const struct read_log *log, const struct 
                                        const struct access *access, struct arena *arena) {
   u64 lanes = access->lanes & ~access->repeats, sequence = event->group->sequence++;
   if (read_log_takes(log, event->group->work, access->bytes) && log->readers)
-    EACH_BIT (lane, lanes)
-      lanes ^= (u64)(*readers_of(log, access->base + access->offset[lane]) == MANY_READERS) << lane;
+    EACH_BIT (lane, lanes) lanes ^= has_two_readers(log, word_at(log, access->base + access->offset[lane])) << lane;
   if (!lanes) return NULL;
   struct logged_read *read = arena_raw(arena, read_bytes(lanes));
   fill_record(&read->record, event, access);
@@ -48,6 +46,8 @@ struct logged_read *logged_read_create(const struct read_log *log, const struct 
 
 static size_t word_count(const struct read_log *log) { return (log->bytes >> log->word_shift) + 1; }
 
+static size_t bitmap_bytes(const struct read_log *log) { return divide_up(word_count(log), 64) * sizeof(u64); }
+
 struct read_log *read_log_create(const struct work *work, const struct allocation *allocation) {
   struct read_log *log = NEW(struct read_log);
   *log = (struct read_log){work->first_group, allocation->address, .bytes = allocation->bytes};
@@ -59,6 +59,7 @@ void read_log_destroy(struct read_log *log) {
   pages_free(log->readers, word_count(log));
   VEC_FREE(&log->reads);
   VEC_FREE(&log->blocks);
+  pages_free(log->has_two, bitmap_bytes(log));
   arena_free(&log->arena);
   free(log);
 }
@@ -67,18 +68,23 @@ bool read_log_add(struct read_log *log, const struct logged_read *read) {
   if (!log->readers) {
     log->read_bytes = read->record.bytes;
     log->word_shift = word_shift_of(log->read_bytes);
-    if (!(log->readers = pages_allocate(word_count(log)))) out_of_memory();
+    log->readers = pages_allocate(word_count(log));
+    log->has_two = pages_allocate(bitmap_bytes(log));
+    if (!log->readers || !log->has_two) out_of_memory();
   }
-  u8 own = (u8)(1 + read->record.group % (MANY_READERS - 1));
+  u8 own = (u8)(1 + read->record.group % READER_NUMBERS);
   u32 offsets[MAX_LANES], count = 0;
   u64 lanes = 0;
   const u32 *offset = read->offsets;
+  for (int i = 0; i < __builtin_popcountll(read->lanes); i++)
+    __builtin_prefetch(&log->readers[word_at(log, read->base + offset[i])], 1);
   EACH_BIT (lane, read->lanes) {
-    u8 *readers = readers_of(log, read->base + *offset), before = *readers;
-    *readers = before && before != own ? MANY_READERS : own;
+    u64 word = word_at(log, read->base + *offset), is_new = !has_two_readers(log, word);
+    log->has_two[word / 64] |= (u64)(log->readers[word] && log->readers[word] != own) << word % 64;
+    log->readers[word] = own;
     offsets[count] = *offset++;
-    count += before != MANY_READERS;
-    lanes |= (u64)(before != MANY_READERS) << lane;
+    count += is_new;
+    lanes |= is_new << lane;
   }
   if (!lanes) return true;
   struct logged_read *kept = arena_raw(&log->arena, read_bytes(lanes));

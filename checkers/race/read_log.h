@@ -2,7 +2,7 @@
 // of the shadow until a write or another launch comes to the buffer, which for most is never.
 //
 // Rows of a tile are simply listed. Scattered reads would take more room, but two readers from different workgroups
-// stand for all, so a word that has had those costs one byte and one look.
+// stand for all, so a word that has had those costs nine bits and one look.
 #pragma once
 
 #include "checkers/race/history.h"
@@ -27,7 +27,8 @@ struct read_log {
   VEC(struct read_rows *) blocks;
   size_t row_reads;
   u32 read_bytes, word_shift; // of the scattered reads; 0 before the first
-  u8 *readers;                // for each word: 0, a number that tells most workgroups apart, or MANY_READERS
+  u8 *readers;                // for each word: 0, or a number that tells most workgroups apart
+  u64 *has_two; // a bit for each word: it has had two readers. This is small enough to stay in the host's cache
   VEC(struct logged_read *) reads;
   struct arena arena;
   size_t size;

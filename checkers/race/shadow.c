@@ -178,20 +178,18 @@ struct history_entry *shadow_newest_write(const struct shadow *shadow, u64 *addr
   return history_newest_write(value);
 }
 
-void shadow_prefetch(const struct shadow *shadow, const struct access *access) {
+void shadow_prefetch(const struct shadow *shadow, const u64 *addresses, u32 count) {
   const cell *cells[MAX_LANES];
-  EACH_BIT (lane, access->lanes)
-    __builtin_prefetch(cells[lane] =
-                           &shadow->lines[(access->base + access->offset[lane]) / LINE_BYTES - shadow->first_line]);
-  EACH_BIT (lane, access->lanes) {
-    cell line = *cells[lane];
+  for (u32 i = 0; i < count; i++)
+    __builtin_prefetch(cells[i] = &shadow->lines[addresses[i] / LINE_BYTES - shadow->first_line]);
+  for (u32 i = 0; i < count; i++) {
+    cell line = *cells[i];
     if (tag_of(line) == TAG_SPLIT)
-      __builtin_prefetch(cells[lane] = (const cell *)target_of(line) +
-                                       ((access->base + access->offset[lane]) % LINE_BYTES >> part_shift(line)));
+      __builtin_prefetch(cells[i] = (const cell *)target_of(line) + (addresses[i] % LINE_BYTES >> part_shift(line)));
   }
-  EACH_BIT (lane, access->lanes) __builtin_prefetch(target_of(*cells[lane]));
-  EACH_BIT (lane, access->lanes) {
-    const struct history_entry *write = history_newest_write(*cells[lane]);
+  for (u32 i = 0; i < count; i++) __builtin_prefetch(target_of(*cells[i]));
+  for (u32 i = 0; i < count; i++) {
+    const struct history_entry *write = history_newest_write(*cells[i]);
     if (write) __builtin_prefetch(write->sent[0]);
   }
 }

@@ -49,6 +49,6 @@ void shadow_remember(struct shadow *shadow, struct shadow_writer *writer, const 
 // Gives back the parts that the line had.
 void shadow_set_line(struct shadow_writer *writer, cell *line, cell value);
 // Fetches the histories of scattered lanes side by side, since each lies behind three misses of the host's cache.
-void shadow_prefetch(const struct shadow *shadow, const struct access *access);
+void shadow_prefetch(const struct shadow *shadow, const u64 *addresses, u32 count);
 // The last write to a byte, or NULL. Moves `address` past the bytes that are known to have the same one.
 struct history_entry *shadow_newest_write(const struct shadow *shadow, u64 *address);

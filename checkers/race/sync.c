@@ -128,6 +128,13 @@ static void *overwritten_release(const struct sync_group *group, const struct ma
   return local && work_has(group->info->work, local->group) ? local : map_get(overwritten, address);
 }
 
+static void prefetch_lanes(const struct shadow *shadow, const struct access *access) {
+  u64 addresses[MAX_LANES];
+  u32 count = 0;
+  EACH_BIT (lane, access->lanes) addresses[count++] = access->base + access->offset[lane];
+  shadow_prefetch(shadow, addresses, count);
+}
+
 void sync_acquire(struct sync_group *group, const struct event *event, const struct access *access,
                   const struct shadow *shadow, u64 stale_lanes, const struct map *overwritten) {
   enum { MOST_PARTS = 256 };
@@ -135,7 +142,7 @@ void sync_acquire(struct sync_group *group, const struct event *event, const str
   struct pending_acquire pending = {
       .read = access->insn, .queue = access->queue, .number = event->progress->issued[access->queue] + 1};
   const void *last = NULL;
-  if (access->highest - access->lowest > SHARD_BYTES) shadow_prefetch(shadow, access);
+  if (access->highest - access->lowest > SHARD_BYTES) prefetch_lanes(shadow, access);
   group->seen.count = 0;
   EACH_BIT (lane, access->lanes & ~access->repeats)
     for (u64 address = access->base + access->offset[lane], end = address + access->bytes; address < end;) {

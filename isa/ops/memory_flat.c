@@ -9,24 +9,24 @@ static u64 lanes_holding(const struct wave *wave, const u32 *words, u32 value, u
 }
 
 // Lanes on both sides of a 4 GiB line stay one access, if they lie within 2 GiB of the first.
-static bool rebase_near_lanes(struct access *access, const u32 *high) {
+static bool rebase_near_lanes(const struct wave *wave, struct access *access, const u32 *high) {
   u32 first = (u32)__builtin_ctzll(access->lanes);
-  u64 base = ((u64)high[first] << 32 | access->offset[first]) - (1ULL << 31), beyond = 0, differences = 0;
-  EACH_BIT (lane, access->lanes) {
-    beyond |= (((u64)high[lane] << 32 | access->offset[lane]) - base) >> 32;
-    differences |= high[lane] ^ high[first];
+  u64 base = ((u64)high[first] << 32 | access->offset[first]) - (1ULL << 31), near = 0;
+  EACH_LANE_CHUNK(lane, wave) {
+    u32x8 borrows = (u32x8)(LANES_AT(access->offset, lane) < (u32)base);
+    near |= bits_from_chunk((u32x8)(LANES_AT(high, lane) + borrows == (u32)(base >> 32))) << lane;
   }
-  if (beyond || !differences) return false;
+  if (access->lanes & ~near || lanes_holding(wave, high, high[first], access->lanes) == access->lanes) return false;
   access->base = base;
-  EACH_BIT (lane, access->lanes) access->offset[lane] -= (u32)base;
+  EACH_LANE_CHUNK(lane, wave) LANES_AT(access->offset, lane) -= (u32)base;
   return true;
 }
 
 enum step submit_global(struct wave *wave, struct access *access, const u32 *high) {
   access->space = SPACE_GLOBAL;
-  if (access->lanes && rebase_near_lanes(access, high)) {
+  if (access->lanes && rebase_near_lanes(wave, access, high)) {
     enum step step = access_submit(wave, access);
-    EACH_BIT (lane, access->lanes) access->offset[lane] += (u32)access->base;
+    EACH_LANE_CHUNK(lane, wave) LANES_AT(access->offset, lane) += (u32)access->base;
     return step;
   }
   for (u64 left = access->lanes; left; left &= ~access->lanes) {
