@@ -8,7 +8,7 @@
 #include "emu/steps.h"
 
 // A register names one suspect, so one that matters can hide another until the next run.
-enum { MOST_FOLLOWINGS = 4, MOST_INSTRUCTIONS = 16 << 20 };
+enum { MOST_FOLLOWINGS = 4, MOST_INSTRUCTIONS = 16 << 20, FIRST_SUSPECTS = 1 << 12 };
 
 bool has_provisional_findings(const struct consan_device *machine) {
   size_t count = 0;
@@ -17,8 +17,14 @@ bool has_provisional_findings(const struct consan_device *machine) {
   return count;
 }
 
-// Returns whether the run has ended, or has no more to say.
-static bool run_again(const struct dispatch *dispatch, const struct checker *checker, struct suspects *suspects) {
+// How far a run may go. It stops at the end of a round.
+struct run_limit {
+  u64 suspects, instructions;
+};
+
+// Returns whether the run has ended, or has no more to say. If not, `limit` gets the instructions that it took.
+static bool run_again(const struct dispatch *dispatch, const struct checker *checker, struct suspects *suspects,
+                      struct run_limit *limit) {
   enum { SPARE_INSTRUCTIONS = 1 << 16 };
   struct rerun rerun = {dispatch, dispatch->usual_policy, .budget = 4 * dispatch->instructions + SPARE_INSTRUCTIONS};
   struct coverage coverage = {0};
@@ -35,20 +41,43 @@ static bool run_again(const struct dispatch *dispatch, const struct checker *che
                                    .same_value_races = dispatch->machine->options.same_value_races,
                                    .loads_may_be_stale = machine->model->stale_lanes});
   enum consan_state state = rerun_start(&rerun) ? CONSAN_BUSY : CONSAN_STOPPED;
-  while (state == CONSAN_BUSY && suspects->count < MOST_SUSPECTS) {
+  while (state == CONSAN_BUSY && suspects->count < limit->suspects &&
+         machine->progress.instructions < limit->instructions) {
     state = consan_advance(machine);
     if (checker == &doubt_checker && suspects->live_pairs == suspects->pairs.count) state = CONSAN_IDLE;
   }
   dispatch->machine->retried_instructions += machine->progress.instructions;
+  if (state != CONSAN_IDLE) limit->instructions = machine->progress.instructions;
   rerun_destroy(&rerun);
   return state == CONSAN_IDLE && suspects->count < MOST_SUSPECTS;
 }
 
+static bool are_all_live(const struct dispatch *dispatch, const struct suspects *suspects) {
+  const struct engines *engines = &dispatch->machine->engines;
+  EACH_BIT (engine, engines->set)
+    MAP_EACH (entry, &engines->each[engine].findings.by_identity) {
+      const struct kept_finding *kept = entry->value;
+      const struct suspect_pair *pair = map_get(&suspects->pairs, kept_finding_pair(kept));
+      if (kept->provisional_for == dispatch->job->work.first_group && !(pair && pair->is_live)) return false;
+    }
+  return true;
+}
+
+// Returns whether the pairs that are not live by now are harmless. A race that matters mostly does so from the start,
+// so the first workgroups are tried by themselves.
 static bool follow_suspects(const struct dispatch *dispatch, struct suspects *suspects) {
-  if (dispatch->instructions > MOST_INSTRUCTIONS || !run_again(dispatch, &race_checker, suspects)) return false;
+  struct run_limit first = {FIRST_SUSPECTS, UINT64_MAX}, whole = {MOST_SUSPECTS, UINT64_MAX};
+  if (dispatch->instructions > MOST_INSTRUCTIONS) return false;
+  if (!run_again(dispatch, &race_checker, suspects, &first)) {
+    run_again(dispatch, &doubt_checker, suspects, &(struct run_limit){MOST_SUSPECTS, first.instructions});
+    if (are_all_live(dispatch, suspects)) return false;
+    suspects_free(suspects);
+    *suspects = (struct suspects){0};
+    if (!run_again(dispatch, &race_checker, suspects, &whole)) return false;
+  }
   for (u32 run = 0; run < MOST_FOLLOWINGS; run++) {
     u64 known = suspects->live_pairs;
-    if (known == suspects->pairs.count || !run_again(dispatch, &doubt_checker, suspects)) return false;
+    if (known == suspects->pairs.count || !run_again(dispatch, &doubt_checker, suspects, &whole)) return false;
     if (suspects->live_pairs == known) return true;
   }
   return false;
