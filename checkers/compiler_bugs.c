@@ -67,6 +67,13 @@ static bool is_pair_after_transcendental(const struct kept_finding *kept) {
   return insn_at(kept, 0)->flags & INSN_TRANSCENDENTAL && insn_at(kept, 1)->second;
 }
 
+static bool spans_call(const struct kept_finding *kept) {
+  const struct code_object *object = insn_at(kept, 0)->program->object;
+  return insn_at(kept, 0)->unit == UNIT_VALU && insn_at(kept, 0)->program->config.lanes == 64 &&
+         code_object_symbol_at(object, insn_at(kept, 0)->address) !=
+             code_object_symbol_at(object, insn_at(kept, 1)->address);
+}
+
 static bool follows_matrix(const struct kept_finding *kept) { return insn_at(kept, 0)->flags & INSN_MATRIX; }
 
 static bool follows_matrix_across_blocks(const struct kept_finding *kept) {
@@ -88,6 +95,7 @@ static bool counts_digits_past_the_end(const struct kept_finding *kept) {
 enum {
   ALL = 0xff,
   CDNA = 1 << PIPELINE_CDNA2 | 1 << PIPELINE_CDNA3 | 1 << PIPELINE_CDNA4,
+  RDNA3 = 1 << PIPELINE_RDNA3 | 1 << PIPELINE_RDNA3_5,
   CDNA5 = 1 << PIPELINE_CDNA5
 };
 
@@ -107,12 +115,15 @@ static const struct compiler_bug bugs[] = {
   {LANGUAGE_C, 22, CDNA5, "hazard", follows_matrix_across_blocks, .text =
    "Unless it is inline assembly, this is a bug of clang 22, which can leave out v_nop on the shortest of several paths "
    "from a WMMA. Add them as inline assembly."},
-    {LANGUAGE_C, 0, ALL, "uninitialized", counts_digits_past_the_end, .is_on_purpose = true, .text =
+  {LANGUAGE_C, 22, RDNA3, "hazard", spans_call, .text =
+   "Unless it is inline assembly, this is a bug of clang up to 22, which does not look for this hazard across a call. "
+   "Inline the function, or compile for wave32."},
+  {LANGUAGE_C, 0, ALL, "uninitialized", counts_digits_past_the_end, .is_on_purpose = true, .text =
    "rocPRIM's radix sort takes the digits of keys past the end too, and adds 0 to their counts."},
   {LANGUAGE_TRITON, 0, CDNA, "race", is_ping_pong, .is_on_purpose = true, .text =
    "Triton's ping-pong schedule leaves out this wait on purpose, and relies on timing. TRITON_HIP_USE_BLOCK_PINGPONG=0 "
    "turns that schedule off."},
-    {LANGUAGE_TRITON, 0, CDNA, "barrier", staggers_waves, .is_on_purpose = true, .text =
+  {LANGUAGE_TRITON, 0, CDNA, "barrier", staggers_waves, .is_on_purpose = true, .text =
    "Triton's ping-pong schedule keeps half of the waves one barrier behind, on purpose."},
   {LANGUAGE_TRITON, 0, ALL, "race", is_at_top_of_loop, .text =
    "This is a bug of the LLVM in Triton up to 3.6, which leaves out the LDS wait before a barrier at the top of a loop. "

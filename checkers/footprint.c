@@ -136,10 +136,18 @@ struct use shared_use(const struct footprint *a, u32 a_roles, const struct footp
   return (struct use){0};
 }
 
-const char *use_name(struct arena *arena, const struct isa_config *config, struct use use) {
+// A VGPR past accum_offset has the number of an AGPR.
+static bool names_as_agpr(const struct insn *insn, u32 reg) {
+  EACH_OPERAND (operand, insn)
+    if (operand->agpr && reg - operand->reg < operand->count) return true;
+  return false;
+}
+
+const char *use_name(struct arena *arena, const struct insn *insn, struct use use) {
+  const struct isa_config *config = &insn->program->config;
   u32 reg = use.first / 2, count = (use.end + 1U) / 2 - reg;
   if (reg >= FIRST_VGPR) {
-    bool agpr = config->target->has_agprs && reg - FIRST_VGPR >= config->agpr_base;
+    bool agpr = names_as_agpr(insn, reg - FIRST_VGPR);
     struct operand operand = {OPERAND_VECTOR, (u8)count, (u16)(reg - FIRST_VGPR - (agpr ? config->agpr_base : 0)),
                               .agpr = agpr};
     return arena_format(arena, "%s%s", register_name(arena, &operand), use.first % 2 ? ".h" : use.end % 2 ? ".l" : "");

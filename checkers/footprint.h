@@ -90,5 +90,5 @@ static inline bool uses_overlap(const struct use *a, const struct use *b) {
 // The first halves that both use in these roles; `end` is 0 if there are none.
 struct use shared_use(const struct footprint *a, u32 a_roles, const struct footprint *b, u32 b_roles);
 
-// As in assembly: "v[4:7]", "a3", "vcc", "v1.h".
-const char *use_name(struct arena *arena, const struct isa_config *config, struct use use);
+// As that instruction spells it: "v[4:7]", "a3", "vcc", "v1.h".
+const char *use_name(struct arena *arena, const struct insn *insn, struct use use);

@@ -197,9 +197,11 @@ const struct hazard_rule hazard_rules[] = {
    .condition = IF_VALU_HAS_READ},
 
   {CDNA5, {IS_TRANS, 0, WRITES_VGPR}, {IS_VALU, IS_TRANS, READS_VGPR}, 1,
-   "is read right after a transcendental instruction wrote it", EVIDENCE("CDNA5, section 5.7.2", RECOGNIZER), .measure = VALU_OPS},
+   "is read right after a transcendental instruction wrote it",
+   EVIDENCE("CDNA5, section 5.7.2", RECOGNIZER, "AITER's kernels", .only_apart = true), .measure = VALU_OPS},
   {CDNA5, {IS_TRANS, 0, READS_VGPR}, {IS_VALU, IS_TRANS, WRITES_VGPR}, 1,
-   "is overwritten while a transcendental instruction reads it", EVIDENCE("CDNA5, section 5.7.2", RECOGNIZER), .measure = VALU_OPS},
+   "is overwritten while a transcendental instruction reads it",
+   EVIDENCE("CDNA5, section 5.7.2", RECOGNIZER, "AITER's kernels", .only_apart = true), .measure = VALU_OPS},
   {CDNA5, {IS_XDL, 0, WRITES_VGPR}, {IS_XDL, 0, READS_FACTOR}, 9,
    "is multiplied before a matrix instruction has written it", EVIDENCE("CDNA5, section 7.12.1", RECOGNIZER), .measure = VALU_OPS,
    .needed_for = wmma_slots},

@@ -35,6 +35,7 @@ struct party {
 struct evidence {
   const char *manual, *llvm; // where each states it, or NULL
   const char *broken_by;     // the shipped code, or NULL
+  bool only_apart; // that code keeps some instruction between the two, so next to each other they are an error
 };
 
 struct hazard_rule {

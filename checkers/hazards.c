@@ -158,6 +158,7 @@ static void age_record(struct record *record, const struct footprint *next) {
   record->age += (u16)distance_of(record, next);
   bool is_over = record->age >= rule->needed || is_superseded(record, next);
   if (rule->condition == IF_FEW_TRANS && next->traits & IS_TRANS) is_over |= ++record->second_age > 1;
+  if (rule->evidence.only_apart) record->second_age = 1;
   if (rule->measure == CLAUSE_END) is_over |= ++record->second_age > 63; // the counter is full
   if (rule->condition == IF_EXEC_CHANGED) {
     bool changes_exec = next->traits & IS_SALU && writes_scalar(next, SGPR_EXEC, 2);
@@ -181,13 +182,14 @@ static void check_consumer(record_list *records, const struct footprint *next, f
     u32 needed = rule->needed_for ? rule->needed_for(record->by, next) : rule->needed;
     if (record->age >= needed) continue;
     bool is_covered = (u32)record->age + record->stall >= needed;
-    bool is_warning =
-        is_covered || rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY || rule->evidence.broken_by;
+    bool is_shipped = rule->evidence.broken_by && (!rule->evidence.only_apart || record->second_age);
+    bool is_warning = is_covered || is_shipped || rule->condition == IF_XNACK || rule->condition == IF_UNLUCKY;
     bool is_lesser =
         is_warning == worst.is_warning ? (int)needed - record->age < worst.needed - worst.found : is_warning;
     if (worst.check && is_lesser) continue;
     worst = (struct flaw){.check = PATH_HAZARDS, .is_warning = is_warning, .rule = (u8)record->rule, .use = use};
     worst.is_covered_by_stall = is_covered;
+    worst.is_as_shipped = is_shipped;
     worst.found = (u8)record->age;
     worst.needed = (u8)needed;
     worst.producer = record->by->insn;
@@ -195,8 +197,7 @@ static void check_consumer(record_list *records, const struct footprint *next, f
   }
   if (!worst.check) return;
   VEC_PUSH(flaws, worst);
-  if (worst.is_covered_by_stall || hazard_rules[worst.rule].evidence.broken_by)
-    return; // its fix would hide the errors behind it
+  if (worst.is_covered_by_stall || worst.is_as_shipped) return; // its fix would hide the errors behind it
 
   enum measure measure = hazard_rules[worst.rule].measure;
   EACH_RECORD (record, records) {
@@ -272,7 +273,7 @@ void describe_hazard(struct finding *finding, struct arena *arena, const void *c
                                       [CLAUSE_END] = "Instructions of another kind"};
   const struct flaw *flaw = context;
   const struct hazard_rule *rule = &hazard_rules[flaw->rule];
-  const char *name = flaw->use.end ? use_name(arena, &flaw->consumer->program->config, flaw->use) : NULL;
+  const char *name = flaw->use.end ? use_name(arena, flaw->consumer, flaw->use) : NULL;
   finding->message = name ? arena_format(arena, "%s %s", name, rule->summary) : rule->summary;
   const struct evidence *evidence = &rule->evidence;
   finding->detail = arena_format(arena, "%s between them: %u found, %u needed (%s%s).", units[rule->measure],
@@ -283,8 +284,7 @@ void describe_hazard(struct finding *finding, struct arena *arena, const void *c
                                    "%s It is only a warning, since the matrix instructions between them hold the wave "
                                    "that long. AITER's kernels, which AMD ships, rely on that.",
                                    finding->detail);
-  else if (evidence->broken_by)
-
+  else if (flaw->is_as_shipped)
     finding->detail = arena_format(arena, "%s It is only a warning, since %s, which AMD ships, do the same.",
                                    finding->detail, evidence->broken_by);
   finding->fix = arena_format(arena, "put %s before the consumer", spell_fix(arena, flaw));

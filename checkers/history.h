@@ -43,7 +43,8 @@ struct flaw {
   u8 rule, found, needed;
   u8 wait[QUEUE_COUNT + 1]; // that would do, or NO_WAIT
   bool is_of_expert_mode, is_covered_by_stall;
-  u8 unused[4];
+  bool is_as_shipped; // code that AMD ships does the same
+  u8 unused[3];
   struct use use; // the registers at fault, with the consumer's roles
   const struct insn *producer, *consumer;
 };

@@ -10,3 +10,6 @@ extern const struct checker path_checker;
 
 // Checks every path of a program, with no wave. `number` orders its findings among those of other programs.
 void scan_program(struct program *program, u32 checks, u64 number, struct findings *findings);
+
+// The wait, in assembly, that ends every operation on the counters of this one.
+const char *spell_full_wait(struct arena *arena, const struct insn *producer);

@@ -85,6 +85,11 @@ static struct use conflict_of_halves(const struct record *record, const struct f
   return (struct use){0};
 }
 
+// Before GFX12 one counter serves scalar and LDS operations.
+static void share_scalar_counter(const struct wait_rules *rules, u8 *wait) {
+  if (rules->counter[QUEUE_SCALAR] == COUNTER_LDS && !wait[QUEUE_SCALAR]) wait[QUEUE_LDS] = 0;
+}
+
 static void check_uses(record_list *records, const struct footprint *next, flaw_list *flaws) {
   struct flaw flaw = {.check = PATH_WAITS, .is_warning = true, .consumer = next->insn};
   memset(flaw.wait, NO_WAIT, sizeof flaw.wait);
@@ -101,7 +106,7 @@ static void check_uses(record_list *records, const struct footprint *next, flaw_
     flaw.rule = (u8)record->rule;
     flaw.use = use;
   }
-  if (rules_of(next->insn)->counter[QUEUE_SCALAR] == COUNTER_LDS && !flaw.wait[QUEUE_SCALAR]) flaw.wait[QUEUE_LDS] = 0;
+  share_scalar_counter(rules_of(next->insn), flaw.wait);
   // A doubt about one half must not hide a real use of the load.
   if (!flaw.is_warning || flaw.wait[QUEUE_ADDRESS] != NO_WAIT) apply_wait(records, flaw.wait);
   if (next->traits & IS_VMEM) flaw.wait[QUEUE_ADDRESS] = NO_WAIT;
@@ -189,8 +194,16 @@ void describe_missing_wait(struct finding *finding, struct arena *arena, const v
                         : flaw->is_warning          ? "written while a load into the other half is in flight"
                         : flaw->use.roles & READS   ? "read before its load has been waited for"
                                                     : "overwritten while a load into it is in flight";
-  finding->message = arena_format(arena, "%s is %s", use_name(arena, config, flaw->use), problem);
+  finding->message = arena_format(arena, "%s is %s", use_name(arena, flaw->consumer, flaw->use), problem);
   finding->detail = explain(flaw);
   finding->fix =
       arena_format(arena, "put `%s` before the consumer", spell_wait(arena, config->target->waits, flaw->wait));
+}
+
+const char *spell_full_wait(struct arena *arena, const struct insn *producer) {
+  u8 wait[QUEUE_COUNT + 1];
+  memset(wait, NO_WAIT, sizeof wait);
+  EACH_BIT (queue, queues_of(producer)) wait[queue] = 0;
+  share_scalar_counter(rules_of(producer), wait);
+  return spell_wait(arena, rules_of(producer), wait);
 }

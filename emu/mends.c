@@ -2,6 +2,7 @@
 // are known: each pair spans a stretch of code, and one barrier mends the pairs whose stretches it lies in.
 #include "emu/mends.h"
 
+#include "emu/shared_waits.h"
 #include "support/finding_kinds.h"
 #include "support/hash.h"
 
@@ -55,9 +56,10 @@ static void weigh_barriers(struct kept_finding **kept, struct consan_finding *fi
   }
 }
 
-void find_shared_mends(struct kept_finding **kept, struct consan_finding *findings, size_t count) {
+void find_shared_mends(struct arena *arena, struct kept_finding **kept, struct consan_finding *findings, size_t count) {
   VEC(struct stretch_of_pair) stretches = {0};
   weigh_barriers(kept, findings, count);
+  find_shared_waits(arena, kept, findings, count);
   for (size_t i = 0; i < count; i++) {
     const struct placed_site *sites = kept[i]->sites;
     if (!findings[i].site_count) continue;

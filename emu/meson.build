@@ -28,6 +28,7 @@ core_sources += files(
   'scan.c',
   'schedules.c',
   'second_look.c',
+  'shared_waits.c',
   'shrink.c',
   'sleep.c',
   'standing.c',

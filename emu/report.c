@@ -187,7 +187,7 @@ const struct consan_report *consan_report(struct consan_device *machine) {
     findings[i] = public_finding(machine, kept[i]);
     if (findings[i].is_error) report->outcome = MAX(report->outcome, CONSAN_DIAGNOSED);
   }
-  find_shared_mends(kept, findings, report->finding_count);
+  find_shared_mends(&machine->report_arena, kept, findings, report->finding_count);
   report->findings = findings;
   list_dispatches(machine);
   engines_report_coverage(machine);

@@ -21,6 +21,7 @@ LDS_A, LDS_B = "ds_read_b32 v10, v0", "ds_read_b32 v11, v0"
 FLAT = "flat_load_dword v10, v[2:3]"
 SCALAR = "s_load_dword s10, s[2:3], 0"
 USE = "v_mov_b32 v20, v10"
+EXPERT = "s_setreg_imm32_b32 hwreg(26, 0, 2), 2"
 REPLAY = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1"
 
 WAITS = {
@@ -152,6 +153,14 @@ def nops(count: int) -> str:
 
 
 HAZARDS = {
+    "in expert mode the code orders VALU and memory instructions": [
+        (NEW, f"{EXPERT}; v_mov_b32 v0, 0; <s_wait_alu depctr_va_vdst(0)>; {A}"),
+        (NEW, f"{EXPERT}; v_mov_b32 v0, 0; .rept 7; s_nop 0; .endr; <s_wait_alu depctr_va_vdst(0)>; {A}"),
+        (NEW, f"{EXPERT}; v_mov_b32 v0, 0; v_mov_b32 v9, 0; <s_wait_alu depctr_va_vdst(1)>; {A}"),
+        (NEW, f"{EXPERT}; {STORE}; <s_wait_alu depctr_vm_vsrc(0)>; v_mov_b32 v0, 0"),
+        (NEW, f"{EXPERT}; {A}; s_wait_loadcnt 0; v_mov_b32 v0, 0"),
+        (NEW, f"v_mov_b32 v0, 0; {A}; v_mov_b32 v0, 0"),
+    ],
     "scalar state settles": [
         (CDNA, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0; <s_nop 1>; s_getreg_b32 s9, hwreg(HW_REG_MODE)"),
         (CDNA, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0; s_getreg_b32 s9, hwreg(HW_REG_HW_ID)"),
@@ -195,7 +204,7 @@ HAZARDS = {
         (CDNA, f"{RCP}; <s_nop 0>; {USE}"),
         (f"{CDNA} gfx1250", f"{RCP}; v_sqrt_f32 v9, v10"),
         ("gfx1151 gfx1201", f"{RCP}; {USE}"),
-        ("gfx1250", f"{RCP}; s_nop 7; <v_nop>; {USE}"),
+        ("gfx1250", f"{RCP}; <v_nop>; {USE}"),
         ("gfx1250", f"{RCP}; <v_nop>; v_mov_b32 v1, 0"),
     ],
     "a wide store reads its data late": [
@@ -306,6 +315,15 @@ HAZARDS = {
 }
 
 HAZARD_WARNINGS = {
+    "on CDNA5 only a VALU instruction parts a transcendental from its use": [
+        ("gfx1250", f"{RCP}; s_nop 7; <v_nop>; {USE}"),
+        ("gfx1250", f"{RCP}; s_nop 0; <v_nop>; v_mov_b32 v1, 0"),
+    ],
+    "expert mode is broken as shipped code breaks it": [
+        (NEW, f"{EXPERT}; v_mov_b32 v0, 0; .rept 8; s_nop 0; .endr; <s_wait_alu depctr_va_vdst(0)>; {A}"),
+        (NEW, f"{EXPERT}; {STORE}; .rept 8; s_nop 0; .endr; <s_wait_alu depctr_vm_vsrc(0)>; v_mov_b32 v0, 0"),
+        (NEW, f"{EXPERT}; {LDS_A}; <s_wait_alu depctr_vm_vsrc(0)>; v_mov_b32 v0, 0"),
+    ],
     "the VALU reads its own SGPR late": [
         (CDNA, f"{LANE}; <s_nop 1>; v_mov_b32 v9, s10"),
         (CDNA, f"{LANE}; s_branch 1f; s_nop 7; 1:; <s_nop 0>; v_mov_b32 v9, s10"),

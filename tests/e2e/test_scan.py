@@ -73,6 +73,31 @@ class OneCause(TestCase):
             result = run(compile_kernel(source, "gfx942", flags), "--grid", 1, "--block", 256, "--arg", "512xi32")
             self.assertEqual((result.errors, len(result.pairs)), (["race/no-sync"], 2), result.stderr)
 
+    def test_uses_that_one_wait_mends_are_one_finding_that_names_it(self):
+        loads = "; ".join(f"ds_read_b32 v{10 + i}, v0" for i in range(3))
+        uses = "; ".join(f"v_mov_b32 v20, v{10 + i}" for i in range(3))
+        together, mended = f"{loads}; {uses}", f"{loads}; s_waitcnt lgkmcnt(0); {uses}"
+        in_turn = f"{LOAD}; {USE}; {LOAD}; {USE}"
+        branched = f"{loads}; s_cbranch_scc0 1f; {USE}; 1:; v_mov_b32 v20, v11"
+        built = Snippets("gfx942", [together, mended, in_turn, branched])
+
+        def scan(code):
+            return run("scan", built.path, "--kernel", built.names[code])
+
+        for result in (built.run(together), scan(together)):
+            self.assertEqual((result.errors, len(result.pairs)), (["missing-wait"], 3), result.stderr)
+            first_use = result.findings[0]["sites"][1]["pc"]
+            self.assertIn(f"`s_waitcnt lgkmcnt(0)` before .text+{first_use} mends all 3", result.findings[0]["fix"])
+        self.assert_outcome(scan(mended), "clean")
+        for code in (in_turn, branched):
+            self.assertEqual(scan(code).errors, ["missing-wait"] * 2, code)
+
+    def test_a_register_is_named_as_its_instruction_spells_it(self):
+        for name in ("a3", "v131"):
+            code = f"global_load_dword {name}, v0, s[2:3]; global_store_dword v0, {name}, s[2:3]"
+            result = Snippets("gfx942", [code]).run(code, "--no-check", "registers")
+            self.assertIn(f"{name} is read before", result.findings[0]["message"])
+
     def test_a_bug_of_the_compiler_is_named(self):
         source = """#include <gpuintrin.h>
             #include "gpu.h"

@@ -23,7 +23,8 @@ from subjects import SOURCES, Subject, harness
 
 KINDS = ("missing-wait", "hazard", "register-overflow")
 LONGEST_TRACE, LONGEST_PATH, TURNS = 30000, 2500, 3
-REPORTED, MISSED, FALSE_ALARM = "needed, and reported", "needed, and MISSED", "not needed, and REPORTED"
+AS_ERROR, AS_WARNING = "needed, and reported as an error", "needed, and reported as a warning"
+MISSED, FALSE_ALARM = "needed, and MISSED", "not needed, and REPORTED"
 
 
 class Unusable(Exception):
@@ -136,8 +137,10 @@ def examine(subject: Subject, options: argparse.Namespace, folder: Path) -> Iter
             target, [listing.mir[number] for number in path], path.index(site), lines, additions - usual
         )
         is_needed = bool(mutant.additions) or mutant.precedes_deallocation()
-        if is_needed:
-            verdict = REPORTED if findings else reasons.why_only_llvm_needs(mutant) or MISSED
+        if is_needed and findings:
+            verdict = AS_ERROR if any(finding["severity"] == "error" for finding in findings) else AS_WARNING
+        elif is_needed:
+            verdict = reasons.why_only_llvm_needs(mutant) or MISSED
         elif not findings:
             verdict = reasons.why_not_needed(mutant)
         elif all(finding["sites"][0]["wave"] or any(finding["sites"][0]["workgroup"]) for finding in findings):
@@ -189,9 +192,10 @@ def main() -> int:
     row("mutants", [*options.targets])
     row("---", ["--:"] * len(tallies))
     row("all", [tally.total() for tally in tallies])
-    for verdict in sorted({REPORTED, MISSED, FALSE_ALARM}.union(*tallies)):
+    for verdict in sorted({AS_ERROR, AS_WARNING, MISSED, FALSE_ALARM}.union(*tallies)):
         row(verdict, [tally[verdict] for tally in tallies])
-    shares = [tally[REPORTED] / max(tally[REPORTED] + tally[MISSED], 1) for tally in tallies]
+    reported = [tally[AS_ERROR] + tally[AS_WARNING] for tally in tallies]
+    shares = [count / max(count + tally[MISSED], 1) for count, tally in zip(reported, tallies, strict=True)]
     row("reported, of those needed", [f"{share:.1%}" for share in shares])
     restored = [
         sum(count for verdict, count in tally.items() if verdict.startswith(("needed", reasons.ONLY_LLVM)))
@@ -199,7 +203,7 @@ def main() -> int:
     ]
     row(
         "reported, of all that LLVM puts back",
-        [f"{t[REPORTED] / max(n, 1):.1%}" for t, n in zip(tallies, restored, strict=True)],
+        [f"{count / max(of, 1):.1%}" for count, of in zip(reported, restored, strict=True)],
     )
     return int(min(shares) < 0.95 or any("REPORTED" in verdict for tally in tallies for verdict in tally))
 
