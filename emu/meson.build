@@ -39,4 +39,5 @@ core_sources += files(
   'trace.c',
   'watch.c',
   'wave_copy.c',
+  'widened.c',
 )

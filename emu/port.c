@@ -6,6 +6,7 @@
 #include "emu/lifetime.h"
 #include "emu/rewind.h"
 #include "emu/sleep.h"
+#include "emu/widened.h"
 #include "isa/classes.h"
 #include "isa/ops/memory.h"
 #include "memmodel/rights.h"
@@ -22,6 +23,12 @@ static struct access with_lanes(const struct live_wave *live, const struct acces
 static u64 lanes_below(const struct access *access, u64 limit) {
   u64 lanes = 0;
   EACH_BIT (lane, access->lanes) lanes |= (u64)((u64)access->offset[lane] + access->bytes <= limit) << lane;
+  return lanes;
+}
+
+static u64 widened_lanes(const struct access *access, u64 lanes, u64 start, u64 end) {
+  EACH_BIT (lane, lanes)
+    if (!is_widened_around(access, (u32)lane, start, end)) lanes &= ~(1ULL << lane);
   return lanes;
 }
 
@@ -66,6 +73,7 @@ static NOINLINE void touch_lds_at_edge(struct live_wave *live, const struct acce
   u32 limit = live->group->info.work->lds_bytes;
   u64 declared = lanes_below(access, limit),
       allocated = lanes_below(access, live->group->cluster->dispatch->lds_allocated);
+  declared |= widened_lanes(access, allocated & ~declared, 0, limit);
   show_stray(live, access, (struct stray_event){.lanes = allocated & ~declared, .limit = limit, .still_happens = true});
   show_stray(live, access, (struct stray_event){.lanes = access->lanes & ~allocated, .limit = limit});
   if (allocated) touch_lds(live, (struct access[]){with_lanes(live, access, allocated)});
@@ -95,10 +103,11 @@ static NOINLINE void check_views(struct live_wave *live, const struct access *ac
     has_view = true;
     EACH_BIT (lane, outside) {
       u64 address = access->base + access->offset[lane];
-      // A scalar load may have been widened.
+      // A scalar load may have been widened by whole dwords too.
       if (address >= view->start && address + (access->insn->unit == UNIT_SMEM ? 1 : access->bytes) <= view->end)
         outside &= ~(1ULL << lane);
     }
+    outside &= ~widened_lanes(access, outside, view->start, view->end);
   }
   if (has_view)
     show_stray(live, access, (struct stray_event){.lanes = outside, .near = allocation, .is_outside_views = true});
@@ -162,10 +171,12 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
   note_poll(live, access, allocation);
 }
 
-// Compilers widen a scalar load of the last bytes of a buffer to their dword.
-static struct allocation *holder_of(const struct memory *memory, const struct access *access, u64 address) {
-  u32 slack = access->insn->unit == UNIT_SMEM && access->kind == ACCESS_LOAD && access->bytes >= 4 ? 3 : 0;
-  return memory_find(memory, address, access->bytes - slack);
+static struct allocation *holder_of(const struct memory *memory, const struct access *access, u32 lane) {
+  u64 address = access->base + access->offset[lane];
+  struct allocation *holder = memory_find(memory, address, 1);
+  bool holds = holder && (allocation_holds(holder, address, access->bytes) ||
+                          is_widened_around(access, lane, holder->address, holder->address + holder->bytes));
+  return holds ? holder : NULL;
 }
 
 static enum step fault(struct live_wave *live, const struct access *access, u64 lanes, const struct allocation *near) {
@@ -231,7 +242,7 @@ static NOINLINE enum step touch_global_by_lane(struct live_wave *live, const str
   u64 wild = 0, forbidden = 0;
   EACH_BIT (lane, access->lanes) {
     u64 address = access->base + access->offset[lane];
-    holders[lane] = holder_of(memory, access, address);
+    holders[lane] = holder_of(memory, access, (u32)lane);
     nears[lane] = holders[lane] ? holders[lane] : memory_near(memory, address);
     wild |= (u64)!nears[lane] << lane;
     if (!holders[lane]) continue;
