@@ -141,7 +141,8 @@ static void list_dispatches(struct consan_device *machine) {
     dispatch->is_complete = (*total)->complete == dispatch->launches;
 
     dispatch->approximate = executed_mnemonics(
-        arena, (*total)->program, approximate_flags((*total)->program->config.sums), &dispatch->approximate_count);
+        arena, (*total)->program, approximate_flags((*total)->program->config.target, (*total)->program->config.sums),
+        &dispatch->approximate_count);
     dispatch->executed = executed_mnemonics(arena, (*total)->program, 0, &dispatch->executed_count);
     list_blocks(arena, (*total)->program, dispatch);
   }

@@ -83,8 +83,9 @@ enum insn_flag {
   INSN_CLOCK = 1 << 6,    // reads a clock
   INSN_WAIT = 1 << 7,     // insn->wait is set
   INSN_BARRIER = 1 << 8,
-  INSN_ALL_LANES = 1 << 9, // ignores EXEC, or writes a single lane: v_readlane, v_writelane
-  INSN_CHIP_SUM = 1 << 10, // approximate, unless its sums are those of a measured chip
+  INSN_ALL_LANES = 1 << 9,  // ignores EXEC, or writes a single lane: v_readlane, v_writelane
+  INSN_CHIP_SUM = 1 << 10,  // approximate, unless its sums are those of a measured chip
+  INSN_RDNA_BITS = 1 << 11, // approximate, but on RDNA3 and RDNA4
 };
 
 // Registers that are used but are no operand. Every vector instruction reads EXEC, and need not say so.

@@ -8,12 +8,15 @@
 #include "isa/insn.h"
 #include "support/arena.h"
 
-// Everything about a kernel that changes what its instructions mean.
 // The instructions whose bits may differ from a GPU's.
-static inline u32 approximate_flags(enum chip_sums sums) { return INSN_APPROXIMATE | (sums ? 0 : INSN_CHIP_SUM); }
+static inline u32 approximate_flags(const struct target *target, enum chip_sums sums) {
+  bool is_rdna = target->sums == SUMS_RDNA3 || target->sums == SUMS_RDNA4;
+  return INSN_APPROXIMATE | (sums ? 0 : INSN_CHIP_SUM) | (is_rdna ? 0 : INSN_RDNA_BITS);
+}
 
 enum decode_option { UNLIMITED_REGISTERS = 1 << 0, FAST_SUMS = 1 << 1 };
 
+// Everything about a kernel that changes what its instructions mean.
 struct isa_config {
   const struct target *target;
   const struct memory_rules *memory;

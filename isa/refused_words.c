@@ -26,10 +26,13 @@ static const struct format {
   {GFX9,  GFX11,   0xfc000000, 0xdc000000, {BYTE(40), BYTE(56)}},                              // FLAT
   {GFX12, GFX12_5, 0xfc000000, 0xec000000, {BYTE(32), BYTE(55)}},                              // VFLAT
   {GFX9,  GFX9,    0xff800000, 0xd3800000, {SOURCE(50), OP_SEL_HI_2}},                         // VOP3P
-    {GFX10, GFX12_5, 0xff000000, 0xcc000000, {SOURCE(50), OP_SEL_HI_2, OP_SEL_HI}},              // VOP3P
+  {GFX10, GFX12_5, 0xff000000, 0xcc000000, {SOURCE(50), OP_SEL_HI_2, OP_SEL_HI}},              // VOP3P
   {GFX11, GFX12,   0xff000000, 0xcd000000, {SOURCE(32), SOURCE(41), SOURCE(50)}},              // VINTERP
   {GFX9,  GFX9,    0xfc000000, 0xd0000000, {SOURCE(32), SOURCE(41), SOURCE(50)}},              // VOP3
-    {GFX10, GFX12_5, 0xfc000000, 0xd4000000, {SOURCE(32), SOURCE(41), SOURCE(50), CMPX_RESULT}}, // VOP3
+  {GFX10, GFX12_5, 0xfc000000, 0xd4000000, {SOURCE(32), SOURCE(41), SOURCE(50), CMPX_RESULT}}, // VOP3
+  {GFX11, GFX12_5, 0xfc000000, 0xc8000000, {BYTE(9), BYTE(41)}},                               // VOPD
+  {GFX9,  GFX12_5, 0xfe000000, 0x7e000000, {SOURCE(0), BYTE(17)}},                             // VOP1
+  {GFX9,  GFX11,   0xfc000000, 0xe0000000, {BYTE(32), BYTE(40)}},                              // MUBUF
   {GFX9,  GFX12_5, 0xff800000, 0xbe800000, {BYTE(0), {16, 7, 0}}},                             // SOP1
   {GFX9,  GFX12_5, 0xff800000, 0xbf800000, {{0, 16, 0}}},                                      // SOPP
 };

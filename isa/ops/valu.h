@@ -150,7 +150,9 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
   }
 #define VALU_REGISTER(id, spellings, handler, traits)                                                                  \
   OP(.names = (spellings), .run = (handler), .prepare = prepare_valu, .data = &OP_JOIN(row_, id),                      \
-     .flags = (traits) & TRANSCENDENTAL ? INSN_TRANSCENDENTAL | INSN_APPROXIMATE : 0)
+     .flags = !((traits) & TRANSCENDENTAL)                                                                             \
+                  ? 0                                                                                                  \
+                  : INSN_TRANSCENDENTAL | ((traits) & MEASURED_ON_RDNA ? INSN_RDNA_BITS : INSN_APPROXIMATE))
 
 #define VALU_PLAIN_ROW(id, body, spellings, types, expression, traits)                                                 \
   VALU_ROW_WITH_PLAIN(id, spellings, body, types, expression, traits)                                                  \

@@ -43,9 +43,10 @@ enum valu_trait {
   TO_NEAREST = 1 << 5,   // rounds so whatever MODE says, like the next
   TO_ZERO = 1 << 6,
   TRANSCENDENTAL = 1 << 7,
-  SELECTS = 1 << 8,        // the result is one of the sources, and is not flushed again
-  SEES_DENORMALS = 1 << 9, // sources are never flushed
-  RDNA4_FLUSHES = 1 << 10, // f32 denormals, whatever MODE says (RDNA4 7.2.4); only for a row without a plain path
+  SELECTS = 1 << 8,           // the result is one of the sources, and is not flushed again
+  SEES_DENORMALS = 1 << 9,    // sources are never flushed
+  RDNA4_FLUSHES = 1 << 10,    // f32 denormals, whatever MODE says (RDNA4 7.2.4); only for a row without a plain path
+  MEASURED_ON_RDNA = 1 << 11, // with TRANSCENDENTAL: its bits are those of RDNA3 and RDNA4
 };
 
 // One operand of 32 lanes. Only a 64-bit type has a high word.

@@ -1,5 +1,5 @@
-// The transcendental pipe. A GPU is accurate to about one unit in the last place, by tables that are not published;
-// these are at least as accurate, and are built from IEEE operations alone so that every host gives the same bits.
+// The transcendental pipe. A GPU is accurate to about one unit in the last place, by tables of its own. These are at
+// least as accurate, and are built from IEEE operations alone so that every host gives the same bits.
 #include "isa/ops/valu.h"
 
 #define LN2 0.693147180559945309417
@@ -23,6 +23,7 @@ ALWAYS_INLINE f32x8 exp2_of(f32x8 a) {
   static const f32 terms[] = {0x1.ffcbfcp-17F, 0x1.430912p-13F, 0x1.5d87fep-10F, 0x1.3b2ab6p-7F,
                               0x1.c6b08ep-5F,  0x1.ebfbep-3F,   0x1.62e43p-1F,   1};
   f32x8 x = choose(abs_f32x8(a) < 200, a, (f32x8)(((u32x8)a & SIGN32) | f32_bits(200)));
+  x = (f32x8)((i32x8)x & (abs_f32x8(a) >= 0x1p-24F)); // below that, gfx1100 and gfx1201 give 1
   f32x8 whole = roundeven_f32x8(x), rest = x - whole, sum = splat_f32(terms[0]);
   _Pragma("GCC unroll 8") for (size_t i = 1; i < COUNT_OF(terms); i++) sum = fma_f32x8(sum, rest, splat_f32(terms[i]));
   i32x8 power = __builtin_convertvector(whole, i32x8), half = power >> 1;
@@ -63,6 +64,29 @@ static inline f64x4 tanh_wide(f64x4 a) {
   return (f64x4)((u64x4)(t / (t + 2)) | ((u64x4)a & 1ULL << 63));
 }
 
+static inline f64x4 exp2_wide(f64x4 a) {
+  f64x4 x = choose(abs_f64x4(a) > 32, (f64x4)(((u64x4)a & 1ULL << 63) | f64_bits(32)), a), whole = roundeven_f64x4(x);
+  f64x4 power = (f64x4)((u64x4)(whole + (0x1p52 + 1023)) << 52);
+  f64x4 result = power * SERIES((x - whole) * LN2, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040,
+                                1. / 40320, 1. / 362880, 1. / 3628800);
+  return choose(a == INFINITY, a, result);
+}
+
+// For a result that is narrowed to f16 next: a sticky last bit makes the two roundings give what one would.
+ALWAYS_INLINE f32x8 in_f64_for_half(f64x4 (*function)(f64x4), f32x8 a) {
+  const u64 dropped = low_bits(52 - 23);
+  u64x4 halves[2];
+  for (u32 i = 0; i < 2; i++) {
+    u64x4 bits = (u64x4)function(widened_f32(a, i));
+    halves[i] = (bits | ((bits & dropped) + dropped)) & ~dropped;
+  }
+  return narrowed_f64((f64x4)halves[0], (f64x4)halves[1]);
+}
+static f32x8 exp2_for_half(f32x8 a) { return in_f64_for_half(exp2_wide, a); }
+static f32x8 log2_for_half(f32x8 a) {
+  return choose((a > 0) & (a < INFINITY), in_f64_for_half(log2_wide, a), log2_of(a));
+}
+
 static inline f64x4 rsq_wide(f64x4 a) { return 1 / sqrt_f64x4(a); }
 
 static inline f32x8 rcp_of(f32x8 a) { return 1 / a; }
@@ -76,8 +100,9 @@ static f32x8 tanh_of(f32x8 a) { return in_f64(tanh_wide, a); }
   RARE1(name "_f16", F16, function(a), TRANSCENDENTAL);                                                                \
   RARE1(name "_bf16", BF16, function(a), TRANSCENDENTAL)
 // In f32 these flush denormals whatever MODE says (RDNA4 7.2.4).
-#define FLUSHING(name, function)                                                                                       \
-  VOP1(name "_f32", F32, flushed_f32x8(function(flushed_f32x8(a))), TRANSCENDENTAL);                                   \
+#define FLUSHING(name, function) VOP1(name "_f32", F32, flushed_f32x8(function(flushed_f32x8(a))), TRANSCENDENTAL)
+#define FLUSHING_AND_HALVES(name, function)                                                                            \
+  FLUSHING(name, function);                                                                                            \
   HALVES(name, function)
 #define KEEPING(name, function)                                                                                        \
   VOP1(name "_f32", F32, function(a), TRANSCENDENTAL);                                                                 \
@@ -85,9 +110,14 @@ static f32x8 tanh_of(f32x8 a) { return in_f64(tanh_wide, a); }
 
 FLUSHING("v_{exp,s_exp,exp_legacy}", exp2_of);
 FLUSHING("v_{log,s_log,log_legacy}", log2_of);
-FLUSHING("v_{rcp,s_rcp,rcp_iflag}", rcp_of);
-FLUSHING("v_{,s_}rsq", rsq_of);
-FLUSHING("v_{,s_}sqrt", sqrt_of);
+// Correctly rounded, as AMD's captures of every input on gfx1100 and gfx1201 show.
+RARE1("v_{,s_}exp_f16", F16, exp2_for_half(a), TRANSCENDENTAL | MEASURED_ON_RDNA);
+RARE1("v_{,s_}log_f16", F16, log2_for_half(a), TRANSCENDENTAL | MEASURED_ON_RDNA);
+RARE1("v_exp_bf16", BF16, exp2_of(a), TRANSCENDENTAL);
+RARE1("v_log_bf16", BF16, log2_of(a), TRANSCENDENTAL);
+FLUSHING_AND_HALVES("v_{rcp,s_rcp,rcp_iflag}", rcp_of);
+FLUSHING_AND_HALVES("v_{,s_}rsq", rsq_of);
+FLUSHING_AND_HALVES("v_{,s_}sqrt", sqrt_of);
 KEEPING("v_sin", sin_of);
 KEEPING("v_cos", cos_of);
 KEEPING("v_tanh", tanh_of);

@@ -226,6 +226,11 @@ Test(decode, unused_fields_may_be_zero_as_in_amds_own_kernels) {
   expect_blocks("gfx1030", WORDS(0xd4940000, 0x00020100, 0xbf810000), "0: s_endpgm; "); // v_cmpx, from LLVM 15
 }
 
+Test(decode, unused_fields_may_hold_anything) {
+  expect_blocks("gfx1250", WORDS(0xca2004ff, 0x02000300, 100, 0xbfb00000), "0: s_endpgm; "); // vsrc1 of v_dual_mov_b32
+  expect_blocks("gfx942", WORDS(0x7e0a0105, 0xbf810000), "0: s_endpgm; ");                   // both of v_nop
+}
+
 Test(decode, data_between_instructions_is_never_decoded) {
   // The first would take the instruction after it for its literal, and the second crashes LLVM.
   expect_blocks("gfx942", WORDS(0xbf820001, 0x7e0002ff, 0xbf810000), "0: s_branch 1; 8: s_endpgm; ");

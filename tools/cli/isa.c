@@ -43,7 +43,7 @@ int isa_command(const struct options *options, struct error *error) {
   if (names.count) qsort((void *)names.items, names.count, sizeof *names.items, compare_texts);
   VEC_EACH (mnemonic, &names) {
     printf("%s %s\n", *mnemonic,
-           op_table_find(table, *mnemonic)->flags & approximate_flags(target->sums) ? "approximate" : "exact");
+           op_table_find(table, *mnemonic)->flags & approximate_flags(target, target->sums) ? "approximate" : "exact");
     free((char *)*mnemonic);
   }
   VEC_FREE(&names);
