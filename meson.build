@@ -31,6 +31,7 @@ add_project_arguments(
 )
 # gcc's generic tuning copies small structs with `rep movs`, which is slow to start.
 cpu_args = host_machine.cpu_family() == 'x86_64' and not get_option('portable') ? ['-march=x86-64-v3', '-mtune=znver3'] : []
+has_avx512_rows = cpu_args.length() > 0
 root = include_directories('.')
 
 llvm_config = find_program('llvm-config-22')
@@ -54,6 +55,7 @@ core_deps = [
 ]
 
 core_sources = []
+core_objects = []
 subdir('support')
 subdir('loader')
 subdir('isa')
@@ -64,7 +66,8 @@ subdir('emu')
 core_library = static_library(
   'consan-core',
   core_sources,
-  c_args: cpu_args,
+  objects: core_objects,
+  c_args: cpu_args + (has_avx512_rows ? ['-DHAS_AVX512_ROWS'] : []),
   include_directories: root,
   dependencies: core_deps,
 )

@@ -95,14 +95,14 @@ static int compare_texts(const void *a, const void *b) {
   return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-// The mnemonics in blocks that have run, of the instructions that have all of `flags`; sorted.
+// The mnemonics in blocks that have run, of the instructions that have any of `flags`, or of all if that is 0; sorted.
 static const char *const *executed_mnemonics(struct arena *arena, const struct program *program, u32 flags,
                                              u32 *count) {
   struct map seen = {0};
   VEC_EACH (block, &program->blocks)
     for (u32 i = 0; (*block)->executed && i < (*block)->insn_count; i++)
       for (const struct insn *insn = &(*block)->insns[i]; insn; insn = insn->second)
-        if ((insn->flags & flags) == flags && !insn->problem)
+        if ((!flags || insn->flags & flags) && !insn->problem)
           map_put(&seen, fnv1a(insn->mnemonic, strlen(insn->mnemonic)), insn->mnemonic);
   const char **mnemonics = ARENA_ARRAY(arena, const char *, seen.count);
   *count = 0;

@@ -6,6 +6,9 @@
 #include "support/map.h"
 
 #include <pthread.h>
+#ifdef HAS_AVX512_ROWS
+#include <sys/platform/x86.h>
+#endif
 
 // The linker gathers what OP registers.
 extern const struct op *const first_op[] __asm__("__start_consan_ops") __attribute__((weak, visibility("hidden")));
@@ -33,9 +36,21 @@ static void add_spellings(struct op_table *table, const struct op *op, const cha
   }
 }
 
+// glibc is asked, and not the CPU, so that GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F chooses the narrower rows.
+static u32 host_vector_lanes(void) {
+#ifdef HAS_AVX512_ROWS
+  if (CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512CD) &&
+      CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512VL))
+    return 16;
+#endif
+  return 8;
+}
+
 static void fill_table(struct op_table *table, enum generation generation) {
+  u32 lanes = host_vector_lanes();
   for (const struct op *const *entry = first_op; entry != last_op; entry++) {
     const struct op *op = *entry;
+    if (op->built_for_lanes && op->built_for_lanes != lanes) continue;
     if (generation < op->since || (op->until && generation > op->until)) continue;
     for (const char *pattern = op->names; *pattern; pattern += strspn(pattern, " ")) {
       add_spellings(table, op, pattern, FNV1A_START);

@@ -100,14 +100,21 @@ struct op {
   u32 flags;        // copied to insn->flags
   // Where a spelling means different things, the generations that this row serves; 0 is no limit.
   u8 since, until; // enum generation
+  u8 built_for_lanes;
 };
+
+// The files of isa/ops that are compiled once for each width of the host's vectors are told which. Their rows serve
+// only the hosts whose best width that is.
+#ifndef BUILT_FOR_LANES
+#define BUILT_FOR_LANES 0
+#endif
 
 #define OP_JOIN_(a, b) a##b
 #define OP_JOIN(a, b) OP_JOIN_(a, b)
 // OP(.names = "s_nop", .prepare = prepare_hint);
 #define OP(...) OP_NUMBERED(__COUNTER__, __VA_ARGS__)
 #define OP_NUMBERED(number, ...)                                                                                       \
-  static const struct op OP_JOIN(op_, number) = {__VA_ARGS__};                                                         \
+  static const struct op OP_JOIN(op_, number) = {.built_for_lanes = BUILT_FOR_LANES, __VA_ARGS__};                     \
   static const struct op *const OP_JOIN(op_entry_, number)                                                             \
       __attribute__((used, retain, section("consan_ops"), aligned(sizeof(void *)))) = &OP_JOIN(op_, number)
 

@@ -7,7 +7,7 @@
 
 enum { MAX_LANES = 64, CHUNK_LANES = 8 };
 
-// Handlers work on a register in chunks of eight lanes.
+// Addresses and memory are handled in chunks of eight lanes. Arithmetic has the host's own width: see ops/vector.h.
 typedef u32 u32x8 __attribute__((vector_size(32)));
 typedef i32 i32x8 __attribute__((vector_size(32)));
 typedef f32 f32x8 __attribute__((vector_size(32)));

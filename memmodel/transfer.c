@@ -1,13 +1,10 @@
 // Moves an access's values between registers and memory, eight lanes at a time where it can.
 #include "memmodel/transfer.h"
 
-#include "isa/ops/chunk.h"
+#include "isa/ops/vector.h"
 #include "isa/pattern.h"
 
-#if HOST_HAS_V3
-#include <immintrin.h>
-#endif
-
+typedef u64 u64x4 __attribute__((vector_size(32)));
 typedef u32 u32x4 __attribute__((vector_size(16), aligned(1)));
 
 enum { WHOLE_CHUNK = 0xff, CHUNK_FOLLOWS = 0xfe };

@@ -4,13 +4,13 @@ if not criterion.found()
 endif
 
 unit_sources = files(
-    'checkers/guesses_test.c',
+  'checkers/guesses_test.c',
   'checkers/race_agreement_test.c',
   'checkers/slow_order.c',
   'checkers/slow_race.c',
   'checkers/sync_assembly.c',
   'checkers/sync_program.c',
-    'emu/explore_test.c',
+  'emu/explore_test.c',
   'emu/progress_test.c',
   'emu/small_program.c',
   'fuzz/words.c',

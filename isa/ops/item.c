@@ -50,37 +50,37 @@ struct mnemonic_words split_mnemonic(const char *mnemonic) {
   return words;
 }
 
-u32x8 item_decode(const struct item_type *type, u32x8 word, u32 at) {
+u32v item_decode(const struct item_type *type, u32v word, u32 at) {
   u32 spare = 32 - type->bits;
-  u32x8 top = word << (spare - at);
+  u32v top = word << (spare - at);
   switch (type->kind) {
-  case ITEM_SIGNED: return (u32x8) __builtin_convertvector((i32x8)top >> spare, f32x8);
-  case ITEM_UNSIGNED: return (u32x8) __builtin_convertvector((i32x8)(top >> spare), f32x8);
+  case ITEM_SIGNED: return (u32v) __builtin_convertvector((i32v)top >> spare, f32v);
+  case ITEM_UNSIGNED: return (u32v) __builtin_convertvector((i32v)(top >> spare), f32v);
   case ITEM_EXPONENT: return decode_exponent(top >> 24);
   default: return type->exponent_bits == 8 ? top & ~0U << (23 - type->fraction_bits) : decode_small_float(*type, top);
   }
 }
 
 // A finite f32 magnitude as a code without a sign, which may be past the largest.
-static u32x8 round_magnitude(const struct item_type *type, u32x8 magnitude, const struct narrowing *how) {
-  u32x8 is_denormal = (u32x8)(magnitude < 1U << 23);
-  u32x8 normal = blend(is_denormal, (u32x8) __builtin_convertvector((i32x8)(magnitude & 0x7fffff), f32x8), magnitude);
-  i32x8 exponent = (i32x8)((normal >> 23) - (is_denormal & 149)) + how->exponent + (type->bias - 127);
-  u32x8 significand = (normal & 0x7fffff) | 1U << 23;
-  u32x8 lost = chunk_min((u32x8)((1 - exponent) & (exponent < 1)), splat(31)); // by becoming a denormal
+static u32v round_magnitude(const struct item_type *type, u32v magnitude, const struct narrowing *how) {
+  u32v is_denormal = (u32v)(magnitude < 1U << 23);
+  u32v normal = choose(is_denormal, (u32v) __builtin_convertvector((i32v)(magnitude & 0x7fffff), f32v), magnitude);
+  i32v exponent = (i32v)((normal >> 23) - (is_denormal & 149)) + how->exponent + (type->bias - 127);
+  u32v significand = (normal & 0x7fffff) | 1U << 23;
+  u32v lost = min_u32v((u32v)((1 - exponent) & (exponent < 1)), splat_u32(31)); // by becoming a denormal
   u32 dropped = 23U - type->fraction_bits;
-  u32x8 kept = significand >> lost;
+  u32v kept = significand >> lost;
   if (how->is_stochastic) {
     kept += how->random >> (32 - dropped);
   } else {
-    kept |= (u32x8)(kept << lost != significand) & 1;
+    kept |= (u32v)(kept << lost != significand) & 1;
     kept += (u32)low_bits(dropped - 1) + (kept >> dropped & 1);
   }
-  u32x8 field = chunk_min((u32x8)((exponent - 1) & (exponent > 0)), splat(255));
-  return ((field << type->fraction_bits) + (kept >> dropped)) & (u32x8)(magnitude != 0);
+  u32v field = min_u32v((u32v)((exponent - 1) & (exponent > 0)), splat_u32(255));
+  return ((field << type->fraction_bits) + (kept >> dropped)) & (u32v)(magnitude != 0);
 }
 
-u32x8 item_encode(const struct item_type *type, u32x8 bits, const struct narrowing *how) {
+u32v item_encode(const struct item_type *type, u32v bits, const struct narrowing *how) {
   u32 magnitude_bits = type->exponent_bits + type->fraction_bits, all_ones = (u32)low_bits(magnitude_bits);
   u32 largest = all_ones, overflow = all_ones, nan = all_ones;
   if (type->kind == ITEM_IEEE) {
@@ -91,11 +91,11 @@ u32x8 item_encode(const struct item_type *type, u32x8 bits, const struct narrowi
   if (type->kind == ITEM_TOP_NAN) largest--;
   if (type->kind == ITEM_FNUZ) overflow = nan = all_ones + 1;
 
-  u32x8 magnitude = bits & F32_MAGNITUDE, code = round_magnitude(type, magnitude, how);
-  code = blend((u32x8)(code > largest), splat(how->saturates ? largest : overflow), code);
-  code = blend((u32x8)(magnitude == F32_INFINITY), splat(how->saturates_infinity ? largest : overflow), code);
-  code = blend(chunk_is_nan(bits), splat(nan), code);
+  u32v magnitude = bits & F32_MAGNITUDE, code = round_magnitude(type, magnitude, how);
+  code = choose((u32v)(code > largest), splat_u32(how->saturates ? largest : overflow), code);
+  code = choose((u32v)(magnitude == F32_INFINITY), splat_u32(how->saturates_infinity ? largest : overflow), code);
+  code = choose(nan_lanes(bits), splat_u32(nan), code);
   if (magnitude_bits == type->bits) return code;
-  u32x8 sign = bits >> 31 << magnitude_bits;
-  return code | (type->kind == ITEM_FNUZ ? sign & (u32x8)(code != 0) : sign);
+  u32v sign = bits >> 31 << magnitude_bits;
+  return code | (type->kind == ITEM_FNUZ ? sign & (u32v)(code != 0) : sign);
 }

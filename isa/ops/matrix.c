@@ -233,8 +233,8 @@ static u32 plan_input(struct matrix_input *input, struct matrix_layout layout, u
   // Rows for which a round of the groups has no lanes follow as a second matrix, in the next registers.
   u32 registers = depth / layout.groups * input->type->bits / 32;
   u32 side_by_side = layout.groups == 1 ? lanes : layout.group_lanes;
-  for (u32 x = 0; x < width; x += CHUNK_LANES)
-    input->chunk_at[x / CHUNK_LANES] = x / side_by_side * registers * lanes + x % side_by_side;
+  for (u32 x = 0; x < width; x += WIDE_TILE)
+    input->columns_at[x / WIDE_TILE] = x / side_by_side * registers * lanes + x % side_by_side;
   return registers * (u32)divide_up(width, side_by_side);
 }
 

@@ -9,6 +9,8 @@
 
 enum {
   TILE_ROWS = 4,
+  NARROW_TILE = 4, // columns, like the next
+  WIDE_TILE = 16,
   MAX_MATRIX_K = 128,
   MAX_MATRIX_INPUT = 128 * 32, // values in A or B
   MAX_MATRIX_RESULT = 32 * 64, // values in D
@@ -28,7 +30,7 @@ struct matrix_input {
   u8 depth, width;
   u32 negation;                    // sign bits to flip in each word
   struct place line[MAX_MATRIX_K]; // where the line of each k starts
-  u16 chunk_at[8];                 // how far from there each chunk of the line is
+  u16 columns_at[4];               // how far from there each WIDE_TILE values of the line are
 };
 
 struct matrix_scale {
@@ -60,7 +62,7 @@ struct matrix_plan {
   bool obeys_overflow_mode, obeys_denormal_mode;
   bool flushes; // denormal inputs and results, whatever MODE says
 
-  u8 tile_count, tile_columns; // 4 or 16
+  u8 tile_count, tile_columns; // the count is a multiple of 4
   struct matrix_tile tiles[MAX_MATRIX_TILES];
 };
 

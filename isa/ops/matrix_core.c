@@ -5,57 +5,52 @@
 // 2^24, so it is exact.
 #include "isa/ops/matrix_work.h"
 
-#if HOST_HAS_V3
-#include <immintrin.h>
-#endif
-
 // Unpacking
 
-ALWAYS_INLINE void unpack_word(struct item_type type, u32x8 word, f32 *line, size_t width) {
+ALWAYS_INLINE void unpack_word(struct item_type type, u32v word, f32 *line, size_t width) {
 #if HOST_HAS_V3
   if (type.fraction_bits == ITEM_F16.fraction_bits) {
-    const __m256i by_half = _mm256_broadcastsi128_si256(_mm_set_epi64x(0x0f0e0b0a07060302, 0x0d0c090805040100));
-    __m256i halves = _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)word, by_half), 0xd8);
-    *chunk_at(line, 0) = (u32x8)_mm256_cvtph_ps(_mm256_castsi256_si128(halves));
-    *chunk_at(line, width) = (u32x8)_mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1));
+    typedef u16 u16v __attribute__((vector_size(sizeof word)));
+    u32v sorted = (u32v)__builtin_shufflevector((u16v)word, (u16v)word, HALF_FROM(0, 2), HALF_FROM(VECTOR_LANES, 2),
+                                                HALF_FROM(1, 2), HALF_FROM(VECTOR_LANES + 1, 2));
+    *vector_at(line, 0) = (u32v)X86(cvtph_ps)((host_half_bits)HALF_OF(sorted, false));
+    *vector_at(line, width) = (u32v)X86(cvtph_ps)((host_half_bits)HALF_OF(sorted, true));
     return;
   }
 #endif
   UNROLLED for (u32 item = 0; item < 32U / type.bits; item++) {
-    u32x8 top = word << (32 - type.bits * (item + 1));
-    *chunk_at(line, item * width) = type.exponent_bits == 8 ? top & 0xffff0000 : decode_small_float(type, top);
+    u32v top = word << (32 - type.bits * (item + 1));
+    *vector_at(line, item * width) = type.exponent_bits == 8 ? top & 0xffff0000 : decode_small_float(type, top);
   }
 }
 
 ALWAYS_INLINE void unpack_as(struct item_type type, const struct matrix_input *input, const u32 *words, f32 *lines) {
   size_t width = input->width, depth = input->depth;
-  u32x8 negation = splat(input->negation);
-  for (size_t x = 0; x < width; x += 2 * CHUNK_LANES) {
-    const u32 *left = words + input->chunk_at[x / CHUNK_LANES], *right = words + input->chunk_at[x / CHUNK_LANES + 1];
-    for (size_t k = 0; k < depth; k += 32 / type.bits) {
-      size_t word = input->line[k].word;
-      unpack_word(type, *chunk_at(left, word) ^ negation, lines + k * width + x, width);
-      unpack_word(type, *chunk_at(right, word) ^ negation, lines + k * width + x + CHUNK_LANES, width);
-    }
+  u32v negation = splat_u32(input->negation);
+  for (size_t x = 0; x < width; x += WIDE_TILE) {
+    const u32 *from = words + input->columns_at[x / WIDE_TILE];
+    for (size_t k = 0; k < depth; k += 32 / type.bits)
+      UNROLLED for (size_t lane = 0; lane < WIDE_TILE; lane += VECTOR_LANES) unpack_word(
+          type, *vector_at(from, input->line[k].word + lane) ^ negation, lines + k * width + x + lane, width);
   }
 }
 
-// The chunk of line k from `x` on, with the element at the bottom of each lane.
-static inline u32x8 raw_elements(const struct matrix_input *input, const u32 *words, u32 lanes, u32 k, u32 x) {
+// The vector of line k from `x` on, with the element at the bottom of each lane.
+static inline u32v raw_elements(const struct matrix_input *input, const u32 *words, u32 lanes, u32 k, u32 x) {
   u32 bits = input->type->bits, at = input->line[k].bit;
-  const u32 *first = words + input->line[k].word + input->chunk_at[x / CHUNK_LANES];
-  u32x8 low = *chunk_at(first, 0) >> at;
-  return at + bits > 32 ? low | *chunk_at(first, lanes) << (32 - at) : low;
+  const u32 *first = words + input->line[k].word + input->columns_at[x / WIDE_TILE] + x % WIDE_TILE;
+  u32v low = *vector_at(first, 0) >> at;
+  return at + bits > 32 ? low | *vector_at(first, lanes) << (32 - at) : low;
 }
 
 static void unpack_any(const struct wave *wave, const struct matrix_plan *plan, const struct matrix_input *input,
                        const u32 *words, f32 *lines) {
   bool flushes = plan->obeys_denormal_mode && !(wave->mode >> MODE_DENORM_F32 & 1);
   for (u32 k = 0; k < input->depth; k++)
-    for (u32 x = 0; x < input->width; x += CHUNK_LANES) {
-      u32x8 value = raw_elements(input, words, wave->lanes, k, x) ^ input->negation;
+    for (u32 x = 0; x < input->width; x += VECTOR_LANES) {
+      u32v value = raw_elements(input, words, wave->lanes, k, x) ^ input->negation;
       if (input->type->fraction_bits != 23) value = item_decode(input->type, value, 0);
-      *chunk_at(lines, k * input->width + x) = flushes ? (u32x8)flushed_f32x8((f32x8)value) : value;
+      *vector_at(lines, k * input->width + x) = flushes ? (u32v)flushed_f32v((f32v)value) : value;
     }
 }
 
@@ -80,8 +75,8 @@ static void unpack(const struct wave *wave, const struct matrix_plan *plan, cons
 }
 
 static void flush_below(f32 least, f32 *values, u32 count) {
-  for (u32 at = 0; at < count; at += CHUNK_LANES)
-    *chunk_at(values, at) &= ~((u32x8)(abs_f32x8((f32x8)*chunk_at(values, at)) < least) >> 1);
+  for (u32 at = 0; at < count; at += VECTOR_LANES)
+    *vector_at(values, at) &= ~((u32v)(abs_f32v((f32v)*vector_at(values, at)) < least) >> 1);
 }
 
 static void flush_lines(const struct matrix_input *input, f32 *lines) {
@@ -100,9 +95,9 @@ static const u32 *permute_lanes(const u32 *words, u32 registers, u32 blgp, u32 *
 // Each pair of A's elements stands for four along k, and their indices say which two.
 static void unpack_indices(const struct matrix_plan *plan, const u32 *words, u32 *lines) {
   for (u32 k = 0; k < plan->a.depth; k++)
-    for (u32 x = 0; x < plan->a.width; x += CHUNK_LANES) {
-      u32x8 index = *chunk_at(words, plan->index[k].word + x) >> plan->index[k].bit & 3;
-      *chunk_at(lines, k * plan->a.width + x) = (index + k / 2 * 4) * plan->b.width;
+    for (u32 x = 0; x < plan->a.width; x += VECTOR_LANES) {
+      u32v index = *vector_at(words, plan->index[k].word + x) >> plan->index[k].bit & 3;
+      *vector_at(lines, k * plan->a.width + x) = (index + k / 2 * 4) * plan->b.width;
     }
 }
 
@@ -113,63 +108,55 @@ struct k_range {
 };
 
 // gcc would load it again for each use, and loads are what limits the loop.
-ALWAYS_INLINE f32x8 in_register(const f32 *words) {
-  f32x8 chunk = (f32x8)*chunk_at(words, 0);
+ALWAYS_INLINE f32v in_register(const f32 *words) {
+  f32v vector = (f32v)*vector_at(words, 0);
 #if HOST_HAS_V3
-  __asm__("" : "+x"(chunk));
+  __asm__("" : "+v"(vector));
 #endif
-  return chunk;
+  return vector;
 }
 
+// Two strips at a time give the host eight chains of multiply-adds, which hides their latency.
 ALWAYS_INLINE void multiply_wide_tiles(const struct matrix_plan *plan, const struct workspace *work,
                                        struct k_range range, const f32 *c, f32 *d, bool is_sparse) {
   size_t a_width = plan->a.width, b_width = plan->b.width;
-  for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count; tile++) {
-    f32x8 sum[TILE_ROWS][2];
-    UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) {
-      sum[row][0] = (f32x8)*chunk_at(c, tile->d[row]);
-      sum[row][1] = (f32x8)*chunk_at(c + CHUNK_LANES, tile->d[row]);
-    }
+  EACH_STRIP_PAIR (tiles, plan) {
+    f32v sum[2][TILE_ROWS];
+    EACH_STRIP_ROW (strip, row) sum[strip][row] = (f32v)*vector_at(c, strip_d(tiles, strip, row));
     const f32 *a = work->a + range.first * a_width, *end = work->a + range.end * a_width;
-    const f32 *b = work->b + range.first * b_width + tile->b;
+    const f32 *b = work->b + range.first * b_width;
     do {
-      f32x8 left, right;
-      UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) {
-        const f32 *line = is_sparse ? work->b + tile->b + work->index[a - work->a + tile->a[row]] : b;
-        if (is_sparse || row == 0) left = in_register(line), right = in_register(line + CHUNK_LANES);
-        f32x8 factor = splat_f32(a[tile->a[row]]);
-        sum[row][0] = fma_f32x8(factor, left, sum[row][0]);
-        sum[row][1] = fma_f32x8(factor, right, sum[row][1]);
+      f32v line[2];
+      EACH_STRIP_ROW (strip, row) {
+        const f32 *factor = a + strip_a(tiles, strip, row);
+        if (is_sparse || row == 0)
+          line[strip] = in_register((is_sparse ? work->b + work->index[factor - work->a] : b) + strip_b(tiles, strip));
+        sum[strip][row] = fma_f32v(splat_f32(*factor), line[strip], sum[strip][row]);
       }
       b += b_width;
     } while ((a += a_width) != end);
     // Which NaN a host's instruction passes on is the compiler's choice.
-    UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) {
-      *chunk_at(d, tile->d[row]) = with_plain_nans(sum[row][0]);
-      *chunk_at(d + CHUNK_LANES, tile->d[row]) = with_plain_nans(sum[row][1]);
-    }
+    EACH_STRIP_ROW (strip, row) *vector_at(d, strip_d(tiles, strip, row)) = with_plain_nans(sum[strip][row]);
   }
 }
 
-// Sixteen blocks of 4 x 4: a chunk holds a row of two of them.
+// Sixteen blocks of 4 x 4: a vector holds a row of several of them.
 static void multiply_narrow_tiles(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d) {
-  for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count; tile += 2)
+  for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count;
+       tile += VECTOR_LANES / NARROW_TILE)
     for (u32 row = 0; row < TILE_ROWS; row++) {
-      f32x8 sum = (f32x8)*chunk_at(c, tile->d[row]);
-      for (size_t k = 0; k < plan->a.depth; k++) {
-        const f32 *a = work->a + k * plan->a.width;
-        u32x8 factor =
-            blend(chunk_from_bits(0xf), (u32x8)splat_f32(a[tile[0].a[row]]), (u32x8)splat_f32(a[tile[1].a[row]]));
-        sum = fma_f32x8((f32x8)factor, (f32x8)*chunk_at(work->b, k * plan->b.width + tile->b), sum);
-      }
-      *chunk_at(d, tile->d[row]) = with_plain_nans(sum);
+      f32v sum = (f32v)*vector_at(c, tile->d[row]);
+      for (size_t k = 0; k < plan->a.depth; k++)
+        sum = fma_f32v((f32v)narrow_factors(work->a + k * plan->a.width, tile, row),
+                       (f32v)*vector_at(work->b, k * plan->b.width + tile->b), sum);
+      *vector_at(d, tile->d[row]) = with_plain_nans(sum);
     }
 }
 
 // `c` and `d` are the same or do not overlap.
 static void multiply(const struct matrix_plan *plan, const struct workspace *work, struct k_range range, const f32 *c,
                      f32 *d) {
-  if (plan->tile_columns == 4) multiply_narrow_tiles(plan, work, c, d);
+  if (plan->tile_columns == NARROW_TILE) multiply_narrow_tiles(plan, work, c, d);
   else if (plan->is_sparse) multiply_wide_tiles(plan, work, range, c, d, true);
   else multiply_wide_tiles(plan, work, range, c, d, false);
 }
@@ -178,16 +165,15 @@ static const _Alignas(64) f32 zeros[MAX_MATRIX_RESULT];
 
 static void unpack_scales(const struct wave *wave, const struct matrix_scale *scale, const struct operand *operand,
                           u32 block, u32 width, f32 *line) {
-  for (u32 x = 0; x < width; x += CHUNK_LANES)
-    *chunk_at(line, x) = operand->kind == OPERAND_VECTOR
-                             ? item_decode(scale->type, *chunk_at(vgpr_of(wave, operand), scale->block[block].word + x),
-                                           scale->block[block].bit)
-                             : item_decode(scale->type, splat(scalar32(wave, operand)), 0);
+  for (u32 x = 0; x < width; x += VECTOR_LANES)
+    *vector_at(line, x) =
+        operand->kind == OPERAND_VECTOR
+            ? item_decode(scale->type, *vector_at(vgpr_of(wave, operand), scale->block[block].word + x),
+                          scale->block[block].bit)
+            : item_decode(scale->type, splat_u32(scalar32(wave, operand)), 0);
 }
 
-static inline f64x4 doubles(const f32 *values) {
-  INTRINSIC_OR_LANES(f64x4, _mm256_cvtps_pd(*(const f32x4 *)values), values[i]);
-}
+static inline f64v doubles(const f32 *values) { return widened_half(*(const f32h *)values); }
 
 // Each block of k is summed first and scaled afterwards, in f64, where scales that cancel cannot overflow.
 static void multiply_scaled(const struct wave *wave, const struct insn *insn, struct workspace *work, const f32 *c) {
@@ -200,14 +186,14 @@ static void multiply_scaled(const struct wave *wave, const struct insn *insn, st
     multiply(plan, work, (struct k_range){block * block_depth, (block + 1) * block_depth}, zeros, partial);
     for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count; tile++)
       for (u32 row = 0; row < TILE_ROWS; row++)
-        for (u32 x = 0; x < plan->tile_columns; x += 4) {
+        for (u32 x = 0; x < plan->tile_columns; x += HALF_LANES) {
           u32 at = tile->d[row] + x;
-          f64x4 scaled = doubles(partial + at) * doubles(scale_b + tile->b + x) * (f64)scale_a[tile->a[row]];
-          *(f32x4 *)(work->d + at) = __builtin_convertvector(scaled + doubles(c + at), f32x4);
+          f64v scaled = doubles(partial + at) * doubles(scale_b + tile->b + x) * (f64)scale_a[tile->a[row]];
+          *(f32h *)(work->d + at) = __builtin_convertvector(scaled + doubles(c + at), f32h);
         }
   }
-  for (u32 at = 0; at < plan->items * wave->lanes; at += CHUNK_LANES)
-    *chunk_at(work->d, at) = with_plain_nans((f32x8)*chunk_at(work->d, at));
+  for (u32 at = 0; at < plan->items * wave->lanes; at += VECTOR_LANES)
+    *vector_at(work->d, at) = with_plain_nans((f32v)*vector_at(work->d, at));
 }
 
 // Accumulating
@@ -224,10 +210,11 @@ static const f32 *load_c(const struct wave *wave, const struct matrix_plan *plan
   if (is_vector && !is_narrow && plan->c_kept == ~0U && !plan->c_flipped) return (const f32 *)vgpr_of(wave, operand);
   for (u32 item = 0; item < plan->items; item++) {
     struct place place = place_of(plan, plan->c_type, item, wave->lanes);
-    for (u32 lane = 0; lane < wave->lanes; lane += CHUNK_LANES) {
-      u32x8 value = is_vector ? *chunk_at(vgpr_of(wave, operand), place.word + lane) : splat(scalar32(wave, operand));
+    for (u32 lane = 0; lane < wave->lanes; lane += VECTOR_LANES) {
+      u32v value =
+          is_vector ? *vector_at(vgpr_of(wave, operand), place.word + lane) : splat_u32(scalar32(wave, operand));
       if (is_narrow) value = item_decode(plan->c_type, value, is_vector ? place.bit : 0);
-      *chunk_at(staged, item * wave->lanes + lane) = (value & plan->c_kept) ^ plan->c_flipped;
+      *vector_at(staged, item * wave->lanes + lane) = (value & plan->c_kept) ^ plan->c_flipped;
     }
   }
   return staged;
@@ -237,20 +224,20 @@ static void store_narrow(const struct wave *wave, const struct matrix_plan *plan
                          u32 *d) {
   for (u32 item = 0; item < plan->items; item++) {
     struct place place = place_of(plan, plan->d_type, item, wave->lanes);
-    for (u32 lane = 0; lane < wave->lanes; lane += CHUNK_LANES) {
-      u32x8 *word = chunk_at(d, place.word + lane);
-      f32x8 sum = (f32x8)*chunk_at(sums, item * wave->lanes + lane);
-      u32x8 code = item_narrowed(plan->d_type, sum, saturates);
+    for (u32 lane = 0; lane < wave->lanes; lane += VECTOR_LANES) {
+      u32v *word = vector_at(d, place.word + lane);
+      f32v sum = (f32v)*vector_at(sums, item * wave->lanes + lane);
+      u32v code = item_narrowed(plan->d_type, sum, saturates);
       *word = (*word & ~(0xffffU << place.bit)) | code << place.bit;
     }
   }
 }
 
 static void add_integers(const f32 *c, f32 *sums, u32 count, bool saturates) {
-  for (u32 at = 0; at < count; at += CHUNK_LANES) {
-    u32x8 start = *chunk_at(c, at), added = (u32x8) __builtin_convertvector((f32x8)*chunk_at(sums, at), i32x8);
-    u32x8 sum = start + added, overflows = (u32x8)((i32x8)((start ^ sum) & (added ^ sum)) < 0);
-    *chunk_at(sums, at) = saturates ? blend(overflows, (start >> 31) + INT32_MAX, sum) : sum;
+  for (u32 at = 0; at < count; at += VECTOR_LANES) {
+    u32v start = *vector_at(c, at), added = (u32v) __builtin_convertvector((f32v)*vector_at(sums, at), i32v);
+    u32v sum = start + added, overflows = (u32v)((i32v)((start ^ sum) & (added ^ sum)) < 0);
+    *vector_at(sums, at) = saturates ? choose(overflows, (start >> 31) + INT32_MAX, sum) : sum;
   }
 }
 
@@ -270,7 +257,7 @@ static void saturate_floats(const struct matrix_plan *plan, struct workspace *wo
 }
 
 static void negate_nans(f32 *sums, u32 count) {
-  for (u32 at = 0; at < count; at += CHUNK_LANES) *chunk_at(sums, at) |= chunk_is_nan(*chunk_at(sums, at)) & SIGN32;
+  for (u32 at = 0; at < count; at += VECTOR_LANES) *vector_at(sums, at) |= nan_lanes(*vector_at(sums, at)) & SIGN32;
 }
 
 enum step matrix_run(struct wave *wave, const struct insn *insn) {

@@ -3,17 +3,17 @@
 #include "isa/ops/chip_sum.h"
 #include "isa/ops/matrix_work.h"
 
-enum { COLUMNS = 16, BINADE = 1 << 23, EXPONENT_FIELD = 0xff * BINADE };
+enum { BINADE = 1 << 23, EXPONENT_FIELD = 0xff * BINADE };
 #define POWER(exponent) ((127 + (exponent)) * BINADE)
-#define FLOATS_AT(values) (*(f32x8 *)(values))
+#define FLOATS_AT(values) (*(f32v *)(values))
 
-ALWAYS_INLINE i32x8 floor_of(f32x8 units) { return cut(floor_f32x8(units)); }
+ALWAYS_INLINE i32v floor_of(f32v units) { return cut(floor_f32v(units)); }
 
 // Whether each is zero, or has an exponent from `least` to `most`.
 ALWAYS_INLINE bool are_ordinary(const f32 *values, size_t count, i32 least, i32 most) {
-  i32x8 outside = {0};
-  for (size_t at = 0; at < count; at += CHUNK_LANES) {
-    i32x8 magnitude = (i32x8)FLOATS_AT(values + at) & INT32_MAX;
+  i32v outside = {0};
+  for (size_t at = 0; at < count; at += VECTOR_LANES) {
+    i32v magnitude = (i32v)FLOATS_AT(values + at) & INT32_MAX;
     outside |= ((magnitude - POWER(least)) & -magnitude) | (POWER(most) - magnitude);
   }
   return !any_lane(outside);
@@ -22,10 +22,10 @@ ALWAYS_INLINE bool are_ordinary(const f32 *values, size_t count, i32 least, i32 
 // 2^(exponent + more) of each factor, and 0 for a zero. A denormal has its format's least exponent.
 ALWAYS_INLINE bool find_powers(const struct matrix_input *input, const f32 *values, f32 *powers, i32 more) {
   size_t count = (size_t)input->depth * input->width;
-  i32x8 least = splat_i32(POWER(1 - input->type->bias));
-  for (size_t at = 0; at < count; at += CHUNK_LANES) {
-    i32x8 power = (i32x8)FLOATS_AT(values + at) & EXPONENT_FIELD;
-    FLOATS_AT(powers + at) = (f32x8)((max_i32x8(power, least) + more * BINADE) & -power >> 31);
+  i32v least = splat_i32(POWER(1 - input->type->bias));
+  for (size_t at = 0; at < count; at += VECTOR_LANES) {
+    i32v power = (i32v)FLOATS_AT(values + at) & EXPONENT_FIELD;
+    FLOATS_AT(powers + at) = (f32v)((max_i32v(power, least) + more * BINADE) & -power >> 31);
   }
   return are_ordinary(values, count, -28, 28);
 }
@@ -36,74 +36,72 @@ struct step_factors {
   size_t a_width, b_width;
 };
 
-ALWAYS_INLINE f32x8 product_at(struct step_factors f, size_t k) {
+ALWAYS_INLINE f32v product_at(struct step_factors f, size_t k) {
   return f.a[k * f.a_width] * FLOATS_AT(f.b + k * f.b_width);
 }
 
 // Of `count` products. Where all are zero it is too small to matter.
-ALWAYS_INLINE i32x8 largest_power(struct step_factors f, size_t first, size_t count) {
-  i32x8 largest = splat_i32(POWER(-94));
+ALWAYS_INLINE i32v largest_power(struct step_factors f, size_t first, size_t count) {
+  i32v largest = splat_i32(POWER(-94));
   f.a = f.a_powers, f.b = f.b_powers;
-  UNROLLED for (size_t k = first; k < first + count; k++) largest = max_i32x8(largest, (i32x8)product_at(f, k));
+  UNROLLED for (size_t k = first; k < first + count; k++) largest = max_i32v(largest, (i32v)product_at(f, k));
   return largest;
 }
 
-ALWAYS_INLINE f32x8 inverse(i32x8 power) { return (f32x8)(2 * POWER(0) - power); }
-ALWAYS_INLINE i32x8 floored(i32x8 units, i32x8 unit, i32x8 larger_unit) {
-  return units >> min_i32x8((larger_unit - unit) >> 23, splat_i32(31));
+ALWAYS_INLINE f32v inverse(i32v power) { return (f32v)(2 * POWER(0) - power); }
+ALWAYS_INLINE i32v floored(i32v units, i32v unit, i32v larger_unit) {
+  return units >> min_i32v((larger_unit - unit) >> 23, splat_i32(31));
 }
-ALWAYS_INLINE f32x8 value_in(i32x8 units, i32x8 unit) { return __builtin_convertvector(units, f32x8) * (f32x8)unit; }
+ALWAYS_INLINE f32v value_in(i32v units, i32v unit) { return __builtin_convertvector(units, f32v) * (f32v)unit; }
 
 // A product counts as four times as large as C when the unit is chosen; A's powers have that factor.
 // The unit has C's sign, so a term of the other sign is negative in it, and its bits are inverted by taking 1 off.
-ALWAYS_INLINE f32x8 rdna3_sum(struct step_factors f, f32x8 c) {
+ALWAYS_INLINE f32v rdna3_sum(struct step_factors f, f32v c) {
   struct step_factors powers = {f.a_powers, f.b_powers, .a_width = f.a_width, f.b_width};
-  i32x8 largest =
-      max_i32x8(max_i32x8((i32x8)product_at(powers, 0), (i32x8)product_at(powers, 1)), (i32x8)c & EXPONENT_FIELD);
-  u32x8 signed_largest = (u32x8)largest | ((u32x8)c & SIGN32);
-  f32x8 scale = (f32x8)(2U * POWER(13) - signed_largest), first = product_at(f, 0) * scale,
-        second = product_at(f, 1) * scale;
-  u32x8 units =
-      (u32x8)cut(c * scale) + (u32x8)cut(first) + (u32x8)cut(second) - ((u32x8)first >> 31) - ((u32x8)second >> 31);
+  i32v largest = max_i32v(max_i32v((i32v)product_at(powers, 0), (i32v)product_at(powers, 1)), (i32v)c & EXPONENT_FIELD);
+  u32v signed_largest = (u32v)largest | ((u32v)c & SIGN32);
+  f32v scale = (f32v)(2U * POWER(13) - signed_largest), first = product_at(f, 0) * scale,
+       second = product_at(f, 1) * scale;
+  u32v units = (u32v)cut(c * scale) + (u32v)cut(first) + (u32v)cut(second) - ((u32v)first >> 31) - ((u32v)second >> 31);
   // Where every term is zero, so is the sum; and a zero is positive.
-  return fma_f32x8(__builtin_convertvector((i32x8)units & (largest > 0), f32x8), (f32x8)(signed_largest - 26 * BINADE),
-                   splat_f32(0));
+  return fma_f32v(__builtin_convertvector((i32v)units & (largest > 0), f32v), (f32v)(signed_largest - 26 * BINADE),
+                  splat_f32(0));
 }
 
-ALWAYS_INLINE f32x8 rdna4_sum(struct step_factors f, f32x8 c) {
-  i32x8 units[2], sums[2], power = (i32x8)c & EXPONENT_FIELD;
+ALWAYS_INLINE f32v rdna4_sum(struct step_factors f, f32v c) {
+  i32v units[2], sums[2], power = (i32v)c & EXPONENT_FIELD;
   UNROLLED for (size_t pair = 0; pair < 2; pair++) {
     units[pair] = largest_power(f, 2 * pair, 2) - 24 * BINADE;
-    f32x8 scale = inverse(units[pair]);
+    f32v scale = inverse(units[pair]);
     sums[pair] = floor_of(product_at(f, 2 * pair) * scale) + floor_of(product_at(f, 2 * pair + 1) * scale);
   }
-  i32x8 unit = max_i32x8(max_i32x8(units[0], units[1]), power - 26 * BINADE);
+  i32v unit = max_i32v(max_i32v(units[0], units[1]), power - 26 * BINADE);
   return value_in(floored(sums[0], units[0], unit) + floored(sums[1], units[1], unit) +
                       (floor_of(c * inverse(unit)) & (power >= unit)),
                   unit);
 }
 
 // Their sum may need more than 32 bits.
-ALWAYS_INLINE f32x8 rounded_sum(i32x8 units, f32x8 more) {
-  return narrowed_f64(floored_to_31_bits(half_as_f64(units, false) + widened_f32(more, false)),
-                      floored_to_31_bits(half_as_f64(units, true) + widened_f32(more, true)));
+ALWAYS_INLINE f32v rounded_sum(i32v units, f32v more) {
+  return narrowed_f64(floored_to_31_bits(widened_i32(units, false) + widened_f32(more, false)),
+                      floored_to_31_bits(widened_i32(units, true) + widened_f32(more, true)));
 }
 
-ALWAYS_INLINE f32x8 cdna3_sum(struct step_factors f, f32x8 c) {
-  i32x8 products_unit = largest_power(f, 0, 8) - 24 * BINADE, units = {0};
-  f32x8 scale = inverse(products_unit);
+ALWAYS_INLINE f32v cdna3_sum(struct step_factors f, f32v c) {
+  i32v products_unit = largest_power(f, 0, 8) - 24 * BINADE, units = {0};
+  f32v scale = inverse(products_unit);
   UNROLLED for (size_t k = 0; k < 8; k++) units += cut(product_at(f, k) * scale);
-  i32x8 c_unit = max_i32x8(products_unit, ((i32x8)c & EXPONENT_FIELD) - 24 * BINADE);
-  i32x8 unit = max_i32x8(products_unit, c_unit - 8 * BINADE);
-  f32x8 more = value_in(floor_of(c * inverse(c_unit)), c_unit - unit + POWER(0));
-  return rounded_sum(floored(units, products_unit, unit), more) * (f32x8)unit;
+  i32v c_unit = max_i32v(products_unit, ((i32v)c & EXPONENT_FIELD) - 24 * BINADE);
+  i32v unit = max_i32v(products_unit, c_unit - 8 * BINADE);
+  f32v more = value_in(floor_of(c * inverse(c_unit)), c_unit - unit + POWER(0));
+  return rounded_sum(floored(units, products_unit, unit), more) * (f32v)unit;
 }
 
 ALWAYS_INLINE void sum_tiles(const struct matrix_plan *plan, struct step_factors all, enum chip_sums chip, size_t step,
                              const f32 *c, f32 *d) {
   for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count; tile++)
-    for (size_t x = 0; x < COLUMNS; x += CHUNK_LANES) {
-      f32x8 sum[TILE_ROWS];
+    for (size_t x = 0; x < WIDE_TILE; x += VECTOR_LANES) {
+      f32v sum[TILE_ROWS];
       UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) sum[row] = FLOATS_AT(c + tile->d[row] + x);
       for (size_t k = 0; k < plan->a.depth; k += step) UNROLLED for (u32 row = 0; row < TILE_ROWS; row++) {
           struct step_factors f = all;
@@ -122,7 +120,7 @@ bool multiply_ordinary_as_chip(const struct matrix_plan *plan, const struct work
   if ((plan->sums == SUMS_CDNA3 && plan->a.depth % 8) ||
       !find_powers(&plan->a, work->a, a_powers, plan->sums == SUMS_RDNA3 ? 2 : 0) ||
       !find_powers(&plan->b, work->b, b_powers, 0) ||
-      !are_ordinary(c, (size_t)plan->tile_count * TILE_ROWS * COLUMNS, -80, 100))
+      !are_ordinary(c, (size_t)plan->tile_count * TILE_ROWS * WIDE_TILE, -80, 100))
     return false;
   struct step_factors all = {work->a, work->b, a_powers, b_powers, plan->a.width, plan->b.width};
   if (plan->sums == SUMS_CDNA3) sum_tiles(plan, all, SUMS_CDNA3, 8, c, d);

@@ -3,8 +3,8 @@
 // Each lane loads N items. Groups of N lanes then swap: item i of a lane goes to the lane whose number is i modulo N.
 // A row says which bits of a loading lane's number choose the item that it fills there; its other bits choose the
 // group. The manuals show this only in figures, so the rows follow Triton's lowering and AMD's rocjitsu.
-#include "isa/ops/chunk.h"
 #include "isa/ops/memory.h"
+#include "isa/ops/vector.h"
 
 struct transposition {
   u8 bytes, bits;  // in a lane, and in an item

@@ -1,11 +1,6 @@
 core_sources += files(
   'control.c',
   'floats.c',
-  'item.c',
-  'matrix.c',
-  'matrix_chip.c',
-  'matrix_core.c',
-  'matrix_ordinary.c',
   'memory.c',
   'memory_atomic.c',
   'memory_buffer.c',
@@ -19,6 +14,17 @@ core_sources += files(
   'memory_transpose.c',
   'scalar_float.c',
   'scalar_int.c',
+  'wait.c',
+  'wave_state.c',
+)
+
+# These are written in the terms of vector.h.
+vector_sources = files(
+  'item.c',
+  'matrix.c',
+  'matrix_chip.c',
+  'matrix_core.c',
+  'matrix_ordinary.c',
   'valu_dpp.c',
   'valu_general.c',
   'valu_prepare.c',
@@ -33,6 +39,32 @@ core_sources += files(
   'vector_media.c',
   'vector_small_float.c',
   'vector_transcendental.c',
-  'wait.c',
-  'wave_state.c',
 )
+
+vectors_of_8 = static_library(
+  'vectors-of-8',
+  vector_sources,
+  c_args: cpu_args + '-DBUILT_FOR_LANES=8',
+  include_directories: root,
+)
+core_objects += vectors_of_8.extract_all_objects(recursive: false)
+
+# The second copy keeps its symbols to itself. Nothing names them: it is reached through the rows that it registers.
+if has_avx512_rows
+  vectors_of_16 = static_library(
+    'vectors-of-16',
+    vector_sources,
+    c_args: cpu_args + ['-march=x86-64-v4', '-mprefer-vector-width=512', '-DBUILT_FOR_LANES=16'],
+    include_directories: root,
+  )
+  joined = custom_target(
+    input: vectors_of_16,
+    output: 'joined-16.o',
+    command: [find_program('ld'), '-r', '--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  core_sources += custom_target(
+    input: joined,
+    output: 'vectors-of-16.o',
+    command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+  )
+endif

@@ -46,15 +46,15 @@ static i32 source_lane(enum pattern pattern, const struct modifier *control, i32
   }
 }
 
-// No pattern makes one chunk read from more than two.
+// No pattern makes one vector read from more than two.
 static void route(struct dpp_plan *dpp, enum pattern pattern, const struct modifier *control, u32 lanes) {
   for (u32 lane = 0; lane < lanes; lane++) {
     i32 source = source_lane(pattern, control, (i32)lane);
     if (source == OUT_OF_RANGE || (u32)source >= lanes) continue;
-    u8 *from = dpp->from[lane / CHUNK_LANES], chunk = (u8)(source / CHUNK_LANES);
-    if (!bit_field(dpp->in_range, lane / CHUNK_LANES * CHUNK_LANES, CHUNK_LANES)) from[0] = chunk;
-    from[1] = chunk;
-    dpp->index[lane] = (u32)source % CHUNK_LANES + (chunk == from[0] ? 0 : CHUNK_LANES);
+    u8 *from = dpp->from[lane / VECTOR_LANES], vector = (u8)(source / VECTOR_LANES);
+    if (!bit_field(dpp->in_range, lane / VECTOR_LANES * VECTOR_LANES, VECTOR_LANES)) from[0] = vector;
+    from[1] = vector;
+    dpp->index[lane] = (u32)source % VECTOR_LANES + (vector == from[0] ? 0 : VECTOR_LANES);
     dpp->in_range |= 1ULL << lane;
   }
 }
@@ -78,38 +78,39 @@ const struct dpp_plan *plan_dpp(struct syntax *syntax) {
   return NULL;
 }
 
-static inline u32x8 routed(const struct dpp_plan *dpp, u32 chunk, u32x8 first, u32x8 second) {
-  u32x8 index = ((const u32x8_unaligned *)dpp->index)[chunk];
-  return choose((i32x8)index >= CHUNK_LANES, permuted(second, index), permuted(first, index));
+static inline u32v routed(const struct dpp_plan *dpp, u32 vector, u32v first, u32v second) {
+  u32v index = ((const u32v_unaligned *)dpp->index)[vector];
+  return choose((i32v)index >= VECTOR_LANES, permuted(second, index), permuted(first, index));
 }
 
-static u64 lanes_with_active_source(const struct dpp_plan *dpp, u64 exec, u32 chunks) {
+static u64 lanes_with_active_source(const struct dpp_plan *dpp, u64 exec, u32 vectors) {
   u64 lanes = 0;
-  for (u32 i = 0; i < chunks; i++) {
-    u32x8 active = routed(dpp, i, chunk_from_bits(exec >> CHUNK_LANES * dpp->from[i][0]),
-                          chunk_from_bits(exec >> CHUNK_LANES * dpp->from[i][1]));
-    lanes |= bits_from_chunk(active) << CHUNK_LANES * i;
+  for (u32 i = 0; i < vectors; i++) {
+    u32v active = routed(dpp, i, lanes_from_bits(exec >> VECTOR_LANES * dpp->from[i][0]),
+                         lanes_from_bits(exec >> VECTOR_LANES * dpp->from[i][1]));
+    lanes |= bits_from_lanes(active) << VECTOR_LANES * i;
   }
   return lanes;
 }
 
-u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32x8 *to) {
-  const u32x8 *source = (const u32x8 *)from;
-  u32 chunks = wave->lanes / CHUNK_LANES;
+u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32v *to) {
+  const u32v *source = (const u32v *)from;
+  u32 vectors = wave->lanes / VECTOR_LANES;
   u64 exec = exec_mask(wave), fed = dpp->in_range;
-  if (exec != wave->all_lanes && !dpp->reads_inactive) fed &= lanes_with_active_source(dpp, exec, chunks);
-  for (u32 i = 0; i < chunks; i++) to[i] = routed(dpp, i, source[dpp->from[i][0]], source[dpp->from[i][1]]);
+  if (exec != wave->all_lanes && !dpp->reads_inactive) fed &= lanes_with_active_source(dpp, exec, vectors);
+  for (u32 i = 0; i < vectors; i++) to[i] = routed(dpp, i, source[dpp->from[i][0]], source[dpp->from[i][1]]);
   if (dpp->reads_zero && fed != wave->all_lanes)
-    for (u32 i = 0; i < chunks; i++) to[i] &= chunk_from_bits(fed >> CHUNK_LANES * i);
+    for (u32 i = 0; i < vectors; i++) to[i] &= lanes_from_bits(fed >> VECTOR_LANES * i);
   return exec & dpp->writable & (dpp->reads_zero ? ~0ULL : fed);
 }
 
 enum step run_dpp(struct wave *wave, const struct insn *insn) {
   const struct valu_plan *plan = insn->detail;
   const struct operand *source = &insn->operand[plan->source[0][0].operand];
-  u32x8 moved[2 * MAX_LANES / CHUNK_LANES];
+  u32v moved[2 * MAX_LANES / VECTOR_LANES];
   u64 exec = apply_dpp(plan->dpp, wave, vgpr_of(wave, source), moved);
   wave_reads_inactive(wave, insn, exec_mask(wave) & plan->dpp->writable & plan->dpp->in_range & ~exec);
-  if (source->count > 1) apply_dpp(plan->dpp, wave, vgpr_at(wave, source->reg + 1U), moved + wave->lanes / CHUNK_LANES);
+  if (source->count > 1)
+    apply_dpp(plan->dpp, wave, vgpr_at(wave, source->reg + 1U), moved + wave->lanes / VECTOR_LANES);
   return run_groups(wave, insn, plan->row, plan->group, exec, (const u32 *)moved);
 }

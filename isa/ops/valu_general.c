@@ -21,18 +21,18 @@ static enum rounding rounding_of(u32 mode, const struct valu_row *row) {
 static void flush_denormals(struct words *value, enum valu_type type, bool keeps_sign) {
   u32 exponent = type == F16 ? 0x7c00 : type == BF16 ? 0x7f80 : type == F32 ? 0x7f800000 : 0x7ff00000;
   u32 sign = !keeps_sign ? 0 : is_16_bit(type) ? 0x8000 : SIGN32;
-  u32x8 *top = type == F64 ? value->high : value->low;
-  EACH_CHUNK(i) {
-    u32x8 normal = (u32x8)((top[i] & exponent) != 0);
+  u32v *top = type == F64 ? value->high : value->low;
+  EACH_VECTOR(i) {
+    u32v normal = (u32v)((top[i] & exponent) != 0);
     if (type == F64) value->low[i] &= normal;
     top[i] &= normal | sign;
   }
 }
 
-static void widen_keeping_nans(u32x8 *word) {
-  EACH_CHUNK(i) {
-    u32x8 nan = (word[i] & 0x8000) << 16 | 0x7f800000 | word[i] << 13;
-    word[i] = choose((i32x8)(word[i] & 0x7fff) > 0x7c00, nan, (u32x8)widened_f16(word[i]));
+static void widen_keeping_nans(u32v *word) {
+  EACH_VECTOR(i) {
+    u32v nan = (word[i] & 0x8000) << 16 | 0x7f800000 | word[i] << 13;
+    word[i] = choose((i32v)(word[i] & 0x7fff) > 0x7c00, nan, (u32v)widened_f16(word[i]));
   }
 }
 
@@ -51,35 +51,35 @@ ALWAYS_INLINE void load(struct words *to, const struct wave *wave, const struct 
 }
 
 // A value's bits as an f64 NaN would hold them: the sign, then the payload from the top of the fraction.
-ALWAYS_INLINE void as_wide_nan(const struct words *value, enum valu_type type, u32 chunk, u32x8 *high, u32x8 *low) {
-  u32x8 word = value->low[chunk];
-  *high = type == F64 ? value->high[chunk] : (word & SIGN32) | (word >> 3 & 0xfffff);
+ALWAYS_INLINE void as_wide_nan(const struct words *value, enum valu_type type, u32 vector, u32v *high, u32v *low) {
+  u32v word = value->low[vector];
+  *high = type == F64 ? value->high[vector] : (word & SIGN32) | (word >> 3 & 0xfffff);
   *low = type == F64 ? word : word << 29;
 }
 
-ALWAYS_INLINE i32x8 is_nan(const struct words *value, enum valu_type type, u32 chunk) {
-  u32x8 low = value->low[chunk];
-  if (type != F64) return unordered_f32x8((f32x8)low, (f32x8)low);
-  return (i32x8)((value->high[chunk] & ~SIGN32) | ((u32x8)(low != 0) & 1)) > 0x7ff00000;
+ALWAYS_INLINE i32v is_nan(const struct words *value, enum valu_type type, u32 vector) {
+  u32v low = value->low[vector];
+  if (type != F64) return unordered_f32v((f32v)low, (f32v)low);
+  return (i32v)((value->high[vector] & ~SIGN32) | ((u32v)(low != 0) & 1)) > 0x7ff00000;
 }
 
 // A NaN result is the first source that is a NaN, made quiet; or else the NaN of an invalid operation.
 static void choose_nans(struct alu *alu, const struct source_plan *source, enum valu_type type) {
-  for (u32 chunk = 0; chunk < GROUP_CHUNKS; chunk++) {
-    u32x8 high = splat(SIGN32), low = {0};
+  for (u32 vector = 0; vector < GROUP_VECTORS; vector++) {
+    u32v high = splat_u32(SIGN32), low = {0};
     for (u32 i = MAX_SOURCES; i--;) {
       if (!is_float(source[i].type)) continue;
-      u32x8 its_high, its_low;
-      as_wide_nan(&alu->source[i], source[i].type, chunk, &its_high, &its_low);
-      i32x8 nan = is_nan(&alu->source[i], source[i].type, chunk);
+      u32v its_high, its_low;
+      as_wide_nan(&alu->source[i], source[i].type, vector, &its_high, &its_low);
+      i32v nan = is_nan(&alu->source[i], source[i].type, vector);
       high = choose(nan, its_high, high);
       low = choose(nan, its_low, low);
     }
     struct words *result = &alu->result;
-    i32x8 nan = is_nan(result, type, chunk);
-    if (type == F64) result->high[chunk] = choose(nan, high | 0x7ff80000, result->high[chunk]);
+    i32v nan = is_nan(result, type, vector);
+    if (type == F64) result->high[vector] = choose(nan, high | 0x7ff80000, result->high[vector]);
     else low = (high & SIGN32) | 0x7fc00000 | (high & 0xfffff) << 3 | low >> 29;
-    result->low[chunk] = choose(nan, low, result->low[chunk]);
+    result->low[vector] = choose(nan, low, result->low[vector]);
   }
 }
 
@@ -106,20 +106,20 @@ static void clamp_to_unit(struct words *value, enum valu_type type, bool keeps_n
     }
     return;
   }
-  EACH_CHUNK(i) {
-    f32x8 x = (f32x8)value->low[i];
-    value->low[i] = (u32x8)choose(x > 1, splat_f32(1), x) & (u32x8)(keeps_nan ? ~(x <= 0) : x > 0);
+  EACH_VECTOR(i) {
+    f32v x = (f32v)value->low[i];
+    value->low[i] = (u32v)choose(x > 1, splat_f32(1), x) & (u32v)(keeps_nan ? ~(x <= 0) : x > 0);
   }
 }
 
 // With MODE.FP16_OVFL a finite value becomes the greatest 16-bit one rather than infinity (RDNA4 3.4.3).
 // On gfx1201 so does a transcendental's pole, such as 1 / 0; `argument` is NULL for other rows.
-static void saturate_16(u32x8 *word, enum valu_type type, const u32x8 *argument) {
-  f32x8 greatest = splat_f32(type == F16 ? 0x1.ffcp15F : 0x1.fep127F);
-  EACH_CHUNK(i) {
-    f32x8 size = abs_f32x8((f32x8)word[i]);
-    word[i] = choose((size > greatest) & ((argument ? abs_f32x8((f32x8)argument[i]) : size) < INFINITY),
-                     (word[i] & SIGN32) | (u32x8)greatest, word[i]);
+static void saturate_16(u32v *word, enum valu_type type, const u32v *argument) {
+  f32v greatest = splat_f32(type == F16 ? 0x1.ffcp15F : 0x1.fep127F);
+  EACH_VECTOR(i) {
+    f32v size = abs_f32v((f32v)word[i]);
+    word[i] = choose((size > greatest) & ((argument ? abs_f32v((f32v)argument[i]) : size) < INFINITY),
+                     (word[i] & SIGN32) | (u32v)greatest, word[i]);
   }
 }
 
@@ -151,15 +151,15 @@ static void compute_part(struct alu *alu, const struct valu_plan *plan, u32 part
   else narrow_result(alu->result.low, row->result, rounding);
 }
 
-static void place(u32x8 *word, const struct valu_plan *plan) {
+static void place(u32v *word, const struct valu_plan *plan) {
   u32 unused = 32 - plan->result_bits;
-  EACH_CHUNK(i) {
-    u32x8 top = word[i] << unused;
-    word[i] = (plan->extends_sign ? (u32x8)((i32x8)top >> unused) : top >> unused) << plan->result_shift;
+  EACH_VECTOR(i) {
+    u32v top = word[i] << unused;
+    word[i] = (plan->extends_sign ? (u32v)((i32v)top >> unused) : top >> unused) << plan->result_shift;
   }
 }
 
-static void store(struct wave *wave, const struct insn *insn, struct alu *alu, const u32x8 *first_part, u32 exec) {
+static void store(struct wave *wave, const struct insn *insn, struct alu *alu, const u32v *first_part, u32 exec) {
   const struct valu_plan *plan = insn->detail;
   struct words *result = &alu->result;
   bool two_words = plan->row->traits & TWO_WORDS;
@@ -167,8 +167,8 @@ static void store(struct wave *wave, const struct insn *insn, struct alu *alu, c
     wave->sgpr[insn->operand[0].reg] = result->low[0][0];
     return;
   }
-  if (two_words) EACH_CHUNK(i) result->high[i] = result->low[i], result->low[i] = first_part[i];
-  else if (plan->parts == 2) EACH_CHUNK(i) result->low[i] = result->low[i] << 16 | first_part[i];
+  if (two_words) EACH_VECTOR(i) result->high[i] = result->low[i], result->low[i] = first_part[i];
+  else if (plan->parts == 2) EACH_VECTOR(i) result->low[i] = result->low[i] << 16 | first_part[i];
   else if (plan->result_bits < 32) place(result->low, plan);
   u32 *to = vgpr_of(wave, &insn->operand[0]) + alu->first_lane;
   store_word(to, result->low, exec, plan->kept);
@@ -180,9 +180,9 @@ u32 general_group(struct wave *wave, const struct insn *insn, u32 first, u32 exe
   struct alu alu;
   start_group(&alu, wave, insn, plan->row, first, plan->clamp);
   if (UNLIKELY(plan->flushes_f32)) alu.mode &= ~(3U << MODE_DENORM_F32);
-  u32x8 first_part[GROUP_CHUNKS] = {0};
+  u32v first_part[GROUP_VECTORS] = {0};
   for (u32 part = 0; part < plan->parts; part++) {
-    if (part) EACH_CHUNK(i) first_part[i] = alu.result.low[i];
+    if (part) EACH_VECTOR(i) first_part[i] = alu.result.low[i];
     for (u32 i = 0; i < MAX_SOURCES && plan->source[part][i].type != NONE; i++)
       load(&alu.source[i], wave, insn, &plan->source[part][i], moves_with_dpp(plan->row, part, i) ? moved : NULL, first,
            alu.mode);
@@ -194,7 +194,7 @@ u32 general_group(struct wave *wave, const struct insn *insn, u32 first, u32 exe
 
 static bool reads_f32_denormal(const struct wave *wave, const struct insn *insn, u32 first, const u32 *moved) {
   const struct valu_plan *plan = insn->detail;
-  u32x8 least = splat(~0U), word[GROUP_CHUNKS];
+  u32v least = splat_u32(~0U), word[GROUP_VECTORS];
   for (u32 part = 0; part < plan->parts; part++) {
     for (u32 i = 0; i < MAX_SOURCES; i++) {
       const struct source_plan *source = &plan->source[part][i];
@@ -202,7 +202,7 @@ static bool reads_f32_denormal(const struct wave *wave, const struct insn *insn,
       fetch_word(word, wave, &insn->operand[source->operand], source->word, first,
                  moves_with_dpp(plan->row, part, i) ? moved : NULL);
       modify_word(word, source);
-      EACH_CHUNK(chunk) least = chunk_min(least, (word[chunk] << 1) - 1); // a zero becomes the greatest
+      EACH_VECTOR(vector) least = min_u32v(least, (word[vector] << 1) - 1); // a zero becomes the greatest
     }
   }
   return any_lane(least < (1U << 24) - 1);
@@ -220,8 +220,8 @@ u32 group_in_other_mode(struct wave *wave, const struct insn *insn, u32 first, u
   if (row->result != F32 || row->traits & SELECTS || denormals_of(mode, F32) & KEEPS_OUTPUT_DENORMALS) return mask;
   for (u32 word = 0; word < insn->operand[0].count; word++) {
     u32 *lanes = vgpr_at(wave, insn->operand[0].reg + word) + first;
-    u32x8 flushed[GROUP_CHUNKS];
-    EACH_CHUNK(i) flushed[i] = (u32x8)flushed_f32x8(((f32x8 *)lanes)[i]);
+    u32v flushed[GROUP_VECTORS];
+    EACH_VECTOR(i) flushed[i] = (u32v)flushed_f32v(((f32v *)lanes)[i]);
     store_word(lanes, flushed, exec, 0);
   }
   return mask;
@@ -230,4 +230,19 @@ u32 group_in_other_mode(struct wave *wave, const struct insn *insn, u32 first, u
 enum step run_general(struct wave *wave, const struct insn *insn) {
   const struct valu_plan *plan = insn->detail;
   return run_groups(wave, insn, plan->row, general_group, plan->is_scalar ? 1 : exec_mask(wave), NULL);
+}
+
+enum step run_by_groups(struct wave *wave, const struct insn *insn) {
+  const struct valu_plan *plan = insn->detail;
+  return run_groups(wave, insn, plan->row, plan->group, exec_mask(wave), NULL);
+}
+
+enum step finish_in_general(struct wave *wave, const struct insn *insn, u32 first, u64 mask) {
+  const struct valu_plan *plan = insn->detail;
+  for (; first < wave->lanes; first += GROUP_LANES) {
+    u32 exec = (u32)(exec_mask(wave) >> first);
+    if (exec) mask |= (u64)general_group(wave, insn, first, exec, NULL) << first;
+  }
+  store_mask(wave, insn, plan->row, mask);
+  return STEP_NEXT;
 }

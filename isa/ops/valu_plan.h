@@ -1,17 +1,18 @@
 // How a vector ALU instruction moves its operands in and its result out. A row (valu.h) says only what to compute;
 // decoding boils every modifier down to a plan, and two paths follow it, 32 lanes at a time:
 //
-//   the plain path (here) is compiled into each common row, with the row's types as constants;
+//   the plain path (here) is compiled into each common row, with the row's types as constants: once for any 32 lanes,
+//   and once for each size of a whole wave without DPP, which is the handler that nearly every instruction has;
 //   the general path (valu_general.c) is shared. It serves the rare rows, and takes over for clamp, omod, SDWA
 //   results, float modes other than the default, operands that a row finds hard, and NaN results, whose bits the host
 //   must not choose.
 #pragma once
 
 #include "isa/op.h"
-#include "isa/ops/chunk.h"
+#include "isa/ops/vector.h"
 
-enum { GROUP_LANES = 32, GROUP_CHUNKS = GROUP_LANES / CHUNK_LANES, MAX_SOURCES = 3 };
-#define EACH_CHUNK(i) _Pragma("GCC unroll 4") for (u32 i = 0; i < GROUP_CHUNKS; i++)
+enum { GROUP_LANES = 32, GROUP_VECTORS = GROUP_LANES / VECTOR_LANES, MAX_SOURCES = 3 };
+#define EACH_VECTOR(i) _Pragma("GCC unroll 4") for (u32 i = 0; i < GROUP_VECTORS; i++)
 
 // A row computes on 16-bit values in 32 bits: integers are extended, and floats are f32.
 enum valu_type {
@@ -51,24 +52,25 @@ enum valu_trait {
 
 // One operand of 32 lanes. Only a 64-bit type has a high word.
 struct words {
-  u32x8 low[GROUP_CHUNKS], high[GROUP_CHUNKS];
+  u32v low[GROUP_VECTORS], high[GROUP_VECTORS];
 };
 
 // What a row sees.
 struct alu {
   struct words source[MAX_SOURCES], result;
-  u32x8 hard;         // lanes that the plain path cannot do
+  u32v hard;          // lanes that the plain path cannot do
   u32 flags, carries; // a bit for each lane
   u32 first_lane, mode, truth_table;
   bool clamp, may_be_hard;
+  bool is_unmodified; // every source
 };
 
-ALWAYS_INLINE void mark_hard(struct alu *alu, u32x8 lanes) {
+ALWAYS_INLINE void mark_hard(struct alu *alu, u32v lanes) {
   alu->hard |= lanes;
   alu->may_be_hard = true; // a constant, which spares the other rows the test
 }
 
-typedef void compute_fn(struct alu *alu, u32 chunk, bool is_plain);
+typedef void compute_fn(struct alu *alu, u32 vector, bool is_plain);
 
 // Either path, for the 32 lanes from `first`. `moved`, if not NULL, stands in for the registers of the first source.
 // Returns the lanes' bits of the mask that the row writes, or 0.
@@ -78,7 +80,8 @@ struct valu_row {
   u8 result, source[MAX_SOURCES]; // enum valu_type
   u32 traits;
   void (*compute)(struct alu *alu); // for the general path
-  group_fn *plain;                  // NULL for a rare row
+  group_fn *plain;                  // NULL for a rare row, like the next
+  insn_fn *wave32, *wave64;
 };
 
 // The word that holds the sign becomes (((i32)(word << left) >> right) & keep) ^ flip. That one formula selects a
@@ -91,10 +94,10 @@ struct source_plan {
   u32 keep, flip;
 };
 
-// Lane i of chunk c reads lane index[c][i] % 8 of chunk from[c][index[c][i] / 8].
+// Lane i of vector v reads lane index[v][i] of the two vectors from[v], taken as one.
 struct dpp_plan {
   u32 index[MAX_LANES];
-  u8 from[MAX_LANES / CHUNK_LANES][2];
+  u8 from[MAX_LANES / VECTOR_LANES][2];
   u64 in_range, writable; // a bit for each lane
   bool reads_zero;        // a lane that has nothing to read gets 0, instead of being switched off
   bool reads_inactive;
@@ -124,9 +127,12 @@ struct valu_plan {
 bool prepare_valu(struct insn *insn, struct syntax *syntax);
 const struct dpp_plan *plan_dpp(struct syntax *syntax); // NULL without DPP
 // Fills `to` with the source as each lane sees it, and returns the lanes that remain active.
-u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32x8 *to);
+u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32v *to);
 
 enum step run_general(struct wave *wave, const struct insn *insn);
+enum step run_by_groups(struct wave *wave, const struct insn *insn);
+// Takes over from a wave's plain handler at the lanes from `first`, with the bits of the mask that are known so far.
+enum step finish_in_general(struct wave *wave, const struct insn *insn, u32 first, u64 mask);
 enum step run_dpp(struct wave *wave, const struct insn *insn);
 group_fn general_group;
 group_fn group_in_other_mode; // for a plain form, when MODE is not the default
@@ -141,52 +147,52 @@ static inline u32 lane_word(const struct wave *wave, const struct operand *opera
   return wave->sgpr[operand->reg + word] | (u32)(operand->value >> 32 * word);
 }
 
-ALWAYS_INLINE void fetch_word(u32x8 *to, const struct wave *wave, const struct operand *operand, u32 word, u32 first,
+ALWAYS_INLINE void fetch_word(u32v *to, const struct wave *wave, const struct operand *operand, u32 word, u32 first,
                               const u32 *moved) {
   if (LIKELY(operand->kind == OPERAND_VECTOR)) {
     const u32 *from = vgpr_at(wave, operand->reg + word);
     if (UNLIKELY(moved)) from = moved + word * wave->lanes;
-    EACH_CHUNK(i) to[i] = ((const u32x8 *)(from + first))[i];
+    EACH_VECTOR(i) to[i] = ((const u32v *)(from + first))[i];
   } else {
-    u32x8 value = splat(lane_word(wave, operand, word, 0));
-    EACH_CHUNK(i) to[i] = value;
+    u32v value = splat_u32(lane_word(wave, operand, word, 0));
+    EACH_VECTOR(i) to[i] = value;
   }
 }
 
-ALWAYS_INLINE void modify_word(u32x8 *word, const struct source_plan *source) {
+ALWAYS_INLINE void modify_word(u32v *word, const struct source_plan *source) {
   if (LIKELY(!source->modified)) return;
-  if (source->right) EACH_CHUNK(i) word[i] = (u32x8)((i32x8)(word[i] << source->left) >> source->right);
-  EACH_CHUNK(i) word[i] = (word[i] & source->keep) ^ source->flip;
+  if (source->right) EACH_VECTOR(i) word[i] = (u32v)((i32v)(word[i] << source->left) >> source->right);
+  EACH_VECTOR(i) word[i] = (word[i] & source->keep) ^ source->flip;
 }
 
-ALWAYS_INLINE void widen_floats(u32x8 *word, enum valu_type type) {
-  if (type == F16) EACH_CHUNK(i) word[i] = (u32x8)widened_f16(word[i]);
-  else if (type == BF16) EACH_CHUNK(i) word[i] <<= 16;
+ALWAYS_INLINE void widen_floats(u32v *word, enum valu_type type) {
+  if (type == F16) EACH_VECTOR(i) word[i] = (u32v)widened_f16(word[i]);
+  else if (type == BF16) EACH_VECTOR(i) word[i] <<= 16;
 }
 
-ALWAYS_INLINE void narrow_result(u32x8 *word, enum valu_type type, enum rounding rounding) {
-  if (type == F16) EACH_CHUNK(i) word[i] = narrowed_f16((f32x8)word[i], rounding);
-  else if (type == BF16) EACH_CHUNK(i) word[i] = narrowed_bf16((f32x8)word[i]);
-  else if (is_16_bit(type)) EACH_CHUNK(i) word[i] &= 0xffff;
+ALWAYS_INLINE void narrow_result(u32v *word, enum valu_type type, enum rounding rounding) {
+  if (type == F16) EACH_VECTOR(i) word[i] = narrowed_f16((f32v)word[i], rounding);
+  else if (type == BF16) EACH_VECTOR(i) word[i] = narrowed_bf16((f32v)word[i]);
+  else if (is_16_bit(type)) EACH_VECTOR(i) word[i] &= 0xffff;
 }
 
 // Not zero if any lane is a NaN.
-ALWAYS_INLINE u32x8 nans_among(const struct words *value, enum valu_type type) {
-  const u32x8 *low = value->low;
-  if (type != F64)
-    return (u32x8)(unordered_f32x8((f32x8)low[0], (f32x8)low[1]) | unordered_f32x8((f32x8)low[2], (f32x8)low[3]));
-  u32x8 found = {0};
-  EACH_CHUNK(i) {
-    found |= (u32x8)unordered_f64x4((f64x4)joined_half(low[i], value->high[i], 0),
-                                    (f64x4)joined_half(low[i], value->high[i], 1));
+ALWAYS_INLINE u32v nans_among(const struct words *value, enum valu_type type) {
+  const u32v *low = value->low;
+  u32v found = {0};
+  EACH_VECTOR(i) {
+    if (type == F64)
+      found |= (u32v)unordered_f64v((f64v)joined_half(low[i], value->high[i], 0),
+                                    (f64v)joined_half(low[i], value->high[i], 1));
+    else if (i % 2) found |= (u32v)unordered_f32v((f32v)low[i - 1], (f32v)low[i]);
   }
   return found;
 }
 
-ALWAYS_INLINE void store_word(u32 *lanes, const u32x8 *value, u32 exec, u32 kept) {
-  u32x8 *to = (u32x8 *)lanes;
-  if (LIKELY(exec == ~0U)) EACH_CHUNK(i) to[i] = value[i] | (to[i] & kept);
-  else EACH_CHUNK(i) to[i] = choose(chunk_from_bits(exec >> CHUNK_LANES * i), value[i] | (to[i] & kept), to[i]);
+ALWAYS_INLINE void store_word(u32 *lanes, const u32v *value, u32 exec, u32 kept) {
+  u32v *to = (u32v *)lanes;
+  if (LIKELY(exec == ~0U)) EACH_VECTOR(i) to[i] = value[i] | (to[i] & kept);
+  else EACH_VECTOR(i) to[i] = choose_by_bits(exec >> VECTOR_LANES * i, value[i] | (to[i] & kept), to[i]);
 }
 
 ALWAYS_INLINE void start_group(struct alu *alu, const struct wave *wave, const struct insn *insn,
@@ -195,8 +201,8 @@ ALWAYS_INLINE void start_group(struct alu *alu, const struct wave *wave, const s
   const struct operand *mask = &insn->operand[plan->mask_in];
   alu->flags = row->traits & READS_MASK ? wave->sgpr[mask->reg + first / GROUP_LANES] | (u32)(mask->value >> first) : 0;
   alu->carries = 0;
-  alu->hard = splat(0);
-  alu->may_be_hard = false;
+  alu->hard = splat_u32(0);
+  alu->may_be_hard = alu->is_unmodified = false;
   alu->first_lane = first;
   alu->mode = wave->mode;
   alu->truth_table = plan->truth_table;
@@ -248,7 +254,7 @@ ALWAYS_INLINE void load_plain(struct alu *alu, const struct wave *wave, const st
   moved = moves_with_dpp(row, part, i) ? moved : NULL;
   fetch_word(to->low, wave, operand, row->traits & TWO_WORDS ? source->word : 0, alu->first_lane, moved);
   if (is_64_bit(type)) fetch_word(to->high, wave, operand, 1, alu->first_lane, moved);
-  modify_word(is_64_bit(type) ? to->high : to->low, source);
+  if (!alu->is_unmodified) modify_word(is_64_bit(type) ? to->high : to->low, source);
   widen_floats(to->low, type == MIXED ? source->type : type);
 }
 
@@ -258,40 +264,61 @@ ALWAYS_INLINE void compute_plain(struct alu *alu, const struct wave *wave, const
   load_plain(alu, wave, insn, row, part, 0, moved);
   load_plain(alu, wave, insn, row, part, 1, moved);
   load_plain(alu, wave, insn, row, part, 2, moved);
-  EACH_CHUNK(i) compute(alu, i, true);
+  EACH_VECTOR(i) compute(alu, i, true);
   if (is_float(row->result) && !(row->traits & OWN_NANS)) mark_hard(alu, nans_among(&alu->result, row->result));
   narrow_result(alu->result.low, row->result, row->traits & TO_ZERO ? ROUND_TO_ZERO : ROUND_NEAREST);
 }
 
 ALWAYS_INLINE bool writes_mask(const struct valu_row *row) { return row->result == MASK || row->traits & WRITES_CARRY; }
 
-ALWAYS_INLINE u32 plain_group(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved,
-                              const struct valu_row *row, compute_fn *compute) {
-  if (UNLIKELY(!is_default_mode(wave->mode, row))) return group_in_other_mode(wave, insn, first, exec, moved);
+// Whole integers are seldom modified, so a wave's handler for such a row does not look.
+ALWAYS_INLINE bool expects_modifiers(const struct valu_row *row) {
+  bool expects = is_float(row->result);
+  UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) expects |=
+      is_float(row->source[i]) || is_16_bit(row->source[i]) || row->source[i] == MIXED;
+  return expects;
+}
+
+// Returns false, and has changed nothing, if some lane needs the general path.
+ALWAYS_INLINE bool try_plain(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved,
+                             const struct valu_row *row, compute_fn *compute, bool is_unmodified, u32 *mask) {
   const struct valu_plan *plan = insn->detail;
   struct alu alu;
   start_group(&alu, wave, insn, row, first, false);
+  alu.is_unmodified = is_unmodified;
   struct words result = {0};
   if (is_16_bit(row->result)) {
-    for (u32 part = 0; part < plan->parts; part++) {
-      compute_plain(&alu, wave, insn, row, compute, part, moved);
-      EACH_CHUNK(i) result.low[i] |= alu.result.low[i] << (plan->result_shift + 16 * part);
+    compute_plain(&alu, wave, insn, row, compute, 0, moved);
+    EACH_VECTOR(i) result.low[i] = alu.result.low[i] << plan->result_shift;
+    if (plan->parts == 2) {
+      compute_plain(&alu, wave, insn, row, compute, 1, moved);
+      EACH_VECTOR(i) result.low[i] |= alu.result.low[i] << 16;
     }
   } else {
     compute_plain(&alu, wave, insn, row, compute, 0, moved);
-    EACH_CHUNK(i) result.low[i] = alu.result.low[i];
-    if (is_64_bit(row->result)) EACH_CHUNK(i) result.high[i] = alu.result.high[i];
+    EACH_VECTOR(i) result.low[i] = alu.result.low[i];
+    if (is_64_bit(row->result)) EACH_VECTOR(i) result.high[i] = alu.result.high[i];
     if (row->traits & TWO_WORDS) {
       compute_plain(&alu, wave, insn, row, compute, 1, moved);
-      EACH_CHUNK(i) result.high[i] = alu.result.low[i];
+      EACH_VECTOR(i) result.high[i] = alu.result.low[i];
     }
   }
-  if (alu.may_be_hard && UNLIKELY(any_lane(alu.hard))) return general_group(wave, insn, first, exec, moved);
-  if (row->result == MASK) return alu.carries & exec;
+  if (alu.may_be_hard && UNLIKELY(any_lane(alu.hard))) return false;
+  *mask = writes_mask(row) ? alu.carries & exec : 0;
+  if (row->result == MASK) return true;
   u32 *to = vgpr_of(wave, &insn->operand[0]) + first, lanes = wave->lanes;
   store_word(to, result.low, exec, is_16_bit(row->result) ? plan->kept : 0);
   if (is_64_bit(row->result) || row->traits & TWO_WORDS) store_word(to + lanes, result.high, exec, 0);
-  return writes_mask(row) ? alu.carries & exec : 0;
+  return true;
+}
+
+ALWAYS_INLINE u32 plain_group(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved,
+                              const struct valu_row *row, compute_fn *compute) {
+  if (UNLIKELY(!is_default_mode(wave->mode, row))) return group_in_other_mode(wave, insn, first, exec, moved);
+  u32 mask;
+  return try_plain(wave, insn, first, exec, moved, row, compute, false, &mask)
+             ? mask
+             : general_group(wave, insn, first, exec, moved);
 }
 
 ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, const struct valu_row *row,
@@ -303,9 +330,19 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
   return STEP_NEXT;
 }
 
-ALWAYS_INLINE enum step run_plain(struct wave *wave, const struct insn *insn, const struct valu_row *row) {
-  _Static_assert(STEP_NEXT == 0, "what a row without a mask returns");
-  if (LIKELY(wave->lanes == GROUP_LANES) && !writes_mask(row))
-    return row->plain(wave, insn, 0, wave->sgpr[SGPR_EXEC], NULL);
-  return run_groups(wave, insn, row, row->plain, exec_mask(wave), NULL);
+// Every call that it makes is its last act, so it needs no frame.
+ALWAYS_INLINE enum step plain_wave(struct wave *wave, const struct insn *insn, u32 lanes, const struct valu_row *row,
+                                   compute_fn *compute) {
+  if (wave->lanes != lanes) __builtin_unreachable();
+  if (UNLIKELY(!is_default_mode(wave->mode, row))) return run_by_groups(wave, insn);
+  u64 mask = 0;
+  UNROLLED for (u32 first = 0; first < lanes; first += GROUP_LANES) {
+    u32 exec = wave->sgpr[SGPR_EXEC + first / GROUP_LANES], bits;
+    if (first && !exec) break;
+    if (!try_plain(wave, insn, first, exec, NULL, row, compute, !expects_modifiers(row), &bits))
+      return finish_in_general(wave, insn, first, mask);
+    mask |= (u64)bits << first;
+  }
+  store_mask(wave, insn, row, mask);
+  return STEP_NEXT;
 }

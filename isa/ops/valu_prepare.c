@@ -177,6 +177,15 @@ static bool needs_general_path(const struct valu_planner *p) {
   return !p->row->plain || plan->clamp || plan->omod != 0 || plan->is_scalar || narrowed;
 }
 
+static insn_fn *handler_of(const struct valu_plan *plan, u32 lanes) {
+  if (plan->dpp) return run_dpp;
+  if (plan->group == general_group) return run_general;
+  for (u32 part = 0; part < plan->parts && !expects_modifiers(plan->row); part++)
+    for (u32 i = 0; i < MAX_SOURCES; i++)
+      if (plan->source[part][i].modified) return run_by_groups;
+  return lanes == 32 ? plan->row->wave32 : plan->row->wave64;
+}
+
 bool prepare_valu(struct insn *insn, struct syntax *syntax) {
   const struct valu_row *row = insn->op->data;
   struct valu_plan *plan = ARENA_NEW(syntax->arena, struct valu_plan);
@@ -210,8 +219,7 @@ bool prepare_valu(struct insn *insn, struct syntax *syntax) {
   plan_result(&p);
   if (!plan_lane_moves(&p)) return unsupported(insn, "DPP needs a vector register");
   plan->group = needs_general_path(&p) ? general_group : row->plain;
-  if (plan->group == general_group) insn->run = run_general;
-  if (plan->dpp) insn->run = run_dpp;
+  insn->run = handler_of(plan, syntax->config->lanes);
   insn->detail = plan;
   return finish_valu(insn, syntax);
 }

@@ -36,26 +36,24 @@ COMPARE_FLOATS("neq", a != b);
 COMPARE_FLOATS("nlg", ~((a < b) | (a > b)));
 COMPARE_FLOATS("u", (a != a) | (b != b));
 
-COMPARE(RARE, "f_{f,i,u}16", U16, splat(0));
-COMPARE(RARE, "f_{f,i,u}{32,64}", U32, splat(0));
-COMPARE(RARE, "{t,tru}_{f,i,u}16", U16, splat(~0U));
-COMPARE(RARE, "{t,tru}_{f,i,u}{32,64}", U32, splat(~0U));
+COMPARE(RARE, "f_{f,i,u}16", U16, splat_u32(0));
+COMPARE(RARE, "f_{f,i,u}{32,64}", U32, splat_u32(0));
+COMPARE(RARE, "{t,tru}_{f,i,u}16", U16, splat_u32(~0U));
+COMPARE(RARE, "{t,tru}_{f,i,u}{32,64}", U32, splat_u32(~0U));
 
 // The ten classes, from bit 0: signalling and quiet NaN; -infinity, -normal, -denormal, -0; and those four mirrored.
 // `bits` has its sign in bit 31. Denormals are seen whatever MODE says, so these rows take their floats as integers.
-ALWAYS_INLINE i32x8 in_classes(u32x8 bits, u32 exponent_bits, u32x8 classes) {
+ALWAYS_INLINE i32v in_classes(u32v bits, u32 exponent_bits, u32v classes) {
   i32 least_normal = 1 << (31 - exponent_bits), infinity = INT32_MAX - least_normal + 1;
-  i32x8 size = (i32x8)(bits & ~SIGN32), steps = -((size > 0) + (size >= least_normal) + (size >= infinity));
-  i32x8 nan_class = -(size >= infinity + least_normal / 2);
-  i32x8 class = choose(size > infinity, nan_class, choose((i32x8)bits < 0, 5 - steps, 6 + steps));
-  return (classes >> (u32x8)class & 1) != 0;
+  i32v size = (i32v)(bits & ~SIGN32), steps = -((size > 0) + (size >= least_normal) + (size >= infinity));
+  i32v nan_class = -(size >= infinity + least_normal / 2);
+  i32v class = choose(size > infinity, nan_class, choose((i32v)bits < 0, 5 - steps, 6 + steps));
+  return (classes >> (u32v)class & 1) != 0;
 }
 // The low word of an f64 matters only by being zero or not.
-static inline u32x8 high_word_with_sticky_bit(u64x4 bits) {
-  return (u32x8)(bits >> 32 | ((u64x4)(bits << 32 != 0) & 1));
-}
+static inline u32v high_word_with_sticky_bit(u64v bits) { return (u32v)(bits >> 32 | ((u64v)(bits << 32 != 0) & 1)); }
 
 RARE("v_cmp{,x}_class_f16", (MASK, U16, U16), in_classes(a << 16, 5, b));
 VOP("v_cmp{,x}_class_f32", (MASK, U32, U32), in_classes(a, 8, b));
-WIDE("v_cmp{,x}_class_f64", (MASK, F64, U32), in_classes(high_word_with_sticky_bit((u64x4)a), 11, (u32x8)b),
+WIDE("v_cmp{,x}_class_f64", (MASK, F64, U32), in_classes(high_word_with_sticky_bit((u64v)a), 11, (u32v)b),
      SEES_DENORMALS);

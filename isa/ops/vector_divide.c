@@ -49,13 +49,13 @@
     T nan = choose(numerator != numerator, numerator, denominator);                                                    \
     return (T)choose(nan != nan, (I)nan | (I)((T){0} + NAN), (I)result);                                               \
   }
-DIVISION(f32x8, i32x8, 23, FLT_MIN, FLT_MAX, FACTOR_F32, 96, 253, 25, -150, 0x1p47F)
-DIVISION(f64x4, i64x4, 52, DBL_MIN, DBL_MAX, FACTOR_F64, 768, 2045, 54, -1075, 0x1p383)
+DIVISION(f32v, i32v, 23, FLT_MIN, FLT_MAX, FACTOR_F32, 96, 253, 25, -150, 0x1p47F)
+DIVISION(f64v, i64v, 52, DBL_MIN, DBL_MAX, FACTOR_F64, 768, 2045, 54, -1075, 0x1p383)
 
 // The result moves back by div_scale's factor, up for a large quotient and down for a small one, and rounds once.
-static f32x8 div_fmas_f32(f32x8 a, f32x8 b, f32x8 c, u32x8 moved, u32 mode) {
-  f32x8 result = fma_f32x8(a, b, c);
-  EACH_BIT (i, bits_from_chunk(moved)) {
+static f32v div_fmas_f32(f32v a, f32v b, f32v c, u32v moved, u32 mode) {
+  f32v result = fma_f32v(a, b, c);
+  EACH_BIT (i, bits_from_lanes(moved)) {
     f64 product = (f64)a[i] * b[i], sum = mode >> MODE_ROUND_F32 & 3 ? product + c[i] : sum_to_odd(product, c[i]);
     result[i] = (f32)(fabsf(c[i]) >= 2 ? sum * FACTOR_F32 : sum / FACTOR_F32);
   }
@@ -74,9 +74,9 @@ static f64 div_fmas_f64(f64 a, f64 b, f64 c, bool moved, u32 mode) {
 }
 
 // An f16 quotient comes from f32 arithmetic, and has already overflowed as it should.
-static f32x8 div_fixup_f16(f32x8 quotient, f32x8 denominator, f32x8 numerator) {
-  i32x8 overflowed = (abs_f32x8(quotient) == INFINITY) & are_ordinary_f32x8(denominator, numerator);
-  f32x8 fixed = div_fixup_f32x8(quotient, denominator, numerator);
+static f32v div_fixup_f16(f32v quotient, f32v denominator, f32v numerator) {
+  i32v overflowed = (abs_f32v(quotient) == INFINITY) & are_ordinary_f32v(denominator, numerator);
+  f32v fixed = div_fixup_f32v(quotient, denominator, numerator);
   return choose(overflowed, fixed * INFINITY, fixed);
 }
 
@@ -86,12 +86,12 @@ static f32x8 div_fixup_f16(f32x8 quotient, f32x8 denominator, f32x8 numerator) {
   unless_hard(~(OF_FLOATS(are_ordinary, b, c) & OF_FLOATS(is_finite, a)), OF_FLOATS(signed, a, b, c),                  \
               OF_FLOATS(div_fixup, a, b, c)),                                                                          \
       OWN_NANS
-VOP3("v_div_scale_f32", F32, DIV_SCALE(i32x8));
-WIDE3("v_div_scale_f64", F64, DIV_SCALE(i64x4));
-VOP3("v_div_fmas_f32", F32, unless_hard(flag, fma_f32x8(a, b, c), div_fmas_f32(a, b, c, flag, mode)),
+VOP3("v_div_scale_f32", F32, DIV_SCALE(i32v));
+WIDE3("v_div_scale_f64", F64, DIV_SCALE(i64v));
+VOP3("v_div_fmas_f32", F32, unless_hard(flag, fma_f32v(a, b, c), div_fmas_f32(a, b, c, flag, mode)),
      READS_MASK | SEES_DENORMALS);
 WIDE3("v_div_fmas_f64", F64,
-      unless_hard(flag, fma_f64x4(a, b, c), BY_LANES(f64x4, div_fmas_f64(a[i], b[i], c[i], flag[i], mode))),
+      unless_hard(flag, fma_f64v(a, b, c), BY_LANES(f64v, div_fmas_f64(a[i], b[i], c[i], flag[i], mode))),
       READS_MASK | SEES_DENORMALS);
 RARE3("v_div_fixup_{,legacy_}f16", F16, div_fixup_f16(a, b, c), OWN_NANS);
 VOP3("v_div_fixup_f32", F32, DIV_FIXUP);

@@ -13,18 +13,18 @@ enum {
   CHIP = 1 << 7, // times an enum chip_sums
 };
 
-ALWAYS_INLINE u32x8 half_of(u32x8 word, u32 item, u32 choices) {
+ALWAYS_INLINE u32v half_of(u32v word, u32 item, u32 choices) {
   bool high = item ? !(choices & HIGH_FROM_LOW) : choices & LOW_FROM_HIGH;
   return high ? word >> 16 : word & 0xffff;
 }
 
-ALWAYS_INLINE i32x8 integer_item(u32x8 word, u32 bits, u32 item, u32 choices) {
-  u32x8 top = bits == 16 ? half_of(word, item, choices) << 16 : word << (32 - bits * (item + 1));
-  return choices & SIGNED_ITEMS ? (i32x8)top >> (32 - bits) : (i32x8)(top >> (32 - bits));
+ALWAYS_INLINE i32v integer_item(u32v word, u32 bits, u32 item, u32 choices) {
+  u32v top = bits == 16 ? half_of(word, item, choices) << 16 : word << (32 - bits * (item + 1));
+  return choices & SIGNED_ITEMS ? (i32v)top >> (32 - bits) : (i32v)(top >> (32 - bits));
 }
 
-static u32x8 saturated_dot(u32x8 a, u32x8 b, u32x8 c, u32 bits, u32 choices, bool is_signed) {
-  for (u32 lane = 0; lane < CHUNK_LANES; lane++) {
+static u32v saturated_dot(u32v a, u32v b, u32v c, u32 bits, u32 choices, bool is_signed) {
+  for (u32 lane = 0; lane < VECTOR_LANES; lane++) {
     i64 sum = is_signed ? (i64)(i32)c[lane] : (i64)c[lane];
     for (u32 item = 0; item < 32 / bits; item++)
       sum += (i64)integer_item(a, bits, item, choices)[lane] * integer_item(b, bits, item, choices >> 1)[lane];
@@ -33,29 +33,29 @@ static u32x8 saturated_dot(u32x8 a, u32x8 b, u32x8 c, u32 bits, u32 choices, boo
   return c;
 }
 
-ALWAYS_INLINE u32x8 integer_dot(u32x8 a, u32x8 b, u32x8 c, u32 bits, u32 choices, bool is_signed, bool clamp) {
+ALWAYS_INLINE u32v integer_dot(u32v a, u32v b, u32v c, u32 bits, u32 choices, bool is_signed, bool clamp) {
   if (UNLIKELY(clamp)) return saturated_dot(a, b, c, bits, choices, is_signed);
   UNROLLED for (u32 item = 0; item < 32 / bits; item++) {
-    c += (u32x8)integer_item(a, bits, item, choices) * (u32x8)integer_item(b, bits, item, choices >> 1);
+    c += (u32v)integer_item(a, bits, item, choices) * (u32v)integer_item(b, bits, item, choices >> 1);
   }
   return c;
 }
 
-ALWAYS_INLINE f32x8 float_item(enum valu_type type, u32x8 word, u32 item, u32 choices, bool flushes) {
-  u32x8 half = half_of(word, item, choices);
-  if (flushes) half &= (u32x8)((half & (type == F16 ? 0x7c00 : 0x7f80)) != 0) | 0x8000;
-  return type == F16 ? widened_f16(half) : (f32x8)(half << 16);
+ALWAYS_INLINE f32v float_item(enum valu_type type, u32v word, u32 item, u32 choices, bool flushes) {
+  u32v half = half_of(word, item, choices);
+  if (flushes) half &= (u32v)((half & (type == F16 ? 0x7c00 : 0x7f80)) != 0) | 0x8000;
+  return type == F16 ? widened_f16(half) : (f32v)(half << 16);
 }
 
-static NOINLINE f32x8 chip_dot(enum valu_type type, u32x8 a, u32x8 b, f32x8 c, u32 choices) {
+static NOINLINE f32v chip_dot(enum valu_type type, u32v a, u32v b, f32v c, u32 choices) {
   struct sum_step step = {choices / CHIP, .count = 2};
   struct sum_term products[2];
-  i32x8 has_nan = {0};
+  i32v has_nan = {0};
   i32 bias = type == F16 ? ITEM_F16.bias : ITEM_BF16.bias;
   for (u32 item = 0; item < 2; item++) {
-    f32x8 left = float_item(type, a, item, choices, false), right = float_item(type, b, item, choices >> 1, false);
+    f32v left = float_item(type, a, item, choices, false), right = float_item(type, b, item, choices >> 1, false);
     if (choices >> item & NEGATES_PRODUCT) left = -left;
-    has_nan |= unordered_f32x8(left, right);
+    has_nan |= unordered_f32v(left, right);
     products[item] = product_of(factor_of(step.chip, left, bias), factor_of(step.chip, right, bias));
   }
   if (step.chip == SUMS_RDNA3)
@@ -63,21 +63,21 @@ static NOINLINE f32x8 chip_dot(enum valu_type type, u32x8 a, u32x8 b, f32x8 c, u
   return with_specials(step, products, has_nan, c, chip_step((struct sum_step){SUMS_RDNA4, .count = 2}, products, c));
 }
 
-ALWAYS_INLINE f32x8 float_dot(enum valu_type type, u32x8 a, u32x8 b, f32x8 c, u32 choices) {
+ALWAYS_INLINE f32v float_dot(enum valu_type type, u32v a, u32v b, f32v c, u32 choices) {
 
   bool flushes = choices & FLUSHES;
-  if (flushes) c = flushed_f32x8(c);
+  if (flushes) c = flushed_f32v(c);
   UNROLLED for (u32 item = 0; item < 2; item++) {
-    f32x8 factor = float_item(type, a, item, choices, flushes);
-    c = fma_f32x8(choices >> item & NEGATES_PRODUCT ? -factor : factor,
-                  float_item(type, b, item, choices >> 1, flushes), c);
+    f32v factor = float_item(type, a, item, choices, flushes);
+    c = fma_f32v(choices >> item & NEGATES_PRODUCT ? -factor : factor, float_item(type, b, item, choices >> 1, flushes),
+                 c);
   }
-  return flushes ? flushed_f32x8(c) : c;
+  return flushes ? flushed_f32v(c) : c;
 }
 
-ALWAYS_INLINE f32x8 byte_dot(struct item_type a_type, struct item_type b_type, u32x8 a, u32x8 b, f32x8 c) {
+ALWAYS_INLINE f32v byte_dot(struct item_type a_type, struct item_type b_type, u32v a, u32v b, f32v c) {
   for (u32 shift = 24; shift < 32; shift -= 8)
-    c = fma_f32x8((f32x8)decode_small_float(a_type, a << shift), (f32x8)decode_small_float(b_type, b << shift), c);
+    c = fma_f32v((f32v)decode_small_float(a_type, a << shift), (f32v)decode_small_float(b_type, b << shift), c);
   return c;
 }
 
@@ -134,7 +134,7 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
 
 #define DOT_NUMBERED(id, spellings, T, expression, traits, ...)                                                        \
   VALU_ROW_WITH_PLAIN(id, spellings, VOP_BODY, (T, U32, U32, T), expression, TO_NEAREST | (traits))                    \
-  OP(.names = (spellings), .run = OP_JOIN(run_, id), .prepare = prepare_dot, .data = &OP_JOIN(row_, id), __VA_ARGS__)
+  OP(.names = (spellings), .prepare = prepare_dot, .data = &OP_JOIN(row_, id), __VA_ARGS__)
 #define DOT(spellings, T, expression)                                                                                  \
   DOT_NUMBERED(VALU_ID, spellings, T, expression, 0, .flags = (T) == U32 ? 0 : INSN_APPROXIMATE)
 // CDNA3's sums were measured only in its matrix instructions.
@@ -143,7 +143,7 @@ static bool prepare_dot(struct insn *insn, struct syntax *syntax) {
                .until = GFX10);                                                                                        \
   DOT_NUMBERED(VALU_ID, spellings, F32,                                                                                \
                truth_table >= CHIP ? chip_dot(type, a, b, c, truth_table)                                              \
-                                   : (f32x8)with_plain_nans(float_dot(type, a, b, c, truth_table)),                    \
+                                   : (f32v)with_plain_nans(float_dot(type, a, b, c, truth_table)),                     \
                OWN_NANS | SEES_DENORMALS | SELECTS, .flags = INSN_CHIP_SUM, .since = GFX11)
 
 // clang-format off

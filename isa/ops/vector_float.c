@@ -8,17 +8,17 @@
   WIDE##arity(name "_f64", F64, expression)
 
 // An f32 that rounds to f16 as the exact a * b + c does. The product of two f16 values is exact in f32.
-static inline f32x8 fma_for_f16(f32x8 a, f32x8 b, f32x8 c, u32 mode) {
-  f32x8 product = a * b, sum = product + c;
+static inline f32v fma_for_f16(f32v a, f32v b, f32v c, u32 mode) {
+  f32v product = a * b, sum = product + c;
   if (mode >> MODE_ROUND_WIDE & 3) return sum; // rounding twice in one direction does no harm
-  f32x8 part = sum - product, error = (product - (sum - part)) + (c - part);
-  u32x8 odd = ((u32x8)sum + (u32x8)(((i32x8)error ^ (i32x8)sum) >> 31)) | 1;
-  return choose(abs_f32x8(error) > 0, (f32x8)odd, sum);
+  f32v part = sum - product, error = (product - (sum - part)) + (c - part);
+  u32v odd = ((u32v)sum + (u32v)(((i32v)error ^ (i32v)sum) >> 31)) | 1;
+  return choose(abs_f32v(error) > 0, (f32v)odd, sum);
 }
 
 // The same for bf16, whose products can leave the range of f32.
-static inline i32x8 product_is_extreme(f32x8 a, f32x8 b) {
-  return (abs_f32x8(a * b) > 0x1p100F) | ((abs_f32x8(a * b) < 0x1p-100F) & (a != 0) & (b != 0));
+static inline i32v product_is_extreme(f32v a, f32v b) {
+  return (abs_f32v(a * b) > 0x1p100F) | ((abs_f32v(a * b) < 0x1p-100F) & (a != 0) & (b != 0));
 }
 static f32 fma_for_bf16(f32 a, f32 b, f32 c) {
   f64 sum = sum_to_odd((f64)a * b, c);
@@ -33,17 +33,17 @@ static f32 mad_f16(f32 a, f32 b, f32 c, u32 mode) {
   return flushed_f16(flushed_f16(product) + flushed_f16(c));
 }
 
-static inline f32x8 mad_f32(f32x8 product, f32x8 c) { return flushed_f32x8(flushed_f32x8(product) + flushed_f32x8(c)); }
+static inline f32v mad_f32(f32v product, f32v c) { return flushed_f32v(flushed_f32v(product) + flushed_f32v(c)); }
 
 FLOATS(2, "v_add", a + b);
 FLOATS(2, "v_mul", (a * b));
 FLOATS(3, "v_fma{,c,ak,mk}", OF_FLOATS(fma, a, b, c));
-VOP3("v_ma{d,c,dak,dmk}_f32", F32, mad_f32(flushed_f32x8(a) * flushed_f32x8(b), c));
+VOP3("v_ma{d,c,dak,dmk}_f32", F32, mad_f32(flushed_f32v(a) * flushed_f32v(b), c));
 VOP2("v_sub_f32", F32, a - b);
 VOP2("v_subrev_f32", F32, b - a);
 VOP2("v_pk_add_f32", F32, a + b, TWO_WORDS);
 VOP2("v_pk_mul_f32", F32, (a * b), TWO_WORDS);
-VOP3("v_pk_fma_f32", F32, fma_f32x8(a, b, c), TWO_WORDS);
+VOP3("v_pk_fma_f32", F32, fma_f32v(a, b, c), TWO_WORDS);
 
 VOP2("v_{,pk_}add_f16", F16, a + b);
 VOP2("v_{,pk_}mul_f16", F16, (a * b));
@@ -54,27 +54,26 @@ LANE3("v_ma{d,c,dak,dmk,d_legacy}_f16", F16, mad_f16(a, b, c, mode));
 
 VOP2("v_pk_add_bf16", BF16, a + b);
 VOP2("v_pk_mul_bf16", BF16,
-     unless_hard(product_is_extreme(a, b), (a * b), BY_LANES(f32x8, fma_for_bf16(a[i], b[i], -0.0F))));
+     unless_hard(product_is_extreme(a, b), (a * b), BY_LANES(f32v, fma_for_bf16(a[i], b[i], -0.0F))));
 VOP3("v_pk_fma_bf16", BF16,
-     unless_hard(product_is_extreme(a, b), fma_for_f16(a, b, c, 0), BY_LANES(f32x8, fma_for_bf16(a[i], b[i], c[i]))));
+     unless_hard(product_is_extreme(a, b), fma_for_f16(a, b, c, 0), BY_LANES(f32v, fma_for_bf16(a[i], b[i], c[i]))));
 
-VOP("v_fma_mix_f32{,_bf16}", (F32, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
-VOP("v_fma_mix{lo,hi}_f16", (F16, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
-VOP("v_fma_mix{lo,hi}_bf16", (BF16, MIXED, MIXED, MIXED), fma_f32x8(a, b, c));
+VOP("v_fma_mix_f32{,_bf16}", (F32, MIXED, MIXED, MIXED), fma_f32v(a, b, c));
+VOP("v_fma_mix{lo,hi}_f16", (F16, MIXED, MIXED, MIXED), fma_f32v(a, b, c));
+VOP("v_fma_mix{lo,hi}_bf16", (BF16, MIXED, MIXED, MIXED), fma_f32v(a, b, c));
 
 // Direct3D 9's rule: zero times anything is zero.
-VOP2("v_mul_{legacy,dx9_zero}_f32", F32, (i32x8)(a * b) & (a != 0) & (b != 0));
+VOP2("v_mul_{legacy,dx9_zero}_f32", F32, (i32v)(a * b) & (a != 0) & (b != 0));
 VOP3("v_mad_legacy_f32", F32,
-     mad_f32((f32x8)((i32x8)(flushed_f32x8(a) * flushed_f32x8(b)) & (flushed_f32x8(a) != 0) & (flushed_f32x8(b) != 0)),
-             c));
-RARE3("v_fma{,c}_{legacy,dx9_zero}_f32", F32, choose((a == 0) | (b == 0), c, fma_f32x8(a, b, c)), RDNA4_FLUSHES);
+     mad_f32((f32v)((i32v)(flushed_f32v(a) * flushed_f32v(b)) & (flushed_f32v(a) != 0) & (flushed_f32v(b) != 0)), c));
+RARE3("v_fma{,c}_{legacy,dx9_zero}_f32", F32, choose((a == 0) | (b == 0), c, fma_f32v(a, b, c)), RDNA4_FLUSHES);
 LANE3("v_mullit_f32", F32, !(b > -FLT_MAX && c > 0) ? -FLT_MAX : a == 0 || b == 0 ? 0 : a * b);
 
 // Parts of a number
 
 #define TO_WHOLE(name, function)                                                                                       \
   FLOATS(1, name, OF_FLOATS(function, a));                                                                             \
-  RARE1(name "_f16", F16, function##_f32x8(a))
+  RARE1(name "_f16", F16, function##_f32v(a))
 TO_WHOLE("v_floor", floor);
 TO_WHOLE("v_ceil", ceil);
 TO_WHOLE("v_trunc", trunc);
@@ -98,30 +97,26 @@ static f64 mantissa_of(f64 a) { return frexp(a, &(i32){0}); }
 static f32 scaled(f32 a, i32 power) { return (f32)(a * f64_of((u64)(1023 + MIN(MAX(power, -300), 300)) << 52)); }
 
 // Neither zero nor a normal number.
-static inline i32x8 is_unusual_f32x8(f32x8 a) {
-  return (a != 0) & ~((abs_f32x8(a) >= FLT_MIN) & (abs_f32x8(a) <= FLT_MAX));
-}
-static inline i64x4 is_unusual_f64x4(f64x4 a) {
-  return (a != 0) & ~((abs_f64x4(a) >= DBL_MIN) & (abs_f64x4(a) <= DBL_MAX));
-}
+static inline i32v is_unusual_f32v(f32v a) { return (a != 0) & ~((abs_f32v(a) >= FLT_MIN) & (abs_f32v(a) <= FLT_MAX)); }
+static inline i64v is_unusual_f64v(f64v a) { return (a != 0) & ~((abs_f64v(a) >= DBL_MIN) & (abs_f64v(a) <= DBL_MAX)); }
 #define frexp_part(T, of_normal, of_any)                                                                               \
   unless_hard(OF_FLOATS(is_unusual, a), choose(a == 0, (T){0}, of_normal), BY_LANES(T, of_any(a[i])))
 #define mantissa(T, of_normal) choose(a == 0, a, frexp_part(T, of_normal, mantissa_of))
 
-#define MANTISSA_32 mantissa(f32x8, ((u32x8)a & 0x807fffff) | f32_bits(0.5F))
-#define EXPONENT_32 frexp_part(i32x8, ((i32x8)a >> 23 & 255) - 126, exponent_of)
+#define MANTISSA_32 mantissa(f32v, ((u32v)a & 0x807fffff) | f32_bits(0.5F))
+#define EXPONENT_32 frexp_part(i32v, ((i32v)a >> 23 & 255) - 126, exponent_of)
 RARE1("v_frexp_mant_f16", F16, MANTISSA_32);
 VOP1("v_frexp_mant_f32", F32, MANTISSA_32);
-WIDE1("v_frexp_mant_f64", F64, mantissa(f64x4, ((u64x4)a & ~(2047ULL << 52)) | f64_bits(0.5)));
+WIDE1("v_frexp_mant_f64", F64, mantissa(f64v, ((u64v)a & ~(2047ULL << 52)) | f64_bits(0.5)));
 RARE("v_frexp_exp_i16_f16", (I16, F16), EXPONENT_32);
 VOP("v_frexp_exp_i32_f32", (I32, F32), EXPONENT_32);
-WIDE("v_frexp_exp_i32_f64", (I32, F64), frexp_part(i64x4, (i64x4)((u64x4)a >> 52 & 2047) - 1022, exponent_of));
+WIDE("v_frexp_exp_i32_f64", (I32, F64), frexp_part(i64v, (i64v)((u64v)a >> 52 & 2047) - 1022, exponent_of));
 LANE("v_ldexp_f16", (F16, F16, I16), scaled(a, MIN(MAX(b, -60), 60)));
 VOP("v_ldexp_f32", (F32, F32, I32),
-    unless_hard((b < -126) | (b > 127), (a * (f32x8)(((u32x8)b + 127) << 23)), BY_LANES(f32x8, scaled(a[i], b[i]))));
+    unless_hard((b < -126) | (b > 127), (a * (f32v)(((u32v)b + 127) << 23)), BY_LANES(f32v, scaled(a[i], b[i]))));
 WIDE("v_ldexp_f64", (F64, F64, I32),
-     unless_hard((b < -1022) | (b > 1023), (a * (f64x4)((u64x4)(b + 1023) << 52)),
-                 BY_LANES(f64x4, scalbn(a[i], (i32)b[i]))));
+     unless_hard((b < -1022) | (b > 1023), (a * (f64v)((u64v)(b + 1023) << 52)),
+                 BY_LANES(f64v, scalbn(a[i], (i32)b[i]))));
 
 // Least and greatest
 
@@ -138,15 +133,15 @@ enum { NO_NANS = -1 };
   ALWAYS_INLINE T greatest_##T(T a, T b, i32 rule) {                                                                   \
     return rule == NO_NANS ? (T)(((I)a | (a < b)) & ((I)b | (b < a))) : by_rule_##T(float_max, rule, a, b);            \
   }
-EXTREMES_OF(f32x8, i32x8, FORMAT_F32, f32_bits, f32_of)
-EXTREMES_OF(f64x4, i64x4, FORMAT_F64, f64_bits, f64_of)
+EXTREMES_OF(f32v, i32v, FORMAT_F32, f32_bits, f32_of)
+EXTREMES_OF(f64v, i64v, FORMAT_F64, f64_bits, f64_of)
 #define least(a, b) OF_FLOATS(least, a, b, rule)
 #define greatest(a, b) OF_FLOATS(greatest, a, b, rule)
 
-ALWAYS_INLINE f32x8 median(f32x8 a, f32x8 b, f32x8 c, i32 rule) {
-  f32x8 top = greatest(greatest(a, b), c);
-  f32x8 middle = greatest(choose(top == a, c, a), choose((top == b) & (top != a), c, b));
-  return rule == NO_NANS ? middle : choose(unordered_f32x8(a, b) | (c != c), least(least(a, b), c), middle);
+ALWAYS_INLINE f32v median(f32v a, f32v b, f32v c, i32 rule) {
+  f32v top = greatest(greatest(a, b), c);
+  f32v middle = greatest(choose(top == a, c, a), choose((top == b) & (top != a), c, b));
+  return rule == NO_NANS ? middle : choose(unordered_f32v(a, b) | (c != c), least(least(a, b), c), middle);
 }
 
 #define CHOSEN(nan_rule, expression)                                                                                   \

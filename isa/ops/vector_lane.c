@@ -36,47 +36,47 @@ OP(.names = "v_writelane_b32", .run = run_writelane, .prepare = prepare_one_lane
 // Gathers: each lane reads the first source from a lane that `b` and `c`, the other two, choose.
 
 struct gather {
-  u32x8 (*source_lanes)(u32x8 lane, u32x8 b, u32x8 c);
+  u32v (*source_lanes)(u32v lane, u32v b, u32v c);
   bool reads_inactive, reads_zero; // as in DPP
 };
 
-static u32x8 by_table(u32x8 lane, u32x8 b, u32x8 c) {
+static u32v by_table(u32v lane, u32v b, u32v c) {
   return (lane & ~15U) | (choose((lane & 8) != 0, c, b) >> (lane & 7) * 4 & 15);
 }
-static u32x8 by_table_across(u32x8 lane, u32x8 b, u32x8 c) { return by_table(lane, b, c) ^ 16; }
-static u32x8 by_register(u32x8 lane, u32x8 b, UNUSED u32x8 c) { return (lane & ~15U) | (b & 15); }
-static u32x8 by_register_across(u32x8 lane, u32x8 b, u32x8 c) { return by_register(lane, b, c) ^ 16; }
-static u32x8 other_half(u32x8 lane, UNUSED u32x8 b, UNUSED u32x8 c) { return lane ^ 32; }
+static u32v by_table_across(u32v lane, u32v b, u32v c) { return by_table(lane, b, c) ^ 16; }
+static u32v by_register(u32v lane, u32v b, UNUSED u32v c) { return (lane & ~15U) | (b & 15); }
+static u32v by_register_across(u32v lane, u32v b, u32v c) { return by_register(lane, b, c) ^ 16; }
+static u32v other_half(u32v lane, UNUSED u32v b, UNUSED u32v c) { return lane ^ 32; }
 // For these, c is the width of a group of lanes, a power of two.
-static u32x8 broadcast(u32x8 lane, u32x8 b, u32x8 c) { return (lane & -c) | (b & (c - 1)); }
-static u32x8 up(u32x8 lane, u32x8 b, u32x8 c) { return choose((lane & (c - 1)) >= b, lane - b, lane); }
-static u32x8 down(u32x8 lane, u32x8 b, u32x8 c) { return choose((~lane & (c - 1)) >= b, lane + b, lane); }
-static u32x8 butterfly(u32x8 lane, u32x8 b, u32x8 c) {
+static u32v broadcast(u32v lane, u32v b, u32v c) { return (lane & -c) | (b & (c - 1)); }
+static u32v up(u32v lane, u32v b, u32v c) { return choose((lane & (c - 1)) >= b, lane - b, lane); }
+static u32v down(u32v lane, u32v b, u32v c) { return choose((~lane & (c - 1)) >= b, lane + b, lane); }
+static u32v butterfly(u32v lane, u32v b, u32v c) {
   return choose((b < 32) & ((lane ^ b) < (lane & -c) + c), lane ^ b, lane);
 }
 
-static inline u32x8 gathered(const u32 *source, u32x8 from) { RETURN_LANES(u32x8, source[from[i]]); }
+static inline u32v gathered(const u32 *source, u32v from) { RETURN_LANES(u32v, source[from[i]]); }
 
-static void store_lanes(struct wave *wave, const struct operand *operand, const u32x8 *value, u64 lanes) {
+static void store_lanes(struct wave *wave, const struct operand *operand, const u32v *value, u64 lanes) {
   for (u32 first = 0; first < wave->lanes; first += GROUP_LANES)
-    store_word(vgpr_of(wave, operand) + first, value + first / CHUNK_LANES, (u32)(lanes >> first), 0);
+    store_word(vgpr_of(wave, operand) + first, value + first / VECTOR_LANES, (u32)(lanes >> first), 0);
 }
 
 static enum step run_gather(struct wave *wave, const struct insn *insn) {
   const struct gather *gather = insn->detail;
   const u32 *source = vgpr_of(wave, &insn->operand[1]);
   u64 exec = exec_mask(wave), readable = gather->reads_inactive ? ~0ULL : exec, fed = 0;
-  u32x8 result[MAX_LANES / CHUNK_LANES], b[GROUP_CHUNKS], c[GROUP_CHUNKS];
+  u32v result[MAX_LANES / VECTOR_LANES], b[GROUP_VECTORS], c[GROUP_VECTORS];
   for (u32 first = 0; first < wave->lanes; first += GROUP_LANES) {
     fetch_word(b, wave, &insn->operand[2], 0, first, NULL);
     fetch_word(c, wave, &insn->operand[3], 0, first, NULL);
-    for (u32 i = 0; i < GROUP_CHUNKS; i++) {
-      u32 lane = first + i * CHUNK_LANES;
-      u32x8 from = gather->source_lanes(lane_numbers(lane), b[i], c[i]) & (wave->lanes - 1);
-      u32x8 word = choose((i32x8)from > 31, splat((u32)(readable >> 32)), splat((u32)readable));
-      u32x8 has_source = -(word >> (from & 31) & 1);
-      result[lane / CHUNK_LANES] = gathered(source, from) & has_source;
-      fed |= bits_from_chunk(has_source) << lane;
+    for (u32 i = 0; i < GROUP_VECTORS; i++) {
+      u32 lane = first + i * VECTOR_LANES;
+      u32v from = gather->source_lanes(numbers_from(lane), b[i], c[i]) & (wave->lanes - 1);
+      u32v word = choose((i32v)from > 31, splat_u32((u32)(readable >> 32)), splat_u32((u32)readable));
+      u32v has_source = -(word >> (from & 31) & 1);
+      result[lane / VECTOR_LANES] = gathered(source, from) & has_source;
+      fed |= bits_from_lanes(has_source) << lane;
     }
   }
   if (!gather->reads_zero) wave_reads_inactive(wave, insn, exec & ~fed);
@@ -117,10 +117,10 @@ RARE2("v_permlane_idx_gen_b32", U32, broadcast(lane, a & 63, b) << 2);
 
 // The odd blocks of `width` lanes in the first register change places with the even blocks in the second.
 static enum step swap_blocks(struct wave *wave, const struct insn *insn, u32 width, u64 even_lanes) {
-  u32x8 first[MAX_LANES / CHUNK_LANES], second[MAX_LANES / CHUNK_LANES];
-  for (u32 lane = 0; lane < wave->lanes; lane += CHUNK_LANES) {
-    first[lane / CHUNK_LANES] = *(const u32x8 *)(vgpr_of(wave, &insn->operand[1]) + (lane ^ width));
-    second[lane / CHUNK_LANES] = *(const u32x8 *)(vgpr_of(wave, &insn->operand[0]) + (lane ^ width));
+  u32v first[MAX_LANES / VECTOR_LANES], second[MAX_LANES / VECTOR_LANES];
+  for (u32 lane = 0; lane < wave->lanes; lane += VECTOR_LANES) {
+    first[lane / VECTOR_LANES] = *(const u32v *)(vgpr_of(wave, &insn->operand[1]) + (lane ^ width));
+    second[lane / VECTOR_LANES] = *(const u32v *)(vgpr_of(wave, &insn->operand[0]) + (lane ^ width));
   }
   store_lanes(wave, &insn->operand[0], first, exec_mask(wave) & (width ? ~even_lanes : even_lanes));
   store_lanes(wave, &insn->operand[1], second, exec_mask(wave) & even_lanes);

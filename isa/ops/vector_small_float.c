@@ -27,96 +27,98 @@ struct conversion {
   const struct dpp_plan *dpp;
 };
 
-static inline u32x8 chunk_of(const struct wave *wave, const struct operand *operand, u32 word, u32 lane) {
-  if (operand->kind != OPERAND_VECTOR) return splat(lane_word(wave, operand, MIN(word, 1), 0));
-  return *(const u32x8 *)(vgpr_at(wave, operand->reg + word) + lane);
+static inline u32v vector_of(const struct wave *wave, const struct operand *operand, u32 word, u32 lane) {
+  if (operand->kind != OPERAND_VECTOR) return splat_u32(lane_word(wave, operand, MIN(word, 1), 0));
+  return *(const u32v *)(vgpr_at(wave, operand->reg + word) + lane);
 }
 
 // `bits` bits from bit `at` of an operand, at the bottom of each lane, with whatever follows above them.
-static inline u32x8 bits_at(const struct wave *wave, const struct operand *operand, u32 lane, u32 at, u32 bits) {
-  u32x8 low = chunk_of(wave, operand, at / 32, lane) >> at % 32;
-  return at % 32 + bits > 32 ? low | chunk_of(wave, operand, at / 32 + 1, lane) << (32 - at % 32) : low;
+static inline u32v bits_at(const struct wave *wave, const struct operand *operand, u32 lane, u32 at, u32 bits) {
+  u32v low = vector_of(wave, operand, at / 32, lane) >> at % 32;
+  return at % 32 + bits > 32 ? low | vector_of(wave, operand, at / 32 + 1, lane) << (32 - at % 32) : low;
 }
 
-static inline void put_bits(u32x8 *words, u32 at, u32 bits, u32x8 code) {
+static inline void put_bits(u32v *words, u32 at, u32 bits, u32v code) {
   words[at / 32] |= code << at % 32;
   if (at % 32 + bits > 32) words[at / 32 + 1] |= code >> (32 - at % 32);
 }
 
 // The E8M0 codes.
-static u32x8 scales_of(const struct wave *wave, const struct insn *insn, u32 lane) {
+static u32v scales_of(const struct wave *wave, const struct insn *insn, u32 lane) {
   const struct conversion *plan = insn->detail;
   const struct operand *operand = &insn->operand[plan->scale];
   switch (plan->scale_form) {
-  case SCALE_F32: return chunk_of(wave, operand, 0, lane) >> 23 & 255;
-  case SCALE_BYTES: return chunk_of(wave, operand, 0, plan->scale_lane + lane % 16) >> plan->scale_bit[lane / 16] & 255;
-  default: return splat(127);
+  case SCALE_F32: return vector_of(wave, operand, 0, lane) >> 23 & 255;
+  case SCALE_BYTES:
+    return vector_of(wave, operand, 0, plan->scale_lane + lane % 16) >> plan->scale_bit[lane / 16] & 255;
+  default: return splat_u32(127);
   }
 }
 
-static u32x8 widened(const struct conversion *plan, u32x8 value, u32x8 scale, bool saturates) {
-  if (plan->is_as_rdna4) return choose(chunk_is_nan(value), splat(SIGN32 | F32_QUIET_NAN), value);
-  if (plan->to->bits == 32) return with_plain_nans((f32x8)value * (f32x8)decode_exponent(scale));
-  value = choose(chunk_is_nan(value) | (u32x8)(scale == 255), splat(F32_QUIET_NAN), value);
-  if (!plan->scale) return item_narrowed(plan->to, (f32x8)value, false);
-  return item_encode(plan->to, value, &(struct narrowing){.exponent = (i32x8)scale - 127, .saturates = saturates});
+static u32v widened(const struct conversion *plan, u32v value, u32v scale, bool saturates) {
+  if (plan->is_as_rdna4) return choose(nan_lanes(value), splat_u32(SIGN32 | F32_QUIET_NAN), value);
+  if (plan->to->bits == 32) return with_plain_nans((f32v)value * (f32v)decode_exponent(scale));
+  value = choose(nan_lanes(value) | (u32v)(scale == 255), splat_u32(F32_QUIET_NAN), value);
+  if (!plan->scale) return item_narrowed(plan->to, (f32v)value, false);
+  return item_encode(plan->to, value, &(struct narrowing){.exponent = (i32v)scale - 127, .saturates = saturates});
 }
 
-static u32x8 narrowed(const struct conversion *plan, u32x8 value, u32x8 scale, u32x8 random, bool saturates) {
-  u32x8 is_nan = (u32x8)(scale == 255);
-  if (saturates && plan->infinity_gets_nan) is_nan |= (u32x8)((value & F32_MAGNITUDE) == F32_INFINITY);
-  struct narrowing how = {127 - (i32x8)scale, random, plan->random, saturates,
+static u32v narrowed(const struct conversion *plan, u32v value, u32v scale, u32v random, bool saturates) {
+  u32v is_nan = (u32v)(scale == 255);
+  if (saturates && plan->infinity_gets_nan) is_nan |= (u32v)((value & F32_MAGNITUDE) == F32_INFINITY);
+  struct narrowing how = {127 - (i32v)scale, random, plan->random, saturates,
                           saturates && plan->to->bits <= 8 && !plan->is_as_rdna4};
-  if (plan->is_as_rdna4) value |= chunk_is_nan(value) & SIGN32;
+  if (plan->is_as_rdna4) value |= nan_lanes(value) & SIGN32;
   return item_encode(plan->to, value | (is_nan & F32_QUIET_NAN), &how);
 }
 
 // `moved` stands for the first source, if it is not NULL.
-static void convert_chunk(const struct wave *wave, const struct insn *insn, u32 lane, const u32x8 *moved, u32x8 scale,
-                          u32x8 *result) {
+static void convert_vector(const struct wave *wave, const struct insn *insn, u32 lane, const u32v *moved, u32v scale,
+                           u32v *result) {
   const struct conversion *plan = insn->detail;
   u32 from_bits = plan->from->bits, to_bits = plan->to->bits;
   bool saturates = wave->mode >> MODE_FP16_OVERFLOW & 1;
   bool flushes = from_bits == 32 && !(wave->mode >> MODE_DENORM_F32 & KEEPS_INPUT_DENORMALS);
-  u32x8 random = plan->random ? chunk_of(wave, &insn->operand[plan->random], 0, lane) : splat(0);
+  u32v random = plan->random ? vector_of(wave, &insn->operand[plan->random], 0, lane) : splat_u32(0);
   for (u32 item = 0; item < plan->count; item++) {
     u32 source = item & (plan->sources - 1U), at = plan->source_bit + (item >> (plan->sources - 1)) * from_bits;
     const struct operand *operand = &insn->operand[1 + source];
-    u32x8 value =
+    u32v value =
         item_decode(plan->from, moved && !source ? *moved >> at : bits_at(wave, operand, lane, at, from_bits), 0);
-    u32x8 code;
+    u32v code;
     if (to_bits > from_bits) {
       code = widened(plan, value, scale, saturates);
     } else {
       value = (value & ~((u32)operand->abs << 31)) ^ (u32)operand->neg << 31;
-      if (flushes) value = (u32x8)flushed_f32x8((f32x8)value);
-      u32x8 added = !plan->splits_random ? random : item % 2 ? random & 0xffff0000 : random << 16;
+      if (flushes) value = (u32v)flushed_f32v((f32v)value);
+      u32v added = !plan->splits_random ? random : item % 2 ? random & 0xffff0000 : random << 16;
       code = narrowed(plan, value, scale, added, saturates);
-      if (!plan->splits_random || item % 2) random = random << 1 ^ ((u32x8)((i32x8)random >> 31) & 197); // v_prng_b32
+      if (!plan->splits_random || item % 2) random = random << 1 ^ ((u32v)((i32v)random >> 31) & 197); // v_prng_b32
     }
     put_bits(result, plan->result_bit + item * to_bits, to_bits, code);
   }
 }
 
-static void store_chunk(struct wave *wave, const struct operand *operand, u32 lane, u64 exec, const u32x8 *words,
-                        u32 count, u32 kept) {
+static void store_vector(struct wave *wave, const struct operand *operand, u32 lane, u64 exec, const u32v *words,
+                         u32 count, u32 kept) {
   for (u32 word = 0; word < count; word++) {
-    u32x8 *to = (u32x8 *)(vgpr_at(wave, operand->reg + word) + lane);
-    *to = choose(chunk_from_bits(exec >> lane), words[word] | (*to & kept), *to);
+    u32v *to = (u32v *)(vgpr_at(wave, operand->reg + word) + lane);
+    *to = choose_by_bits(exec >> lane, words[word] | (*to & kept), *to);
   }
 }
 
 static enum step run_conversion(struct wave *wave, const struct insn *insn) {
   const struct conversion *plan = insn->detail;
-  u32x8 moved[MAX_LANES / CHUNK_LANES], scales[MAX_LANES / CHUNK_LANES], result[MAX_WORDS];
+  u32v moved[MAX_LANES / VECTOR_LANES], scales[MAX_LANES / VECTOR_LANES], result[MAX_WORDS];
   u64 exec = plan->dpp ? apply_dpp(plan->dpp, wave, vgpr_of(wave, &insn->operand[1]), moved) : exec_mask(wave);
   u32 bits = plan->count * plan->to->bits, words = (u32)divide_up(bits, 32);
   u32 kept = bits < 32 ? ~((u32)low_bits(bits) << plan->result_bit) : 0;
-  for (u32 lane = 0; lane < wave->lanes; lane += CHUNK_LANES) scales[lane / CHUNK_LANES] = scales_of(wave, insn, lane);
-  for (u32 chunk = 0; chunk < wave->lanes / CHUNK_LANES; chunk++) {
-    for (u32 word = 0; word < words; word++) result[word] = splat(0);
-    convert_chunk(wave, insn, chunk * CHUNK_LANES, plan->dpp ? &moved[chunk] : NULL, scales[chunk], result);
-    store_chunk(wave, &insn->operand[0], chunk * CHUNK_LANES, exec, result, words, kept);
+  for (u32 lane = 0; lane < wave->lanes; lane += VECTOR_LANES)
+    scales[lane / VECTOR_LANES] = scales_of(wave, insn, lane);
+  for (u32 vector = 0; vector < wave->lanes / VECTOR_LANES; vector++) {
+    for (u32 word = 0; word < words; word++) result[word] = splat_u32(0);
+    convert_vector(wave, insn, vector * VECTOR_LANES, plan->dpp ? &moved[vector] : NULL, scales[vector], result);
+    store_vector(wave, &insn->operand[0], vector * VECTOR_LANES, exec, result, words, kept);
   }
   return STEP_NEXT;
 }
@@ -235,18 +237,18 @@ CONVERT("v_cvt_scalef32_sr_pk{16,32}_{fp6,bf6}_" WIDE_TYPES, RANDOM);
 static enum step run_lookup(struct wave *wave, const struct insn *insn) {
   const struct operand *operand = insn->operand;
   u32 bits = 2U * operand[0].count, low_words = bits == 4 ? 1 : 2;
-  for (u32 lane = 0; lane < wave->lanes; lane += CHUNK_LANES) {
-    u32x8 table[5] = {0}, result[4] = {0};
+  for (u32 lane = 0; lane < wave->lanes; lane += VECTOR_LANES) {
+    u32v table[5] = {0}, result[4] = {0};
     for (u32 word = 0; word < bits / 2; word++)
-      table[word] = word < low_words ? chunk_of(wave, &operand[2], word, lane)
-                                     : chunk_of(wave, &operand[1], word - low_words, lane);
+      table[word] = word < low_words ? vector_of(wave, &operand[2], word, lane)
+                                     : vector_of(wave, &operand[1], word - low_words, lane);
     for (u32 item = 0; item < 16; item++) {
-      u32x8 at = (bits_at(wave, &operand[3], lane, 4 * item, 4) & 15) * bits, found = {0};
-      for (u32 i = 0; i < CHUNK_LANES; i++)
+      u32v at = (bits_at(wave, &operand[3], lane, 4 * item, 4) & 15) * bits, found = {0};
+      for (u32 i = 0; i < VECTOR_LANES; i++)
         found[i] = (u32)bit_field((u64)table[at[i] / 32 + 1][i] << 32 | table[at[i] / 32][i], at[i] % 32, bits);
       put_bits(result, item * bits, bits, found);
     }
-    store_chunk(wave, &operand[0], lane, exec_mask(wave), result, bits / 2, 0);
+    store_vector(wave, &operand[0], lane, exec_mask(wave), result, bits / 2, 0);
   }
   return STEP_NEXT;
 }

@@ -6,101 +6,100 @@
 #define TWO_PI 6.283185307179586476925
 
 // The sum of terms[i] * x^i.
-ALWAYS_INLINE f64x4 series(f64x4 x, const f64 *terms, size_t count) {
-  f64x4 sum = {0};
-  _Pragma("GCC unroll 16") for (size_t i = 1; i <= count; i++) sum = fma_f64x4(sum, x, (f64x4){0} + terms[count - i]);
+ALWAYS_INLINE f64v series(f64v x, const f64 *terms, size_t count) {
+  f64v sum = {0};
+  _Pragma("GCC unroll 16") for (size_t i = 1; i <= count; i++) sum = fma_f64v(sum, x, (f64v){0} + terms[count - i]);
   return sum;
 }
 #define SERIES(x, ...) series(x, (const f64[]){__VA_ARGS__}, COUNT_OF(((const f64[]){__VA_ARGS__})))
 
-ALWAYS_INLINE f32x8 in_f64(f64x4 (*function)(f64x4), f32x8 a) {
-  f64x4 low = function(widened_f32(a, 0)), high = function(widened_f32(a, 1));
+ALWAYS_INLINE f32v in_f64(f64v (*function)(f64v), f32v a) {
+  f64v low = function(widened_f32(a, 0)), high = function(widened_f32(a, 1));
   return narrowed_f64(low, high);
 }
 
 // 2^a = 2^whole * e^(rest ln 2). The power is applied in two steps, so that it can be denormal or overflow.
-ALWAYS_INLINE f32x8 exp2_of(f32x8 a) {
+ALWAYS_INLINE f32v exp2_of(f32v a) {
   static const f32 terms[] = {0x1.ffcbfcp-17F, 0x1.430912p-13F, 0x1.5d87fep-10F, 0x1.3b2ab6p-7F,
                               0x1.c6b08ep-5F,  0x1.ebfbep-3F,   0x1.62e43p-1F,   1};
-  f32x8 x = choose(abs_f32x8(a) < 200, a, (f32x8)(((u32x8)a & SIGN32) | f32_bits(200)));
-  x = (f32x8)((i32x8)x & (abs_f32x8(a) >= 0x1p-24F)); // below that, gfx1100 and gfx1201 give 1
-  f32x8 whole = roundeven_f32x8(x), rest = x - whole, sum = splat_f32(terms[0]);
-  _Pragma("GCC unroll 8") for (size_t i = 1; i < COUNT_OF(terms); i++) sum = fma_f32x8(sum, rest, splat_f32(terms[i]));
-  i32x8 power = __builtin_convertvector(whole, i32x8), half = power >> 1;
-  sum = sum * (f32x8)((half + 127) << 23) * (f32x8)((power - half + 127) << 23);
-  return (f32x8)((i32x8)sum | (a != a));
+  f32v x = choose(abs_f32v(a) < 200, a, (f32v)(((u32v)a & SIGN32) | f32_bits(200)));
+  x = (f32v)((i32v)x & (abs_f32v(a) >= 0x1p-24F)); // below that, gfx1100 and gfx1201 give 1
+  f32v whole = roundeven_f32v(x), rest = x - whole, sum = splat_f32(terms[0]);
+  _Pragma("GCC unroll 8") for (size_t i = 1; i < COUNT_OF(terms); i++) sum = fma_f32v(sum, rest, splat_f32(terms[i]));
+  i32v power = __builtin_convertvector(whole, i32v), half = power >> 1;
+  sum = sum * (f32v)((half + 127) << 23) * (f32v)((power - half + 127) << 23);
+  return (f32v)((i32v)sum | (a != a));
 }
 
 // log2(m) = 2 / ln 2 * atanh((m - 1) / (m + 1)), with m between sqrt(1/2) and sqrt(2).
-static inline f64x4 log2_wide(f64x4 a) {
-  u64x4 biased = ((u64x4)a + (f64_bits(1) - f64_bits(M_SQRT1_2))) >> 52;
-  f64x4 m = (f64x4)((u64x4)a - ((biased - 1023) << 52)),
-        exponent = (f64x4)(biased | f64_bits(0x1p52)) - (0x1p52 + 1023);
-  f64x4 s = (m - 1) / (m + 1);
+static inline f64v log2_wide(f64v a) {
+  u64v biased = ((u64v)a + (f64_bits(1) - f64_bits(M_SQRT1_2))) >> 52;
+  f64v m = (f64v)((u64v)a - ((biased - 1023) << 52)), exponent = (f64v)(biased | f64_bits(0x1p52)) - (0x1p52 + 1023);
+  f64v s = (m - 1) / (m + 1);
   return exponent + 2 / LN2 * s * SERIES(s * s, 1, 1. / 3, 1. / 5, 1. / 7, 1. / 9, 1. / 11, 1. / 13);
 }
-static f32x8 log2_of(f32x8 a) {
-  f32x8 special = choose(a == 0, splat_f32(-INFINITY), choose(a < 0, splat_f32(NAN), a));
+static f32v log2_of(f32v a) {
+  f32v special = choose(a == 0, splat_f32(-INFINITY), choose(a < 0, splat_f32(NAN), a));
   return choose((a > 0) & (a < INFINITY), in_f64(log2_wide, a), special);
 }
 
 // The argument is in turns, between -1/4 and 1/4.
-static inline f64x4 sine_near_zero(f64x4 turns) {
-  f64x4 x = turns * TWO_PI;
+static inline f64v sine_near_zero(f64v turns) {
+  f64v x = turns * TWO_PI;
   return x * SERIES(-x * x, 1, 1. / 6, 1. / 120, 1. / 5040, 1. / 362880, 1. / 39916800, 1. / 6227020800,
                     1. / 1307674368000);
 }
-static inline f64x4 sin_wide(f64x4 a) {
-  f64x4 turns = a - roundeven_f64x4(a), half = (f64x4)(((u64x4)turns & 1ULL << 63) | f64_bits(0.5));
-  return choose(a == 0, a, sine_near_zero(choose(abs_f64x4(turns) > 0.25, half - turns, turns)));
+static inline f64v sin_wide(f64v a) {
+  f64v turns = a - roundeven_f64v(a), half = (f64v)(((u64v)turns & 1ULL << 63) | f64_bits(0.5));
+  return choose(a == 0, a, sine_near_zero(choose(abs_f64v(turns) > 0.25, half - turns, turns)));
 }
-static inline f64x4 cos_wide(f64x4 a) { return sine_near_zero(0.25 - abs_f64x4(a - roundeven_f64x4(a))); }
+static inline f64v cos_wide(f64v a) { return sine_near_zero(0.25 - abs_f64v(a - roundeven_f64v(a))); }
 
 // With t = e^2x - 1, tanh x = t / (t + 2). The series is for a 32nd of 2x, and e^2y - 1 = t (t + 2) doubles that.
-static inline f64x4 tanh_wide(f64x4 a) {
-  f64x4 y = choose(abs_f64x4(a) > 10, (f64x4){0} + 10, abs_f64x4(a)) / 16;
-  f64x4 t = y * SERIES(y, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880);
+static inline f64v tanh_wide(f64v a) {
+  f64v y = choose(abs_f64v(a) > 10, (f64v){0} + 10, abs_f64v(a)) / 16;
+  f64v t = y * SERIES(y, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880);
   for (u32 i = 0; i < 5; i++) t *= t + 2;
-  return (f64x4)((u64x4)(t / (t + 2)) | ((u64x4)a & 1ULL << 63));
+  return (f64v)((u64v)(t / (t + 2)) | ((u64v)a & 1ULL << 63));
 }
 
-static inline f64x4 exp2_wide(f64x4 a) {
-  f64x4 x = choose(abs_f64x4(a) > 32, (f64x4)(((u64x4)a & 1ULL << 63) | f64_bits(32)), a), whole = roundeven_f64x4(x);
-  f64x4 power = (f64x4)((u64x4)(whole + (0x1p52 + 1023)) << 52);
-  f64x4 result = power * SERIES((x - whole) * LN2, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040,
-                                1. / 40320, 1. / 362880, 1. / 3628800);
+static inline f64v exp2_wide(f64v a) {
+  f64v x = choose(abs_f64v(a) > 32, (f64v)(((u64v)a & 1ULL << 63) | f64_bits(32)), a), whole = roundeven_f64v(x);
+  f64v power = (f64v)((u64v)(whole + (0x1p52 + 1023)) << 52);
+  f64v result = power * SERIES((x - whole) * LN2, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040,
+                               1. / 40320, 1. / 362880, 1. / 3628800);
   return choose(a == INFINITY, a, result);
 }
 
 // For a result that is narrowed to f16 next: a sticky last bit makes the two roundings give what one would.
-ALWAYS_INLINE f32x8 in_f64_for_half(f64x4 (*function)(f64x4), f32x8 a) {
+ALWAYS_INLINE f32v in_f64_for_half(f64v (*function)(f64v), f32v a) {
   const u64 dropped = low_bits(52 - 23);
-  u64x4 halves[2];
+  u64v halves[2];
   for (u32 i = 0; i < 2; i++) {
-    u64x4 bits = (u64x4)function(widened_f32(a, i));
+    u64v bits = (u64v)function(widened_f32(a, i));
     halves[i] = (bits | ((bits & dropped) + dropped)) & ~dropped;
   }
-  return narrowed_f64((f64x4)halves[0], (f64x4)halves[1]);
+  return narrowed_f64((f64v)halves[0], (f64v)halves[1]);
 }
-static f32x8 exp2_for_half(f32x8 a) { return in_f64_for_half(exp2_wide, a); }
-static f32x8 log2_for_half(f32x8 a) {
+static f32v exp2_for_half(f32v a) { return in_f64_for_half(exp2_wide, a); }
+static f32v log2_for_half(f32v a) {
   return choose((a > 0) & (a < INFINITY), in_f64_for_half(log2_wide, a), log2_of(a));
 }
 
-static inline f64x4 rsq_wide(f64x4 a) { return 1 / sqrt_f64x4(a); }
+static inline f64v rsq_wide(f64v a) { return 1 / sqrt_f64v(a); }
 
-static inline f32x8 rcp_of(f32x8 a) { return 1 / a; }
-static inline f32x8 sqrt_of(f32x8 a) { return sqrt_f32x8(a); }
-static f32x8 rsq_of(f32x8 a) { return in_f64(rsq_wide, a); }
-static f32x8 sin_of(f32x8 a) { return in_f64(sin_wide, a); }
-static f32x8 cos_of(f32x8 a) { return in_f64(cos_wide, a); }
-static f32x8 tanh_of(f32x8 a) { return in_f64(tanh_wide, a); }
+static inline f32v rcp_of(f32v a) { return 1 / a; }
+static inline f32v sqrt_of(f32v a) { return sqrt_f32v(a); }
+static f32v rsq_of(f32v a) { return in_f64(rsq_wide, a); }
+static f32v sin_of(f32v a) { return in_f64(sin_wide, a); }
+static f32v cos_of(f32v a) { return in_f64(cos_wide, a); }
+static f32v tanh_of(f32v a) { return in_f64(tanh_wide, a); }
 
 #define HALVES(name, function)                                                                                         \
   RARE1(name "_f16", F16, function(a), TRANSCENDENTAL);                                                                \
   RARE1(name "_bf16", BF16, function(a), TRANSCENDENTAL)
 // In f32 these flush denormals whatever MODE says (RDNA4 7.2.4).
-#define FLUSHING(name, function) VOP1(name "_f32", F32, flushed_f32x8(function(flushed_f32x8(a))), TRANSCENDENTAL)
+#define FLUSHING(name, function) VOP1(name "_f32", F32, flushed_f32v(function(flushed_f32v(a))), TRANSCENDENTAL)
 #define FLUSHING_AND_HALVES(name, function)                                                                            \
   FLUSHING(name, function);                                                                                            \
   HALVES(name, function)
@@ -123,4 +122,4 @@ KEEPING("v_cos", cos_of);
 KEEPING("v_tanh", tanh_of);
 WIDE1("v_rcp_f64", F64, 1 / a, TRANSCENDENTAL);
 WIDE1("v_rsq_f64", F64, rsq_wide(a), TRANSCENDENTAL);
-WIDE1("v_sqrt_f64", F64, sqrt_f64x4(a), TRANSCENDENTAL);
+WIDE1("v_sqrt_f64", F64, sqrt_f64v(a), TRANSCENDENTAL);

@@ -1,7 +1,7 @@
 """The transcendentals against AMD's captures from gfx1100 and gfx1201, in ROCm/rocm-systems (MIT)."""
 
 import numpy as np
-from harness import TestCase, compile_kernel, run, run_tool
+from harness import TARGETS, TestCase, compile_kernel, run, run_tool
 from registers import Step, run_steps
 
 MEASURED = ("gfx1100", "gfx1201")
@@ -83,6 +83,12 @@ class Transcendentals(TestCase):
     def test_they_are_called_exact_only_where_they_were_measured(self):
         for target, word in (("gfx1100", "exact"), ("gfx1201", "exact"), ("gfx942", "approximate")):
             self.assertRegex(run_tool("isa", target).stdout, rf"v_exp_f16 +{word}")
+
+    def test_a_report_names_those_that_ran_and_are_approximate_on_its_target(self):
+        launch = ["--grid", 1, "--block", 256, *["--arg", "256xu16"] * 2, "--arg", "i32=3", "--arg", "i32=0"]
+        for target in TARGETS:
+            (dispatch,) = run(compile_kernel(HALVES, target), *launch).report["dispatches"]
+            self.assertEqual(dispatch.get("approximate", []), [] if target in MEASURED else ["v_exp_f16", "v_log_f16"])
 
     def test_the_edges_of_f32_are_the_chips_and_the_rest_is_one_unit_off_at_most(self):
         for target in MEASURED:
