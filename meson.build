@@ -85,7 +85,7 @@ subdir('tools')
 consan_emu = executable(
   'consan-emu',
   'tools/cli/main.c',
-  c_args: cpu_args.length() > 0 ? ['-DNEEDS_X86_64_V3'] : [],
+  c_args: cpu_args.length() > 0 ? ['-DPORTABLE_FROM_COMMAND="@0@/portable/bin/consan-emu"'.format(hip_from_command)] : [],
   link_with: [commands_library, tools_library],
   link_whole: core_library,
   # Loading the C++ library would take a sixth of a small run.

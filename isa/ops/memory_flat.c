@@ -151,7 +151,7 @@ enum { PRIVATE_LANE_SHIFT = 20, PRIVATE_LANE_BITS = 31 << PRIVATE_LANE_SHIFT };
 
 static enum step reach_flat(struct wave *wave, struct access *access) {
   const struct transfer *transfer = transfer_of(access->insn);
-  _Alignas(32) u32 high[MAX_LANES];
+  _Alignas(32) u32 high[MAX_LANES] = {0};
   locate(wave, access, high);
 
   u32 lane_bits = transfer->generation == GFX12_5 ? PRIVATE_LANE_BITS : 0;

@@ -44,7 +44,8 @@ vector_sources = files(
 vectors_of_8 = static_library(
   'vectors-of-8',
   vector_sources,
-  c_args: cpu_args + '-DBUILT_FOR_LANES=8',
+  # Without an instruction for floor, gcc inlines a sum that is right only while the host rounds to nearest.
+  c_args: (cpu_args.length() > 0 ? cpu_args : ['-frounding-math']) + '-DBUILT_FOR_LANES=8',
   include_directories: root,
 )
 core_objects += vectors_of_8.extract_all_objects(recursive: false)

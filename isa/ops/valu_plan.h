@@ -334,7 +334,8 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
 ALWAYS_INLINE enum step plain_wave(struct wave *wave, const struct insn *insn, u32 lanes, const struct valu_row *row,
                                    compute_fn *compute) {
   if (wave->lanes != lanes) __builtin_unreachable();
-  if (UNLIKELY(!is_default_mode(wave->mode, row))) return run_by_groups(wave, insn);
+  // Without vector registers of this width, two more copies of each row would only triple the time to build.
+  if (!HOST_HAS_V3 || UNLIKELY(!is_default_mode(wave->mode, row))) return run_by_groups(wave, insn);
   u64 mask = 0;
   UNROLLED for (u32 first = 0; first < lanes; first += GROUP_LANES) {
     u32 exec = wave->sgpr[SGPR_EXEC + first / GROUP_LANES], bits;

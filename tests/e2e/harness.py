@@ -153,11 +153,15 @@ class Result:
 
 
 def run_tool(
-    *arguments: object, cwd: Path | None = None, env: Mapping[str, str] | None = None, timeout: float = 300
+    *arguments: object,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 300,
+    tool: Path = EMU,
 ) -> Result:
     """Runs the tool with exactly these arguments. `env` adds to the environment."""
     done = subprocess.run(
-        [EMU, *map(str, arguments)],
+        [tool, *map(str, arguments)],
         cwd=cwd,
         env={**os.environ, **(env or {})},
         stdin=subprocess.DEVNULL,
@@ -174,13 +178,18 @@ def run_tool(
 
 
 def run(
-    *arguments: object, cwd: Path | None = None, env: Mapping[str, str] | None = None, timeout: float = 300
+    *arguments: object,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float = 300,
+    tool: Path = EMU,
 ) -> Result:
     """Runs a kernel, a launch file or `-- PROGRAM`, and keeps the JSON report."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
         at = arguments.index("--") if "--" in arguments else len(arguments)
-        result = run_tool(*arguments[:at], "--json", report, *arguments[at:], cwd=cwd, env=env, timeout=timeout)
+        words = (*arguments[:at], "--json", report, *arguments[at:])
+        result = run_tool(*words, cwd=cwd, env=env, timeout=timeout, tool=tool)
         result.report_bytes = report.read_bytes() if report.exists() else None
     # The tool lists what it ran whenever this is set; tests/run.py makes it the name of a file to gather that in.
     if (log := os.environ.get("CONSAN_LIST_EXECUTED")) and result.report_bytes:

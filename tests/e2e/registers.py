@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from harness import TestCase, compile_kernel, run
+from harness import TestCase, compile_kernel
+from widths import run_at_every_width
 
 REGISTERS = 96
 FP16_OVFL = 1 << 23  # in the MODE register
@@ -69,13 +70,13 @@ def run_steps(target: str, lanes: int, steps: Sequence[Step], options: Sequence[
     flags = [] if target.startswith(("gfx9", "gfx10")) else ["-Xclang", "-target-feature", "-Xclang", "+real-true16"]
     code = compile_kernel(source, target, [*flags, *(["-mwavefrontsize64"] if lanes == 64 else [])])
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "registers.npy"
+        file, after = Path(folder) / "before.npy", Path(folder) / "after.npy"
         np.save(file, np.stack([step.before for step in steps]).astype(np.uint32))
-        launch = ["--grid", 1, "--block", lanes, "--arg", f"@{file}", "--save", f"0={file}", "--no-check", "all"]
-        result = run(code, *launch, *options)
+        launch = ["--grid", 1, "--block", lanes, "--arg", f"@{file}", "--save", f"0={after}", "--no-check", "all"]
+        result = run_at_every_width(code, *launch, *options, saved=after)
         if result.status:
             raise AssertionError(result.stderr)
-        return np.asarray(np.load(file))
+        return np.asarray(np.load(after))
 
 
 class StepTest(TestCase):

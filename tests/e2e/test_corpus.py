@@ -3,6 +3,7 @@
 import subprocess
 
 from harness import ROOT, TARGETS, TestCase, in_parallel, run
+from widths import run_at_every_width
 
 
 class CorpusTest(TestCase):
@@ -15,6 +16,12 @@ class CorpusTest(TestCase):
             with self.subTest(file=words[0].name, model=words[2]):
                 self.assert_outcome(result, "clean")
                 self.assertEqual(result.report["output"], "correct")
+
+    def test_every_workload_gives_the_same_report_and_buffers_at_every_width(self):
+        subprocess.run([ROOT / "corpus/build.py", self.folder], check=True)
+        files = sorted(self.folder.glob("*.json"))
+        for result in in_parallel(lambda file: run_at_every_width(file, "--keep-buffers"), files):
+            self.assertTrue(result.report["buffers"])
 
     def test_timing_is_told_beside_the_report_and_leaves_it_as_it_was(self):
         build = [ROOT / "corpus/build.py", self.folder, "--workload", "sort", "--target", "gfx942"]

@@ -61,6 +61,19 @@ class Installed(TestCase):
         self.check_stands_alone(self.folder / "root/usr")
         self.assertRegex(output_of("dpkg-deb", "--field", package, "Depends"), r"libjansson4.*libstdc\+\+6")
 
+    @unittest.skipUnless(os.uname().machine == "x86_64", "only there does the usual build need more than any CPU has")
+    def test_on_an_older_cpu_the_package_runs_its_portable_build_or_says_that_it_lacks_one(self):
+        package = output_of(ROOT / "tools/install/package", self.folder, EMU.parent).strip()
+        output_of("dpkg-deb", "--extract", package, self.folder / "root")
+        command, older = self.folder / "root/usr/bin/consan-emu", {"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"}
+        kernel = call(command, reverse(), *LAUNCH, env=older)
+        if not (EMU.parent / "portable/consan-emu").exists():
+            self.assertEqual((kernel.returncode, "-Dportable=true" in kernel.stderr), (2, True))
+            return
+        self.assertEqual((kernel.returncode, kernel.stderr), (1, call(command, reverse(), *LAUNCH).stderr))
+        self.assertEqual(call(command, "--", scenarios(), "two_streams", "event", env=older).returncode, 0)
+        self.assertRegex(call(command, "--", "ldd", scenarios(), env=older).stdout, r"/portable/.*/libamdhip64.so.5 ")
+
     @unittest.skipIf(SANITIZER_FLAGS, "CMake's programs do not bring the sanitizer's runtime")
     def test_a_cmake_project_builds_with_the_toolchain_file_and_ctest_sees_a_race(self):
         project = shutil.copytree(self.prefix / "share/doc/consan-emu/examples/hip", self.folder / "project")
