@@ -196,9 +196,8 @@ def pytorch(watch: Stopwatch, _names: list[str]) -> Table:
 
 
 def scatter(watch: Stopwatch, _names: list[str]) -> Table:
-    table = Table(
-        "Scattered accesses, wave64", "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times|the same unchecked"
-    )
+    heads = "kernel|ms|unchecked, ms|checks cost, times|peak MB|tenfold work, times|the same unchecked"
+    table = Table("Scattered accesses, wave64", heads)
 
     def measure(name: str, target: str) -> None:
         on, off = watch.run(name, target), watch.run(name, target, *UNCHECKED)

@@ -5,10 +5,9 @@
 
 enum { MOST_STEPS = 4096, MOST_JOINS = 16 }; // a loop within the arms uses up the steps
 
+// Moves between lanes count as computing, since every lane of what the arms write becomes doubtful.
 static bool only_computes(const struct insn *insn) {
-  if (insn->problem || insn->flags & (INSN_ALL_LANES | INSN_RELATIVE | INSN_DPP | INSN_BARRIER) ||
-      insn_is(insn, CLASS_CROSSES_LANES))
-    return false;
+  if (insn->problem || insn->flags & (INSN_RELATIVE | INSN_BARRIER)) return false;
   if (insn->flow != FLOW_NEXT) return insn->flow == FLOW_BRANCH || insn->flow == FLOW_GOTO;
   return insn->unit <= UNIT_VALU || !insn->run || insn->flags & INSN_WAIT;
 }

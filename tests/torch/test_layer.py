@@ -40,6 +40,14 @@ def test_tensors_move_and_say_where_they_are():
         plus(host)
 
 
+def test_a_kernel_reaches_pinned_memory():
+    for pinned in (torch.ones(70, pin_memory=True), torch.ones(70).pin_memory()):
+        assert pinned.is_pinned() and pinned[1:].is_pinned() and not pinned.is_cuda and not (pinned + 1).is_pinned()
+        add[(2,)](pinned, torch.ones(70, device="cuda"), 70, 2)
+        torch.cuda.synchronize()
+        assert pinned.tolist() == [3] * 70
+
+
 def test_the_default_device_and_other_threads():
     with torch.device("cuda"):
         assert (

@@ -15,6 +15,6 @@ struct host_place {
 typedef const struct host_place *place_finder(u64 origin);
 
 // `find_place` is NULL where the device has been given no origins.
-struct report *report_from_device(const struct consan_report *results, const struct consan_options *settings,
+struct report *report_from_device(const struct consan_report *results, const struct consan_options *options,
                                   place_finder *find_place);
 struct report *report_of_settings(const struct consan_options *settings); // of a device that has done nothing

@@ -93,6 +93,12 @@ def _deepcopy(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     return copy
 
 
+def _pin_memory(tensor: Tensor, *_: Any, **__: Any) -> Tensor:
+    if storage.is_on_device(tensor):
+        raise RuntimeError("cannot pin a tensor of cuda:0: only dense CPU tensors can be pinned")
+    return tensor if storage.is_pinned(tensor) else storage.pin(tensor.clone())
+
+
 def _repr(tensor: Tensor, **options: Any) -> str:
     text = moved(tensor.detach(), False).__repr__(**options) if storage.is_on_device(tensor) else None
     return f"{text[:-1]}, device='cuda:0')" if text else tensor.__repr__(**options)
@@ -112,7 +118,8 @@ _ANSWERS: dict[Any, Callable[..., Any]] = {
     Tensor.tolist: _tolist,
     Tensor.__deepcopy__: _deepcopy,
     Tensor.__repr__: _repr,
-    Tensor.pin_memory: lambda t, *_, **__: t.clone(),
+    Tensor.pin_memory: _pin_memory,
+    Tensor.is_pinned: lambda t, *_, **__: storage.is_pinned(t),
     Tensor.record_stream: lambda t, stream: None,  # no memory is used again
 }
 # These only describe a tensor, and are by far the most frequent.
@@ -138,7 +145,7 @@ def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if function in _ANSWERS:
         return _ANSWERS[function](*args, **kwargs)
     if kwargs.get("pin_memory"):
-        kwargs = {**kwargs, "pin_memory": False}
+        return storage.pin(call(function, args, {**kwargs, "pin_memory": False}))
     if kwargs.get("device") is not None:
         return _on_asked_device(function, args, kwargs)
     uses_device = any(map(storage.is_on_device, tensors_in((*args, *kwargs.values()))))

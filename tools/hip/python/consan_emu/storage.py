@@ -70,6 +70,16 @@ def is_on_device(tensor: torch.Tensor) -> bool:
     return base_of(tensor) in sizes
 
 
+def pin(tensor: torch.Tensor) -> torch.Tensor:
+    """Kernels may then use it, though it stays on the host."""
+    _storage_of(tensor).is_page_locked = True
+    return tensor
+
+
+def is_pinned(tensor: torch.Tensor) -> bool:
+    return bool(base_of(tensor)) and hasattr(_storage_of(tensor), "is_page_locked")
+
+
 def rehouse(tensor: torch.Tensor, on_device: bool, is_unwritten: bool = False) -> None:
     """Gives the tensor new storage with the same bytes. Nothing else may share the old one."""
     with (

@@ -75,9 +75,11 @@ def _views(names: Sequence[str], tensors: Sequence[Any], afterwards: contextlib.
     for name, tensor in zip(names, tensors, strict=True):
         base = storage.base_of(tensor)
         if base not in storage.sizes:
-            if base and not compiling.region.is_compiled and not torch._C._current_autograd_node():
+            # Compiled code, and a backward pass, make tensors where no mode sees them.
+            is_unseen = compiling.region.is_compiled or torch._C._current_autograd_node()
+            if base and not is_unseen and not storage.is_pinned(tensor):
                 raise ValueError(f"Pointer argument {name} cannot be accessed from Triton (cpu tensor?)")
-            if base and base not in whole:  # compiled code has made it where no mode saw it
+            if base and base not in whole:
                 hip("hipHostRegister", base, tensor.untyped_storage().nbytes(), 0)
                 afterwards.callback(hip, "hipHostUnregister", base)
             whole.add(base)
