@@ -48,6 +48,15 @@ def test_a_kernel_reaches_pinned_memory():
         assert pinned.tolist() == [3] * 70
 
 
+def test_products_of_halves_may_give_f32():
+    a = torch.full((2, 2), 1 + 2**-10, device="cuda", dtype=torch.float16)
+    exact, total = 2 * (1 + 2**-10) ** 2, torch.ones(2, 2, device="cuda")
+    for result in (torch.mm(a, a, torch.float32), torch.bmm(a[None], a[None], out_dtype=torch.float32)):
+        assert result.is_cuda and result.dtype is torch.float32 and result.flatten().tolist() == [exact] * 4
+    torch.addmm(total, a, a, out_dtype=torch.float32, beta=0.5, out=total)
+    assert total.is_cuda and total.flatten().tolist() == [exact + 0.5] * 4
+
+
 def test_the_default_device_and_other_threads():
     with torch.device("cuda"):
         assert (

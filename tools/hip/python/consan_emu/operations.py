@@ -90,6 +90,15 @@ def _with_f32_sums(operation: Any, name: str, args: tuple[Any, ...], kwargs: dic
     return (narrowed(result[0]), *result[1:]) if name in KEEPING_F32 else tuple(map(narrowed, result))
 
 
+def _with_out_dtype(operation: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Only a GPU build has the matrix products that take `out_dtype`."""
+    *tensors, dtype = args
+    factors = {key: value for key, value in kwargs.items() if key != "out"}
+    wide = [tensor.float() if tensor.dtype in HALVES else tensor for tensor in tensors]
+    result = operation.overloadpacket.default(*wide, **factors).to(dtype)
+    return kwargs["out"].resize_as_(result).copy_(result) if "out" in kwargs else result
+
+
 def _run_on_device(operation: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     launcher.finish_launches()
     outs = [args[0]] if name in RESIZING else list(tensors_in(kwargs.values())) if operation._schema.is_mutable else []
@@ -97,8 +106,12 @@ def _run_on_device(operation: Any, name: str, args: tuple[Any, ...], kwargs: dic
     growing = [t for t in outs if storage.is_on_device(t) and (name in RESIZING or not t.numel())]
     for tensor in growing:
         storage.rehouse(tensor, False)
-    is_summing = name in SUMMING or name in KEEPING_F32
-    result = _with_f32_sums(operation, name, args, kwargs) if is_summing else operation(*args, **kwargs)
+    if name.endswith("mm") and operation._overloadname in ("dtype", "dtype_out"):
+        result = _with_out_dtype(operation, args, kwargs)
+    elif name in SUMMING or name in KEEPING_F32:
+        result = _with_f32_sums(operation, name, args, kwargs)
+    else:
+        result = operation(*args, **kwargs)
     for tensor in growing:
         storage.rehouse(tensor, True)
     return result
