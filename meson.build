@@ -31,7 +31,8 @@ add_project_arguments(
 )
 # gcc's generic tuning copies small structs with `rep movs`, which is slow to start.
 cpu_args = host_machine.cpu_family() == 'x86_64' and not get_option('portable') ? ['-march=x86-64-v3', '-mtune=znver3'] : []
-has_avx512_rows = cpu_args.length() > 0
+# Threads do the same at any width.
+has_avx512_rows = cpu_args.length() > 0 and get_option('b_sanitize') != 'thread'
 root = include_directories('.')
 
 llvm_config = find_program('llvm-config-22')

@@ -174,8 +174,7 @@ ALWAYS_INLINE void touch_global(struct live_wave *live, const struct access *acc
 static struct allocation *holder_of(const struct memory *memory, const struct access *access, u32 lane) {
   u64 address = access->base + access->offset[lane];
   struct allocation *holder = memory_find(memory, address, 1);
-  bool holds = holder && (allocation_holds(holder, address, access->bytes) ||
-                          is_widened_around(access, lane, holder->address, holder->address + holder->bytes));
+  bool holds = holder && (allocation_holds(holder, address, access->bytes) || is_widened_past(access, lane, holder));
   return holds ? holder : NULL;
 }
 

@@ -45,7 +45,7 @@ ALWAYS_INLINE f32v sum_vector(const struct chip_product *product, struct sum_ste
   const struct matrix_plan *plan = product->plan;
   for (size_t first = 0; first < plan->a.depth; first += step.count) {
     struct sum_term products[MOST_STEP];
-    if (!step.count) __builtin_unreachable();
+    if (!step.count) __builtin_unreachable(); // or gcc takes `products` for unwritten
     i32v has_nan = {0};
     _Pragma("GCC unroll 16") for (size_t i = 0; i < step.count; i++) {
       size_t line = (first + i) * plan->a.width;

@@ -30,8 +30,9 @@ ALWAYS_INLINE size_t strip_d(const struct matrix_tile *first, u32 strip, u32 row
 // From a line of A, the word for one row of each narrow tile that a vector spans.
 ALWAYS_INLINE u32v narrow_factors(const void *line, const struct matrix_tile *first, u32 row) {
   u32v factors = {0};
-  UNROLLED for (u32 i = 0; i < VECTOR_LANES / NARROW_TILE; i++) factors =
-      choose_by_bits(~0ULL << NARROW_TILE * i, splat_u32(((const u32 *)line)[first[i].a[row]]), factors);
+  UNROLLED for (u32 i = 0; i < VECTOR_LANES / NARROW_TILE; i++) {
+    factors = choose_by_bits(~0ULL << NARROW_TILE * i, splat_u32(((const u32 *)line)[first[i].a[row]]), factors);
+  }
   return factors;
 }
 

@@ -41,11 +41,15 @@ vector_sources = files(
   'vector_transcendental.c',
 )
 
+# Two more copies of each row, one for each size of wave, triple the time to compile it. A slow build does without.
+is_fast_build = cpu_args.length() > 0 and get_option('b_sanitize') == 'none'
+vector_args = ['-DCOPIES_FOR_WAVES=@0@'.format(is_fast_build.to_int())]
+
 vectors_of_8 = static_library(
   'vectors-of-8',
   vector_sources,
   # Without an instruction for floor, gcc inlines a sum that is right only while the host rounds to nearest.
-  c_args: (cpu_args.length() > 0 ? cpu_args : ['-frounding-math']) + '-DBUILT_FOR_LANES=8',
+  c_args: (cpu_args.length() > 0 ? cpu_args : ['-frounding-math']) + vector_args + '-DBUILT_FOR_LANES=8',
   include_directories: root,
 )
 core_objects += vectors_of_8.extract_all_objects(recursive: false)
@@ -55,13 +59,13 @@ if has_avx512_rows
   vectors_of_16 = static_library(
     'vectors-of-16',
     vector_sources,
-    c_args: cpu_args + ['-march=x86-64-v4', '-mprefer-vector-width=512', '-DBUILT_FOR_LANES=16'],
+    c_args: cpu_args + vector_args + ['-march=x86-64-v4', '-mprefer-vector-width=512', '-DBUILT_FOR_LANES=16'],
     include_directories: root,
   )
   joined = custom_target(
     input: vectors_of_16,
     output: 'joined-16.o',
-    command: [find_program('ld'), '-r', '--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
+    command: [find_program('ld'), '-r', '--force-group-allocation', '--whole-archive', '@INPUT@', '-o', '@OUTPUT@'],
   )
   core_sources += custom_target(
     input: joined,

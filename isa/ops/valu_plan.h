@@ -94,7 +94,7 @@ struct source_plan {
   u32 keep, flip;
 };
 
-// Lane i of vector v reads lane index[v][i] of the two vectors from[v], taken as one.
+// A lane in vector v reads lane index[lane] of the two vectors from[v], taken as one.
 struct dpp_plan {
   u32 index[MAX_LANES];
   u8 from[MAX_LANES / VECTOR_LANES][2];
@@ -274,8 +274,9 @@ ALWAYS_INLINE bool writes_mask(const struct valu_row *row) { return row->result 
 // Whole integers are seldom modified, so a wave's handler for such a row does not look.
 ALWAYS_INLINE bool expects_modifiers(const struct valu_row *row) {
   bool expects = is_float(row->result);
-  UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) expects |=
-      is_float(row->source[i]) || is_16_bit(row->source[i]) || row->source[i] == MIXED;
+  UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) {
+    expects |= is_float(row->source[i]) || is_16_bit(row->source[i]) || row->source[i] == MIXED;
+  }
   return expects;
 }
 
@@ -334,8 +335,7 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
 ALWAYS_INLINE enum step plain_wave(struct wave *wave, const struct insn *insn, u32 lanes, const struct valu_row *row,
                                    compute_fn *compute) {
   if (wave->lanes != lanes) __builtin_unreachable();
-  // Without vector registers of this width, two more copies of each row would only triple the time to build.
-  if (!HOST_HAS_V3 || UNLIKELY(!is_default_mode(wave->mode, row))) return run_by_groups(wave, insn);
+  if (!COPIES_FOR_WAVES || UNLIKELY(!is_default_mode(wave->mode, row))) return run_by_groups(wave, insn);
   u64 mask = 0;
   UNROLLED for (u32 first = 0; first < lanes; first += GROUP_LANES) {
     u32 exec = wave->sgpr[SGPR_EXEC + first / GROUP_LANES], bits;
