@@ -37,10 +37,11 @@ static void add_spellings(struct op_table *table, const struct op *op, const cha
 }
 
 // glibc is asked, and not the CPU, so that GLIBC_TUNABLES=glibc.cpu.hwcaps=-AVX512F chooses the narrower rows.
+// Every CPU with these has AVX512VL, which glibc tests by a shift that overflows.
 static u32 host_vector_lanes(void) {
 #ifdef HAS_AVX512_ROWS
   if (CPU_FEATURE_ACTIVE(AVX512F) && CPU_FEATURE_ACTIVE(AVX512BW) && CPU_FEATURE_ACTIVE(AVX512CD) &&
-      CPU_FEATURE_ACTIVE(AVX512DQ) && CPU_FEATURE_ACTIVE(AVX512VL))
+      CPU_FEATURE_ACTIVE(AVX512DQ))
     return 16;
 #endif
   return 8;
