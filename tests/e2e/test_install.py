@@ -61,6 +61,7 @@ class Installed(TestCase):
         self.check_stands_alone(self.folder / "root/usr")
         self.assertRegex(output_of("dpkg-deb", "--field", package, "Depends"), r"libjansson4.*libstdc\+\+6")
 
+    @unittest.skipIf(SANITIZER_FLAGS, "packing a sanitized build once more would show nothing new")
     @unittest.skipUnless(os.uname().machine == "x86_64", "only there does the usual build need more than any CPU has")
     def test_on_an_older_cpu_the_package_runs_its_portable_build_or_says_that_it_lacks_one(self):
         package = output_of(ROOT / "tools/install/package", self.folder, EMU.parent).strip()
