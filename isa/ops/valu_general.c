@@ -227,14 +227,9 @@ u32 group_in_other_mode(struct wave *wave, const struct insn *insn, u32 first, u
   return mask;
 }
 
-enum step run_general(struct wave *wave, const struct insn *insn) {
-  const struct valu_plan *plan = insn->detail;
-  return run_groups(wave, insn, plan->row, general_group, plan->is_scalar ? 1 : exec_mask(wave), NULL);
-}
-
 enum step run_by_groups(struct wave *wave, const struct insn *insn) {
   const struct valu_plan *plan = insn->detail;
-  return run_groups(wave, insn, plan->row, plan->group, exec_mask(wave), NULL);
+  return run_groups(wave, insn, plan->row, plan->group, plan->is_scalar ? 1 : exec_mask(wave), NULL);
 }
 
 enum step finish_in_general(struct wave *wave, const struct insn *insn, u32 first, u64 mask) {

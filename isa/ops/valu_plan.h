@@ -129,7 +129,6 @@ const struct dpp_plan *plan_dpp(struct syntax *syntax); // NULL without DPP
 // Fills `to` with the source as each lane sees it, and returns the lanes that remain active.
 u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32v *to);
 
-enum step run_general(struct wave *wave, const struct insn *insn);
 enum step run_by_groups(struct wave *wave, const struct insn *insn);
 // Takes over from a wave's plain handler at the lanes from `first`, with the bits of the mask that are known so far.
 enum step finish_in_general(struct wave *wave, const struct insn *insn, u32 first, u64 mask);
@@ -331,7 +330,7 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
   return STEP_NEXT;
 }
 
-// Every call that it makes is its last act, so it needs no frame.
+// Each way out to a slower path is a tail call, so nothing has to be saved across one.
 ALWAYS_INLINE enum step plain_wave(struct wave *wave, const struct insn *insn, u32 lanes, const struct valu_row *row,
                                    compute_fn *compute) {
   if (wave->lanes != lanes) __builtin_unreachable();

@@ -179,7 +179,7 @@ static bool needs_general_path(const struct valu_planner *p) {
 
 static insn_fn *handler_of(const struct valu_plan *plan, u32 lanes) {
   if (plan->dpp) return run_dpp;
-  if (plan->group == general_group) return run_general;
+  if (plan->group == general_group) return run_by_groups;
   for (u32 part = 0; part < plan->parts && !expects_modifiers(plan->row); part++)
     for (u32 i = 0; i < MAX_SOURCES; i++)
       if (plan->source[part][i].modified) return run_by_groups;
