@@ -8,7 +8,7 @@
 #include "emu/steps.h"
 
 // A register names one suspect, so one that matters can hide another until the next run.
-enum { MOST_FOLLOWINGS = 4, MOST_INSTRUCTIONS = 16 << 20, FIRST_SUSPECTS = 1 << 12 };
+enum { MOST_FOLLOWINGS = 4, FIRST_SUSPECTS = 1 << 12 };
 
 bool has_provisional_findings(const struct consan_device *machine) {
   size_t count = 0;
@@ -67,7 +67,6 @@ static bool are_all_live(const struct dispatch *dispatch, const struct suspects 
 // so the first workgroups are tried by themselves.
 static bool follow_suspects(const struct dispatch *dispatch, struct suspects *suspects) {
   struct run_limit first = {FIRST_SUSPECTS, UINT64_MAX}, whole = {MOST_SUSPECTS, UINT64_MAX};
-  if (dispatch->instructions > MOST_INSTRUCTIONS) return false;
   if (!run_again(dispatch, &race_checker, suspects, &first)) {
     run_again(dispatch, &doubt_checker, suspects, &(struct run_limit){MOST_SUSPECTS, first.instructions});
     if (are_all_live(dispatch, suspects)) return false;
