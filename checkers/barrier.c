@@ -23,6 +23,7 @@ struct group_barriers {
   struct mark first_signal;   // of the workgroup barrier's present phase
   struct mark cluster_signal; // the workgroup's last, until one of its waves has passed that phase
   u32 ended;
+  u32 signalling;            // a bit for each wave whose `signal` holds
   u64 phases[BARRIER_COUNT]; // completions; the first workgroup counts the cluster's
   struct wave_barriers waves[MAX_GROUP_WAVES];
 };
@@ -128,11 +129,13 @@ static void on_signal(struct group_barriers *state, const struct barrier_event *
   struct wave_barriers *wave = &state->waves[event->event.wave];
   struct mark mark = {event->event.insn, event->event.wave, phase};
   if (event->barrier == BARRIER_OF_GROUP) {
-    if (wave->signal.insn) report(state, &signalled_twice, event->barrier, &wave->signal, &event->event);
+    if (state->signalling >> mark.wave & 1)
+      report(state, &signalled_twice, event->barrier, &wave->signal, &event->event);
     else if (!state->first_signal.insn) state->first_signal = mark;
     else if (state->first_signal.insn->address != mark.insn->address)
       report(state, &met_elsewhere, event->barrier, &state->first_signal, &event->event);
     wave->signal = mark;
+    state->signalling |= 1U << mark.wave;
   } else if (event->barrier == BARRIER_OF_CLUSTER) {
     if (state->cluster_signal.insn && state->cluster_signal.phase == phase)
       report(state, &group_signalled_twice, event->barrier, &state->cluster_signal, &event->event);
@@ -162,15 +165,25 @@ static NOINLINE void on_any_barrier(struct group_barriers *state, const struct b
   if (event->barrier == BARRIER_OF_GROUP) state->first_signal.insn = NULL;
 }
 
-// Most waves pass the workgroup barrier, or signal it where the first did.
 static void on_barrier(void *opaque, const struct barrier_event *event) {
   struct group_barriers *state = opaque;
-  struct mark *signal = &state->waves[event->event.wave].signal;
-  if (event->barrier != BARRIER_OF_GROUP) on_any_barrier(state, event);
-  else if (event->stage == BARRIER_PASSED) signal->insn = NULL;
-  else if (event->stage == BARRIER_SIGNALLED && !signal->insn && state->first_signal.insn == event->event.insn)
-    *signal = (struct mark){event->event.insn, event->event.wave, state->first_signal.phase};
+  if (event->barrier == BARRIER_OF_GROUP && event->stage == BARRIER_PASSED)
+    state->signalling &= ~(1U << event->event.wave);
   else on_any_barrier(state, event);
+}
+
+static void on_gang_barrier(void *opaque, const struct gang_event *event, enum barrier_action action) {
+  struct group_barriers *state = opaque;
+  u32 waves = event->gang->numbers;
+  // What a wait follows at once need not be noted.
+  EACH_BIT (wave, action == BARRIER_WAIT ? 0 : action == BARRIER_SIGNAL ? waves : waves & state->signalling)
+    on_signal(state,
+              &(struct barrier_event){
+                  {event->group, (u32)wave, event->insn, NULL}, BARRIER_SIGNALLED, BARRIER_OF_GROUP, NULL},
+              state->phases[BARRIER_OF_GROUP]);
+  if (action != BARRIER_SIGNAL) state->signalling &= ~waves;
+  state->phases[BARRIER_OF_GROUP] += action != BARRIER_WAIT;
+  if (action != BARRIER_WAIT) state->first_signal.insn = NULL;
 }
 
 static void on_named_barrier(void *opaque, const struct named_barrier_event *event) {
@@ -204,9 +217,15 @@ static void on_named_barrier(void *opaque, const struct named_barrier_event *eve
 static void on_wave_end(void *opaque, const struct event *event) {
   struct group_barriers *state = opaque;
   const struct mark *signal = &state->waves[event->wave].signal;
-  if (signal->insn) report(state, &ended_after_signal, BARRIER_OF_GROUP, signal, event);
+  if (state->signalling >> event->wave & 1) report(state, &ended_after_signal, BARRIER_OF_GROUP, signal, event);
   if (++state->ended == state->group->waves && state->cluster_signal.insn)
     report(state, &ended_after_signal, BARRIER_OF_CLUSTER, &state->cluster_signal, event);
+}
+
+static void on_gang_end(void *opaque, const struct gang_event *event) {
+  const struct group_barriers *state = opaque;
+  EACH_BIT (wave, state->signalling || state->cluster_signal.insn ? event->gang->numbers : 0)
+    on_wave_end(opaque, &(struct event){event->group, (u32)wave, event->insn, NULL});
 }
 
 static void *create_group(void *self, struct group_info *group) {
@@ -228,4 +247,6 @@ const struct checker barrier_checker = {.name = "barrier",
                                         .begin_group = begin_group,
                                         .on_barrier = on_barrier,
                                         .on_named_barrier = on_named_barrier,
-                                        .on_wave_end = on_wave_end};
+                                        .on_wave_end = on_wave_end,
+                                        .on_gang_barrier = on_gang_barrier,
+                                        .on_gang_end = on_gang_end};

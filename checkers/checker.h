@@ -8,9 +8,8 @@
 #include "checkers/findings.h"
 #include "checkers/suspects.h"
 #include "isa/access.h"
+#include "isa/gang.h"
 #include "memmodel/log.h"
-
-enum { MAX_GROUP_WAVES = 32 };
 
 // How many accesses to LDS and global memory an engine was shown, and how many of them it checked.
 struct coverage {
@@ -74,10 +73,30 @@ struct access_event {
   bool is_muted;   // the race detector takes note of it, but reports nothing about it
 };
 
-static inline void pin_note(struct access_event *event, struct note *note) {
-  note->next = event->notes;
-  event->notes = note;
+static inline void pin_note(struct note **notes, struct note *note) {
+  note->next = *notes;
+  *notes = note;
 }
+
+// The waves of a gang, in their order, at one instruction.
+struct gang_event {
+  struct group_info *group;
+  const struct gang *gang;
+  const struct insn *insn;
+};
+
+static inline struct event event_in_gang(const struct gang_event *event, const struct wave *wave) {
+  return (struct event){event->group, wave->identity.wave_in_group, event->insn, &wave->progress};
+}
+
+// As access_event. A note is shown pieces whose lanes are counted through the gang's waves.
+struct gang_access_event {
+  struct gang_event event;
+  const struct gang_access *access;
+  struct allocation *allocation;
+  struct arena *arena;
+  struct note *notes;
+};
 
 // Lanes that were out of bounds.
 struct stray_event {
@@ -140,7 +159,7 @@ struct checker {
   void (*destroy_group)(void *state);
   void (*begin_group)(void *state);
   void (*on_committed)(void *state); // no note of this workgroup is in use any more
-  void (*on_block)(void *state, struct wave *wave, struct block *block);
+  void (*on_block)(void *state, const struct gang *gang, struct block *block);
   // Before each instruction of a wave whose `is_stepped` the checker has set; again, if the instruction parks.
   void (*on_step)(void *state, const struct event *event);
   void (*on_inactive_source)(void *state, const struct event *event, u64 lanes);            // see wave->reads_inactive
@@ -153,6 +172,15 @@ struct checker {
   void (*before_step)(void *state, const struct step_event *event); // again, if the instruction parks
   void (*after_step)(void *state, const struct step_event *event);
   void (*on_wave_end)(void *state, const struct event *event);
+
+  // Each of these stands for the hook above for every wave of a gang, and must leave the same findings. They are used
+  // only if no checker lacks one that it needs.
+  bool (*takes_gang_access)(void *state, const struct gang_access_event *event); // or else on_access is called
+  void (*on_gang_access)(void *state, struct gang_access_event *event);
+  // A signal of the workgroup's barrier, which then has none yet, by all the waves that are left; a wait that is over
+  // at once; or both.
+  void (*on_gang_barrier)(void *state, const struct gang_event *event, enum barrier_action action);
+  void (*on_gang_end)(void *state, const struct gang_event *event); // of all the waves that are left
 };
 
 const char *space_name(enum space space);                   // "lds", as reports spell it

@@ -48,6 +48,7 @@ core_sources += files(
   'race/history.c',
   'race/lane_conflict.c',
   'race/lds.c',
+  'race/lds_phase.c',
   'race/owners.c',
   'race/race.c',
   'race/rule.c',

@@ -181,14 +181,21 @@ NOINLINE static void enter_slowly(struct follower *follower, u32 wave, struct bl
       report_flaw(follower->context->findings, &(struct event){follower->group, wave, flaw->consumer, NULL}, flaw);
 }
 
-static void on_block(void *state, struct wave *entering, struct block *block) {
-  u32 wave = entering->identity.wave_in_group;
-  struct follower *follower = state;
-  const struct node *from = follower->at[wave];
+ALWAYS_INLINE struct node *clean_successor(const struct node *from, const struct block *block) {
   struct node *to = atomic_load_explicit(&from->near[0], memory_order_acquire);
   if (LIKELY(to) && to->block != block) to = atomic_load_explicit(&from->near[1], memory_order_acquire);
-  if (LIKELY(to && to->block == block && !to->flaws.count)) follower->at[wave] = to;
-  else enter_slowly(follower, wave, block);
+  return LIKELY(to && to->block == block && !to->flaws.count) ? to : NULL;
+}
+
+// The waves of a gang have mostly come the same way.
+static void on_block(void *state, const struct gang *gang, struct block *block) {
+  struct follower *follower = state;
+  struct node *from = NULL, *to = NULL;
+  EACH_BIT (wave, gang->numbers) {
+    if (follower->at[wave] != from) to = clean_successor(from = follower->at[wave], block);
+    if (LIKELY(to)) follower->at[wave] = to;
+    else enter_slowly(follower, (u32)wave, block);
+  }
 }
 
 static void on_indexed(void *state, const struct event *event, const struct operand *chosen) {

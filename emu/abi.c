@@ -128,6 +128,7 @@ static void set_first_state(struct dispatch *dispatch) {
   wave->identity.lds_bytes = dispatch->lds_allocated;
   wave->constants = (struct constant_bytes){dispatch->packet->address, dispatch->packet->bytes, dispatch->packet->host};
   wave->access = port_access;
+  if (watches_gangs(dispatch->watch) && dispatch->machine->model->gang_access) wave->gang_access = port_gang_access;
   wave->reads_inactive = port_reads_inactive;
   wave->indexed = port_indexed;
 }
@@ -194,6 +195,20 @@ static void separate_item_ids(const struct dispatch *dispatch, const struct wave
       wave->vgpr[axis * wave->lanes + lane] = (u32)bit_field(wave->vgpr[lane], 10 * axis, 10);
 }
 
+// The wave began as a copy of `first`, and this puts back all that an instruction of the program could have changed.
+static void reset_wave(struct wave *restrict wave, const struct wave *first, size_t used_sgprs) {
+  enum { SPECIAL = SGPR_FLAT_SCRATCH - SGPR_FLAT_SCRATCH % CHUNK_LANES };
+  for (size_t reg = 0; reg < used_sgprs; reg += CHUNK_LANES)
+    *(volatile u32x8 *)&wave->sgpr[reg] = *(const u32x8 *)&first->sgpr[reg];
+  memcpy(&wave->sgpr[SPECIAL], &first->sgpr[SPECIAL], (SGPR_REAL - SPECIAL) * sizeof(u32));
+  memset(&wave->sgpr[SGPR_SINK], 0, (SGPR_SLOTS - SGPR_SINK) * sizeof(u32));
+  wave->progress = first->progress;
+  wave->mode = first->mode;
+  wave->clock = 0;
+  wave->problem = NULL;
+  wave->is_stepped = false;
+}
+
 void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
   const struct consan_launch *launch = &dispatch->launch;
   const struct work *work = &dispatch->job->work;
@@ -208,23 +223,26 @@ void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
     ids = fewer_ids;
   }
   group->info.waves = (u32)divide_up(items, lanes);
-  for (u32 number = 0; number < group->info.waves; number++, ids += lanes, items -= lanes) {
+  struct wave_identity identity = {0,
+                                   group->info.waves,
+                                   group->info.index_in_cluster,
+                                   work->cluster_groups > 1 ? work->cluster_groups : 0,
+                                   dispatch->lds_allocated,
+                                   group->info.serial - work->first_group};
+  const struct abi_rules abi = dispatch->kernel->hardware.target->abi;
+  const struct garbage *garbage = &dispatch->machine->garbage;
+  const struct wave *first = &dispatch->first_state;
+  size_t used_sgprs = work->program->used_sgprs, garbage_bytes = (size_t)(first->vgprs - 1) * lanes * sizeof(u32);
+  for (u32 number = 0; number < identity.group_waves; number++, ids += lanes, items -= lanes) {
     struct wave *wave = &group->waves[number].wave;
-    u32 *vgpr = wave->vgpr;
-    *wave = dispatch->first_state;
-    wave->vgpr = vgpr;
-    wave->identity = (struct wave_identity){number,
-                                            group->info.waves,
-                                            group->info.index_in_cluster,
-                                            work->cluster_groups > 1 ? work->cluster_groups : 0,
-                                            dispatch->lds_allocated,
-                                            group->info.serial - work->first_group};
+    reset_wave(wave, first, used_sgprs);
+    wave->identity = identity;
+    wave->identity.wave_in_group = number;
     set_sgpr_pair(wave, SGPR_EXEC, low_bits(MIN(items, lanes)));
-    if (dispatch->kernel->hardware.target->abi.has_ids_in_ttmp) set_trap_sgprs(dispatch, wave, id);
+    if (abi.has_ids_in_ttmp) set_trap_sgprs(dispatch, wave, id);
     else set_system_sgprs(dispatch, wave, id);
-    for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) *(u32x8 *)&vgpr[lane] = *(const u32x8_unaligned *)&ids[lane];
-    garbage_fill(&dispatch->machine->garbage, vgpr + lanes, (size_t)(wave->vgprs - 1) * lanes * sizeof(u32),
-                 group->info.serial + number);
-    if (dispatch->kernel->hardware.target->abi.has_separate_item_ids) separate_item_ids(dispatch, wave);
+    for (size_t half = 0; half < lanes; half += 32) memcpy(wave->vgpr + half, ids + half, 32 * sizeof(u32));
+    garbage_fill(garbage, wave->vgpr + lanes, garbage_bytes, group->info.serial + number);
+    if (abi.has_separate_item_ids) separate_item_ids(dispatch, wave);
   }
 }

@@ -146,6 +146,32 @@ void barrier_request(struct live_wave *live, const struct insn *insn) {
   wait_at(live, BARRIER_OF_GROUP);
 }
 
+bool barrier_request_of_gang(struct group *group, const struct gang *gang, const struct insn *insn) {
+  enum { OF_GROUP = 1 << BARRIER_OF_GROUP };
+  const struct barrier_request *request = &gang->waves[0]->barrier;
+  bool waits = request->action == BARRIER_SIGNAL_AND_WAIT || request->action == BARRIER_WAIT;
+  bool signals = request->action == BARRIER_SIGNAL_AND_WAIT || request->action == BARRIER_SIGNAL;
+  // Only an instruction with a handler for gangs is sure to ask the same for all.
+  if (!insn->run_gang || request->id != BARRIER_WORKGROUP || group->info.waves == 1 || !(waits || signals) ||
+      (signals && (gang->numbers != group->live || group->barriers[BARRIER_OF_GROUP].signals)))
+    return false;
+  u32 unexpected = 0, expected = signals ? 0 : OF_GROUP;
+  EACH_WAVE(wave, gang) {
+    unexpected |= live_wave_of(wave)->completed_barriers ^ expected;
+    live_wave_of(wave)->barrier_insn = insn;
+  }
+  if (unexpected & OF_GROUP) return false;
+  if (signals != waits) EACH_WAVE(wave, gang) live_wave_of(wave)->completed_barriers ^= OF_GROUP;
+  WATCH_BOUND(group, on_gang_barrier, (struct gang_event[]){gang_event_of(group, gang, insn)}, request->action);
+  return true;
+}
+
+bool barriers_lose_gang(struct group *group) {
+  if (group->barriers[BARRIER_OF_GROUP].signals || group->cluster->group_count > 1) return false;
+  group->barriers[BARRIER_OF_GROUP].members = group->cluster->barrier.members = 0;
+  return true;
+}
+
 void barriers_lose_wave(struct live_wave *live, const struct insn *insn) {
   live->group->barriers[BARRIER_OF_GROUP].members--;
   complete_if_due(live, insn, BARRIER_OF_GROUP);

@@ -1,19 +1,8 @@
-// Runs a cluster for a quantum. Its waves take turns in an order drawn from the seed; a turn lasts until the wave
-// blocks or its fuel is used up.
+// Runs waves through their blocks, as gangs. Those furthest back in the code go first, so that waves which have parted
+// at a branch meet again. Who runs when is the same whichever handlers and hooks carry an instruction out.
 #include "emu/resident.h"
 
 #include "emu/sleep.h"
-
-enum {
-  TURN = 2048,      // instructions
-  SERIAL_TURN = 48, // at most, under a model that interleaves workgroups
-  SHORT_TURN = 32,  // at most, where waves wait for each other through LDS
-  FULL_LOG = 32 << 10,
-};
-
-static u32 choose(struct cluster *cluster, enum choice choice, u32 count) {
-  return (u32)policy_choose(&cluster->dispatch->policy, choice, &cluster->random, count);
-}
 
 static struct block *jump_target(struct live_wave *live) {
   struct static_mode mode = live->block->mode_after;
@@ -54,6 +43,7 @@ static void carry_out(struct live_wave *live, enum step step) {
   const struct insn *insn = *live->step++;
   switch (step) {
   case STEP_NEXT: return;
+  case STEP_APART: live->step--; return;
   case STEP_TAKEN: go_to(live, live->block->taken); return;
   case STEP_JUMP: go_to(live, jump_target(live)); return;
   case STEP_END: end_wave(live, insn); return;
@@ -75,12 +65,29 @@ static void carry_out(struct live_wave *live, enum step step) {
   }
 }
 
-ALWAYS_INLINE void enter_block(struct live_wave *live, struct block *block) {
-  live->block = block;
-  live->wave.clock += block->insn_count;
+static void form_gang(struct gang *gang, struct group *group, u32 numbers) {
+  size_t count = 0;
+  EACH_BIT (number, numbers) {
+    struct wave *wave = gang->waves[count] = &group->waves[number].wave;
+    gang->vgprs[count++] = wave->vgpr;
+  }
+  gang->waves[count] = NULL;
+  gang->count = (u32)count;
+  gang->numbers = numbers;
+}
+
+// Returns whether a checker wants to see the next instruction of some wave.
+ALWAYS_INLINE bool enter_block(struct group *group, const struct gang *gang, struct block *block) {
   if (UNLIKELY(!atomic_load_explicit(&block->executed, memory_order_relaxed)))
     atomic_store_explicit(&block->executed, true, memory_order_relaxed);
-  WATCH_BOUND(live->group, on_block, &live->wave, block);
+  WATCH_BOUND(group, on_block, gang, block);
+  u64 count = block->insn_count;
+  bool is_stepped = false;
+  EACH_WAVE(wave, gang) {
+    wave->clock += count;
+    is_stepped |= wave->is_stepped;
+  }
+  return is_stepped;
 }
 
 NOINLINE enum step run_watched(struct live_wave *live, const struct insn *insn) {
@@ -91,35 +98,11 @@ NOINLINE enum step run_watched(struct live_wave *live, const struct insn *insn) 
   return step;
 }
 
-// The hot loop. Returns what an instruction asks for beyond a branch, or STEP_NEXT when the fuel is used up.
-ALWAYS_INLINE enum step run_blocks(struct live_wave *live, bool is_watched) {
-  struct block *block = live->block;
-  for (const struct insn **step = live->step;; step = NULL) {
-    if (!step) {
-      if (live->fuel <= 0) break;
-      live->fuel -= (i32)block->insn_count;
-      enter_block(live, block);
-      step = block->steps;
-    }
-    enum step asked = STEP_NEXT;
-    for (const struct insn *insn; (insn = *step); step++)
-      if ((asked = is_watched || UNLIKELY(live->wave.is_stepped) ? run_watched(live, insn)
-                                                                 : insn->run(&live->wave, insn)) != STEP_NEXT)
-        break;
-    if (asked > STEP_TAKEN) {
-      live->step = step;
-      return asked;
-    }
-    block = asked == STEP_TAKEN ? block->taken : block->next;
-  }
-  go_to(live, block);
-  return STEP_NEXT;
-}
-
 void take_step(struct live_wave *live) {
-  live->fuel--;
   if (!live->step) {
-    enter_block(live, live->block);
+    struct gang gang;
+    form_gang(&gang, live->group, 1U << live->number);
+    enter_block(live->group, &gang, live->block);
     live->step = live->block->steps;
   }
   const struct insn *insn = *live->step;
@@ -129,100 +112,162 @@ void take_step(struct live_wave *live) {
               live->group->cluster->model->late_loads ? run_with_late_loads(live, insn) : run_watched(live, insn));
 }
 
-static void take_turn(struct live_wave *live) {
-  struct cluster *cluster = live->group->cluster;
-  // Time passes for a wave that waits, too.
-  live->wave.clock = MAX(live->wave.clock, live->group->info.round * SERIAL_TURN);
-  u64 clock = live->wave.clock;
-  live->yielded = false;
-  if (cluster->model->serial) {
-    for (live->fuel = 1 + (i32)choose(cluster, CHOOSE_TURN_LENGTH, SERIAL_TURN);
-         live->fuel > 0 && live->status == WAVE_READY;)
-      take_step(live);
-  } else {
-    // A wave that ran far ahead would seem to order, by its last flag, all that it had overwritten on the way.
-    live->fuel = live->group->info.work->program->uses.polls_lds
-                     ? 1 + (i32)choose(cluster, CHOOSE_TURN_LENGTH, SHORT_TURN)
-                     : TURN;
-    bool is_watched = live->group->watch->after_step;
-    for (enum step step;
-         (step = UNLIKELY(is_watched) ? run_blocks(live, true) : run_blocks(live, false)) != STEP_NEXT;) {
-      carry_out(live, step);
-      if (live->status != WAVE_READY) break;
-    }
+void serve_parked_wave(struct live_wave *live) {
+  set_status(live, WAVE_READY);
+  carry_out(live, run_watched(live, *live->step));
+}
+
+struct turn {
+  struct group *group;
+  size_t most_log;
+  bool sees_every_step; // some checker does
+  u32 cut_short;        // the waves that were running when the fuel was used up
+};
+
+// A gang that is running. Its waves are told their place only when they part or stop.
+struct running_gang {
+  struct gang gang;
+  bool is_stepped;
+  u8 asked[MAX_GROUP_WAVES]; // enum step: what each has asked for, where they differ
+};
+
+static void leave_at(struct group *group, u32 waves, struct block *block) {
+  EACH_BIT (number, waves) go_to(&group->waves[number], block);
+}
+
+// Returns what all ask for, or STEP_APART if that differs.
+static NOINLINE enum step run_each_wave(struct running_gang *run, const struct insn *insn, bool sees_every_step) {
+  u8 *asked = run->asked;
+  u32 kinds = 0;
+  bool is_stepped = sees_every_step;
+  EACH_WAVE(wave, &run->gang) {
+    enum step step = UNLIKELY(kinds >> STEP_TRAP)                    ? STEP_APART // the cluster stops
+                     : UNLIKELY(wave->is_stepped || sees_every_step) ? run_watched(live_wave_of(wave), insn)
+                                                                     : insn->run(wave, insn);
+    is_stepped |= wave->is_stepped;
+    kinds |= 1U << (*asked++ = step);
   }
-  cluster->slot->instructions += live->wave.clock - clock;
+  run->is_stepped = is_stepped;
+  return kinds & (kinds - 1) ? STEP_APART : run->asked[0];
 }
 
-static bool may_go_on(const struct cluster *cluster, i32 quantum) {
-  return cluster->slot->instructions < (u64)quantum && cluster->slot->log.size < FULL_LOG && !cluster->has_stopped;
-}
-
-// Gives each wave that is ready a turn. Returns whether any did more than yield.
-static bool run_group(struct group *group, u32 first, bool backwards, i32 quantum) {
-  u32 waves = group->info.waves, number = first * waves >> 15; // `first` has 15 bits
-  bool moved = false;
-  for (u32 left = waves; left && group->ready; left--) {
-    if (group->ready >> number & 1) {
-      if (!may_go_on(group->cluster, quantum)) return true;
-      take_turn(&group->waves[number]);
-      moved |= !group->waves[number].yielded;
-    }
-    if (backwards) number = (number ? number : waves) - 1;
-    else number = number + 1 < waves ? number + 1 : 0;
+// The hot loop. It stops at the end of the block, or at an instruction that asks for something.
+ALWAYS_INLINE enum step run_steps(struct running_gang *run, const struct insn ***step, bool sees_every_step) {
+  for (const struct insn *insn; (insn = **step); ++*step) {
+    enum step asked = LIKELY(insn->run_gang && !run->is_stepped) ? insn->run_gang(&run->gang, insn) : STEP_APART;
+    if (LIKELY(asked == STEP_NEXT)) continue;
+    if (asked == STEP_APART) asked = run_each_wave(run, insn, sees_every_step);
+    if (asked != STEP_NEXT) return asked;
   }
-  return moved;
+  return STEP_NEXT;
 }
 
-// Gives a turn to the wave of highest priority that does more than yield. A parked one holds back those below it.
-static bool run_leading_wave(struct cluster *cluster) {
-  const struct slot *slot = cluster->slot;
-  u32 waves = cluster->dispatch->job->work.group_waves;
-  u64 first = policy_choose(&cluster->dispatch->policy, CHOOSE_LEADING_WAVE,
-                            &(u64){turn_of(slot->place, cluster->turns++)}, waves);
-  for (u32 i = 0; i < waves; i++)
-    EACH_GROUP (group, cluster) {
-      u32 number = (u32)((first + i) % waves);
-      struct live_wave *live = &group->waves[number];
-      if (number < group->info.waves && live->status == WAVE_PARKED) return false;
-      if (!(group->ready >> number & 1)) continue;
-      take_turn(live);
-      if (!live->yielded) return true;
-    }
-  return false;
+static bool end_together(struct group *group, const struct gang *gang, const struct insn *insn) {
+  if (gang->numbers != group->live || !barriers_lose_gang(group)) return false;
+  WATCH_GROUP(group, on_gang_end, (struct gang_event[]){gang_event_of(group, gang, insn)});
+  EACH_WAVE(wave, gang) live_wave_of(wave)->status = WAVE_ENDED;
+  group->ready = group->live = 0;
+  group->cluster->live_groups--;
+  return true;
 }
 
-static void note_state(struct cluster *cluster, bool moved) {
-  struct slot *slot = cluster->slot;
-  slot->can_run = false;
-  EACH_GROUP (group, cluster) slot->can_run |= group->ready != 0;
-  slot->waiting = !cluster->parked && !(slot->can_run && moved);
-}
-
-void cluster_run(struct cluster *cluster, i32 quantum) {
-  EACH_GROUP (group, cluster) group->info.round = cluster->dispatch->machine->progress.rounds;
-  u32 first = choose(cluster, CHOOSE_TURN_ORDER, 1 << 16);
-  bool moved = true;
-  while (moved && cluster->live_groups && may_go_on(cluster, quantum)) {
-    moved = cluster->slot->priority && run_leading_wave(cluster);
-    for (u32 i = 0, at = first >> 8; i < cluster->group_count && !cluster->slot->priority; i++, at++)
-      moved |= run_group(&cluster->groups[cluster->group_count > 1 ? at % cluster->group_count : 0], first >> 1,
-                         first & 1, quantum);
+// Does what the waves have asked for at `*step`. Returns true, and moves the place on, if they can go on together and
+// have set no others going.
+static NOINLINE bool carry_out_together(struct group *group, const struct running_gang *run, enum step asked,
+                                        struct block **block, const struct insn ***step) {
+  const struct gang *gang = &run->gang;
+  const struct insn *insn = **step;
+  u32 ready = group->ready;
+  if (group->shows_gangs && !(gang->numbers & ~ready)) {
+    if (asked == STEP_END && end_together(group, gang, insn)) return false;
+    if (asked == STEP_CACHE)
+      EACH_WAVE(wave, gang) WATCH_GROUP(group, on_cache, (struct event[]){event_of(live_wave_of(wave), insn)});
+    if (asked == STEP_CACHE || (asked == STEP_BARRIER && barrier_request_of_gang(group, gang, insn))) return ++*step;
   }
-  note_state(cluster, moved);
+  const struct live_wave *first = live_wave_of(gang->waves[0]);
+  bool have_parted = false;
+  for (u32 i = 0; i < gang->count; i++) {
+    struct live_wave *live = live_wave_of(gang->waves[i]);
+    live->block = *block;
+    live->step = *step;
+    carry_out(live, asked == STEP_APART ? run->asked[i] : asked);
+    have_parted |= live->block != first->block || live->step != first->step;
+  }
+  if (group->cluster->has_stopped) group->fuel = 0;
+  *block = first->block;
+  *step = first->step;
+  return !have_parted && group->ready == ready && !(gang->numbers & ~ready);
 }
 
-void cluster_serve_parked(struct cluster *cluster) {
-  const struct memory_model *model = cluster->model;
-  cluster->model = &sc_model;
-  cluster->parked = 0;
-  EACH_GROUP (group, cluster)
-    for (u32 i = 0, first = choose(cluster, CHOOSE_FIRST_PARKED, group->info.waves); i < group->info.waves; i++) {
-      struct live_wave *live = &group->waves[(first + i) % group->info.waves];
-      if (live->status != WAVE_PARKED) continue;
-      set_status(live, WAVE_READY);
-      carry_out(live, run_watched(live, *live->step));
+static u64 address_of(const struct block *block) { return block ? block->insns->address : UINT64_MAX; }
+
+// Runs waves from one place until they get to the block `join`, or past it. Returns those that stand at its start.
+// NOLINTNEXTLINE(misc-no-recursion): each call has fewer waves
+static u32 run_gang(struct turn *turn, u32 waves, struct block *block, const struct insn **step, struct block *join) {
+  struct group *group = turn->group;
+  struct slot *slot = group->cluster->slot;
+  const bool sees_every_step = turn->sees_every_step;
+  const u64 limit = address_of(join);
+  struct running_gang run;
+  form_gang(&run.gang, group, waves);
+  run.is_stepped = sees_every_step;
+  if (step) EACH_WAVE(wave, &run.gang) run.is_stepped |= wave->is_stepped;
+  do {
+    if (!step) {
+      if (group->fuel <= 0 || slot->log.size >= turn->most_log) {
+        turn->cut_short = turn->cut_short ?: run.gang.numbers;
+        break;
+      }
+      group->fuel -= (i32)block->insn_count;
+      slot->instructions += (u64)block->insn_count * run.gang.count;
+      run.is_stepped = enter_block(group, &run.gang, block) | sees_every_step;
+      step = block->steps;
     }
-  cluster->model = model;
-  note_state(cluster, true);
+    enum step asked = run_steps(&run, &step, sees_every_step);
+    if (LIKELY(asked <= STEP_TAKEN)) {
+      block = asked == STEP_TAKEN ? block->taken : block->next;
+      step = NULL;
+    } else if (asked == STEP_APART && (*step)->flow == FLOW_BRANCH) {
+      bool is_loop = address_of(block->taken) < address_of(block->next);
+      u32 behind = 0, i = 0;
+      EACH_BIT (number, run.gang.numbers) behind |= (u32)((run.asked[i++] == STEP_TAKEN) == is_loop) << number;
+      struct block *ahead = is_loop ? block->next : block->taken;
+      u32 arrived = run_gang(turn, behind, is_loop ? block->taken : block->next, NULL, ahead);
+      if (arrived != behind) form_gang(&run.gang, group, (run.gang.numbers & ~behind) | arrived);
+      block = ahead;
+      step = NULL;
+    } else {
+      struct block *next_block = block;
+      const struct insn **next_step = step;
+      if (!carry_out_together(group, &run, asked, &next_block, &next_step)) return 0;
+      block = next_block;
+      step = next_step;
+    }
+  } while (step || (address_of(block) < limit && !(run.gang.numbers & ~group->ready)));
+  u32 arrived = block == join ? run.gang.numbers & group->ready : 0;
+  leave_at(group, run.gang.numbers & ~arrived, block);
+  return arrived;
+}
+
+static bool is_behind(const struct live_wave *live, const struct live_wave *other) {
+  return live->block == other->block ? (uintptr_t)live->step < (uintptr_t)other->step
+                                     : address_of(live->block) < address_of(other->block);
+}
+
+u32 run_waves(struct group *group, u32 waves, size_t most_log, u32 *started) {
+  struct turn turn = {group, most_log, group->watch->after_step, 0};
+  for (u32 ready; (ready = waves & group->ready) && !turn.cut_short && !group->cluster->has_stopped;) {
+    const struct live_wave *last = &group->waves[__builtin_ctz(ready)], *next = NULL;
+    u32 together = 0;
+    EACH_BIT (number, ready) {
+      const struct live_wave *live = &group->waves[number];
+      if (live->block == last->block && live->step == last->step) together |= 1U << number;
+      else if (is_behind(live, last)) next = last, last = live, together = 1U << number;
+      else if (!next || is_behind(live, next)) next = live;
+    }
+    *started |= together;
+    struct block *join = next ? next->block : NULL;
+    leave_at(group, run_gang(&turn, together, last->block, last->step, join), join);
+  }
+  return turn.cut_short ? waves & group->ready & ~turn.cut_short : 0;
 }

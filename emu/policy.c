@@ -13,6 +13,8 @@ enum {
   LEAST_ROOM = 16,  // clusters, which even the smallest GPU holds
   MOST_ROUNDS = 64, // that a cluster leads for, since it may be waiting in a way that nobody has noticed
   MOST_TURNS = 256, // likewise for a wave
+  // Lockstep is far quicker, but a kernel that lacks a barrier often computes rightly in it.
+  CLUSTERS_BY_TURNS = 4,
 };
 
 struct policy policy_of_seed(u64 seed, bool may_synchronise) {
@@ -39,7 +41,7 @@ static u64 choose_by_priority(const struct policy *policy, enum choice choice, u
 }
 
 u64 policy_choose(const struct policy *policy, enum choice choice, u64 *subject, u64 count) {
-  u64 seed = policy->seed, order = policy->kind == SCHEDULE_ROUNDS || policy->kind == SCHEDULE_PRIORITIES ? seed : 0;
+  u64 seed = policy->seed, order = policy->kind <= SCHEDULE_LOCKSTEP || policy->kind == SCHEDULE_PRIORITIES ? seed : 0;
   switch (choice) {
   case CHOOSE_FIRST_CLUSTER: return order == 0 ? 0 : order == 1 ? count - 1 : hash_pair(*subject, seed) % count;
   case CHOOSE_CLUSTER_STRIDE:
@@ -48,6 +50,7 @@ u64 policy_choose(const struct policy *policy, enum choice choice, u64 *subject,
     return MIN(policy->varies_room && seed % 3 ? (u64)LEAST_ROOM << (seed - 1) / 3 % 4 : count, count) - 1;
   // It turns with the round, since a fixed order starves those who wait for a lock.
   case CHOOSE_FIRST_COMMIT: return hash_pair(seed, *subject) % count;
+  case CHOOSE_LOCKSTEP: return policy->kind == SCHEDULE_LOCKSTEP || *subject >= CLUSTERS_BY_TURNS;
   case CHOOSE_TURN_ORDER:
   case CHOOSE_TURN_LENGTH:
   case CHOOSE_FIRST_PARKED:
@@ -57,9 +60,10 @@ u64 policy_choose(const struct policy *policy, enum choice choice, u64 *subject,
   }
 }
 
-static const char *const names[] = {[SCHEDULE_ROUNDS] = "rounds",         [SCHEDULE_AHEAD] = "ahead",
-                                    [SCHEDULE_REVERSED] = "reversed",     [SCHEDULE_HELD] = "held-",
-                                    [SCHEDULE_PRIORITIES] = "priorities", [SCHEDULE_STEPS] = "steps="};
+static const char *const names[] = {[SCHEDULE_ROUNDS] = "rounds", [SCHEDULE_LOCKSTEP] = "lockstep",
+                                    [SCHEDULE_AHEAD] = "ahead",   [SCHEDULE_REVERSED] = "reversed",
+                                    [SCHEDULE_HELD] = "held-",    [SCHEDULE_PRIORITIES] = "priorities",
+                                    [SCHEDULE_STEPS] = "steps="};
 
 static bool take_number(const char **text, u64 most, u64 *number) {
   return isdigit((u8) * *text) && (*number = strtoull(*text, (char **)text, 10)) <= most;

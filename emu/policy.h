@@ -13,6 +13,7 @@ enum choice {
   CHOOSE_TURN_ORDER,     // of a cluster's waves; the subject is the cluster's own stream, as for the next two
   CHOOSE_TURN_LENGTH,
   CHOOSE_FIRST_PARKED,
+  CHOOSE_LOCKSTEP, // 1: a cluster's waves run together, and not by turns; the subject counts clusters as they start
   // Under priorities. The subject is a turn_of.
   CHOOSE_PRIORITY,     // of a cluster, as it starts
   CHOOSE_STALL,        // 1: after this round the cluster falls behind all others
@@ -20,7 +21,8 @@ enum choice {
 };
 
 enum schedule_kind {
-  SCHEDULE_ROUNDS, // all resident waves keep in step
+  SCHEDULE_ROUNDS,   // all resident waves keep in step
+  SCHEDULE_LOCKSTEP, // the same, and from the first workgroup on its waves run each instruction together
   // One cluster runs at a time, and one wave of it, for as long as it can:
   SCHEDULE_AHEAD,      // the first
   SCHEDULE_REVERSED,   // the last, which takes locks in the other order
@@ -44,7 +46,7 @@ struct policy {
 };
 
 static inline bool has_priorities(const struct policy *policy) {
-  return policy->kind != SCHEDULE_ROUNDS && policy->kind != SCHEDULE_STEPS;
+  return policy->kind > SCHEDULE_LOCKSTEP && policy->kind != SCHEDULE_STEPS;
 }
 
 // What a seed makes of a launch that may synchronise through memory, or of one that does not.

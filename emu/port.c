@@ -290,10 +290,7 @@ ALWAYS_INLINE void check_scalar_alignment(struct live_wave *live, const struct a
 static NOINLINE enum step reach_global(struct live_wave *live, const struct access *access) {
   struct cluster *cluster = live->group->cluster;
   u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
-  struct allocation **cached = &cluster->worker->allocations[allocation_slot(address) % ALLOCATION_CACHE];
-  if (UNLIKELY(!*cached || !allocation_holds(*cached, address, bytes)))
-    *cached = memory_find(&cluster->dispatch->machine->memory, address, bytes);
-  struct allocation *allocation = *cached;
+  struct allocation *allocation = find_allocation(cluster, address, bytes);
   bool is_read_only = allocation && address - allocation->address < allocation->writable_from;
   if (is_read_only && access->kind == ACCESS_LOAD &&
       address - allocation->address + bytes <= allocation->writable_from) {

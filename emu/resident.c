@@ -2,6 +2,8 @@
 // takes over registers that are still in its cache.
 #include "emu/resident.h"
 
+enum { LONG_STRETCH = 3 };
+
 static size_t register_bytes(const struct dispatch *dispatch) {
   return (size_t)dispatch->first_state.vgprs * dispatch->first_state.lanes * sizeof(u32);
 }
@@ -20,6 +22,7 @@ static void create_group(struct cluster *cluster, struct group *group) {
   size_t wave_bytes = work->group_waves * sizeof(struct live_wave);
   group->cluster = cluster;
   group->watch = dispatch->watch;
+  group->shows_gangs = dispatch->first_state.gang_access;
   group->lds = allocate_aligned_raw(MAX(dispatch->lds_allocated, 1));
   group->lds_bytes = work->lds_bytes;
   group->waves = allocate_aligned(wave_bytes);
@@ -30,6 +33,7 @@ static void create_group(struct cluster *cluster, struct group *group) {
     live->group = group;
     live->number = (u8)number;
     live->local_event.event = event_of(live, NULL);
+    live->wave = dispatch->first_state;
     live->wave.vgpr = allocate_aligned_raw(register_bytes(dispatch));
   }
   watch_create_group(group->watch, &group->info, group->states, &group->bound);
@@ -77,6 +81,7 @@ static void begin_group(const struct dispatch *dispatch, struct group *group, u6
   group->info.round = dispatch->machine->progress.rounds;
   abi_start_waves(dispatch, group);
   garbage_fill(&dispatch->machine->garbage, group->lds, dispatch->lds_allocated, serial);
+  group->overdue = 0;
   group->ready = group->live = (u32)low_bits(group->info.waves);
   for (struct live_wave *live = group->waves; live < group->waves + group->info.waves; live++) {
     live->block = group->info.work->program->entry;
@@ -97,6 +102,10 @@ void cluster_begin(struct slot *slot, u32 worker) {
   cluster->requester =
       (struct requester){dispatch->machine->model_state, &slot->log, slot->serial, dispatch->job->work.number, NULL};
   cluster->turns = 0;
+  cluster->is_in_lockstep = policy_choose(&dispatch->policy, CHOOSE_LOCKSTEP, &slot->place, 2);
+  const struct synchronisation *uses = &dispatch->job->work.program->uses;
+  slot->stretch = cluster->is_in_lockstep && !uses->acquires_global && !uses->polls_lds ? LONG_STRETCH : 0;
+  slot->log.load_discount = slot->stretch;
   cluster->live_groups = cluster->group_count;
   cluster->random = policy_stream(&dispatch->machine->policy, slot->serial);
   EACH_GROUP (group, cluster) begin_group(dispatch, group, slot->serial + group->info.index_in_cluster);

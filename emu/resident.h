@@ -35,9 +35,7 @@ struct live_wave {
   struct access_event local_event; // for its accesses to LDS and scratch, which differ in little
   struct block *block;
   const struct insn **step; // the next in `block`, or NULL before it is entered
-  i32 fuel;                 // its turn ends at the next block once this is used up
   u8 number, status;
-  bool yielded; // it ended its turn to let others move
   u8 awaited_barrier, joined_barrier;
   u32 completed_barriers;          // a bit for each that has completed since the wave last passed it
   const struct insn *barrier_insn; // its last
@@ -55,7 +53,11 @@ struct group {
   struct cluster *cluster;
   const struct watch *watch;
   struct live_wave *waves;
-  u32 ready, live; // a bit for each wave
+  u32 ready, live;  // a bit for each wave, like the next two
+  u32 yielded;      // those that have ended their turn to let others move
+  u32 overdue;      // in lockstep: those that the last quantum has left out
+  i32 fuel;         // the turn ends at the next block once this is used up
+  bool shows_gangs; // to the checkers, as one event
   u8 *lds;
   u32 lds_bytes;
   struct bound_hooks bound;
@@ -86,6 +88,7 @@ struct cluster {
   u64 used_in_round;
   u64 random;
   u64 turns; // under priorities
+  bool is_in_lockstep;
 
   struct jump {
     u64 place;
@@ -103,6 +106,9 @@ struct slot {
   u64 place;               // how many of its launch started before it
   u64 priority, turns;     // see priority.h; 0: it runs in every round
   u64 instructions, polls; // in this round; the second counts reads of global memory that could be polls
+  // log2 of how much longer its quanta are. One that waits for no other had better finish in its first, and pass its
+  // registers on.
+  u8 stretch;
   bool done;
   bool waiting; // every wave is asleep, at a barrier, or yields without end
   bool can_run; // some wave is ready
@@ -124,8 +130,22 @@ static inline void set_status(struct live_wave *live, enum wave_status status) {
   live->group->ready = (live->group->ready & ~(1U << live->number)) | (u32)(status == WAVE_READY) << live->number;
 }
 
+static inline bool has_yielded(const struct live_wave *live) { return live->group->yielded >> live->number & 1; }
+
 static inline struct event event_of(struct live_wave *live, const struct insn *insn) {
   return (struct event){&live->group->info, live->number, insn, &live->wave.progress};
+}
+
+static inline struct gang_event gang_event_of(struct group *group, const struct gang *gang, const struct insn *insn) {
+  return (struct gang_event){&group->info, gang, insn};
+}
+
+// The live allocation that holds all of a range, or NULL.
+ALWAYS_INLINE struct allocation *find_allocation(const struct cluster *cluster, u64 address, u64 bytes) {
+  struct allocation **cached = &cluster->worker->allocations[allocation_slot(address) % ALLOCATION_CACHE];
+  if (UNLIKELY(!*cached || !allocation_holds(*cached, address, bytes)))
+    *cached = memory_find(&cluster->dispatch->machine->memory, address, bytes);
+  return *cached;
 }
 
 // resident.c
@@ -134,11 +154,20 @@ void cluster_begin(struct slot *slot, u32 worker); // gives the slot a cluster, 
 void cluster_end(struct slot *slot, u32 worker);
 void cluster_destroy(struct cluster *cluster);
 
-// interpret.c
+// turns.c
 void cluster_run(struct cluster *cluster, i32 quantum);
+void cluster_serve_parked(struct cluster *cluster);
+
+// interpret.c
+// Runs those of the waves that are ready, or become so, until they block or the workgroup's fuel is used up, or its log
+// has `most_log` bytes. Returns the ones that have not had their turn then. Adds those that have run to `*started`.
+u32 run_waves(struct group *group, u32 waves, size_t most_log, u32 *started);
 enum step run_watched(struct live_wave *live, const struct insn *insn); // for the checkers that see every instruction
 void take_step(struct live_wave *live); // one instruction at most, for turns that may end anywhere
-void cluster_serve_parked(struct cluster *cluster);
+void serve_parked_wave(struct live_wave *live);
+
+// gang_port.c
+u8 *port_gang_access(const struct gang_access *access);
 
 // port.c
 enum step port_access(struct wave *wave, struct access *access);
@@ -148,6 +177,11 @@ void port_reads_inactive(const struct wave *wave, const struct insn *insn, u64 l
 // barrier.c
 void barriers_reset(struct cluster *cluster);
 void barrier_request(struct live_wave *live, const struct insn *insn);
+// The same for a gang of ready waves, if it leaves them all ready. Returns false, having done nothing, if it cannot
+// tell.
+bool barrier_request_of_gang(struct group *group, const struct gang *gang, const struct insn *insn);
+// Likewise, for the end of all the waves that are left.
+bool barriers_lose_gang(struct group *group);
 void barriers_lose_wave(struct live_wave *live, const struct insn *insn);
 
 // late_loads.c: runs an instruction, but keeps what a load gives from its registers until the wait that covers it.

@@ -31,7 +31,7 @@ enum {
 
 struct round {
   struct consan_device *machine;
-  i32 quantum;
+  u64 share;  // of the budget that is left, for each cluster
   u32 oldest; // the place in `runnable` of the first slot of the machine
 };
 
@@ -91,7 +91,8 @@ static void run_slot(void *context, u32 item, u32 worker) {
   if (!slot->cluster) cluster_begin(slot, worker);
   use_cluster(machine, slot->cluster, worker);
   if (slot->dispatch->stepper) return;
-  cluster_run(slot->cluster, round->quantum);
+  u64 quantum = machine->model->serial ? SERIAL_QUANTUM : (u64)QUANTUM << slot->stretch;
+  cluster_run(slot->cluster, (i32)MIN(quantum, round->share));
 
   if (!slot->cluster->live_groups) cluster_end(slot, worker);
   if (machine->pool) hand_add_log(&machine->workers[worker].hand, &slot->log);
@@ -162,10 +163,9 @@ static u32 list_runnable(struct consan_device *machine) {
   return machine->has_held_back ? 0 : oldest;
 }
 
-static i32 choose_quantum(const struct consan_device *machine) {
-  u64 quantum = machine->model->serial ? SERIAL_QUANTUM : QUANTUM, budget = machine->budget_end;
-  if (budget) quantum = MIN(quantum, (budget - machine->progress.instructions) / MAX(machine->runnable.count, 1) + 1);
-  return (i32)quantum;
+static u64 share_of_budget(const struct consan_device *machine) {
+  u64 budget = machine->budget_end;
+  return budget ? (budget - machine->progress.instructions) / MAX(machine->runnable.count, 1) + 1 : UINT64_MAX;
 }
 
 static void count_instructions(struct consan_device *machine) {
@@ -201,7 +201,7 @@ static void serve(struct round *round) {
 static void play_round(struct consan_device *machine) {
   u32 oldest = list_runnable(machine);
   // Serial models and the recorder have one thread, and need slots to run in the order in which they are committed.
-  struct round round = {machine, choose_quantum(machine), .oldest = machine->options.threads > 1 ? oldest : 0};
+  struct round round = {machine, share_of_budget(machine), .oldest = machine->options.threads > 1 ? oldest : 0};
   bool are_many = machine->runnable.count > 1 && !machine->model->serial;
   VEC_EACH (dispatch, &machine->running) are_many &= !(*dispatch)->stepper;
   // How much a dispatch's first round holds is anyone's guess.

@@ -11,8 +11,8 @@ static inline bool could_be_poll(const struct access *access) {
 }
 
 static inline void yield_turn(struct live_wave *live) {
-  live->yielded = true;
-  live->fuel = 0;
+  live->group->yielded |= 1U << live->number;
+  live->group->fuel = 0;
 }
 
 // After such an access has got its values. `allocation` is NULL for LDS.

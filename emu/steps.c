@@ -74,7 +74,7 @@ static u32 propose(struct stepper *stepper) {
   }
   const struct live_wave *last = stepper->waves[stepper->last];
   bool has_had_enough = stepper->taken.count && stepper->taken.items[stepper->taken.count - 1].count % LONGEST_RUN == 0;
-  return next_wave_in(stepper->enabled, stepper->last + (last && (last->yielded || has_had_enough)));
+  return next_wave_in(stepper->enabled, stepper->last + (last && (has_yielded(last) || has_had_enough)));
 }
 
 void step_list_add(step_list *list, u32 wave, u32 count) {
@@ -88,7 +88,7 @@ static bool step_wave(struct stepper *stepper, u32 wave) {
   stepper->judged &= is_at_step(live) && (*live->step)->memory.writes ? 0 : ~(1ULL << wave);
   stepper->last = wave;
   step_list_add(&stepper->taken, wave, 1);
-  live->yielded = false;
+  live->group->yielded &= ~(1U << live->number);
   run_one(live);
   settle(stepper);
   if (stepper->guide) stepper->guide->after_step(stepper->guide, stepper);

@@ -69,9 +69,10 @@ static void show_idle_until(struct trace *trace, const struct insn *insn) {
   for (; trace->next < trace->end && trace->next != insn && !trace->next->run; trace->next++) show(trace, trace->next);
 }
 
-static void on_block(void *state, struct wave *wave, struct block *block) {
+static void on_block(void *state, const struct gang *gang, struct block *block) {
   struct trace *trace = state;
-  if (!trace->is_chosen || wave->identity.wave_in_group != trace->request->wave) return;
+  if (!trace->is_chosen || trace->request->wave >= MAX_GROUP_WAVES || !(gang->numbers >> trace->request->wave & 1))
+    return;
   show_idle_until(trace, NULL);
   trace->next = block->insns;
   trace->end = block->insns + block->insn_count;

@@ -8,7 +8,8 @@
 #define WATCH_HOOKS(X)                                                                                                 \
   X(on_allocate) X(on_free) X(on_copy) X(before_commit) X(on_round) X(destroy_group) X(begin_group) X(on_committed)    \
   X(on_block) X(on_indexed) X(on_access) X(on_stray) X(on_cache) X(on_barrier) X(on_named_barrier) X(before_step)      \
-  X(on_step) X(on_inactive_source) X(after_step) X(on_wave_end)
+  X(on_step) X(on_inactive_source) X(after_step) X(on_wave_end) X(takes_gang_access) X(on_gang_access)             \
+  X(on_gang_barrier) X(on_gang_end)
 // clang-format on
 
 struct watch {
@@ -23,6 +24,11 @@ struct watch {
 #undef HOOK_MASK
 };
 
+static inline bool watches_gangs(const struct watch *watch) {
+  return watch->on_access == watch->on_gang_access && watch->on_barrier == watch->on_gang_barrier &&
+         watch->on_wave_end == watch->on_gang_end;
+}
+
 u32 path_checks_of(const struct consan_options *options); // enum path_check bits
 // `unchecked` is for the launches that run with no checks.
 void watch_init(struct watch *watch, struct watch *unchecked, const struct consan_options *options,
@@ -31,7 +37,9 @@ void *watch_add(struct watch *watch, const struct checker *checker, struct check
 void watch_free(struct watch *watch);
 
 // The hooks that are called most, each beside its state. A list ends with a NULL hook.
-#define BOUND_HOOKS(X) X(on_block) X(on_access) X(on_barrier) X(begin_group) X(on_wave_end)
+#define BOUND_HOOKS(X)                                                                                                 \
+  X(on_block)                                                                                                          \
+  X(on_access) X(on_barrier) X(begin_group) X(on_wave_end) X(takes_gang_access) X(on_gang_access) X(on_gang_barrier)
 struct bound_hooks {
 #define BOUND_LIST(name)                                                                                               \
   struct {                                                                                                             \

@@ -63,6 +63,31 @@ static inline u64 run_starts(const struct access *access, u64 skipped) {
 #define EACH_RUN(each, access, skipped)                                                                                \
   for (struct run each = {.later_starts = run_starts(access, skipped)}; next_run((access)->continues, &each);)
 
+// Many runs, and few lanes in them.
+static inline bool is_scattered(const struct access *access) {
+  enum { LEAST_RUNS = 8 };
+  int runs = __builtin_popcountll(run_starts(access, access->repeats));
+  return runs >= LEAST_RUNS && 3 * __builtin_popcountll(access->continues) <= runs;
+}
+
+// A run, where it is kept in a list.
+struct lane_span {
+  u32 offset;
+  u16 lane, count;
+};
+
+// The least range that holds some bytes.
+struct hull {
+  u64 start, end; // whole words, so that a hull passes in registers
+};
+#define NOWHERE ((struct hull){UINT32_MAX, 0}) // in LDS
+
+static inline bool hulls_meet(struct hull a, struct hull b) { return a.start < b.end && b.start < a.end; }
+static inline void hull_widen(struct hull *hull, struct hull more) {
+  hull->start = MIN(hull->start, more.start);
+  hull->end = MAX(hull->end, more.end);
+}
+
 // An access's runs, to be kept without it. Only as many offsets are there as lane_runs_bytes says.
 struct lane_runs {
   u64 starts, continues;

@@ -67,6 +67,7 @@ static void place_registers(const struct decoder *decoder, u32 vgpr_msb, struct 
     if (operand->written && operand->reg >= SGPR_SCC) operand->reg = SGPR_SINK;
   }
   if (!runs) insn->run = run_cancelled;
+  if (!runs || reads_zero_flag) insn->run_gang = NULL;
   if (!reads_zero_flag || !insn->run || insn->unit > UNIT_VALU) return;
   insn->detail = arena_copy(decoder->arena, insn, sizeof *insn);
   insn->run = run_with_zero_flags;
@@ -87,6 +88,7 @@ static bool prepare_half(const struct decoder *decoder, const char *text, size_t
   insn->op = op_table_find(decoder->ops, insn->mnemonic);
   if (!insn->op) return unsupported(insn, "it is not modelled");
   insn->run = insn->op->run;
+  insn->run_gang = insn->op->run_gang;
   insn->flags = insn->op->flags;
   u32 vgpr_msb = syntax->mode.vgpr_msb;
   if (insn->op->prepare && !insn->op->prepare(insn, syntax))

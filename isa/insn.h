@@ -3,8 +3,9 @@
 
 #include "isa/target.h"
 
-struct wave;
+struct gang;
 struct insn;
+struct wave;
 
 // What an instruction asks of the scheduler.
 enum step {
@@ -16,6 +17,7 @@ enum step {
   STEP_CACHE,       // carry out insn->memory's write-back or invalidate, then go on
   STEP_YIELD,       // done; let other waves run (s_sleep, a poll)
   STEP_PARK,        // nothing has happened; run this instruction again after the next commit
+  STEP_APART,       // only from a gang: nothing has happened; run it for each wave
   STEP_FAULT,       // the memory system has stopped the run, and has said why
   STEP_TRAP,        // s_trap, or a halt
   STEP_ILLEGAL,     // a GPU would refuse it
@@ -23,6 +25,7 @@ enum step {
 };
 
 typedef enum step insn_fn(struct wave *wave, const struct insn *insn);
+typedef enum step gang_fn(const struct gang *gang, const struct insn *insn); // see gang.h
 
 // Indices into wave->sgpr. Below SGPR_REAL they are the hardware's operand numbers.
 enum {
@@ -134,6 +137,7 @@ enum { MAX_OPERANDS = 8 };
 
 struct insn {
   insn_fn *run;                         // NULL where there is nothing to compute (s_nop, s_delay_alu)
+  gang_fn *run_gang;                    // NULL, or a quicker way to `run` it for each wave of a gang
   const void *detail;                   // whatever the operation's `prepare` left for `run`
   struct operand operand[MAX_OPERANDS]; // in the order of the text
   u8 operand_count;
@@ -152,6 +156,7 @@ struct insn {
   const struct op *op;
   const struct insn *second; // the other half of a VOPD pair, which this one's `run` carries out too
   insn_fn *wrapped;          // the operation's own handler, where `run` adds a VOPD half or M0 indexing to it
+  gang_fn *wrapped_gang;     // likewise for `run_gang`
   u8 relative_fields;        // with INSN_RELATIVE: a bit per enum field that M0 moves
   const char *mnemonic;      // without _e32, _e64, _dpp or _sdwa
   const char *text;

@@ -1,6 +1,7 @@
 // Gathers the rows that OP has registered, and finds the one for a mnemonic on a target.
 #include "isa/op.h"
 
+#include "isa/lane_moves.h"
 #include "support/alloc.h"
 #include "support/hash.h"
 #include "support/map.h"
@@ -45,6 +46,13 @@ static u32 host_vector_lanes(void) {
     return 16;
 #endif
   return 8;
+}
+
+const struct lane_moves *host_lane_moves(void) {
+#ifdef HAS_AVX512_ROWS
+  if (host_vector_lanes() == 16) return &lane_moves_of_16;
+#endif
+  return &lane_moves_of_8;
 }
 
 static void fill_table(struct op_table *table, enum generation generation) {

@@ -92,6 +92,7 @@ struct op {
   const char *names;
   // The handler for the plain form: insn->run holds it when `prepare` is called.
   insn_fn *run;
+  gang_fn *run_gang; // may be NULL. A `prepare` that changes the one must see to the other
   // Returns false for a form that we lack. Register numbers are final only afterwards (s_set_vgpr_msb is applied by
   // each operand's field), so it must not copy them. For a VOPD pair it is called for the second half first, and then
   // for the first with insn->second set; v_dual_NAME is looked up as itself, then as v_NAME.

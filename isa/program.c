@@ -5,6 +5,7 @@
 #include "isa/decode.h"
 #include "isa/disassembler.h"
 #include "isa/inspect.h"
+#include "isa/lane_moves.h"
 
 #include <string.h>
 
@@ -188,6 +189,10 @@ static void explore_callee(struct program *program, const struct block *block, u
 static void summarise_insn(struct program *program, const struct insn *insn) {
   program->has_unknown_jumps |= insn->flow == FLOW_CALL || insn->flow == FLOW_JUMP;
   if (insn->flags & INSN_RELATIVE) program->used_vgprs = program->config.allocated_vgprs;
+  if (insn->flags & INSN_RELATIVE || program->has_unknown_jumps) program->used_sgprs = SGPR_FLAT_SCRATCH;
+  EACH_OPERAND (operand, insn)
+    if (operand->kind == OPERAND_SCALAR && operand->reg < SGPR_FLAT_SCRATCH)
+      program->used_sgprs = MAX(program->used_sgprs, (u32)operand->reg + operand->count);
   EACH_OPERAND (operand, insn)
     if (operand->kind == OPERAND_VECTOR)
       program->used_vgprs = MAX(program->used_vgprs, (u32)operand->reg + operand->count);
@@ -207,6 +212,7 @@ struct program *program_create(struct code_object *object, const struct kernel *
   pthread_mutex_init(&program->lock, NULL);
   program->disassembler = disassembler_create(object, config.target->name, config.lanes);
   program->ops = op_table_of(config.target);
+  program->moves = host_lane_moves();
   // Hardware that preloads arguments skips the 256 bytes of code that would load them.
   bool skips_prologue =
       config.target->abi.skips_preload_prologue && bit_field(kernel->descriptor.kernarg_preload, 0, 7);

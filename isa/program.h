@@ -49,6 +49,7 @@ struct program {
   // Known once the program is created. Code with an indirect jump or call is taken to do anything at all.
   bool has_unknown_jumps;
   u32 used_vgprs;     // registers from this one up are never touched
+  u32 used_sgprs;     // likewise, up to SGPR_FLAT_SCRATCH
   u64 named_agprs[8]; // a bit for each, by its place among the vector registers
   bool has_copies, sets_priority;
 
@@ -61,6 +62,8 @@ struct program {
   struct map function_at; // by its first block
   struct map callees;     // functions, by the instruction that forms their address
   struct map patterns;    // see pattern.h
+  size_t pattern_bytes;
+  const struct lane_moves *moves;
   struct disassembler *disassembler;
   const struct op_table *ops;
   struct arena arena;

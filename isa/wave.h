@@ -66,6 +66,7 @@ struct wave_identity {
 };
 
 struct access;
+struct gang_access;
 
 struct wave {
   u32 sgpr[SGPR_SLOTS];
@@ -88,6 +89,9 @@ struct wave {
   const char *problem; // why STEP_UNSUPPORTED or STEP_ILLEGAL was returned, if not insn->problem
   struct wave_identity identity;
   enum step (*access)(struct wave *wave, struct access *access); // see access.h
+  // Gives the host's address for the values, or NULL if each wave must make its own access. May be NULL itself.
+  // That address is the lowest of the pattern; but a global store packs its lanes' values there.
+  u8 *(*gang_access)(const struct gang_access *access);
   // Told of the lanes whose result comes from a lane that is switched off, where the instruction does not ask for
   // zeros. May be NULL.
   void (*reads_inactive)(const struct wave *wave, const struct insn *insn, u64 lanes);

@@ -44,8 +44,26 @@ static void log_access(const struct requester *requester, const struct access *a
                        struct note *notes, enum verdict verdict) {
   if (access->kind == ACCESS_LOAD) load_global(access, allocation_at(allocation, access->base + access->lowest));
   if (verdict == VERDICT_FORWARD) log_forward(requester->log, access);
-  log_charge(requester->log, access);
+  log_charge(requester->log, 1, (u32)__builtin_popcountll(access->lanes),
+             (u32)__builtin_popcountll(run_starts(access, 0)), access->kind, access->bytes);
   if (access->kind != ACCESS_LOAD || notes) log_append(requester->log, access, allocation, notes);
 }
 
-const struct memory_model coherent_model = {.consider = consider, .access = log_access};
+static bool takes_gang(const struct requester *requester, const struct gang_access *access) {
+  const struct address_pattern *pattern = access->pattern;
+  if (access->kind == ACCESS_LOAD) return log_misses_gang(requester->log, access);
+  bool may_set_flag = pattern->has_single_place && access->insn->program->uses.acquires_global;
+  return !pattern->may_overlap && !may_set_flag;
+}
+
+static u8 *log_gang_access(const struct requester *requester, const struct gang_access *access,
+                           struct allocation *allocation, struct note *notes) {
+  const struct address_pattern *pattern = access->pattern;
+  log_charge(requester->log, pattern->waves, pattern->active_lanes, pattern->runs, access->kind, pattern->bytes);
+  if (access->kind == ACCESS_STORE) return log_append_gang(requester->log, access, allocation, notes);
+  if (notes) log_append_gang(requester->log, access, allocation, notes);
+  return allocation_at(allocation, access->address);
+}
+
+const struct memory_model coherent_model = {
+    .consider = consider, .access = log_access, .takes_gang = takes_gang, .gang_access = log_gang_access};

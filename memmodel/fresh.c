@@ -1,6 +1,7 @@
 // Fills memory on demand.
 #include "memmodel/fresh.h"
 
+#include "isa/pattern.h"
 #include "memmodel/journal.h"
 
 enum { CHUNK_BYTES = 16 << 10 };
@@ -67,6 +68,13 @@ void fill_range(const struct allocation *allocation, u64 address, u64 bytes) {
   u64 offset = address - allocation->address, end = MIN(offset + bytes, allocation->bytes);
   for (u64 chunk = offset / CHUNK_BYTES; allocation->unfilled && chunk * CHUNK_BYTES < end; chunk++)
     if (!allocation->unfilled->is_filled[chunk]) fill_chunk(allocation, chunk);
+}
+
+void fill_gang(const struct allocation *allocation, const struct gang_access *access) {
+  if (!allocation->unfilled->chunks_left) return;
+  if (access->pattern->span < CHUNK_BYTES) fill_range(allocation, access->address, pattern_extent(access->pattern));
+  else EACH_SPAN(span, access->pattern)
+  fill_range(allocation, access->address + span->offset, (u64)span->count * access->pattern->bytes);
 }
 
 void fill_lanes(const struct allocation *allocation, const struct access *access) {

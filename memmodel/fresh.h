@@ -16,3 +16,4 @@ void unfilled_free(struct allocation *allocation);
 // Before any of these bytes is read or written. Safe from any thread.
 void fill_range(const struct allocation *allocation, u64 address, u64 bytes);
 void fill_lanes(const struct allocation *allocation, const struct access *access);
+void fill_gang(const struct allocation *allocation, const struct gang_access *access);

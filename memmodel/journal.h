@@ -31,12 +31,14 @@ static inline void memory_note_use(struct memory *memory, struct allocation *all
     journal_note_use(memory, allocation, uses);
 }
 
+static inline u8 uses_of(const struct insn *insn, enum access_kind kind) {
+  return (u8)(MEMORY_LOADED << kind | (kind == ACCESS_STORE && insn->memory.scope ? MEMORY_MARKED : 0));
+}
+
 // Before every access of a wave, from any thread.
 static inline void memory_prepare(struct memory *memory, struct allocation *allocation, const struct access *access) {
   if (UNLIKELY(allocation->unfilled)) fill_lanes(allocation, access);
-  memory_note_use(memory, allocation,
-                  (u8)(MEMORY_LOADED << access->kind |
-                       (access->kind == ACCESS_STORE && access->insn->memory.scope ? MEMORY_MARKED : 0)));
+  memory_note_use(memory, allocation, uses_of(access->insn, access->kind));
 }
 
 // Before a write, by the thread that has its shard.

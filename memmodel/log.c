@@ -3,12 +3,6 @@
 
 #include "memmodel/transfer.h"
 
-// Lanes whose bytes follow each other.
-struct span {
-  u32 offset;
-  u16 lane, count;
-};
-
 struct log_entry {
   struct allocation *allocation;
   struct note *notes;
@@ -17,7 +11,8 @@ struct log_entry {
   u64 base, lowest, end;
   u64 shards;
   u32 bytes, span_count;
-  struct span spans[];
+  const struct lane_span *spans;
+  const struct address_pattern *gang; // or NULL
 };
 
 static u64 shards_between(u64 address, u64 end) {
@@ -29,14 +24,19 @@ static u64 shards_between(u64 address, u64 end) {
 // The shift keeps rows of a matrix, and buffers, from falling on the same bits.
 static u32 dirty_bit(u64 line) { return (line + (line >> 12) * 67 + (line >> 22) * 1031) % DIRTY_BITS; }
 
-static void mark_dirty(struct log *log, u64 address, u32 bytes) {
-  for (u64 line = address / DIRTY_LINE; line <= (address + bytes - 1) / DIRTY_LINE; line++)
-    log->dirty[dirty_bit(line) / 64] |= 1ULL << dirty_bit(line) % 64;
+// Lines that follow each other up to a multiple of 4,096 have bits that do.
+#define EACH_DIRTY_WORD(bit, count, address, bytes)                                                                    \
+  for (u64 line = (address) / DIRTY_LINE, end = ((address) + (bytes) - 1) / DIRTY_LINE + 1, bit, count;                \
+       line < end && (bit = dirty_bit(line), count = MIN(MIN(end - line, 64 - bit % 64), 4096 - line % 4096));         \
+       line += count)
+
+ALWAYS_INLINE void mark_dirty(struct log *log, u64 address, u32 bytes) {
+  EACH_DIRTY_WORD(bit, count, address, bytes) log->dirty[bit / 64] |= ~0ULL >> (64 - count) << bit % 64;
 }
 
 static bool maybe_dirty(const struct log *log, u64 address, u32 bytes) {
-  for (u64 line = address / DIRTY_LINE; line <= (address + bytes - 1) / DIRTY_LINE; line++)
-    if (log->dirty[dirty_bit(line) / 64] >> dirty_bit(line) % 64 & 1) return true;
+  EACH_DIRTY_WORD(bit, count, address, bytes)
+  if (log->dirty[bit / 64] >> bit % 64 << (64 - count)) return true;
   return false;
 }
 
@@ -47,43 +47,82 @@ static u8 *packed_copy(struct log *log, const struct access *access, const u32 *
   return packed;
 }
 
-static void add_values(struct log *log, struct log_entry *entry, const struct access *access) {
-  entry->data = packed_copy(log, access, access->data);
-  if (access->kind == ACCESS_ATOMIC) {
-    entry->second = packed_copy(log, access, access->second);
-    entry->atomic = access->insn->memory.atomic;
-  }
-  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++)
-    mark_dirty(log, entry->base + span->offset, span->count * entry->bytes);
+ALWAYS_INLINE void add_entry(struct log *log, struct log_entry *entry) {
+  entry->shards = shards_between(entry->lowest, entry->end);
+  VEC_PUSH(&log->entries, entry);
+  log->shards |= entry->shards;
+  log->touches_host |= entry->allocation->host_visible;
+  if (!entry->data) return;
+  EACH_SPAN(span, entry) mark_dirty(log, entry->base + span->offset, span->count * entry->bytes);
   log->lowest_write = log->writes.count ? MIN(log->lowest_write, entry->lowest) : entry->lowest;
   log->write_end = log->writes.count ? MAX(log->write_end, entry->end) : entry->end;
+  log->wave_writes += entry->gang ? entry->gang->waves : 1;
   VEC_PUSH(&log->writes, entry);
 }
 
 void log_append(struct log *log, const struct access *access, struct allocation *allocation, struct note *notes) {
-  u64 starts = run_starts(access, 0);
-  size_t size = sizeof(struct log_entry) + (size_t)__builtin_popcountll(starts) * sizeof(struct span);
-  struct log_entry *entry = arena_raw(&log->arena, size);
-  u64 lowest = access->base + access->lowest, end = access->base + access->highest + access->bytes;
+  u64 skipped = access->kind == ACCESS_LOAD ? access->repeats : 0;
+  u32 span_count = (u32)__builtin_popcountll(run_starts(access, skipped));
+  struct log_entry *entry = arena_raw(&log->arena, sizeof *entry + span_count * sizeof(struct lane_span));
+  struct lane_span *span = (struct lane_span *)(entry + 1);
   *entry = (struct log_entry){.allocation = allocation,
                               .notes = notes,
                               .base = access->base,
-                              .lowest = lowest,
-                              .end = end,
-                              .shards = shards_between(lowest, end),
-                              .bytes = access->bytes};
-  struct span *span = entry->spans;
-  EACH_RUN (run, access, access->kind == ACCESS_LOAD ? access->repeats : 0)
-    *span++ = (struct span){access->offset[run.lane], (u16)run.lane, (u16)run.count};
-  entry->span_count = (u32)(span - entry->spans);
-  if (access->kind != ACCESS_LOAD) add_values(log, entry, access);
-  VEC_PUSH(&log->entries, entry);
-  log->shards |= entry->shards;
-  log->touches_host |= allocation->host_visible;
+                              .lowest = access->base + access->lowest,
+                              .end = access->base + access->highest + access->bytes,
+                              .bytes = access->bytes,
+                              .span_count = span_count,
+                              .spans = span};
+  EACH_RUN (run, access, skipped) *span++ = (struct lane_span){access->offset[run.lane], (u16)run.lane, (u16)run.count};
+  if (access->kind != ACCESS_LOAD) entry->data = packed_copy(log, access, access->data);
+  if (access->kind == ACCESS_ATOMIC) {
+    entry->second = packed_copy(log, access, access->second);
+    entry->atomic = access->insn->memory.atomic;
+  }
+  add_entry(log, entry);
+}
+
+u8 *log_append_gang(struct log *log, const struct gang_access *access, struct allocation *allocation,
+                    struct note *notes) {
+  const struct address_pattern *pattern = access->pattern;
+  struct log_entry *entry = arena_raw(&log->arena, sizeof *entry);
+  *entry = (struct log_entry){.allocation = allocation,
+                              .notes = notes,
+                              .base = access->address,
+                              .lowest = access->address,
+                              .end = access->address + pattern_extent(pattern),
+                              .bytes = pattern->bytes,
+                              .span_count = pattern->span_count,
+                              .spans = pattern->spans,
+                              .gang = pattern};
+  if (access->kind == ACCESS_STORE)
+    entry->data = arena_raw(&log->arena, (size_t)pattern->waves * pattern->lanes * pattern->bytes);
+  add_entry(log, entry);
+  return entry->data;
 }
 
 static bool may_meet(const struct log_entry *entry, const struct access *access) {
   return entry->lowest < access->base + access->highest + access->bytes && access->base + access->lowest < entry->end;
+}
+
+// How many runs there are in those waves' stores of the entry that may meet the access.
+static u32 runs_near(const struct log_entry *entry, const struct access *access) {
+  if (!may_meet(entry, access)) return 0;
+  if (!entry->gang) return entry->span_count;
+  struct hull hull = {access->base + access->lowest, access->base + access->highest + access->bytes};
+  u32 runs = 0;
+  EACH_PART(part, entry->gang)
+  if (hulls_meet(hull, (struct hull){entry->base + part->start, entry->base + part->start + part->span + entry->bytes}))
+    runs += (u32)__builtin_popcountll(part->runs.starts);
+  return runs;
+}
+
+bool log_misses_gang(const struct log *log, const struct gang_access *access) {
+  if (!log->writes.count || !hulls_meet(gang_hull(access), (struct hull){log->lowest_write, log->write_end}))
+    return true;
+  EACH_SPAN(span, access->pattern)
+  if (maybe_dirty(log, access->address + span->offset, span->count * access->pattern->bytes)) return false;
+  return true;
 }
 
 enum overlap log_overlap(struct log *log, const struct access *access) {
@@ -95,20 +134,20 @@ enum overlap log_overlap(struct log *log, const struct access *access) {
     if ((dirty = maybe_dirty(log, access->base + access->offset[run.lane], run.count * access->bytes))) break;
   if (!dirty) return OVERLAP_NONE;
   enum { MOST_PAIRS = 1024 };
-  u32 runs = (u32)__builtin_popcountll(run_starts(access, 0)), pairs = 0;
-  enum overlap overlap = OVERLAP_NONE;
-  log->size += log->writes.count;
+  u64 near = 0;
+  bool meets_atomic = false;
   VEC_EACH (entry, &log->writes) {
-    if (!may_meet(*entry, access)) continue;
-    pairs += (*entry)->span_count * runs;
-    if ((*entry)->atomic || pairs > MOST_PAIRS) return OVERLAP_TANGLED;
-    log->size += (*entry)->span_count * sizeof(struct span);
-    overlap = OVERLAP_STORES;
+    u32 runs = runs_near(*entry, access);
+    near += runs;
+    meets_atomic |= runs && (*entry)->atomic;
   }
-  return overlap;
+  log->size += log->wave_writes;
+  if (meets_atomic || near * (u32)__builtin_popcountll(run_starts(access, 0)) > MOST_PAIRS) return OVERLAP_TANGLED;
+  log->size += near * sizeof(struct lane_span);
+  return near ? OVERLAP_STORES : OVERLAP_NONE;
 }
 
-static void forward_span(const struct log_entry *entry, const struct span *span, const struct access *access,
+static void forward_span(const struct log_entry *entry, const struct lane_span *span, const struct access *access,
                          u8 *loaded) {
   u64 stored = entry->base + span->offset, stored_end = stored + (u64)span->count * entry->bytes;
   EACH_RUN (run, access, 0) {
@@ -152,7 +191,7 @@ static u64 argument_of(const u8 *packed, u32 bytes, u32 lane) {
   return !packed ? 0 : bytes == 4 ? ((const u32 *)packed)[lane] : ((const u64 *)packed)[lane];
 }
 
-static void work_out_atomics(const struct log_entry *entry, const struct span *span, const u8 *before, u8 *after) {
+static void work_out_atomics(const struct log_entry *entry, const struct lane_span *span, const u8 *before, u8 *after) {
   u32 bytes = entry->bytes, i = 0;
   if (entry->atomic == add_words) {
     const u32 *old = (const u32 *)before, *data = (const u32 *)entry->data + span->lane;
@@ -169,7 +208,7 @@ static void work_out_atomics(const struct log_entry *entry, const struct span *s
 }
 
 // Lanes that follow each other in one shard are one piece, as a store's are.
-static void commit_atomics(const struct log_entry *entry, const struct span *span, u64 shards) {
+static void commit_atomics(const struct log_entry *entry, const struct lane_span *span, u64 shards) {
   u64 address = entry->base + span->offset;
   u32 bytes = entry->bytes;
   if (span->count == 1 || entry->allocation->host_visible ||
@@ -187,10 +226,10 @@ static void commit_atomics(const struct log_entry *entry, const struct span *spa
 }
 
 // Scattered pieces miss the host's caches, which it can serve side by side.
-static NOINLINE void look_ahead(const struct log_entry *entry, u64 shards) {
+static NOINLINE void look_ahead(const struct log_entry *entry, const struct lane_span *span, u64 shards) {
   u64 addresses[MAX_LANES];
   u32 count = 0;
-  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++) {
+  for (size_t left = MIN(entry->spans + entry->span_count - span, MAX_LANES); left; left--, span++) {
     addresses[count] = entry->base + span->offset;
     count += shards >> shard_of(addresses[count]) & 1;
   }
@@ -201,8 +240,9 @@ static NOINLINE void look_ahead(const struct log_entry *entry, u64 shards) {
 
 static void commit_entry(const struct log_entry *entry, u64 shards) {
   enum { MANY_SPANS = 8, FAR_APART = 1 << 16 };
-  if (entry->span_count >= MANY_SPANS && entry->end - entry->lowest > FAR_APART) look_ahead(entry, shards);
-  for (const struct span *span = entry->spans; span < entry->spans + entry->span_count; span++) {
+  bool is_scattered = entry->span_count >= MANY_SPANS && entry->end - entry->lowest > FAR_APART;
+  EACH_SPAN(span, entry) {
+    if (is_scattered && !((span - entry->spans) % MAX_LANES)) look_ahead(entry, span, shards);
     if (entry->atomic) commit_atomics(entry, span, shards);
     else
       commit_bytes(entry->notes, entry->allocation, entry->base + span->offset, span->count * entry->bytes, span->lane,
@@ -225,7 +265,7 @@ void log_commit(const struct log *log, u64 shards, bool host_visible) {
 
 void log_clear(struct log *log) {
   if (log->writes.count) memset(log->dirty, 0, sizeof log->dirty);
-  log->entries.count = log->writes.count = log->size = log->shards = 0;
+  log->entries.count = log->writes.count = log->wave_writes = log->size = log->shards = 0;
   log->touches_host = false;
   arena_reset(&log->arena);
 }

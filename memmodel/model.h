@@ -28,6 +28,10 @@ struct memory_model {
   void (*access)(const struct requester *requester, const struct access *access, struct allocation *allocation,
                  struct note *notes, enum verdict verdict);
   // The rest may be NULL.
+  // Whether each wave of a gang would get VERDICT_GO; and the access, which gives what wave->gang_access does.
+  bool (*takes_gang)(const struct requester *requester, const struct gang_access *access);
+  u8 *(*gang_access)(const struct requester *requester, const struct gang_access *access, struct allocation *allocation,
+                     struct note *notes);
   // Reads-from, for VERDICT_STALE: the lanes that get what their bytes held before the newest write.
   u64 (*stale_lanes)(const struct requester *requester, const struct access *access);
   void *(*create)(u64 seed);

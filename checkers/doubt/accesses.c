@@ -106,7 +106,7 @@ static void load_doubt(struct followed_group *group, const struct access_event *
     return;
   }
   if (!access->result) return;
-  step_from_here(own);
+  step_from_here(group, own);
   const struct transfer *transfer = transfer_of(insn);
   const struct operand *result = &insn->operand[transfer->result];
   if (insn_is(insn, CLASS_CROSSES_LANES)) {
@@ -227,4 +227,14 @@ void follow_access(struct followed_group *group, struct access_event *event) {
   bool is_certain = access->space == SPACE_LDS ? access->highest + access->bytes <= group->lds.solid
                                                : access->space == SPACE_GLOBAL && !marks_of(context, event->allocation);
   if (!is_certain || group->moving.count || context->suspects) follow_any_access(group, event);
+}
+
+bool is_certain_for_gang(struct followed_group *group, const struct gang_access_event *event) {
+  const struct gang_access *access = event->access;
+  if (group->context->suspects) return false;
+  if (access->kind == ACCESS_STORE) return true;
+  if (access->space == SPACE_LDS)
+    return gang_hull(access).end <= group->lds.solid || lds_marks_cover_gang(&group->lds, access);
+  const struct buffer_marks *marks = marks_of(group->context, event->allocation);
+  return !marks || buffer_marks_cover_gang(marks, access);
 }

@@ -59,10 +59,13 @@ unwritten_at(const struct buffer_marks *marks, const struct allocation *allocati
   return unwritten;
 }
 
-static bool are_pages_written(const struct buffer_marks *marks, const struct access *access) {
+static struct hull hull_of(const struct access *access) {
+  return (struct hull){access->base + access->lowest, access->base + access->highest + access->bytes};
+}
+
+static bool are_pages_written(const struct buffer_marks *marks, struct hull hull) {
   enum { FEW_PAGES = 16 };
-  u64 first = bit_of(marks, access->base + access->lowest) / SHARD_BYTES;
-  u64 last = bit_of(marks, access->base + access->highest + access->bytes - 1) / SHARD_BYTES;
+  u64 first = bit_of(marks, hull.start) / SHARD_BYTES, last = bit_of(marks, hull.end - 1) / SHARD_BYTES;
   for (u64 page = first; page <= MIN(last, marks->pages - 1); page++)
     if (marks->counts[page] != SHARD_BYTES || last - first > FEW_PAGES) return false;
   return true;
@@ -70,7 +73,7 @@ static bool are_pages_written(const struct buffer_marks *marks, const struct acc
 
 u64 buffer_marks_load(const struct buffer_marks *marks, const struct access_event *event, u64 doubtful[MAX_LANES]) {
   const struct access *access = event->access;
-  if (are_pages_written(marks, access)) return 0;
+  if (are_pages_written(marks, hull_of(access))) return 0;
   u64 lanes = 0, suspected = 0;
   EACH_RUN (run, access, 0) {
     u64 first = bit_of(marks, access->base + access->offset[run.lane]);
@@ -84,6 +87,11 @@ u64 buffer_marks_load(const struct buffer_marks *marks, const struct access_even
   if (suspected && event->forwarding) log_clear_stored_bytes(event->forwarding, access, doubtful);
   EACH_BIT (lane, suspected) lanes |= (u64)(doubtful[lane] != 0) << lane;
   return lanes;
+}
+
+bool buffer_marks_cover_gang(const struct buffer_marks *marks, const struct gang_access *access) {
+  return are_pages_written(marks, gang_hull(access)) ||
+         marks_cover_pattern(marks->written, bit_of(marks, access->address), access->pattern);
 }
 
 bool follows_written_bytes(const struct buffer_marks *marks, u64 address) {
@@ -128,7 +136,7 @@ static void on_atomic(struct note *note, const struct piece *piece) {
 void buffer_marks_store(const struct check_context *context, struct access_event *event, bool reports) {
   struct buffer_marks *marks = marks_of(context, event->allocation);
   const struct access *access = event->access;
-  if (!marks || are_pages_written(marks, access)) return;
+  if (!marks || are_pages_written(marks, hull_of(access))) return;
   reports &= access->kind == ACCESS_ATOMIC && !insn_is(access->insn, CLASS_EXCHANGE);
   struct store_note *note = arena_raw(event->arena, reports ? sizeof *note : offsetof(struct store_note, context));
   note->note = (struct note){.on_piece = reports ? on_atomic : on_store};
@@ -136,7 +144,16 @@ void buffer_marks_store(const struct check_context *context, struct access_event
   if (reports)
     *note = (struct store_note){
         note->note, marks, context, event_site(&event->event, "use", -1), group_now(event->event.group), access->bytes};
-  pin_note(event, &note->note);
+  pin_note(&event->notes, &note->note);
+}
+
+void buffer_marks_store_gang(const struct check_context *context, struct gang_access_event *event) {
+  struct buffer_marks *marks = marks_of(context, event->allocation);
+  if (!marks || are_pages_written(marks, gang_hull(event->access))) return;
+  struct store_note *note = arena_raw(event->arena, offsetof(struct store_note, context));
+  note->note = (struct note){.on_piece = on_store};
+  note->marks = marks;
+  pin_note(&event->notes, &note->note);
 }
 
 // Padding is short, and recurs in every element. So it takes a long stretch, or a lone one, or all of the piece.

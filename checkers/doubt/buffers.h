@@ -30,6 +30,8 @@ void buffer_marks_on_copy(const struct check_context *context, struct copy_marks
 // Marks what a store or an atomic writes, at the commit. With `reports`, an atomic that updates unwritten bytes is a
 // finding.
 void buffer_marks_store(const struct check_context *context, struct access_event *event, bool reports);
+void buffer_marks_store_gang(const struct check_context *context, struct gang_access_event *event);
+bool buffer_marks_cover_gang(const struct buffer_marks *marks, const struct gang_access *access);
 // Returns the lanes with unwritten bytes, and gives each a mask of them.
 u64 buffer_marks_load(const struct buffer_marks *marks, const struct access_event *event, u64 doubtful[MAX_LANES]);
 // Whether any of the 15 bytes before an address has been written.

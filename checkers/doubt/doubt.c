@@ -32,6 +32,8 @@ static void *create_group(void *self, struct group_info *info) {
   group->context = ((struct doubt *)self)->context;
   group->info = info;
   group->unwritten = group->context->suspects ? NULL : unwritten_at_entry(info->work->program);
+  for (u32 wave = 0; wave < info->work->group_waves; wave++)
+    group->waves[wave].registers.words = set_words(info->work->program);
   lds_marks_create(&group->lds, info->work->lds_bytes);
   return group;
 }
@@ -45,9 +47,9 @@ static void begin_group(void *state) {
     arena_reset(&group->arena);
   }
   group->moving.count = 0;
+  group->doubting = ~0U;
   for (struct followed_wave *wave = group->waves; wave < group->waves + group->info->waves; wave++) {
     wave->wave = NULL;
-    wave->has_doubt = true;
     wave->scratch.bytes = 0;
     wave->scratch.starts_certain = only_suspects;
   }
@@ -68,45 +70,62 @@ static void destroy_group(void *state) {
   free(group);
 }
 
-static void enter_stretch(struct followed_wave *own, const struct stretch *stretch) {
+static void enter_stretch(struct followed_group *group, struct followed_wave *own, const struct stretch *stretch) {
   struct doubtful_registers *registers = &own->registers;
   if (!pass_stretch(registers, stretch, exec_mask(own->wave))) {
-    step_from_here(own);
+    step_from_here(group, own);
     return;
   }
   own->next = stretch + 1;
-  own->wave->is_stepped = own->next->first && sets_meet(registers->any, stretch->later, registers->words);
-  own->has_doubt = sets_meet(registers->any, registers->any, registers->words);
+  own->wave->is_stepped = sets_meet(registers->any, own->next->from_here, registers->words);
+  if (!sets_meet(registers->any, registers->any, registers->words))
+    group->doubting &= ~(1U << own->wave->identity.wave_in_group);
 }
 
-static NOINLINE void enter_block(struct followed_group *group, struct followed_wave *own, struct wave *wave,
-                                 struct block *block) {
-  struct program *program = group->info->work->program;
+ALWAYS_INLINE void enter_block(struct followed_group *group, struct wave *wave, const struct block *block,
+                               const struct stretch *stretches) {
+  u32 number = wave->identity.wave_in_group;
+  struct followed_wave *own = &group->waves[number];
+  struct doubtful_registers *registers = &own->registers;
   if (!own->wave) {
     own->wave = wave;
-    doubtful_registers_begin(&own->registers, set_words(program), group->unwritten);
-    own->registers.first_lanes = exec_mask(wave);
+    if (!doubtful_registers_begin(registers, group->unwritten, exec_mask(wave))) group->doubting &= ~(1U << number);
   }
-  if (own->arms && own->arms->join == block) leave_arms(own);
-  if (own->arms) step_from_here(own);
-  else enter_stretch(own, stretches_of(program, block));
+  if (UNLIKELY(own->arms) && own->arms->join == block) leave_arms(own);
+  if (UNLIKELY(own->arms)) step_from_here(group, own);
+  else if (wave->is_stepped || sets_meet(registers->any, stretches->from_here, registers->words))
+    enter_stretch(group, own, stretches);
 }
 
-static void on_block(void *state, struct wave *wave, struct block *block) {
-  struct followed_group *group = state;
-  struct followed_wave *own = &group->waves[wave->identity.wave_in_group];
-  own->block = block;
-  if (own->has_doubt) enter_block(group, own, wave, block);
+static NOINLINE void enter_block_in_doubt(struct followed_group *group, const struct gang *gang, struct block *block) {
+  const struct stretch *stretches = stretches_of(group->info->work->program, block);
+  EACH_WAVE(wave, gang)
+  if (group->doubting >> wave->identity.wave_in_group & 1) enter_block(group, wave, block, stretches);
+}
+
+static void on_block(void *state, const struct gang *gang, struct block *block) {
+  if (((struct followed_group *)state)->doubting & gang->numbers) enter_block_in_doubt(state, gang, block);
 }
 
 static void on_step(void *state, const struct event *event) {
   struct followed_group *group = state;
   struct followed_wave *own = &group->waves[event->wave];
-  while (own->next && own->next->first && event->insn >= own->next->first) enter_stretch(own, own->next);
+  while (own->next && own->next->first && event->insn >= own->next->first) enter_stretch(group, own, own->next);
   if (!own->next) follow_step(group, event);
 }
 
 static void on_access(void *state, struct access_event *event) { follow_access(state, event); }
+
+static bool takes_gang_access(void *state, const struct gang_access_event *event) {
+  return is_certain_for_gang(state, event);
+}
+
+static void on_gang_access(void *state, struct gang_access_event *event) {
+  struct followed_group *group = state;
+  if (event->access->kind == ACCESS_LOAD) return;
+  if (event->access->space == SPACE_LDS) lds_marks_store_gang(&group->lds, event->access);
+  else buffer_marks_store_gang(group->context, event);
+}
 
 static void on_inactive_source(void *state, const struct event *event, u64 lanes) {
   struct followed_group *group = state;
@@ -117,7 +136,7 @@ static void on_inactive_source(void *state, const struct event *event, u64 lanes
                           true};
   for (u32 reg = result->reg; reg < MIN((u32)result->reg + result->count, own->wave->vgprs); reg++)
     EACH_BIT (lane, lanes) add_doubt(&own->registers, FIRST_VECTOR_BIT + reg, (u32)lane, ~0U, &origin);
-  step_from_here(own);
+  step_from_here(group, own);
 }
 
 const struct checker doubt_checker = {.name = "uninitialized",
@@ -132,11 +151,18 @@ const struct checker doubt_checker = {.name = "uninitialized",
                                       .on_block = on_block,
                                       .on_step = on_step,
                                       .on_inactive_source = on_inactive_source,
-                                      .on_access = on_access};
+                                      .on_access = on_access,
+                                      .takes_gang_access = takes_gang_access,
+                                      .on_gang_access = on_gang_access};
 
 static void note_write(void *context, struct access_event *event) {
   if (event->access->space == SPACE_GLOBAL && event->access->kind != ACCESS_LOAD)
     buffer_marks_store(context, event, false);
 }
 
-const struct checker written_checker = {.name = "written", .on_access = note_write};
+static void note_gang_write(void *context, struct gang_access_event *event) {
+  if (event->access->space == SPACE_GLOBAL && event->access->kind != ACCESS_LOAD)
+    buffer_marks_store_gang(context, event);
+}
+
+const struct checker written_checker = {.name = "written", .on_access = note_write, .on_gang_access = note_gang_write};

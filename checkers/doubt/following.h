@@ -9,10 +9,8 @@
 struct followed_wave {
   struct wave *wave;          // NULL before its first block
   const struct stretch *next; // of its block, while it only looks at those; NULL while it looks at each instruction
-  bool has_doubt;             // it may have some
   struct doubtful_registers registers;
   struct scratch_marks scratch;
-  const struct block *block;
   // While it is in the arms of a branch that a suspect has decided.
   struct arms *arms;
   struct origin decider;
@@ -28,6 +26,7 @@ struct followed_group {
   const struct check_context *context;
   struct group_info *info;
   const u64 *unwritten; // registers, at the start
+  u32 doubting;         // a bit for each wave that may have doubtful registers, or has not begun
   struct lds_marks lds;
   struct map origins; // of doubtful bytes that have been stored, by dword
   struct arena arena;
@@ -45,9 +44,10 @@ static inline void report_use(const struct followed_group *group, const struct e
                group_now(group->info), (u64)__builtin_popcountll(lanes), what);
 }
 
-static inline void step_from_here(struct followed_wave *wave) {
+static inline void step_from_here(struct followed_group *group, struct followed_wave *wave) {
   wave->next = NULL;
-  wave->has_doubt = wave->wave->is_stepped = true;
+  wave->wave->is_stepped = true;
+  group->doubting |= 1U << wave->wave->identity.wave_in_group;
 }
 
 // Before an instruction runs: passes on the doubt in its registers.
@@ -55,3 +55,5 @@ void follow_step(struct followed_group *group, const struct event *event);
 void leave_arms(struct followed_wave *own);
 // Before an access: passes doubt between memory and registers.
 void follow_access(struct followed_group *group, struct access_event *event);
+// Whether it has no doubt to pass, so that it only has to mark what it stores.
+bool is_certain_for_gang(struct followed_group *group, const struct gang_access_event *event);

@@ -12,6 +12,12 @@ bool marks_cover(const u64 *map, u64 first, u64 end) {
   return true;
 }
 
+bool marks_cover_pattern(const u64 *map, u64 lowest, const struct address_pattern *pattern) {
+  EACH_SPAN(span, pattern)
+  if (!marks_cover(map, lowest + span->offset, lowest + span->offset + (u64)span->count * pattern->bytes)) return false;
+  return true;
+}
+
 u64 marks_set(u64 *map, u64 first, u64 end) {
   u64 changed = 0;
   for (u32 count; first < end; first += count) {
@@ -47,14 +53,46 @@ void lds_marks_reset(struct lds_marks *marks, bool as_certain) {
 // Bytes past the declared size are the bounds check's.
 static u32 end_within(const struct lds_marks *marks, u64 end) { return (u32)MIN(end, marks->bytes); }
 
+static void extend_solid(struct lds_marks *marks) {
+  while (marks->solid < marks->bytes && marks_at(marks->certain, marks->solid, 1))
+    marks->solid += (u32)__builtin_ctzll(~marks_at(marks->certain, marks->solid, 63));
+}
+
 void lds_marks_store(struct lds_marks *marks, const struct access *access) {
   if (access->highest + access->bytes <= marks->solid) return;
   EACH_RUN (run, access, access->repeats)
     marks_set(marks->certain, access->offset[run.lane],
               end_within(marks, access->offset[run.lane] + run.count * access->bytes));
-  if (access->lowest > marks->solid) return;
-  while (marks->solid < marks->bytes && marks_at(marks->certain, marks->solid, 1))
-    marks->solid += (u32)__builtin_ctzll(~marks_at(marks->certain, marks->solid, 63));
+  if (access->lowest <= marks->solid) extend_solid(marks);
+}
+
+// For a tile with gaps that nothing writes: the slot that holds `*key` once these bytes are known to be certain.
+static u64 *known_pattern(struct lds_marks *marks, const struct gang_access *access, u64 *key) {
+  *key =
+      hash_mix(access->pattern->key + hash_pair(marks->generation, (u64)(u32)access->distance << 32 | access->address));
+  return &marks->patterns[(*key >> 32) % CERTAIN_PATTERNS];
+}
+
+void lds_marks_store_gang(struct lds_marks *marks, const struct gang_access *access) {
+  if (gang_hull(access).end <= marks->solid) return;
+  u64 key, *known = known_pattern(marks, access, &key), lowest = access->address;
+  if (*known == key) return;
+  *known = key;
+  for (int left = access->distance ? 2 : 1; left; left--, lowest += (u64)(i64)access->distance)
+    EACH_SPAN(span, access->pattern)
+  marks_set(marks->certain, lowest + span->offset, lowest + span->offset + (u64)span->count * access->pattern->bytes);
+  extend_solid(marks);
+}
+
+bool lds_marks_cover_gang(struct lds_marks *marks, const struct gang_access *access) {
+  u64 key, *known = known_pattern(marks, access, &key);
+  if (*known == key) return true;
+  if (!marks_cover_pattern(marks->certain, access->address, access->pattern) ||
+      (access->distance &&
+       !marks_cover_pattern(marks->certain, access->address + (u64)(i64)access->distance, access->pattern)))
+    return false;
+  *known = key;
+  return true;
 }
 
 void lds_marks_doubt(struct lds_marks *marks, u32 offset, u64 bytes) {

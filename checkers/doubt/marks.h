@@ -1,7 +1,7 @@
 // Which bytes of LDS and scratch hold a certain value, a bit for each.
 #pragma once
 
-#include "isa/access.h"
+#include "isa/pattern.h"
 
 // `count` is at most 64, and the map has a word to spare.
 static inline u64 marks_at(const u64 *map, u64 first, u32 count) {
@@ -10,6 +10,7 @@ static inline u64 marks_at(const u64 *map, u64 first, u32 count) {
   return (low | high) & low_bits(count);
 }
 bool marks_cover(const u64 *map, u64 first, u64 end);
+bool marks_cover_pattern(const u64 *map, u64 lowest, const struct address_pattern *pattern);
 // Each returns how many bits it has changed.
 u64 marks_set(u64 *map, u64 first, u64 end);
 u64 marks_clear(u64 *map, u64 first, u64 bits);
@@ -30,6 +31,9 @@ void lds_marks_store(struct lds_marks *marks, const struct access *access);
 void lds_marks_doubt(struct lds_marks *marks, u32 offset, u64 bytes);
 // Returns the lanes with doubtful bytes, and gives each a mask of them.
 u64 lds_marks_load(struct lds_marks *marks, const struct access *access, u64 doubtful[MAX_LANES]);
+
+void lds_marks_store_gang(struct lds_marks *marks, const struct gang_access *access);
+bool lds_marks_cover_gang(struct lds_marks *marks, const struct gang_access *access);
 
 // For each byte, a mask of the lanes in which it is not as it was at the start.
 struct scratch_marks {

@@ -56,7 +56,7 @@ static const struct stretch *find_stretches(struct program *program, struct bloc
   u32 words = set_words(program), count = 1;
   for (const struct insn *insn = block->insns; insn < block_last(block); insn++) count += writes_exec(insn);
   struct stretch *stretches = ARENA_ARRAY(&program->arena, struct stretch, count + 1), *stretch = NULL;
-  u64 *sets = ARENA_ARRAY(&program->arena, u64, (size_t)4 * words * count);
+  u64 *sets = ARENA_ARRAY(&program->arena, u64, (size_t)4 * words * count + words);
   for (const struct insn *insn = block->insns; insn <= block_last(block); insn++) {
     if (!stretch || writes_exec(insn - 1)) {
       stretch = stretch ? stretch + 1 : stretches;
@@ -65,9 +65,13 @@ static const struct stretch *find_stretches(struct program *program, struct bloc
     }
     add_to_stretch(stretch, insn, words);
   }
-  for (; stretch > stretches; stretch--)
+  stretches[count].from_here = sets;
+  while (count--) {
+    stretch = &stretches[count];
     for (u32 i = 0; i < words; i++)
-      stretch[-1].later[i] = stretch->later[i] | stretch->reads[i] | stretch->reads_any_lane[i] | stretch->writes[i];
+      stretch->from_here[i] =
+          stretch[1].from_here[i] | stretch->reads[i] | stretch->reads_any_lane[i] | stretch->writes[i];
+  }
   return block->stretches = stretches;
 }
 

@@ -29,7 +29,7 @@ struct stretch {
   const struct insn *first; // NULL after the last
   u64 *reads;               // before it has written them
   u64 *reads_any_lane, *writes;
-  u64 *later; // all that the block's later stretches use
+  u64 *from_here; // all that it and the block's later stretches use
 };
 
 // Both are worked out once, and are safe from any thread.

@@ -1,14 +1,6 @@
 // Keeps the doubtful bits of registers.
 #include "checkers/doubt/registers.h"
 
-void doubtful_registers_begin(struct doubtful_registers *registers, u32 words, const u64 *unwritten) {
-  registers->words = words;
-  for (u32 i = 0; i < words; i++) {
-    registers->any[i] = unwritten ? unwritten[i] : 0;
-    registers->has_lanes[i] = registers->has_bits[i] = 0;
-  }
-}
-
 void doubtful_registers_free(struct doubtful_registers *registers) {
   free(registers->lanes);
   free(registers->origins);

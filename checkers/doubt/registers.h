@@ -15,7 +15,16 @@ struct doubtful_registers {
   u32 *bits; // MAX_LANES words for each
 };
 
-void doubtful_registers_begin(struct doubtful_registers *registers, u32 words, const u64 *unwritten);
+// Returns whether any is doubtful. `unwritten` may be NULL.
+static inline bool doubtful_registers_begin(struct doubtful_registers *registers, const u64 *unwritten, u64 lanes) {
+  u64 any = 0;
+  registers->first_lanes = lanes;
+  for (u32 i = 0, words = registers->words; i < words; i++) {
+    any |= registers->any[i] = unwritten ? unwritten[i] : 0;
+    registers->has_lanes[i] = registers->has_bits[i] = 0;
+  }
+  return any;
+}
 void doubtful_registers_free(struct doubtful_registers *registers);
 
 static inline bool sets_meet(const u64 *a, const u64 *b, u32 words) {

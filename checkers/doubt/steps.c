@@ -67,7 +67,7 @@ static bool enter_arms(struct followed_wave *own, const struct trials *trials, c
                        const struct origin *source) {
   struct arms arms;
   if (source->kind != FROM_SUSPECT || trials->strays || !(trials->steers || exec_mask(&trials->results)) ||
-      !find_arms(&arms, own->block, insn))
+      !find_arms(&arms, insn->block, insn))
     return false;
 
   own->arms = NEW(struct arms);

@@ -49,7 +49,7 @@ bool access_may_release(const struct work *work, const struct access *access) {
   const struct program *program = access->insn->program;
   if (access->kind != ACCESS_STORE) return access->kind == ACCESS_ATOMIC;
   if (access->space == SPACE_LDS) return program->uses.acquires_lds;
-  return may_release(traits_of(access, program->config.memory)) &&
+  return may_release(traits_of(class_of(access))) &&
          (program->uses.acquires_global || work->has_company || access->lowest == access->highest);
 }
 

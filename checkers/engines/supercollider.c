@@ -197,7 +197,7 @@ static void watch_global(struct collider_group *group, struct access_event *even
                                .acquires = acquires,
                                .is_watched = is_watched};
   group->open[wave] = own;
-  pin_note(event, &own->note);
+  pin_note(&event->notes, &own->note);
 }
 
 static void on_access(void *state, struct access_event *event) {

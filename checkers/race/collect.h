@@ -20,6 +20,7 @@ struct race_group {
 struct race {
   struct global_checker global;
   struct heap heap;
+  struct clean_phases clean_phases;
   size_t live_chunks, patience; // after the last collection; and how many more before the next
   pthread_mutex_t lock;         // for the next
   VEC(struct race_group *) groups;

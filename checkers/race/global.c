@@ -9,13 +9,24 @@ enum { LEAST_LOGGING_GROUPS = 16 }; // a smaller launch would not repay a log of
 
 enum { CACHE_LINE = 128 };
 
-struct race_note {
-  struct note note;
-  struct global_checker *checker;
-  struct current_access current;
+// The fields of a current_access in which the waves of a gang differ.
+struct noted_wave {
+  u32 done[QUEUE_COUNT], number, wave;
+  const struct wave_clocks *clocks;
+  const struct release *release;
+  const struct history_entry *sole;
 };
 
-static const struct wave_clocks no_clocks;
+struct race_note {
+  struct note note;
+  struct global_group *group; // it outlasts its workgroup until the commit
+  struct access_class class;
+  u64 serial, round, sequence; // the last is the first wave's
+  u16 traits;
+  u8 lane_shift; // log2 of the lanes of a wave
+  bool is_muted;
+  struct noted_wave waves[];
+};
 
 void global_create(struct global_checker *checker, const struct check_context *context, struct heap *heap) {
   checker->context = context;
@@ -88,8 +99,8 @@ ALWAYS_INLINE struct shadow_writer *writer_at(struct global_checker *checker, st
 }
 
 static NOINLINE void keep_overwritten(struct global_checker *checker, const struct shadow *shadow,
-                                      const struct current_access *current, const struct piece *piece) {
-  for (u64 address = piece->address; address < piece->address + piece->bytes; address++) {
+                                      const struct current_access *current, const struct touched_bytes *bytes) {
+  for (u64 address = bytes->address; address < bytes->end; address++) {
     const struct history_entry *write = shadow_newest_write(shadow, &(u64){address});
     if (write && same_wave(&write->record, &current->record) && write->record.queue == current->record.queue &&
         write->record.number == current->record.number)
@@ -103,11 +114,11 @@ static NOINLINE void keep_overwritten(struct global_checker *checker, const stru
 }
 
 // Each cache line has a byte after the shadow's cells, which holds a tag of the last launch to have loaded it.
-static bool note_load(const struct shadow *shadow, const struct work *work, const struct piece *piece) {
+static bool note_load(const struct shadow *shadow, const struct work *work, const struct touched_bytes *bytes) {
   u8 tag = (u8)(work->number % 255 + 1), *tags = (u8 *)(shadow->lines + shadow->line_count);
-  u64 base = shadow->first_line * LINE_BYTES / CACHE_LINE, first = piece->address / CACHE_LINE - base;
+  u64 base = shadow->first_line * LINE_BYTES / CACHE_LINE, first = bytes->address / CACHE_LINE - base;
   bool was_loaded = tags[first] == tag;
-  memset(tags + first, tag, (piece->address + piece->bytes - 1) / CACHE_LINE - base - first + 1);
+  memset(tags + first, tag, (bytes->end - 1) / CACHE_LINE - base - first + 1);
   return was_loaded;
 }
 
@@ -125,31 +136,68 @@ static NOINLINE bool may_meet_peer(const struct buffer_shadow *buffer, const str
   return may_be_coherent(&current->record) && gpus & ~(1ULL << current->rules->work->gpu);
 }
 
-ALWAYS_INLINE void judge_piece(struct global_checker *checker, const struct current_access *current,
-                               const struct piece *piece) {
-  struct shadow *shadow = piece->allocation->shadow[checker->context->slot];
-  struct shadow_writer *writer = writer_at(checker, shadow, piece->address);
-  if (UNLIKELY(checker->context->loads_may_be_stale) && piece->after) keep_overwritten(checker, shadow, current, piece);
+// They lie in one shard, whose writer this is.
+ALWAYS_INLINE void judge_bytes(struct global_checker *checker, struct buffer_shadow *buffer,
+                               struct shadow_writer *writer, const struct current_access *current,
+                               const struct touched_bytes *bytes) {
+  struct shadow *shadow = &buffer->shadow;
+  if (UNLIKELY(checker->context->loads_may_be_stale) && bytes->after) keep_overwritten(checker, shadow, current, bytes);
   writer->history.line_was_loaded =
-      !current->rules->is_isolated && !piece->after && note_load(shadow, current->rules->work, piece);
-  writer->history.may_meet_peer = UNLIKELY(current->rules->work->has_peers) &&
-                                  may_meet_peer(CONTAINER_OF(shadow, struct buffer_shadow, shadow), current);
-  shadow_access(shadow, writer, current,
-
-                &(struct touched_bytes){piece->address, piece->address + piece->bytes,
-                                        piece->start - (u64)piece->lane * current->record.bytes, piece->before,
-                                        piece->after, piece->allocation});
-  shadow_report(writer, current, piece->allocation);
+      !current->rules->is_isolated && !bytes->after && note_load(shadow, current->rules->work, bytes);
+  writer->history.may_meet_peer = UNLIKELY(current->rules->work->has_peers) && may_meet_peer(buffer, current);
+  shadow_access(shadow, writer, current, bytes);
+  shadow_report(writer, current, bytes->allocation);
 }
 
-static void on_piece(struct note *note, const struct piece *piece) {
-  const struct race_note *ours = CONTAINER_OF(note, struct race_note, note);
-  judge_piece(ours->checker, &ours->current, piece);
+ALWAYS_INLINE void fill_current(struct current_access *current, const struct race_note *note,
+                                const struct noted_wave *wave, u64 index) {
+  fill_record_with(&current->record, note->class, note->traits, note->serial, wave->wave, wave->number);
+  current->rules = &note->group->rules;
+  current->clocks = wave->clocks;
+  current->release = wave->release;
+  current->round = note->round;
+  current->sequence = note->sequence + index;
+  memcpy(current->done, wave->done, sizeof current->done);
+  current->sole = wave->sole;
+  current->is_muted = note->is_muted;
+}
+
+static NOINLINE void judge_wave(const struct race_note *note, u64 index, struct shadow_writer *writer,
+                                const struct piece *piece, u64 from, u64 to, u64 origin) {
+  struct global_checker *checker = note->group->checker;
+  struct current_access current;
+  fill_current(&current, note, &note->waves[index], index);
+  u64 done = from - piece->address;
+  judge_bytes(checker, piece->allocation->shadow[checker->context->slot], writer, &current,
+              &(struct touched_bytes){from, to, origin, piece->before + done, piece->after ? piece->after + done : NULL,
+                                      piece->allocation});
+}
+
+static void on_piece(struct note *any, const struct piece *piece) {
+  const struct race_note *note = CONTAINER_OF(any, struct race_note, note), shared = *note;
+  struct global_checker *checker = shared.group->checker;
+  struct shadow *shadow = piece->allocation->shadow[checker->context->slot];
+  struct shadow_writer *writer = writer_at(checker, shadow, piece->address);
+  const u64 start = piece->address, end = start + piece->bytes,
+            wave_bytes = (u64)shared.class.bytes << shared.lane_shift;
+  // Otherwise judge_bytes has something to keep besides the shadow.
+  const bool may_start_lines = piece->bytes >= LINE_BYTES &&
+                               (piece->after ? !checker->context->loads_may_be_stale : shared.group->rules.is_isolated);
+  u64 index = piece->lane >> shared.lane_shift;
+  for (u64 origin = piece->start - (piece->lane & low_bits(shared.lane_shift)) * shared.class.bytes; origin < end;
+       origin += wave_bytes, index++) {
+    u64 from = MAX(origin, start), to = MIN(origin + wave_bytes, end);
+    if (from >= to) continue;
+    struct current_access current;
+    fill_current(&current, &shared, &note->waves[index], index);
+    if (!may_start_lines || !shadow_start_lines(shadow, writer, &current, from, to, origin))
+      judge_wave(note, index, writer, piece, from, to, origin);
+  }
 }
 
 static void look_ahead(struct note *note, const struct allocation *allocation, const u64 *addresses, u32 count) {
-  shadow_prefetch(allocation->shadow[CONTAINER_OF(note, struct race_note, note)->checker->context->slot], addresses,
-                  count);
+  shadow_prefetch(allocation->shadow[CONTAINER_OF(note, struct race_note, note)->group->checker->context->slot],
+                  addresses, count);
 }
 
 static void remember_run(struct global_checker *checker, struct buffer_shadow *buffer,
@@ -169,25 +217,22 @@ static int compare_moments(u64 group, u64 sequence, u64 other_group, u64 other_s
 
 static int compare_rows(const void *left, const void *right) {
   const struct read_rows *a = *(const struct read_rows *const *)left, *b = *(const struct read_rows *const *)right;
-  return compare_moments(a->record.group, a->sequence, b->record.group, b->sequence);
+  return compare_moments(a->group, a->sequence, b->group, b->sequence);
 }
 
-// They have come in the order of the threads.
-static void remember_rows(struct global_checker *checker, struct buffer_shadow *buffer,
-                          const struct space_rules *rules) {
-  size_t count = buffer->log->row_reads;
-  const struct read_rows **sorted = (const struct read_rows **)allocate(count * sizeof *sorted);
-  for (size_t i = 0; i < count; i++) sorted[i] = read_log_rows(buffer->log, i);
-  qsort((void *)sorted, count, sizeof *sorted, compare_rows);
-  for (size_t i = 0; i < count; i++) {
-    struct current_access current = {sorted[i]->record, rules, &no_clocks, .sequence = sorted[i]->sequence};
-    struct lane_rows rows = sorted[i]->rows;
+static void remember_rows(struct global_checker *checker, struct buffer_shadow *buffer, const struct space_rules *rules,
+                          const struct read_rows *read) {
+  u32 index = 0;
+  EACH_BIT (wave, read->waves) {
+    const struct pattern_part *part = read->pattern ? &read->pattern->parts[index] : NULL;
+    struct lane_rows rows = part ? part->rows : read->rows;
+    u64 first = read->address + (part ? part->start + part->runs.offsets[0] : 0);
+    struct current_access current = {.rules = rules, &no_clocks, .sequence = read->sequence + index};
+    fill_record_with(&current.record, read->class, TRAIT_READS, read->group, (u32)wave, read->numbers[index++]);
     for (u32 row = 0; row < rows.count; row++)
-      remember_run(checker, buffer, &current, sorted[i]->address + (u64)((i64)rows.stride * row), row * rows.lanes_each,
+      remember_run(checker, buffer, &current, first + (u64)((i64)rows.stride * row), row * rows.lanes_each,
                    rows.lanes_each);
   }
-  checker->moved_rows += count;
-  free((void *)sorted);
 }
 
 static void remember_scattered(struct global_checker *checker, struct buffer_shadow *buffer,
@@ -210,7 +255,11 @@ static void move_log_to_shadow(struct global_checker *checker, struct buffer_sha
   const struct work *work = work_of(checker->order.list, buffer->log->work);
   if (work) {
     struct space_rules rules = {work, work->program->config.memory, .space = SPACE_GLOBAL, .is_isolated = true};
-    remember_rows(checker, buffer, &rules);
+    // They have come in the order of the threads.
+    __auto_type rows = &buffer->log->rows;
+    if (rows->count) qsort((void *)rows->items, rows->count, sizeof(void *), compare_rows);
+    VEC_EACH (read, rows) remember_rows(checker, buffer, &rules, *read);
+    checker->moved_rows += buffer->log->row_reads;
     VEC_EACH (read, &buffer->log->reads) remember_scattered(checker, buffer, &rules, *read);
   }
   read_log_destroy(buffer->log);
@@ -251,16 +300,16 @@ static void log_rows(struct global_checker *checker, struct global_group *group)
     struct buffer_shadow *buffer = notice->buffer;
     if (buffer->log && buffer->log->work != work->first_group) move_log_to_shadow(checker, buffer);
     if (!buffer->log) buffer->log = read_log_create(work, buffer->allocation);
-    read_log_add_rows(buffer->log, &notice->read);
+    read_log_add_rows(buffer->log, notice->read);
+    checker->logged_rows += (u64)__builtin_popcount(notice->read->waves);
   }
-  checker->logged_rows += group->rows.count;
 }
 
 // Rows that are read again and again take less room in the shadow.
 static void limit_rows(struct global_checker *checker, struct global_group *group) {
   VEC_EACH (notice, &group->rows) {
     struct buffer_shadow *buffer = notice->buffer;
-    if (!buffer->log || read_log_has_room_for_rows(buffer->log)) continue;
+    if (!buffer->log || buffer->log->row_reads < read_log_room(buffer->log)) continue;
     buffer->busiest_reader = buffer->log->work;
     move_log_to_shadow(checker, buffer);
   }
@@ -311,10 +360,12 @@ void global_on_copy(struct global_checker *checker, const struct work *work, u64
                                  .bytes = LINE_BYTES,
                                  .number = 1,
                                  .traits = writes ? TRAIT_WRITES | TRAIT_THROUGH : TRAIT_READS};
-  judge_piece(checker,
+  judge_bytes(checker, buffer, writer_at(checker, &buffer->shadow, piece->address),
               &(struct current_access){record, &rules, &no_clocks, writes ? checker->copy.release : NULL, round,
                                        .sequence = writes},
-              piece);
+              &(struct touched_bytes){piece->address, piece->address + piece->bytes,
+                                      piece->start - (u64)piece->lane * LINE_BYTES, piece->before, piece->after,
+                                      piece->allocation});
 }
 
 void global_create_group(struct global_group *group, struct global_checker *checker, struct sync_group *sync,
@@ -354,14 +405,13 @@ static bool has_written(const struct global_group *group, const struct buffer_sh
   return false;
 }
 
-static bool may_log(const struct global_group *group, const struct buffer_shadow *buffer, const struct access *access) {
+static bool may_log(const struct global_group *group, const struct buffer_shadow *buffer, u16 traits) {
   const struct work *work = group->rules.work;
   if (!group->rules.is_isolated || work->groups < LEAST_LOGGING_GROUPS || buffer->newest_writer == work->first_group)
     return false;
   for (u32 stream = 0; stream < buffer->writers.count; stream++)
     if (buffer->writers.items[stream] > stream_clock_at(&work->after, stream)) return false;
-  return !has_written(group, buffer) &&
-         (is_plain_load(access) || traits_of(access, group->rules.memory) == TRAIT_READS);
+  return traits == TRAIT_READS && !has_written(group, buffer);
 }
 
 static NOINLINE bool logs_scattered(struct global_group *group, struct buffer_shadow *buffer,
@@ -377,78 +427,163 @@ static NOINLINE bool logs_scattered(struct global_group *group, struct buffer_sh
 }
 
 // A log moves to the shadow on one thread, so a program whose logs mostly do that is better off without them.
-static bool logs_rows(struct global_group *group, struct buffer_shadow *buffer, const struct access_event *event) {
+static bool takes_rows(const struct global_group *group, const struct buffer_shadow *buffer) {
   enum { SPARE_ROWS = 1 << 14 };
-  const struct access *access = event->access;
-  struct lane_rows rows = access->pattern ? access->pattern->rows : access_rows(access);
-  if (!rows.count || buffer->busiest_reader == group->rules.work->first_group ||
-      group->checker->moved_rows > group->checker->logged_rows / 2 + SPARE_ROWS)
-    return false;
+  return buffer->busiest_reader != group->rules.work->first_group &&
+         group->checker->moved_rows <= group->checker->logged_rows / 2 + SPARE_ROWS;
+}
+
+// Rows that would split the shadow's lines must not fill the log, which would then move there.
+static bool takes_any_rows(const struct global_group *group, const struct buffer_shadow *buffer) {
+  const struct read_log *log = buffer->log;
+  return takes_rows(group, buffer) &&
+         (!log || log->work != group->rules.work->first_group || log->row_reads < read_log_room(log) / 2);
+}
+
+// The caller fills in where they lie, and the numbers.
+ALWAYS_INLINE struct read_rows *add_rows(struct global_group *group, struct buffer_shadow *buffer, struct arena *arena,
+                                         struct access_class class, u32 waves) {
+  struct group_info *info = group->sync->info;
+  struct read_rows *read = arena_raw(arena, read_rows_bytes(waves));
+  read->class = class;
+  read->group = info->serial;
+  read->sequence = info->sequence;
+  read->waves = waves;
+  info->sequence += (u64)__builtin_popcount(waves);
   expect_notice(group);
-  struct rows_notice *notice = VEC_APPEND(&group->rows);
-  notice->buffer = buffer;
-  fill_record_with(&notice->read.record, &event->event, access, TRAIT_READS);
-  notice->read.sequence = event->event.group->sequence++;
-  notice->read.address = access->base + access->offset[0];
-  notice->read.rows = rows;
+  VEC_PUSH(&group->rows, (struct rows_notice){buffer, read});
+  return read;
+}
+
+static bool logs_read(struct global_group *group, struct buffer_shadow *buffer, const struct access_event *event) {
+  const struct access *access = event->access;
+  struct lane_rows rows = access->pattern ? access->pattern->parts->rows : access_rows(access);
+  if (!(rows.count && takes_any_rows(group, buffer)) && logs_scattered(group, buffer, event)) return true;
+  if (!rows.count || !takes_rows(group, buffer)) return false;
+  struct read_rows *read = add_rows(group, buffer, event->arena, class_of(access), 1U << event->event.wave);
+  read->pattern = NULL;
+  read->address = access->base + access->offset[0];
+  read->rows = rows;
+  read->numbers[0] = event->event.progress->issued[access->queue] + 1;
   return true;
 }
 
 // An isolated launch keeps only the releases that look like signals, in case another stream's work is queued later.
-static bool keeps_release(struct global_group *group, const struct access_event *event, u16 traits) {
+ALWAYS_INLINE bool keeps_release(struct global_group *group, const struct event *event, u16 traits, u32 span) {
   if (!group->rules.is_isolated) return true;
-  const struct access *access = event->access;
   if (!may_release(traits & ~TRAIT_MAY_SET_FLAG)) return false;
-  const struct progress *progress = event->event.progress;
-  u32 stores = access->insn->program->config.target->waits->store_queue;
-  bool is_marked_store = !(traits & TRAIT_READS) && traits & TRAIT_SCOPE;
-  if (is_marked_store || (access->lowest == access->highest && progress->done[stores] == progress->issued[stores]))
-    return true;
+  if (!(traits & TRAIT_READS) && traits & TRAIT_SCOPE) return true; // a marked store
+  if (!span) {
+    u32 stores = event->insn->program->config.target->waits->store_queue;
+    if (event->progress->done[stores] == event->progress->issued[stores]) return true;
+  }
   if (!group->has_lost_release) stream_order_note_loss(&group->checker->order, group->rules.work);
   group->has_lost_release = true;
   return false;
 }
 
-void global_on_access(struct global_group *group, struct access_event *event) {
-  const struct access *access = event->access;
-  struct global_checker *checker = group->checker;
-  const struct work *work = group->rules.work;
-  struct sync_wave *wave = sync_caught_up(group->sync, &event->event);
-  struct buffer_shadow *buffer = event->allocation->shadow[checker->context->slot];
-  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false))
-    sync_acquire(group->sync, &event->event, access, &buffer->shadow, event->stale_lanes, &checker->overwritten);
-  if (access->kind == ACCESS_LOAD) {
-    if (access->insn->guesses & GUESS_SEEDS_SWAP) return;
-    bool is_one_run = (access->lanes & (access->lanes - 1)) == (access->continues | access->repeats);
-    if (may_log(group, buffer, access) &&
-        (((!is_one_run || is_shifted_row(access)) && logs_scattered(group, buffer, event)) ||
-         logs_rows(group, buffer, event)))
-      return;
-    if (UNLIKELY(buffer->log) && buffer->log->work != work->first_group) add_notice(group, buffer, NULL, false);
-  } else if (UNLIKELY(buffer->newest_writer != work->first_group) && !has_written(group, buffer)) {
+// For an access that goes to the shadow at the commit. describe_wave fills in the rest.
+ALWAYS_INLINE struct race_note *add_note(struct global_group *group, struct buffer_shadow *buffer, struct arena *arena,
+                                         struct note **notes, struct access_class class, u16 traits, u32 waves,
+                                         u32 lanes) {
+  u64 work = group->rules.work->first_group;
+  if (class.kind == ACCESS_LOAD) {
+    if (UNLIKELY(buffer->log) && buffer->log->work != work) add_notice(group, buffer, NULL, false);
+  } else if (UNLIKELY(buffer->newest_writer != work) && !has_written(group, buffer)) {
     VEC_PUSH(&group->written, buffer);
     add_notice(group, buffer, NULL, true);
   }
-  struct race_note *note = arena_raw(event->arena, sizeof *note);
-  struct current_access *current = &note->current;
-  note->note.on_piece = on_piece;
-  note->note.look_ahead = look_ahead;
-  note->checker = checker;
-  fill_record(&current->record, &event->event, access);
-  if (UNLIKELY(work->has_peers) && may_be_coherent(&current->record)) {
-    buffer->marking_gpus |= 1ULL << work->gpu;
-    buffer->narrow_gpus |= (u64)is_narrow(&current->record, event->allocation) << work->gpu;
-  }
-  current->rules = &group->rules;
+  struct group_info *info = group->sync->info;
+  struct race_note *note = arena_raw(arena, sizeof *note + waves * sizeof *note->waves);
+  *note = (struct race_note){
+      {*notes, on_piece, look_ahead}, group, class, info->serial, info->round, info->sequence, traits,
+      (u8)__builtin_ctz(lanes),       false};
+  *notes = &note->note;
+  info->sequence += waves;
+  return note;
+}
 
-  current->clocks = wave->snapshot ? wave->snapshot : sync_snapshot(group->sync, wave, event->arena);
-  bool releases = may_release(current->record.traits) && keeps_release(group, event, current->record.traits);
-  current->release = releases ? sync_release(group->sync, &event->event, access) : NULL;
-  bool is_scattered = access->kind == ACCESS_STORE && !releases && access->highest - access->lowest > SHARD_BYTES;
-  current->sole = is_scattered ? history_entry_create(&group->sync->writer->cursor, &current->record, 0, NULL) : NULL;
-  current->round = event->event.group->round;
-  current->is_muted = event->is_muted;
-  current->sequence = event->event.group->sequence++;
-  memcpy(current->done, &event->event.progress->done, sizeof current->done);
-  pin_note(event, &note->note);
+ALWAYS_INLINE void describe_wave(struct sync_group *sync, struct noted_wave *restrict noted, u32 wave,
+                                 const struct progress *progress, size_t queue, struct arena *arena) {
+  *(u32x8_unaligned *)noted->done = progress->done;
+  noted->number = progress->issued[queue] + 1;
+  noted->wave = wave;
+  noted->clocks = sync_snapshot(sync, &sync->waves[wave], arena);
+  noted->release = NULL;
+  noted->sole = NULL;
+}
+
+// `span` is from the wave's lowest offset to its highest.
+static void describe_write(struct global_group *group, const struct race_note *note, struct noted_wave *noted,
+                           const struct event *event, u32 span) {
+  if (may_release(note->traits) && keeps_release(group, event, note->traits, span)) {
+    noted->release = sync_release(group->sync, event, note->class);
+  } else if (note->class.kind == ACCESS_STORE && span > SHARD_BYTES) {
+    struct access_record record;
+    fill_record_with(&record, note->class, note->traits, note->serial, noted->wave, noted->number);
+    noted->sole = history_entry_create(&group->sync->writer->cursor, &record, 0, NULL);
+  }
+}
+
+void global_on_access(struct global_group *group, struct access_event *event) {
+  const struct access *access = event->access;
+  const struct work *work = group->rules.work;
+  struct buffer_shadow *buffer = event->allocation->shadow[group->checker->context->slot];
+  sync_caught_up(group->sync, &event->event);
+  if (access->kind != ACCESS_STORE && insn_can_acquire(access->insn, false))
+    sync_acquire(group->sync, &event->event, access, &buffer->shadow, event->stale_lanes, &group->checker->overwritten);
+  if (access->kind == ACCESS_LOAD && access->insn->guesses & GUESS_SEEDS_SWAP) return;
+  u16 traits = traits_of(class_of(access));
+  if (may_log(group, buffer, traits) && logs_read(group, buffer, event)) return;
+  struct race_note *note = add_note(group, buffer, event->arena, &event->notes, class_of(access), traits, 1, MAX_LANES);
+  note->is_muted = event->is_muted;
+  describe_wave(group->sync, note->waves, event->event.wave, event->event.progress, access->queue, event->arena);
+  if (access->kind != ACCESS_LOAD)
+    describe_write(group, note, note->waves, &event->event, access->highest - access->lowest);
+  const struct access_record record = {.traits = traits};
+  if (UNLIKELY(work->has_peers) && may_be_coherent(&record)) {
+    buffer->marking_gpus |= 1ULL << work->gpu;
+    buffer->narrow_gpus |= (u64)is_narrow(&record, event->allocation) << work->gpu;
+  }
+}
+
+// A gang's reads are logged only as rows, so every wave must be one that logs_read would log so.
+bool global_takes_gang(const struct global_group *group, const struct gang_access_event *event) {
+  const struct gang_access *access = event->access;
+  const struct address_pattern *pattern = access->pattern;
+  const struct buffer_shadow *buffer = event->allocation->shadow[group->checker->context->slot];
+  if (group->rules.work->has_peers) return false;
+  if (access->kind == ACCESS_STORE) return true;
+  if (insn_can_acquire(access->insn, false) || access->insn->guesses & GUESS_SEEDS_SWAP) return false;
+  if (!may_log(group, buffer, traits_of(class_of_gang(access)))) return true;
+  bool keeps_lines_whole = pattern->is_tile && !(access->address % LINE_BYTES);
+  return pattern->has_rows && (keeps_lines_whole || takes_any_rows(group, buffer));
+}
+
+void global_on_gang_access(struct global_group *group, struct gang_access_event *event) {
+  const struct gang_access *access = event->access;
+  const struct gang *gang = access->gang;
+  struct buffer_shadow *buffer = event->allocation->shadow[group->checker->context->slot];
+  struct access_class class = class_of_gang(access);
+  u16 traits = traits_of(class);
+  sync_catch_up_gang(group->sync, &event->event);
+  if (may_log(group, buffer, traits) && takes_rows(group, buffer)) {
+    struct read_rows *read = add_rows(group, buffer, event->arena, class, gang->numbers);
+    read->pattern = access->pattern;
+    read->address = access->address;
+    list_next_numbers(read->numbers, gang, class.queue);
+    return;
+  }
+  const struct address_pattern *pattern = access->pattern;
+  struct race_note *note =
+      add_note(group, buffer, event->arena, &event->notes, class, traits, gang->count, pattern->lanes);
+  struct noted_wave *noted = note->waves;
+  EACH_WAVE(wave, gang)
+  describe_wave(group->sync, noted++, wave->identity.wave_in_group, &wave->progress, class.queue, event->arena);
+  for (u32 i = 0; class.kind == ACCESS_STORE && i < gang->count; i++) {
+    describe_write(group, note, &note->waves[i], (struct event[]){event_in_gang(&event->event, gang->waves[i])},
+                   pattern->parts[i].span);
+    bool are_others_alike = !pattern->has_single_place && pattern->span <= SHARD_BYTES;
+    if (are_others_alike && !note->waves[i].release) break;
+  }
 }

@@ -26,7 +26,7 @@ struct buffer_notice {
 
 struct rows_notice {
   struct buffer_shadow *buffer;
-  struct read_rows read;
+  const struct read_rows *read;
 };
 
 struct global_checker {
@@ -67,3 +67,5 @@ void global_create_group(struct global_group *group, struct global_checker *chec
                          const struct work *work, struct heap_cursor *cursor);
 void global_destroy_group(struct global_group *group);
 void global_on_access(struct global_group *group, struct access_event *event);
+bool global_takes_gang(const struct global_group *group, const struct gang_access_event *event);
+void global_on_gang_access(struct global_group *group, struct gang_access_event *event);

@@ -46,12 +46,6 @@ struct history_entry *history_newest_write(cell value) {
   return head_of(lists.of[lists.newest]);
 }
 
-static enum history_list list_of(const struct access_record *record) {
-  bool is_coherent = scope_of(record) >= SCOPE_DEVICE;
-  if (!(record->traits & TRAIT_WRITES)) return is_coherent ? COHERENT_READS : PLAIN_READS;
-  return is_coherent && !(record->traits & (TRAIT_UPDATE | TRAIT_VOLATILE)) ? COHERENT_WRITES : PLAIN_WRITES;
-}
-
 ALWAYS_INLINE enum relation relation_of(const struct cell_update *update, const struct access_record *earlier) {
   const struct work *work = update->current->rules->work;
   struct history_writer *writer = update->writer;
@@ -148,9 +142,6 @@ static cell what_is_left(struct history_writer *writer, struct list_filter filte
   writer->kept.count = 0;
   return filter.tail;
 }
-
-// What a write takes the place of, among the accesses that it is ordered after or is reported with.
-enum replaces { NOTHING, ITS_RIVALS, ITS_LIKE, EVERYTHING };
 
 static bool is_replaced(const struct access_record *earlier, const struct access_record *later, enum replaces replaces,
                         enum cause cause) {
@@ -307,27 +298,13 @@ static const struct clock *sent_by(const struct cell_update *update, struct hist
                &(struct release_sequence){{.group = own->group, .kind = CLOCK_SEQUENCE}, own, earlier, NULL}.clock);
 }
 
-struct history_entry *history_entry_create(struct heap_cursor *cursor, const struct access_record *record, cell next,
-                                           const struct clock *sent) {
-  struct history_entry *entry = heap_take(cursor, entry_bytes(record));
-  entry->next = next;
-  entry->record = *record;
-  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
-  return entry;
-}
-
 ALWAYS_INLINE cell pushed(const struct cell_update *update, cell list, const struct clock *sent) {
   const struct current_access *current = update->current;
   struct history_writer *writer = update->writer;
   cell origin = update->bytes->origin << ORIGIN_SHIFT;
   if (list || sent != (const struct clock *)current->release)
     return (uintptr_t)history_entry_create(&writer->cursor, &current->record, shifted(list, -origin), sent) | origin;
-  if (current->sole) return (uintptr_t)current->sole | origin;
-  if (!is_key_of(writer->sole_key, current)) {
-    writer->sole_key = key_of(current);
-    writer->sole = history_entry_create(&writer->cursor, &current->record, 0, sent);
-  }
-  return (uintptr_t)writer->sole | origin;
+  return (uintptr_t)sole_entry(writer, current) | origin;
 }
 
 // A bit for each list that could hold an access that this one races with.
@@ -343,16 +320,6 @@ static u32 rivals_of(const struct cell_update *update) {
     return lists & 1 << PLAIN_READS;
   if (record->traits & TRAIT_VOLATILE && writes) return lists;
   return lists & (1 << PLAIN_READS | 1 << PLAIN_WRITES | may_be_atomic << COHERENT_WRITES);
-}
-
-static enum replaces what_it_replaces(const struct current_access *current, enum history_list list) {
-  const struct access_record *record = &current->record;
-  if (!(record->traits & TRAIT_WRITES)) return NOTHING;
-  if (list == COHERENT_READS && record->traits & TRAIT_VOLATILE) return EVERYTHING;
-  if (scope_of(record) || is_atomic(record)) return ITS_LIKE;
-  // An atomic that does not race with this store could still race with a read before it.
-  bool may_be_exempt = record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) && current->rules->has_atomics;
-  return list == PLAIN_READS && may_be_exempt ? ITS_RIVALS : EVERYTHING;
 }
 
 bool history_has_unordered_write(const struct cell_update *update, cell value) {
@@ -429,14 +396,6 @@ static NOINLINE cell add_to_lists(struct cell_update *update, cell old, enum upd
   return has_changed ? pack(update, &lists) : old;
 }
 
-// The usual update in place: the byte has only been read, by the wave that now stores to it.
-static bool replaces_own_read(const struct current_access *current, cell old) {
-  const struct history_entry *read = target_of(old);
-  return tag_of(old) == PLAIN_READS && !read->next && read->record.traits == TRAIT_READS &&
-         same_wave(&read->record, &current->record) && !(current->record.traits & TRAIT_ASYNC) &&
-         what_it_replaces(current, PLAIN_READS) == EVERYTHING;
-}
-
 static bool is_of_same_site(const struct current_access *current, const struct access_record *earlier) {
   return earlier->insn == current->record.insn && earlier->traits == current->record.traits &&
          work_has(current->rules->work, earlier->group);
@@ -459,8 +418,7 @@ static bool has_enough_of_site(const struct cell_update *update, cell old) {
 cell history_add(struct cell_update *update, cell old, enum update_mode mode) {
   const struct current_access *current = update->current;
   if (has_enough_of_site(update, old)) return old;
-  bool starts_afresh =
-      !is_atomic(&current->record) && (!old || (mode == JUDGE_ACCESS && replaces_own_read(current, old)));
-  return starts_afresh ? pushed(update, 0, (const struct clock *)current->release) | list_of(&current->record)
-                       : add_to_lists(update, old, mode);
+  return starts_afresh(current, old, mode)
+             ? pushed(update, 0, (const struct clock *)current->release) | list_of(&current->record)
+             : add_to_lists(update, old, mode);
 }

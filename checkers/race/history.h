@@ -49,11 +49,11 @@ enum { TALLIES = 8 };
 struct access_key {
   u64 group, sequence;
 };
-static inline struct access_key key_of(const struct current_access *current) {
+ALWAYS_INLINE struct access_key key_of(const struct current_access *current) {
   return (struct access_key){current->record.group,
                              2 * current->sequence + !!(current->record.traits & TRAIT_FAILED_SWAP)};
 }
-static inline bool is_key_of(struct access_key key, const struct current_access *current) {
+ALWAYS_INLINE bool is_key_of(struct access_key key, const struct current_access *current) {
   return key.sequence == key_of(current).sequence && key.group == current->record.group;
 }
 
@@ -105,9 +105,58 @@ void history_report_tallies(struct history_writer *writer, const struct current_
                             const struct allocation *allocation);
 
 struct history_entry *history_newest_write(cell value);
-struct history_entry *history_entry_create(struct heap_cursor *cursor, const struct access_record *record, cell next,
-                                           const struct clock *sent);
+ALWAYS_INLINE struct history_entry *history_entry_create(struct heap_cursor *cursor, const struct access_record *record,
+                                                         cell next, const struct clock *sent) {
+  struct history_entry *entry = heap_take(cursor, entry_bytes(record));
+  entry->next = next;
+  entry->record = *record;
+  if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
+  return entry;
+}
 // What a read of the write acquires, or NULL.
 const struct clock *released_by(struct heap_cursor *cursor, const struct history_entry *write);
 // Marks a write as OBSERVED, and the atomics that it was built on. Other threads may be marking the same entries.
 void observe(struct history_entry *write);
+
+// What a write takes the place of, among the accesses that it is ordered after or is reported with.
+enum replaces { NOTHING, ITS_RIVALS, ITS_LIKE, EVERYTHING };
+
+ALWAYS_INLINE enum replaces what_it_replaces(const struct current_access *current, enum history_list list) {
+  const struct access_record *record = &current->record;
+  if (!(record->traits & TRAIT_WRITES)) return NOTHING;
+  if (list == COHERENT_READS && record->traits & TRAIT_VOLATILE) return EVERYTHING;
+  if (scope_of(record) || is_atomic(record)) return ITS_LIKE;
+  // An atomic that does not race with this store could still race with a read before it.
+  bool may_be_exempt = record->traits & (TRAIT_MAY_BE_ATOMIC | TRAIT_MAY_SET_FLAG) && current->rules->has_atomics;
+  return list == PLAIN_READS && may_be_exempt ? ITS_RIVALS : EVERYTHING;
+}
+
+ALWAYS_INLINE enum history_list list_of(const struct access_record *record) {
+  bool is_coherent = scope_of(record) >= SCOPE_DEVICE;
+  if (!(record->traits & TRAIT_WRITES)) return is_coherent ? COHERENT_READS : PLAIN_READS;
+  return is_coherent && !(record->traits & (TRAIT_UPDATE | TRAIT_VOLATILE)) ? COHERENT_WRITES : PLAIN_WRITES;
+}
+
+// The usual update in place: the byte has only been read, by the wave that now stores to it.
+ALWAYS_INLINE bool replaces_own_read(const struct current_access *current, cell old) {
+  const struct history_entry *read = target_of(old);
+  return tag_of(old) == PLAIN_READS && !read->next && read->record.traits == TRAIT_READS &&
+         same_wave(&read->record, &current->record) && !(current->record.traits & TRAIT_ASYNC) &&
+         what_it_replaces(current, PLAIN_READS) == EVERYTHING;
+}
+
+// Whether the access leaves nothing of the history but itself, and races with nothing in it.
+ALWAYS_INLINE bool starts_afresh(const struct current_access *current, cell old, enum update_mode mode) {
+  return !is_atomic(&current->record) && (!old || (mode == JUDGE_ACCESS && replaces_own_read(current, old)));
+}
+
+// The entry that all the lists share which an access starts.
+ALWAYS_INLINE const struct history_entry *sole_entry(struct history_writer *writer,
+                                                     const struct current_access *current) {
+  if (current->sole) return current->sole;
+  if (!is_key_of(writer->sole_key, current)) {
+    writer->sole_key = key_of(current);
+    writer->sole = history_entry_create(&writer->cursor, &current->record, 0, (const struct clock *)current->release);
+  }
+  return writer->sole;
+}

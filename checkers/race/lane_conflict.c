@@ -4,7 +4,6 @@
 #include "checkers/advice.h"
 #include "checkers/engines/engines.h"
 #include "checkers/guesses/guesses.h"
-#include "isa/pattern.h"
 #include "memmodel/transfer.h"
 
 #include <stdio.h>

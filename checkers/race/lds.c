@@ -5,14 +5,16 @@
 #include "isa/pattern.h"
 #include "memmodel/transfer.h"
 
-enum { MOST_COST = 512 << 10, ENTRY_COST = 200 };
+enum { MOST_COST = 512 << 10, ENTRY_COST = 200, FLUSH_TOLL = 16, LONG_LOG = 32 };
 
-void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer) {
+void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer,
+                struct clean_phases *clean) {
   const struct work *work = sync->info->work;
   *lds = (struct lds_checker){sync,
                               writer,
                               {work, sync->global->memory, NULL, sync->global->suspects, SPACE_LDS, false,
                                work->program->uses.acquires_lds, sync->global->same_value_races},
+                              .phase = {.clean = clean, .of_one_access.hull = NOWHERE},
                               .waves = allocate(work->group_waves * sizeof *lds->waves)};
   lds->is_watched = work->group_waves > 1 || work->program->has_copies;
   lds->shadow.line_count = divide_up(round_up(work->lds_bytes, work->program->config.target->lds_granule), LINE_BYTES);
@@ -30,6 +32,7 @@ void lds_destroy(struct lds_checker *lds) {
   free(lds->shadow.lines);
   free(lds->first_values.of_dword);
   for (u32 kind = 0; kind < LOGS; kind++) free(lds->owners[kind].of_byte);
+  phase_free(&lds->phase);
   free(lds->waves);
 }
 
@@ -41,14 +44,14 @@ static void forget_owners(struct lds_checker *lds, u32 kind) {
   EACH_BIT (wave, lds->logging_waves) lds->waves[wave].logs[kind].marked = 0;
 }
 
-static bool meets_owner(struct lds_checker *lds, u32 kind, const struct access *access, i32 but_wave) {
+static bool meets_owner(struct lds_checker *lds, u32 kind, const struct logged_access *entry, i32 but_wave) {
   EACH_BIT (wave, lds->logging_waves)
-    lds->cost += owners_mark(&lds->owners[kind], &lds->waves[wave].logs[kind], shadowed_bytes(lds)) *
-                 sizeof(struct logged_access);
-  return owners_meet(&lds->owners[kind], access, but_wave);
+    for (struct lds_log *log = &lds->waves[wave].logs[kind]; log->marked < log->accesses.count; log->marked++)
+      owners_mark(&lds->owners[kind], &log->accesses.items[log->marked], shadowed_bytes(lds));
+  return owners_meet(&lds->owners[kind], entry, but_wave);
 }
 
-static void clear_logs(struct lds_checker *lds) {
+static NOINLINE void clear_wave_logs(struct lds_checker *lds) {
   for (u32 kind = 0; kind < LOGS; kind++) forget_owners(lds, kind);
   EACH_BIT (number, lds->logging_waves) {
     struct lds_wave *wave = &lds->waves[number];
@@ -60,10 +63,17 @@ static void clear_logs(struct lds_checker *lds) {
   }
   for (u32 kind = 0; kind < LOGS; kind++) lds->logged[kind] = NOWHERE;
   lds->logging_waves = 0;
+  arena_reset(&lds->arenas[0]);
+}
+
+static void clear_logs(struct lds_checker *lds) {
+  if (lds->logging_waves || !lds->phase.has_key) clear_wave_logs(lds);
   lds->written = lds->in_shadow[ACCESS_STORE];
   hull_widen(&lds->written, lds->in_shadow[ACCESS_ATOMIC]);
   lds->cost = 0;
-  arena_reset(&lds->arenas[0]);
+  phase_empty_list(&lds->phase);
+  lds->phase.key = 0;
+  lds->phase.has_key = true;
 }
 
 static struct hull shadow_hull(const struct lds_checker *lds) {
@@ -112,10 +122,9 @@ static void note_in_shadow(struct lds_checker *lds, const struct access_record *
 }
 
 static void move_to_shadow(struct lds_checker *lds, const struct logged_access *entry, u32 kind) {
-  static const struct wave_clocks nothing;
   struct current_access current = {.record = entry->record,
                                    .rules = &lds->rules,
-                                   .clocks = &nothing,
+                                   .clocks = &no_clocks,
                                    .release = entry->release,
                                    .sequence = entry->sequence};
   EACH_LOGGED_RUN (run, entry) {
@@ -137,7 +146,7 @@ static void flush_logs(struct lds_checker *lds, struct hull reads) {
       struct lds_log *log = &lds->waves[wave].logs[kind];
       size_t kept = 0;
       log->hull = NOWHERE;
-      lds->cost += log->accesses.count;
+      lds->cost += log->accesses.count * FLUSH_TOLL;
       VEC_EACH (entry, &log->accesses) {
         if (kind != ACCESS_LOAD || hulls_meet(hull_of(entry), reads)) {
           move_to_shadow(lds, entry, kind);
@@ -152,22 +161,24 @@ static void flush_logs(struct lds_checker *lds, struct hull reads) {
   }
 }
 
-static NOINLINE bool meets_logged(struct lds_checker *lds, const struct access *access,
-                                  const struct access_record *record, u32 kind, struct hull hull) {
+// The answer is exact, however it is found.
+static NOINLINE bool meets_logged(struct lds_checker *lds, const struct logged_access *entry, u32 kind) {
+  const struct access_record *record = &entry->record;
+  struct hull hull = hull_of(entry);
   // A wave's own accesses are no rivals, but for its copies. Nor would the logs keep its stores and atomics in order.
   bool mixes_writes =
       kind != ACCESS_LOAD && record->traits & TRAIT_WRITES && is_atomic(record) != (kind == ACCESS_ATOMIC);
   i32 but_wave = mixes_writes ? -1 : record->wave;
-  if (hulls_meet(lds->owners[kind].hull, hull)) return meets_owner(lds, kind, access, but_wave);
+  if (hulls_meet(lds->owners[kind].hull, hull)) return meets_owner(lds, kind, entry, but_wave);
   bool own_too = mixes_writes || lds->rules.work->program->has_copies;
   EACH_BIT (wave, lds->logging_waves & ~((u32)!own_too << record->wave)) {
     const struct lds_log *log = &lds->waves[wave].logs[kind];
     if (!hulls_meet(log->hull, hull)) continue;
-    lds->cost += log->accesses.count;
-    VEC_EACH (entry, &log->accesses)
-      if (hulls_meet(hull_of(entry), hull) &&
-          (wave != record->wave || mixes_writes || entry->record.traits & TRAIT_ASYNC))
-        return meets_owner(lds, kind, access, but_wave);
+    if (log->accesses.count > LONG_LOG) return meets_owner(lds, kind, entry, but_wave);
+    VEC_EACH (other, &log->accesses)
+      if (hulls_meet(hull_of(other), hull) &&
+          (wave != record->wave || mixes_writes || other->record.traits & TRAIT_ASYNC))
+        return meets_owner(lds, kind, entry, but_wave);
   }
   return false;
 }
@@ -185,23 +196,49 @@ static bool may_overtake(const struct lds_checker *lds, const struct event *even
   return false;
 }
 
-static bool may_have_rivals(const struct lds_checker *lds, const struct access *access, struct hull hull) {
-  return access->kind != ACCESS_LOAD || hulls_meet(lds->written, hull);
+static bool may_have_rivals(const struct lds_checker *lds, u32 kind, struct hull hull) {
+  return kind != ACCESS_LOAD || hulls_meet(lds->written, hull);
+}
+
+// A bit for each kind.
+static const u8 rivals_of_kind[] = {[ACCESS_LOAD] = 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
+                                    [ACCESS_STORE] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
+                                    [ACCESS_ATOMIC] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE};
+
+static bool has_rivals_among(struct lds_checker *lds, const struct logged_access *entry, u32 kinds) {
+  EACH_BIT (kind, kinds)
+    if (hulls_meet(lds->in_shadow[kind], hull_of(entry)) ||
+        (hulls_meet(lds->logged[kind], hull_of(entry)) && meets_logged(lds, entry, (u32)kind)))
+      return true;
+  return false;
+}
+
+// A store that leaves its bytes as they are races with no other store. Waves that hold copies of a tile make many.
+static bool forgives_same_values(const struct lds_checker *lds, const struct insn *insn) {
+  return !lds->rules.same_value_races && !lds->rules.has_atomics && !(insn->guesses & GUESS_UPDATE) &&
+         !lds->rules.work->program->has_copies;
+}
+
+static bool changes_nothing(const u8 *lds, const struct access *store) {
+  _Alignas(HOST_LINE) u8 values[MAX_LANES * 16];
+  pack_lanes(store, values);
+  EACH_RUN (run, store, 0)
+    if (memcmp(lds + store->offset[run.lane], values + (size_t)run.lane * store->bytes,
+               (size_t)run.count * store->bytes) != 0)
+      return false;
+  return true;
 }
 
 static NOINLINE bool has_rivals(struct lds_checker *lds, const struct event *event, const struct access *access,
-                                const struct access_record *record, struct hull hull) {
-  static const u8 rivals[] = {[ACCESS_LOAD] = 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
-                              [ACCESS_STORE] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE | 1 << ACCESS_ATOMIC,
-                              [ACCESS_ATOMIC] = 1 << ACCESS_LOAD | 1 << ACCESS_STORE};
+                                const struct logged_access *entry) {
   // What a swap touches depends on memory, and an atomic's result can bring what others have sent.
   if (access->kind == ACCESS_ATOMIC && access->insn->memory.is_swap) return true;
-  EACH_BIT (kind, rivals[access->kind] | (access->kind == ACCESS_ATOMIC && access->result ? 1 << ACCESS_ATOMIC : 0))
-    if (hulls_meet(lds->in_shadow[kind], hull) ||
-        (record->traits & TRAIT_ASYNC && may_overtake(lds, event, (u32)kind, hull)) ||
-        (hulls_meet(lds->logged[kind], hull) && meets_logged(lds, access, record, (u32)kind, hull)))
-      return true;
-  return false;
+  u32 kinds = rivals_of_kind[access->kind] | (access->kind == ACCESS_ATOMIC && access->result ? 1 << ACCESS_ATOMIC : 0);
+  EACH_BIT (kind, entry->record.traits & TRAIT_ASYNC ? kinds : 0)
+    if (may_overtake(lds, event, (u32)kind, hull_of(entry))) return true;
+  if (!has_rivals_among(lds, entry, kinds)) return false;
+  return access->kind != ACCESS_STORE || !forgives_same_values(lds, access->insn) ||
+         !changes_nothing(event->group->lds, access) || has_rivals_among(lds, entry, kinds & ~(1U << ACCESS_STORE));
 }
 
 static NOINLINE void judge_exactly(struct lds_checker *lds, const struct event *event, const struct access *access,
@@ -243,51 +280,117 @@ static NOINLINE void judge_exactly(struct lds_checker *lds, const struct event *
   shadow_report(lds->writer, current, NULL);
 }
 
+static NOINLINE void log_phase(struct lds_checker *lds) {
+  struct lds_phase *phase = &lds->phase;
+  phase_key(phase);
+  VEC_EACH (access, &phase->unlogged) {
+    struct logged_access parts[MOST_PARTS];
+    u32 count = list_parts(access, lds->sync->info->serial, &phase->numbers.items[access->numbers], parts);
+    for (u32 i = 0; i < count; i++) push_to_log(lds, &parts[i], access->class.kind);
+  }
+  phase_empty_list(phase);
+}
+
 static NOINLINE void judge_or_log(struct lds_checker *lds, const struct event *event, const struct access *access,
                                   bool is_muted) {
-  sync_caught_up(lds->sync, event);
-  struct hull hull = {access->lowest, access->highest + access->bytes};
-  struct logged_access entry = {.start = (u32)hull.start, .end = (u32)hull.end};
+  if (lds->phase.waves) log_phase(lds);
+  lds->phase.has_key = false;
+  struct logged_access entry = {.start = access->lowest, .end = access->highest + access->bytes};
   fill_record(&entry.record, event, access);
-  entry.release = access->kind != ACCESS_LOAD && lds->rules.has_atomics ? sync_release(lds->sync, event, access) : NULL;
+  entry.release =
+      access->kind != ACCESS_LOAD && lds->rules.has_atomics ? sync_release(lds->sync, event, class_of(access)) : NULL;
   if (UNLIKELY(lds->rules.has_atomics))
     first_values_on_access(&lds->first_values, shadowed_bytes(lds), access, &entry.record,
                            &lds->sync->waves[event->wave].clocks, &lds->writer->history.cursor);
   entry.sequence = event->group->sequence++;
   lds->cost += ENTRY_COST;
-  if (UNLIKELY(may_have_rivals(lds, access, hull)) && has_rivals(lds, event, access, &entry.record, hull)) {
+  struct lane_runs *runs =
+      access->pattern ? NULL : arena_raw(&lds->arenas[0], lane_runs_bytes(run_starts(access, access->repeats)));
+  if (runs) access_list_runs(access, runs);
+  entry.runs = runs ?: &access->pattern->parts->runs;
+  if (UNLIKELY(may_have_rivals(lds, access->kind, hull_of(&entry))) && has_rivals(lds, event, access, &entry))
     judge_exactly(lds, event, access, &entry, is_muted);
-  } else if (access->kind != ACCESS_LOAD || !(access->insn->guesses & GUESS_SEEDS_SWAP)) {
-    struct lane_runs *runs =
-        access->pattern ? NULL : arena_raw(&lds->arenas[0], lane_runs_bytes(run_starts(access, access->repeats)));
-    if (runs) access_list_runs(access, runs);
-    entry.runs = runs ?: &access->pattern->runs;
+  else if (access->kind != ACCESS_LOAD || !(access->insn->guesses & GUESS_SEEDS_SWAP))
     push_to_log(lds, &entry, access->kind);
-  }
   if (LIKELY(lds->cost < MOST_COST)) return;
   flush_logs(lds, (struct hull){0, UINT32_MAX});
   clear_logs(lds);
 }
 
-// Most accesses are plain loads of a tile that nobody has written since the barrier. They take the same steps as in
-// judge_or_log, but with no call.
+static NOINLINE bool is_found_clean(struct lds_checker *lds, const struct patterned_access *access, struct hull hull) {
+  struct lds_phase *phase = &lds->phase;
+  u64 key = phase->has_key ? phase_key(phase) + key_of_access(access) : 0;
+  if (is_known_clean(phase, key) && !hulls_meet(shadow_hull(lds), hull)) return true;
+  if (access->class.kind == ACCESS_STORE && waves_share_bytes(phase, access, shadowed_bytes(lds))) return false;
+  log_phase(lds);
+  struct logged_access parts[MOST_PARTS];
+  for (u32 i = list_parts(access, 0, NULL, parts); i--;)
+    if (has_rivals_among(lds, &parts[i], rivals_of_kind[access->class.kind])) return false;
+  if (key) note_clean(phase, key);
+  return true;
+}
+
+ALWAYS_INLINE u32 count_of(const struct patterned_access *access) {
+  return access->pattern->waves << (access->distance != 0);
+}
+
+// Whether judge_or_log would only log it, for each of its waves.
+ALWAYS_INLINE bool needs_no_judging(struct lds_checker *lds, const struct patterned_access *access, struct hull hull) {
+  const struct insn *insn = access->class.insn;
+  if (lds->rules.has_atomics || insn->guesses & GUESS_SEEDS_SWAP ||
+      lds->cost + ENTRY_COST * count_of(access) >= MOST_COST)
+    return false;
+  return !may_have_rivals(lds, access->class.kind, hull) ||
+         is_found_clean(lds, (struct patterned_access[]){*access}, hull);
+}
+
+// Returns where its waves' numbers go.
+ALWAYS_INLINE u32 *add_to_phase(struct lds_checker *lds, const struct patterned_access *access, struct hull hull) {
+  struct lds_phase *phase = &lds->phase;
+  struct group_info *info = lds->sync->info;
+  size_t first = phase->numbers.count, count = count_of(access);
+  phase->numbers.items =
+      vec_with_room(phase->numbers.items, first + MAX_GROUP_WAVES, &phase->numbers.capacity, sizeof(u32));
+  phase->numbers.count += access->pattern->waves;
+  struct patterned_access *kept = VEC_APPEND(&phase->unlogged);
+  *kept = *access;
+  kept->sequence = info->sequence;
+  kept->numbers = (u32)first;
+  info->sequence += count;
+  lds->cost += ENTRY_COST * count;
+  phase->waves |= access->waves;
+  if (access->class.kind != ACCESS_LOAD) hull_widen(&lds->written, hull);
+  return &phase->numbers.items[first];
+}
+
 void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted) {
   struct hull hull = {access->lowest, access->highest + access->bytes};
-  struct lds_wave *wave = &lds->waves[event->wave];
-  __auto_type loads = &wave->logs[ACCESS_LOAD].accesses;
-  if (!is_plain_load(access) || !access->pattern || hulls_meet(lds->written, hull) || lds->rules.has_atomics ||
-      loads->count == loads->capacity || lds->cost + ENTRY_COST >= MOST_COST ||
-      lds->sync->waves[event->wave].pending.count)
-    return judge_or_log(lds, event, access, is_muted);
-  struct logged_access *entry = &loads->items[loads->count++];
-  fill_record_with(&entry->record, event, access, TRAIT_READS);
-  entry->sequence = event->group->sequence++;
-  entry->release = NULL;
-  entry->runs = &access->pattern->runs;
-  entry->start = (u32)hull.start;
-  entry->end = (u32)hull.end;
-  lds->cost += ENTRY_COST;
-  note_logged(lds, wave, entry, ACCESS_LOAD, hull);
+  const struct patterned_access patterned = {class_of(access), access->pattern, .lowest = access->lowest,
+                                             .waves = 1U << event->wave};
+  sync_caught_up(lds->sync, event);
+  if (access->pattern && access->kind != ACCESS_ATOMIC && !access->insn->memory.is_copy &&
+      needs_no_judging(lds, &patterned, hull))
+    *add_to_phase(lds, &patterned, hull) = event->progress->issued[QUEUE_LDS] + 1;
+  else judge_or_log(lds, event, access, is_muted);
+}
+
+ALWAYS_INLINE struct patterned_access patterned(const struct gang_access *access) {
+  return (struct patterned_access){class_of_gang(access), access->pattern, .lowest = (u32)access->address,
+                                   access->distance, access->gang->numbers};
+}
+
+bool lds_takes_gang(struct lds_checker *lds, const struct gang_access *access) {
+  const struct patterned_access own = patterned(access);
+  if (access->kind == ACCESS_STORE && access->pattern->has_twins &&
+      !(forgives_same_values(lds, access->insn) && twins_store_alike(access)))
+    return false;
+  return needs_no_judging(lds, &own, gang_hull(access));
+}
+
+void lds_on_gang_access(struct lds_checker *lds, const struct gang_access_event *event) {
+  const struct patterned_access own = patterned(event->access);
+  list_next_numbers(add_to_phase(lds, &own, gang_hull(event->access)), event->event.gang, QUEUE_LDS);
+  sync_catch_up_gang(lds->sync, &event->event);
 }
 
 static bool is_complete(const u32 *numbers, const struct epoch *epoch) {
@@ -313,16 +416,22 @@ static NOINLINE void keep_incomplete(struct lds_checker *lds, const struct clock
   lds->arenas[0] = lds->arenas[1];
   lds->arenas[1] = emptied;
   VEC_EACH (one, &kept) push_to_log(lds, &one->entry, one->kind);
+  lds->phase.has_key = !kept.count;
   VEC_FREE(&kept);
 }
 
-void lds_forget(struct lds_checker *lds, const struct clock *known) {
-  bool logs_are_complete = true, shadow_is_complete = shadow_hull(lds).end;
+static bool are_logs_complete(const struct lds_checker *lds, const struct clock *known) {
   EACH_BIT (wave, lds->logging_waves)
-    logs_are_complete &= is_complete(lds->waves[wave].last_logged, &epochs_of(known)[wave]);
+    if (!is_complete(lds->waves[wave].last_logged, &epochs_of(known)[wave])) return false;
+  return phase_is_complete(&lds->phase, known);
+}
+
+void lds_forget(struct lds_checker *lds, const struct clock *known) {
+  bool shadow_is_complete = shadow_hull(lds).end;
   for (u32 wave = 0; wave < known->size && shadow_is_complete; wave++)
     shadow_is_complete = is_complete(lds->waves[wave].last_in_shadow, &epochs_of(known)[wave]);
   if (shadow_is_complete) clear_shadow(lds);
-  if (!logs_are_complete) keep_incomplete(lds, known);
-  else if (lds->logging_waves || lds->cost) clear_logs(lds);
+  if (are_logs_complete(lds, known)) return clear_logs(lds);
+  log_phase(lds);
+  keep_incomplete(lds, known);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "checkers/race/first_values.h"
+#include "checkers/race/lds_phase.h"
 #include "checkers/race/owners.h"
 #include "checkers/race/sync.h"
 
@@ -20,17 +21,21 @@ struct lds_checker {
   struct hull logged[LOGS], in_shadow[LOGS];
   struct hull written; // takes in the stores and atomics of both logs and shadow
   struct lds_owners owners[LOGS];
+  struct lds_phase phase;
   struct first_values first_values;
   struct arena arenas[2]; // the runs of logged accesses that have no pattern are in the first
-  size_t cost;            // their bytes, and a toll for each search
+  size_t cost;            // their bytes, and a toll for each that a flush passes
   u32 logging_waves;      // a bit for each
   bool is_watched;        // it could hold a race
   struct lds_wave *waves;
 };
 
-void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer);
+void lds_create(struct lds_checker *lds, struct sync_group *sync, struct shadow_writer *writer,
+                struct clean_phases *clean);
 void lds_destroy(struct lds_checker *lds);
 void lds_clear(struct lds_checker *lds);
 void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted);
+bool lds_takes_gang(struct lds_checker *lds, const struct gang_access *access);
+void lds_on_gang_access(struct lds_checker *lds, const struct gang_access_event *event);
 // Every wave that is left knows this much.
 void lds_forget(struct lds_checker *lds, const struct clock *known);

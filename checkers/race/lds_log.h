@@ -3,18 +3,6 @@
 
 #include "checkers/race/rule.h"
 
-// The least range that holds some bytes.
-struct hull {
-  u64 start, end; // whole words, so that a hull passes in registers
-};
-#define NOWHERE ((struct hull){UINT32_MAX, 0})
-
-static inline bool hulls_meet(struct hull a, struct hull b) { return a.start < b.end && b.start < a.end; }
-static inline void hull_widen(struct hull *hull, struct hull more) {
-  hull->start = MIN(hull->start, more.start);
-  hull->end = MAX(hull->end, more.end);
-}
-
 struct logged_access {
   struct access_record record;
   const struct release *release;

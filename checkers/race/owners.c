@@ -9,7 +9,10 @@ static owner_run first_bytes(u32 count) {
   return (owner_run){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} < (i8)MIN(count, sizeof(owner_run));
 }
 
-static void mark(i8 *owners, const struct logged_access *logged) {
+void owners_mark(struct lds_owners *map, const struct logged_access *logged, size_t lds_bytes) {
+  if (!map->of_byte) map->of_byte = allocate(lds_bytes + sizeof(owner_run));
+  hull_widen(&map->hull, hull_of(logged));
+  i8 *owners = map->of_byte;
   i8 owner = (i8)(logged->record.traits & TRAIT_ASYNC ? SEVERAL : logged->record.wave + 1);
   EACH_LOGGED_RUN (run, logged)
     for (u32 at = logged_offset(logged, run.lane), end = at + run.count * logged->record.bytes; at < end;
@@ -19,18 +22,12 @@ static void mark(i8 *owners, const struct logged_access *logged) {
     }
 }
 
-size_t owners_mark(struct lds_owners *owners, struct lds_log *log, size_t lds_bytes) {
-  if (!owners->of_byte) owners->of_byte = allocate(lds_bytes + sizeof(owner_run));
-  hull_widen(&owners->hull, log->hull);
-  size_t count = log->accesses.count - log->marked;
-  while (log->marked < log->accesses.count) mark(owners->of_byte, &log->accesses.items[log->marked++]);
-  return count;
-}
-
-bool owners_meet(const struct lds_owners *owners, const struct access *access, i32 but_wave) {
+bool owners_meet(const struct lds_owners *owners, const struct logged_access *logged, i32 but_wave) {
+  if (!hulls_meet(owners->hull, hull_of(logged))) return false;
   owner_run foreign = {0};
-  EACH_RUN (run, access, access->repeats)
-    for (u32 at = access->offset[run.lane], end = at + run.count * access->bytes; at < end; at += sizeof(owner_run)) {
+  EACH_LOGGED_RUN (run, logged)
+    for (u32 at = logged_offset(logged, run.lane), end = at + run.count * logged->record.bytes; at < end;
+         at += sizeof(owner_run)) {
       owner_run there = *(const owner_run *)&owners->of_byte[at];
       foreign |= there & (there != (i8)(but_wave + 1)) & first_bytes(end - at);
     }

@@ -9,8 +9,7 @@ struct lds_owners {
   struct hull hull;
 };
 
-// Adds what is new in the log, and returns how many accesses that was.
-size_t owners_mark(struct lds_owners *owners, struct lds_log *log, size_t lds_bytes);
+void owners_mark(struct lds_owners *owners, const struct logged_access *logged, size_t lds_bytes);
 // Whether the access shares a byte with a marked one, but for one wave's own; -1 is none.
-bool owners_meet(const struct lds_owners *owners, const struct access *access, i32 but_wave);
+bool owners_meet(const struct lds_owners *owners, const struct logged_access *logged, i32 but_wave);
 void owners_clear(struct lds_owners *owners);

@@ -44,7 +44,7 @@ static void *create_group(void *self, struct group_info *info) {
   shadow_writer_init(&group->writer, &race->heap, race->global.context->findings, &race->global.order);
   global_create_group(&group->global, &race->global, &group->sync, info->work, &writer->cursor);
   sync_create(&group->sync, info, writer, &group->global.rules);
-  lds_create(&group->lds, &group->sync, &group->writer);
+  lds_create(&group->lds, &group->sync, &group->writer, &race->clean_phases);
   pthread_mutex_lock(&race->lock);
   group->index = race->groups.count;
   VEC_PUSH(&race->groups, group);
@@ -77,7 +77,8 @@ static void on_committed(void *state) {
   sync_on_committed(&group->sync);
 }
 
-static NOINLINE void on_any_access(struct race_group *group, struct access_event *event) {
+static void on_access(void *state, struct access_event *event) {
+  struct race_group *group = state;
   const struct access *access = event->access;
   if (access->space == SPACE_SCRATCH) return;
   group->coverage.accesses++;
@@ -89,13 +90,23 @@ static NOINLINE void on_any_access(struct race_group *group, struct access_event
   else if (group->lds.is_watched) lds_on_access(&group->lds, &event->event, access, event->is_muted);
 }
 
-static void on_access(void *state, struct access_event *event) {
+static bool takes_gang_access(void *state, const struct gang_access_event *event) {
   struct race_group *group = state;
-  const struct access *access = event->access;
-  if (access->space != SPACE_LDS || access->kind == ACCESS_STORE) return on_any_access(group, event);
-  group->coverage.accesses++;
-  group->coverage.checked++;
-  if (group->lds.is_watched) lds_on_access(&group->lds, &event->event, access, event->is_muted);
+  const struct gang_access *access = event->access;
+  if (access->kind == ACCESS_STORE && access->pattern->may_overlap) return false;
+  if (access->space == SPACE_LDS) return !group->lds.is_watched || lds_takes_gang(&group->lds, access);
+  return event->allocation->unchecked || global_takes_gang(&group->global, event);
+}
+
+static void on_gang_access(void *state, struct gang_access_event *event) {
+  struct race_group *group = state;
+  const struct gang_access *access = event->access;
+  u32 count = access->gang->count << (access->distance != 0);
+  group->coverage.accesses += count;
+  if (access->space == SPACE_GLOBAL && event->allocation->unchecked) return;
+  group->coverage.checked += count;
+  if (access->space == SPACE_GLOBAL) global_on_gang_access(&group->global, event);
+  else if (group->lds.is_watched) lds_on_gang_access(&group->lds, event);
 }
 
 static struct sync_group *sync_of(void *state) { return &((struct race_group *)state)->sync; }
@@ -107,6 +118,13 @@ static void on_barrier(void *state, const struct barrier_event *event) {
   if (sync_on_barrier(&group->sync, sync_of(event->leader ?: state), event))
     lds_forget(&group->lds, group->sync.completed);
 }
+
+static void on_gang_barrier(void *state, const struct gang_event *event, enum barrier_action action) {
+  struct race_group *group = state;
+  if (sync_on_gang_barrier(&group->sync, event, action)) lds_forget(&group->lds, group->sync.completed);
+}
+
+static void on_gang_end(void *state, UNUSED const struct gang_event *event) { sync_on_group_end(sync_of(state)); }
 
 void race_trim(void *self) { heap_trim(&((struct race *)self)->heap); }
 
@@ -137,4 +155,8 @@ const struct checker race_checker = {
     .on_cache = on_cache,
     .on_barrier = on_barrier,
     .on_wave_end = on_wave_end,
+    .takes_gang_access = takes_gang_access,
+    .on_gang_access = on_gang_access,
+    .on_gang_barrier = on_gang_barrier,
+    .on_gang_end = on_gang_end,
 };

@@ -3,17 +3,14 @@
 
 #include "support/pages.h"
 
-enum { READER_NUMBERS = 255, LEAST_RUNS = 8, LEAST_ROOM = 16 << 20, ROOM_PER_BYTE = 8 };
+enum { READER_NUMBERS = 255, LEAST_ROOM = 16 << 20, ROOM_PER_BYTE = 8 };
 
 // Reads of one size that start at one word touch the same bytes.
 static u32 word_shift_of(u32 bytes) { return (u32)__builtin_ctz(bytes | 4U); }
 
 bool would_split_lines(const struct access *access, const struct allocation *allocation) {
-  u32 runs = (u32)__builtin_popcountll(run_starts(access, access->repeats)),
-      mask = (1U << word_shift_of(access->bytes)) - 1;
-  bool is_scattered = runs >= LEAST_RUNS && 3U * (u32)__builtin_popcountll(access->continues) <= runs;
-  if (!is_scattered && !is_shifted_row(access)) return false;
-
+  if (!is_scattered(access) && !is_shifted_row(access)) return false;
+  u32 mask = (1U << word_shift_of(access->bytes)) - 1;
   u32x8 bits = splat(0);
   for (u32 lane = 0; lane < MAX_LANES && access->lanes >> lane; lane += CHUNK_LANES)
     bits |= (*(const u32x8 *)&access->offset[lane] + (u32)(access->base - allocation->address)) &
@@ -58,7 +55,7 @@ void read_log_destroy(struct read_log *log) {
   if (!log) return;
   pages_free(log->readers, word_count(log));
   VEC_FREE(&log->reads);
-  VEC_FREE(&log->blocks);
+  VEC_FREE(&log->rows);
   pages_free(log->has_two, bitmap_bytes(log));
   arena_free(&log->arena);
   free(log);
@@ -96,6 +93,7 @@ bool read_log_add(struct read_log *log, const struct logged_read *read) {
   return log->size < LEAST_ROOM + ROOM_PER_BYTE * log->bytes;
 }
 
-bool read_log_has_room_for_rows(const struct read_log *log) {
-  return log->row_reads * sizeof(struct read_rows) < LEAST_ROOM / 2 + 2 * log->bytes;
+void read_log_add_rows(struct read_log *log, const struct read_rows *read) {
+  VEC_PUSH(&log->rows, arena_copy(&log->arena, read, read_rows_bytes(read->waves)));
+  log->row_reads += (size_t)__builtin_popcount(read->waves);
 }

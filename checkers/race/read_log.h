@@ -13,19 +13,26 @@ struct logged_read {
   u32 offsets[]; // of those lanes
 };
 
+// Of each wave of a gang.
 struct read_rows {
-  struct access_record record;
-  u64 sequence, address; // the second is lane 0's
+  struct access_class class;
+  const struct address_pattern *pattern; // NULL: one wave, with `rows`
+  u64 group, sequence;
+  u64 address; // the pattern's lowest, or lane 0's
   struct lane_rows rows;
+  u32 waves;     // a bit for each
+  u32 numbers[]; // in their queues
 };
 
-enum { ROWS_IN_BLOCK = 256 };
+static inline size_t read_rows_bytes(u32 waves) {
+  return offsetof(struct read_rows, numbers) + (size_t)__builtin_popcount(waves) * sizeof(u32);
+}
 
 struct read_log {
   u64 work; // its first workgroup
   u64 address, bytes;
-  VEC(struct read_rows *) blocks;
-  size_t row_reads;
+  VEC(const struct read_rows *) rows;
+  size_t row_reads;           // of single waves
   u32 read_bytes, word_shift; // of the scattered reads; 0 before the first
   u8 *readers;                // for each word: 0, or a number that tells most workgroups apart
   u64 *has_two; // a bit for each word: it has had two readers. This is small enough to stay in the host's cache
@@ -51,11 +58,6 @@ static inline bool read_log_takes(const struct read_log *log, const struct work 
 // Returns false once the log takes more room than the shadow would.
 bool read_log_add(struct read_log *log, const struct logged_read *read);
 
-static inline struct read_rows *read_log_rows(const struct read_log *log, size_t index) {
-  return &log->blocks.items[index / ROWS_IN_BLOCK][index % ROWS_IN_BLOCK];
-}
-static inline void read_log_add_rows(struct read_log *log, const struct read_rows *read) {
-  if (!(log->row_reads % ROWS_IN_BLOCK)) VEC_PUSH(&log->blocks, arena_raw(&log->arena, ROWS_IN_BLOCK * sizeof *read));
-  *read_log_rows(log, log->row_reads++) = *read;
-}
-bool read_log_has_room_for_rows(const struct read_log *log);
+void read_log_add_rows(struct read_log *log, const struct read_rows *read);
+// How many reads of rows, by single waves, take less room than the shadow would.
+static inline size_t read_log_room(const struct read_log *log) { return (1 << 17) + log->bytes / 24; }

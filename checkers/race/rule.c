@@ -5,23 +5,23 @@
 #include "checkers/race/system_scope.h"
 #include "isa/classes.h"
 
-static u32 lds_traits(const struct access *access, u32 traits) {
-  const struct insn *insn = access->insn;
-  if (access->kind == ACCESS_STORE) return traits | TRAIT_MAY_SET_FLAG;
-  if (is_marked_as_atomic(insn) && access->kind == ACCESS_LOAD) return traits | TRAIT_POLL | SCOPE_SYSTEM;
+static u32 lds_traits(struct access_class access, u32 traits) {
+  const struct insn *insn = access.insn;
+  if (access.kind == ACCESS_STORE) return traits | TRAIT_MAY_SET_FLAG;
+  if (is_marked_as_atomic(insn) && access.kind == ACCESS_LOAD) return traits | TRAIT_POLL | SCOPE_SYSTEM;
   // LDS has no caches, so a poll needs no mark.
-  if (access->kind == ACCESS_ATOMIC || traits & TRAIT_POLL) traits |= SCOPE_SYSTEM;
+  if (access.kind == ACCESS_ATOMIC || traits & TRAIT_POLL) traits |= SCOPE_SYSTEM;
   return traits | (insn->guesses & GUESS_FEEDS_BRANCH ? TRAIT_FLAG : 0);
 }
 
-static u32 global_traits(const struct access *access, const struct memory_rules *rules, u32 traits) {
-  const struct insn *insn = access->insn;
+static u32 global_traits(struct access_class access, const struct memory_rules *rules, u32 traits) {
+  const struct insn *insn = access.insn;
   struct scopes scopes = insn->memory.global_scopes;
   u32 scope = scopes.guaranteed;
   if (insn->unit == UNIT_SMEM) traits |= TRAIT_SCALAR;
   else if (traits & TRAIT_POLL && rules->group_shares_cache) scope = MAX(scope, SCOPE_GROUP);
   if (insn->guesses & GUESS_VOLATILE && !(traits & TRAIT_POLL)) traits |= TRAIT_VOLATILE;
-  if (access->kind == ACCESS_STORE && !scope) {
+  if (access.kind == ACCESS_STORE && !scope) {
     if (scopes.widest >= SCOPE_DEVICE && insn->guesses & GUESS_ATOMIC_WORD) scope = scopes.widest;
     else if (scopes.widest >= SCOPE_DEVICE) traits |= TRAIT_MAY_BE_ATOMIC;
     if (!scope && scopes.widest >= SCOPE_GROUP && rules->group_shares_cache) traits |= TRAIT_MAY_SET_FLAG;
@@ -31,13 +31,14 @@ static u32 global_traits(const struct access *access, const struct memory_rules 
   return traits | scope;
 }
 
-u16 traits_of(const struct access *access, const struct memory_rules *rules) {
-  const struct insn *insn = access->insn;
-  u32 traits = (access->kind != ACCESS_LOAD ? TRAIT_WRITES : 0) | (access->kind != ACCESS_STORE ? TRAIT_READS : 0);
-  bool is_lds = access->space == SPACE_LDS;
-  if (access->kind != ACCESS_STORE && insn->guesses & GUESS_POLL) traits |= TRAIT_POLL;
+u16 work_out_traits(struct access_class access) {
+  const struct insn *insn = access.insn;
+  const struct memory_rules *rules = insn->program->config.memory;
+  u32 traits = (access.kind != ACCESS_LOAD ? TRAIT_WRITES : 0) | (access.kind != ACCESS_STORE ? TRAIT_READS : 0);
+  bool is_lds = access.space == SPACE_LDS;
+  if (access.kind != ACCESS_STORE && insn->guesses & GUESS_POLL) traits |= TRAIT_POLL;
   // A load straight into LDS reads global memory in its turn, like any other.
-  if (insn->memory.is_copy && access->kind != ACCESS_ATOMIC && (is_lds || access->queue != QUEUE_LOAD))
+  if (insn->memory.is_copy && access.kind != ACCESS_ATOMIC && (is_lds || access.queue != QUEUE_LOAD))
     return (u16)(traits | TRAIT_ASYNC |
                  (rules->writes_through || insn->memory.scope >= SCOPE_DEVICE ? TRAIT_THROUGH : 0));
   if (insn->guesses & GUESS_UPDATE) traits |= TRAIT_UPDATE;

@@ -97,7 +97,19 @@ enum cause {
   ONLY_VOLATILE,
 };
 
-u16 traits_of(const struct access *access, const struct memory_rules *rules);
+// What all of an instruction's accesses to one space have in common.
+struct access_class {
+  const struct insn *insn;
+  u8 space, kind, queue, bytes;
+};
+static inline struct access_class class_of(const struct access *access) {
+  return (struct access_class){access->insn, access->space, access->kind, access->queue, access->bytes};
+}
+static inline struct access_class class_of_gang(const struct gang_access *access) {
+  return (struct access_class){access->insn, access->space, access->kind, access->queue, (u8)access->pattern->bytes};
+}
+
+u16 work_out_traits(struct access_class access);
 static inline enum scope scope_of(const struct access_record *record) { return record->traits & TRAIT_SCOPE; }
 static inline bool is_atomic(const struct access_record *record) {
   return (record->traits & TRAIT_ATOMIC) == TRAIT_ATOMIC;
@@ -120,28 +132,34 @@ static inline bool releases_to_other_works(const struct access_record *write) {
   return !write->insn || may_release(write->traits & ~TRAIT_MAY_SET_FLAG);
 }
 
-ALWAYS_INLINE bool is_plain_load(const struct access *access) {
-  const struct insn *insn = access->insn;
-  return access->kind == ACCESS_LOAD && !insn->guesses && !insn->memory.is_copy && !insn->memory.scope &&
-         access->queue != QUEUE_SCALAR;
+ALWAYS_INLINE u16 traits_of(struct access_class access) {
+  const struct insn *insn = access.insn;
+  bool is_plain_load = access.kind == ACCESS_LOAD && !insn->guesses && !insn->memory.is_copy && !insn->memory.scope &&
+                       access.queue != QUEUE_SCALAR;
+  return is_plain_load ? TRAIT_READS : work_out_traits(access);
 }
 
 // In place: a record that is built field by field is slow to copy at once.
-ALWAYS_INLINE void fill_record_with(struct access_record *record, const struct event *event,
-                                    const struct access *access, u16 traits) {
+ALWAYS_INLINE void fill_record_with(struct access_record *record, struct access_class access, u16 traits, u64 group,
+                                    u32 wave, u32 number) {
   record->traits = traits;
-  record->insn = access->insn;
-  record->number = event->progress->issued[access->queue] + 1;
-  record->queue = access->queue;
+  record->insn = access.insn;
+  record->number = number;
+  record->queue = access.queue;
   record->fate = UNSEEN;
-  record->group = event->group->serial;
-  record->wave = (u8)event->wave;
-  record->bytes = access->bytes;
+  record->group = group;
+  record->wave = (u8)wave;
+  record->bytes = access.bytes;
 }
 
 ALWAYS_INLINE void fill_record(struct access_record *record, const struct event *event, const struct access *access) {
-  fill_record_with(record, event, access,
-                   is_plain_load(access) ? TRAIT_READS : traits_of(access, access->insn->program->config.memory));
+  fill_record_with(record, class_of(access), traits_of(class_of(access)), event->group->serial, event->wave,
+                   event->progress->issued[access->queue] + 1);
+}
+
+// What each wave's next access in the queue will be numbered.
+ALWAYS_INLINE void list_next_numbers(u32 *numbers, const struct gang *gang, size_t queue) {
+  EACH_WAVE(wave, gang) *numbers++ = wave->progress.issued[queue] + 1;
 }
 
 // Of a pair that races within one launch: the load whose value tells whether that does harm, or NULL.

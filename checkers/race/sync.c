@@ -14,6 +14,7 @@ void sync_create(struct sync_group *group, struct group_info *info, struct histo
   *group = (struct sync_group){.info = info,
                                .writer = writer,
                                .global = global,
+                               .barrier_overtakes = global->memory->barrier_overtakes,
                                .arrived = allocate(leaf_bytes(waves)),
                                .waves = allocate(waves * sizeof *group->waves)};
   for (u32 i = 0; i < LOCAL_LEAVES; i++) group->leaves[i] = allocate(leaf_bytes(waves));
@@ -33,7 +34,7 @@ void sync_begin_group(struct sync_group *group) {
   memset(epochs_of(group->arrived), 0, waves * sizeof(struct epoch));
   group->completed = group->completed_before = group->frozen_from = group->kept_from = NULL;
   group->live_waves = (u32)low_bits(waves);
-  group->waves_to_pass = 0;
+  group->waves_to_pass = group->pending_waves = 0;
   if (group->uses_barriers) memset(group->barriers, 0, sizeof group->barriers);
   group->uses_barriers = false;
   for (struct sync_wave *wave = group->waves; wave < group->waves + group->info->work->group_waves; wave++) {
@@ -94,6 +95,12 @@ void sync_receive_completed(struct sync_group *group, const struct event *event)
     else wave->pending.items[kept++] = *pending;
   }
   wave->pending.count = kept;
+  if (!kept) group->pending_waves &= ~(1U << event->wave);
+}
+
+static void add_pending(struct sync_group *group, u32 wave, const struct pending_acquire *pending) {
+  VEC_PUSH(&group->waves[wave].pending, *pending);
+  group->pending_waves |= 1U << wave;
 }
 
 static void see_release(struct sync_group *group, const struct clock *sent, struct carried_clocks *carried) {
@@ -157,7 +164,7 @@ void sync_acquire(struct sync_group *group, const struct event *event, const str
     pending.clocks.others =
         defer_join(cursor, pending.clocks.others,
                    defer_join_all(cursor, group->seen.items + first, (u32)MIN(group->seen.count - first, MOST_PARTS)));
-  if (pending.clocks.peers || pending.clocks.others) VEC_PUSH(&group->waves[event->wave].pending, pending);
+  if (pending.clocks.peers || pending.clocks.others) add_pending(group, event->wave, &pending);
   if (group->writer->order->list->many_streams)
     group->acquired = defer_join(cursor, group->acquired, pending.clocks.others);
 }
@@ -194,19 +201,19 @@ static const struct release *make_release(struct sync_group *group, const struct
   return (const struct release *)defer(&group->writer->cursor, &release.clock);
 }
 
-const struct release *sync_release(struct sync_group *group, const struct event *event, const struct access *access) {
+const struct release *sync_release(struct sync_group *group, const struct event *event, struct access_class access) {
   struct sync_wave *wave = &group->waves[event->wave];
   struct heap_cursor *cursor = &group->writer->cursor;
   struct epoch own = own_epoch(group, event);
-  u32 queue = access->queue;
+  u32 queue = access.queue;
   own.issued[queue] = event->progress->issued[queue] + 1;
   // LDS takes a queue's operations in order, so whoever sees this one is past them all.
-  if (access->space == SPACE_LDS) own.done[queue] = own.issued[queue];
-  if (wave->release && access->kind == ACCESS_STORE && access->space == SPACE_GLOBAL &&
+  if (access.space == SPACE_LDS) own.done[queue] = own.issued[queue];
+  if (wave->release && access.kind == ACCESS_STORE && access.space == SPACE_GLOBAL &&
       !(bits_from_chunk((u32x8)(wave->release->own.issued != own.issued)) & ~(1U << queue)) &&
       !bits_from_chunk((u32x8)(wave->release->own.done != own.done)))
     return wave->release;
-  if (access->space == SPACE_LDS) return make_release(group, event, &own, NULL);
+  if (access.space == SPACE_LDS) return make_release(group, event, &own, NULL);
   if (!group->before)
     group->before = defer_join(cursor, group->global->inherited,
                                works_before(cursor, group->writer->order->list, group->info->work));
@@ -220,9 +227,9 @@ static const struct clock *frozen(struct sync_group *group, const struct clock *
   return group->frozen;
 }
 
-const struct wave_clocks *sync_snapshot(struct sync_group *group, struct sync_wave *wave, struct arena *arena) {
-  static const struct wave_clocks nothing;
-  if (!wave->clocks.peers && !wave->clocks.others) return wave->snapshot = &nothing;
+const struct wave_clocks no_clocks;
+
+const struct wave_clocks *sync_take_snapshot(struct sync_group *group, struct sync_wave *wave, struct arena *arena) {
   struct wave_clocks *snapshot = arena_copy(arena, &wave->clocks, sizeof *snapshot);
   snapshot->peers = frozen(group, snapshot->peers, arena);
   snapshot->fresh_peers = frozen(group, snapshot->fresh_peers, arena);
@@ -253,7 +260,8 @@ static void write_back(struct sync_group *group, struct sync_wave *wave, const s
                                             group->writer->order->list, info->work->gpu));
     if (group->writer->order->list->many_streams) group->acquired = defer_join(cursor, group->acquired, others);
   }
-  VEC_PUSH(&wave->pending, (struct pending_acquire){{leaf, others, {0}}, NULL, queue, event->progress->issued[queue]});
+  add_pending(group, event->wave,
+              &(struct pending_acquire){{leaf, others, {0}}, NULL, queue, event->progress->issued[queue]});
 }
 
 // The scalar cache is not coherent with the wave's own stores either.
@@ -279,16 +287,25 @@ void sync_on_cache(struct sync_group *group, const struct event *event) {
 }
 
 // The workgroup's own barrier is the common case, and takes no memory from the heap.
-ALWAYS_INLINE void arrive_in_group(struct sync_group *group, struct sync_wave *wave, const struct event *event) {
-  struct epoch *arrived = epochs_of(group->arrived), *own = &arrived[event->wave];
+ALWAYS_INLINE void arrive_alone(struct epoch *own, const struct progress *progress, const struct insn *insn) {
+  *own = (struct epoch){chunk_max(own->issued, progress->issued), chunk_max(own->done, progress->done), insn};
+}
+
+// Than its own progress, and what the barrier has told it.
+ALWAYS_INLINE bool brings_more(const struct sync_group *group, const struct wave_clocks *clocks) {
+  return UNLIKELY((clocks->peers != group->completed && clocks->peers) || clocks->others ||
+                  clocks->fresh[CACHE_SCALAR] || group->barrier_overtakes);
+}
+
+static NOINLINE void arrive_with_more(struct sync_group *group, struct sync_wave *wave, u32 number,
+                                      const struct progress *progress, const struct insn *insn) {
+  struct epoch *arrived = epochs_of(group->arrived), *own = &arrived[number];
   const struct wave_clocks *clocks = &wave->clocks;
   if (clocks->peers && clocks->peers != group->completed)
     for (u32 other = 0; other < group->info->waves; other++)
       epoch_join(&arrived[other], &epochs_of(clocks->peers)[other]);
-  own->issued = chunk_max(own->issued, event->progress->issued);
-  own->done = chunk_max(own->done, event->progress->done);
-  own->left_at = event->insn;
-  if (UNLIKELY(group->global->memory->barrier_overtakes)) epoch_write_back(own, QUEUE_COUNT);
+  arrive_alone(own, progress, insn);
+  if (group->barrier_overtakes) epoch_write_back(own, QUEUE_COUNT);
   if (!clocks->others && !clocks->fresh[CACHE_SCALAR]) return;
   struct carried_clocks carried = {.others = clocks->others};
   for (u32 cache = 0; cache < CACHE_COUNT; cache++)
@@ -298,18 +315,23 @@ ALWAYS_INLINE void arrive_in_group(struct sync_group *group, struct sync_wave *w
   wave->arrived_in = group->completions + 1;
 }
 
+ALWAYS_INLINE void arrive_in_group(struct sync_group *group, struct sync_wave *wave, const struct event *event) {
+  if (brings_more(group, &wave->clocks)) arrive_with_more(group, wave, event->wave, event->progress, event->insn);
+  else arrive_alone(&epochs_of(group->arrived)[event->wave], event->progress, event->insn);
+}
+
 static bool is_in_use(const struct sync_group *group, const struct clock *leaf) {
-  bool in_use = leaf == group->completed;
-  for (const struct sync_wave *wave = group->waves; wave < group->waves + group->info->waves; wave++)
-    in_use |= wave->clocks.peers == leaf || wave->clocks.fresh_peers == leaf;
-  return in_use;
+  for (const struct sync_wave *wave = group->waves, *end = wave + group->info->waves; wave < end; wave++)
+    if (wave->clocks.peers == leaf || wave->clocks.fresh_peers == leaf) return true;
+  return leaf == group->completed;
 }
 
 static NOINLINE void complete_in_group(struct sync_group *group) {
   struct clock *leaf = NULL;
-  for (u32 i = 0; i < LOCAL_LEAVES && !leaf; i++)
-    if (!is_in_use(group, group->leaves[i]))
-      leaf = memcpy(group->leaves[i], group->arrived, leaf_bytes(group->info->waves));
+  for (u32 i = 0; i < LOCAL_LEAVES && !leaf; i++) {
+    struct clock *oldest = group->leaves[(group->completions + i) % LOCAL_LEAVES];
+    if (!is_in_use(group, oldest)) leaf = memcpy(oldest, group->arrived, leaf_bytes(group->info->waves));
+  }
   if (leaf == group->frozen_from) group->frozen_from = NULL;
   if (leaf == group->kept_from) group->kept_from = NULL;
   group->completed_before = group->completed;
@@ -320,25 +342,28 @@ static NOINLINE void complete_in_group(struct sync_group *group) {
 }
 
 // A wave whose clocks are all in the barrier's takes those, so that the waves come out with the same ones.
-static NOINLINE void receive_from_barrier(struct sync_group *group, struct sync_wave *wave, const struct event *event) {
+static NOINLINE void receive_from_barrier(struct sync_group *group, struct sync_wave *wave, const struct insn *insn) {
   const struct carried_clocks *completed = &group->barriers[BARRIER_OF_GROUP].completed;
   if (wave->arrived_in && wave->arrived_in <= group->completions) {
     if (wave->clocks.others) wave->clocks.others = completed->others;
     for (u32 cache = 0; cache < CACHE_COUNT; cache++)
       if (is_shared(group, cache)) wave->clocks.fresh[cache] = NULL;
   }
-  receive(group, wave, completed, event->insn);
+  receive(group, wave, completed, insn);
 }
 
-static bool pass_in_group(struct sync_group *group, struct sync_wave *wave, const struct event *event) {
+ALWAYS_INLINE void pass_in_group(struct sync_group *group, struct sync_wave *wave, const struct insn *insn) {
   struct wave_clocks *clocks = &wave->clocks;
-  bool knows_no_more = !clocks->peers || clocks->peers == group->completed_before;
+  bool knows_no_more = LIKELY(clocks->peers == group->completed_before) || !clocks->peers;
   clocks->peers =
       knows_no_more ? group->completed : clock_join(&group->writer->cursor, group->completed, clocks->peers);
-  clocks->met_peers_at = event->insn;
+  clocks->met_peers_at = insn;
   note_change(wave);
-  if (group->uses_barriers) receive_from_barrier(group, wave, event);
-  group->waves_to_pass &= ~(1U << event->wave);
+  if (group->uses_barriers) receive_from_barrier(group, wave, insn);
+}
+
+static bool have_all_passed(struct sync_group *group, u32 passing) {
+  group->waves_to_pass &= ~passing;
   return !(group->waves_to_pass & group->live_waves);
 }
 
@@ -366,8 +391,28 @@ bool sync_on_barrier(struct sync_group *group, struct sync_group *leader, const 
     on_other_barrier(group, event->barrier == BARRIER_OF_CLUSTER ? leader : group, event);
   else if (event->stage == BARRIER_SIGNALLED) arrive_in_group(group, wave, &event->event);
   else if (event->stage == BARRIER_COMPLETED) complete_in_group(group);
-  else return pass_in_group(group, wave, &event->event);
-  return false;
+  else pass_in_group(group, wave, event->event.insn);
+  return event->barrier == BARRIER_OF_GROUP && event->stage == BARRIER_PASSED &&
+         have_all_passed(group, 1U << event->event.wave);
+}
+
+bool sync_on_gang_barrier(struct sync_group *group, const struct gang_event *event, enum barrier_action action) {
+  const struct insn *insn = event->insn;
+  struct sync_wave *waves = group->waves;
+  sync_catch_up_gang(group, event);
+  if (action != BARRIER_WAIT) {
+    struct epoch *arrived = epochs_of(group->arrived);
+    EACH_WAVE(wave, event->gang) {
+      size_t number = wave->identity.wave_in_group;
+      if (brings_more(group, &waves[number].clocks))
+        arrive_with_more(group, &waves[number], (u32)number, &wave->progress, insn);
+      else arrive_alone(&arrived[number], &wave->progress, insn);
+    }
+    complete_in_group(group);
+  }
+  if (action == BARRIER_SIGNAL) return false;
+  EACH_BIT (number, event->gang->numbers) pass_in_group(group, &waves[number], insn);
+  return have_all_passed(group, event->gang->numbers);
 }
 
 // A barrier that completes later has waited for the wave's end, and so for all that it did.
@@ -377,4 +422,13 @@ void sync_on_wave_end(struct sync_group *group, const struct event *event) {
   if (group->live_waves) arrive_in_group(group, wave, event);
   wave->clocks = (struct wave_clocks){0};
   note_change(wave);
+}
+
+// Nothing is left to learn of the waves that end last.
+void sync_on_group_end(struct sync_group *group) {
+  EACH_BIT (number, group->live_waves) {
+    group->waves[number].clocks = (struct wave_clocks){0};
+    note_change(&group->waves[number]);
+  }
+  group->live_waves = 0;
 }

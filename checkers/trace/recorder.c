@@ -338,7 +338,7 @@ static void on_access(void *state, struct access_event *event) {
   if (in_lds) return;
   struct recorded_note *note = arena_raw(event->arena, sizeof *note);
   *note = (struct recorded_note){{.on_piece = on_piece}, recorder, recorder->notes++};
-  pin_note(event, &note->note);
+  pin_note(&event->notes, &note->note);
 }
 
 static void on_cache(void *state, const struct event *event) { put_event(state, RECORD_CACHE, event); }

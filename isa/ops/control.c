@@ -1,7 +1,7 @@
 // Instructions that steer a wave: branches, calls, its end, barriers, messages, and the hints that change nothing.
 #include "isa/constant.h"
+#include "isa/gang.h"
 #include "isa/op.h"
-#include "isa/wave.h"
 
 static u64 next_address(const struct insn *insn) { return insn->address + insn->size; }
 static u64 branch_target(const struct insn *insn) { return next_address(insn) + (u64)((i64)(i16)insn->word * 4); }
@@ -35,7 +35,13 @@ static bool prepare_branch(struct insn *insn, struct syntax *syntax) {
   static enum step handler(UNUSED struct wave *wave, UNUSED const struct insn *insn) {                                 \
     return (condition) ? STEP_TAKEN : STEP_NEXT;                                                                       \
   }                                                                                                                    \
-  OP(.names = (spellings), .run = (handler), .prepare = prepare_branch, .data = &(const struct branch){flow, reads})
+  static enum step handler##_gang(const struct gang *gang, UNUSED const struct insn *insn) {                           \
+    u32 taking = 0;                                                                                                    \
+    EACH_WAVE(wave, gang) taking += (condition) != 0;                                                                  \
+    return !taking ? STEP_NEXT : taking == gang->count ? STEP_TAKEN : STEP_APART;                                      \
+  }                                                                                                                    \
+  OP(.names = (spellings), .run = (handler), .run_gang = handler##_gang, .prepare = prepare_branch,                    \
+     .data = &(const struct branch){flow, reads})
 
 // clang-format off
 BRANCH(run_goto,   "s_branch",         FLOW_GOTO,   0,             true);
@@ -117,6 +123,7 @@ OP(.names = "s_swappc_b64 s_swap_pc_i64", .run = run_swap_pc, .prepare = prepare
 OP(.names = "s_call_{b64,i64}", .run = run_call, .prepare = prepare_call);
 
 static enum step run_end(UNUSED struct wave *wave, UNUSED const struct insn *insn) { return STEP_END; }
+FOR_GANGS(run_gang_end, run_end)
 static enum step run_trap(UNUSED struct wave *wave, UNUSED const struct insn *insn) { return STEP_TRAP; }
 static enum step run_sleep(UNUSED struct wave *wave, UNUSED const struct insn *insn) { return STEP_YIELD; }
 
@@ -146,7 +153,7 @@ static bool prepare_halt(struct insn *insn, struct syntax *syntax) {
   return prepare_stop_if(insn->word & 1, insn, syntax);
 }
 
-OP(.names = "s_endpgm{,_saved,_ordered_ps_done}", .run = run_end, .prepare = prepare_stop);
+OP(.names = "s_endpgm{,_saved,_ordered_ps_done}", .run = run_end, .run_gang = run_gang_end, .prepare = prepare_stop);
 OP(.names = "s_code_end", .run = run_code_end, .prepare = prepare_stop);
 OP(.names = "s_trap", .run = run_trap, .prepare = prepare_trap);
 OP(.names = "s_sethalt", .run = run_trap, .prepare = prepare_halt);
@@ -176,6 +183,12 @@ static enum step run_barrier(struct wave *wave, const struct insn *insn) {
   return STEP_BARRIER;
 }
 
+static enum step run_gang_barrier(const struct gang *gang, const struct insn *insn) {
+  struct barrier_request request = *(const struct barrier_request *)insn->detail;
+  EACH_WAVE(wave, gang) wave->barrier = request;
+  return STEP_BARRIER;
+}
+
 // The member count is in M0 even where the barrier's number is not (CDNA5 5.6.3).
 static enum step run_barrier_init(struct wave *wave, const struct insn *insn) {
   run_barrier(wave, insn);
@@ -196,6 +209,7 @@ static bool prepare_barrier(struct insn *insn, struct syntax *syntax) {
   insn->detail = request;
   insn->unit = UNIT_CONTROL;
   mark_operands(insn, row->action == BARRIER_GET_STATE);
+  if (!row->answers && !insn->operand_count) insn->run_gang = run_gang_barrier;
   if (row->answers) insn->memory.queues = 1 << QUEUE_SCALAR;
   if (row->answers && row->action != BARRIER_GET_STATE) insn->implicit_writes |= IMPLICIT_SCC;
   if (row->action == BARRIER_LEAVE) request->id = 0; // whichever the wave has joined
@@ -209,6 +223,7 @@ static bool prepare_barrier(struct insn *insn, struct syntax *syntax) {
     insn->run = run_barrier_init;
     insn->implicit_reads |= IMPLICIT_M0;
   }
+  if (!row->answers && insn->run == run_barrier) insn->run_gang = run_gang_barrier;
   return true;
 }
 

@@ -134,6 +134,18 @@ bool prepare_transfer(struct insn *insn, struct syntax *syntax) {
   return true;
 }
 
+void let_gangs_transfer(struct insn *insn) {
+  const struct transfer *transfer = transfer_of(insn);
+  if (transfer->gang_form && !transfer->payload.to_lds)
+    insn->run_gang = host_lane_moves()->run_gang[transfer->gang_form];
+}
+
+static bool prepare_plain_transfer(struct insn *insn, struct syntax *syntax) {
+  prepare_transfer(insn, syntax);
+  let_gangs_transfer(insn);
+  return true;
+}
+
 enum step run_load(struct wave *wave, const struct insn *insn) {
   const struct transfer *transfer = transfer_of(insn);
   struct access access;
@@ -198,7 +210,8 @@ static enum step run_high_store(struct wave *wave, const struct insn *insn) {
 
 #define VECTOR_MEMORY "{global,flat,scratch,buffer}"
 #define TRANSFER(spellings, handler, ...)                                                                              \
-  OP(.names = (spellings), .run = (handler), .prepare = prepare_transfer, .data = &(const struct payload){__VA_ARGS__})
+  OP(.names = (spellings), .run = (handler), .prepare = prepare_plain_transfer,                                        \
+     .data = &(const struct payload){__VA_ARGS__})
 // `name` and `gfx9_name` end the vector memory spellings, and `lds_name` those of LDS.
 #define LOAD(name, gfx9_name, lds_name, others, handler, ...)                                                          \
   TRANSFER(VECTOR_MEMORY "_load_{" name "," gfx9_name "} ds_{load,read}_" lds_name others, handler,                    \

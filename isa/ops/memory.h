@@ -6,11 +6,15 @@
 // The payload's `run` starts an access and hands it to the form's `reach`, which fills in the addresses and submits it.
 #pragma once
 
+#include "isa/lane_moves.h"
 #include "isa/op.h"
 #include "isa/ops/buffer_descriptor.h"
 #include "isa/pattern.h"
 
 enum half { HALF_NONE, HALF_LOW, HALF_HIGH };
+
+// Puts what all the lanes of a wave have loaded into its registers.
+typedef void place_fn(struct wave *wave, const struct insn *insn, const u32 *loaded);
 
 // A row's data.
 struct payload {
@@ -22,6 +26,7 @@ struct payload {
   bool is_swap;
   bool to_lds; // the values go to LDS or come from it, and not to registers
   atomic_fn *atomic;
+  place_fn *place;  // of a load whose lanes exchange their values
   const void *more; // for the row's own `run`
 };
 
@@ -39,6 +44,7 @@ struct transfer {
   enum generation generation;
   i32 offset;
   u8 scale;                        // of the offset in a register
+  u8 gang_form;                    // enum gang_form
   u8 queue;                        // enum queue; of the global half, for flat
   u8 result, data, second;         // indices of operands
   u8 address, base, scalar_offset; // likewise: the lanes' part, the scalar base or the descriptor, and its offset
@@ -58,10 +64,16 @@ bool prepare_transfer(struct insn *insn, struct syntax *syntax);
 bool prepare_copy(struct insn *insn, struct syntax *syntax);
 struct transfer *take_transfer(struct insn *insn, struct syntax *syntax, const struct payload *payload);
 
+void let_gangs_transfer(struct insn *insn); // after those, for a load or a store, if its address form allows
+
 // The address forms. Each marks the operands, takes its modifiers and sets `reach`.
 typedef void form_fn(struct insn *insn, struct syntax *syntax, struct transfer *transfer);
 form_fn take_lds_form, take_global_form, take_flat_form, take_scratch_form, take_buffer_form, take_scalar_form,
     take_tensor_form;
+
+// For a gang: a buffer that is only a base and a size. A lane reaches base + (u32)(its offset + added), if its bytes
+// end within `limit`. Returns false for any other.
+bool place_in_buffer(const struct wave *wave, const struct insn *insn, u64 *base, u32 *added, u64 *limit);
 
 // Takes the cache policy of an instruction outside LDS, and sets insn->memory.scope and .returns.
 void take_cache_policy(struct insn *insn, struct syntax *syntax, enum access_kind kind);

@@ -114,24 +114,46 @@ static enum step reach_own_scratch(struct wave *wave, struct access *access, con
   return access_submit(wave, access);
 }
 
-// Compilers use a buffer as a base and a size, and switch a lane off by giving it an offset far out of range.
-static enum step reach_buffer(struct wave *wave, struct access *access) {
-  const struct insn *insn = access->insn;
+ALWAYS_INLINE struct buffer_use use_of(const struct wave *wave, const struct insn *insn) {
   const struct transfer *transfer = transfer_of(insn);
   struct buffer_use use = {.buffer = descriptor_of(wave, insn),
                            .scalar_offset = scalar32(wave, &insn->operand[transfer->scalar_offset]),
                            .transfer = transfer};
-  if (use.buffer.base >> SCRATCH_BACKING_BITS == SCRATCH_BACKING >> SCRATCH_BACKING_BITS)
-    return reach_own_scratch(wave, access, &use);
   use.stride = (u64)use.buffer.stride * use.buffer.stride_scale;
   // A private buffer of GFX9 keeps the top of its stride in place of a format.
   if (transfer->generation == GFX9 && use.buffer.adds_lane && !transfer->is_formatted)
     use.stride |= (u64)(use.buffer.format >> 3) << 14;
-  if (UNLIKELY(transfer->has_index || use.buffer.adds_lane || use.buffer.element))
-    return reach_records(wave, access, &use);
+  return use;
+}
 
-  u32 wrapping = transfer->generation == GFX12_5 ? 0 : (u32)transfer->offset,
-      carried = (u32)transfer->offset - wrapping;
+static bool is_scratch(const struct buffer_use *use) {
+  return use->buffer.base >> SCRATCH_BACKING_BITS == SCRATCH_BACKING >> SCRATCH_BACKING_BITS;
+}
+static bool has_records(const struct buffer_use *use) {
+  return use->transfer->has_index || use->buffer.adds_lane || use->buffer.element;
+}
+// The part of the instruction's offset that is added to a lane's in 32 bits.
+static u32 wrapping_offset(const struct transfer *transfer) {
+  return transfer->generation == GFX12_5 ? 0 : (u32)transfer->offset;
+}
+
+bool place_in_buffer(const struct wave *wave, const struct insn *insn, u64 *base, u32 *added, u64 *limit) {
+  struct buffer_use use = use_of(wave, insn);
+  *added = wrapping_offset(use.transfer);
+  u32 carried = (u32)use.transfer->offset - *added;
+  *base = use.buffer.base + use.scalar_offset + carried;
+  *limit = MIN(less(room_in_record(&use, 0), carried), UINT32_MAX);
+  return !is_scratch(&use) && !has_records(&use);
+}
+
+// Compilers use a buffer as a base and a size, and switch a lane off by giving it an offset far out of range.
+static enum step reach_buffer(struct wave *wave, struct access *access) {
+  const struct insn *insn = access->insn;
+  struct buffer_use use = use_of(wave, insn);
+  if (is_scratch(&use)) return reach_own_scratch(wave, access, &use);
+  if (UNLIKELY(has_records(&use))) return reach_records(wave, access, &use);
+
+  u32 wrapping = wrapping_offset(use.transfer), carried = (u32)use.transfer->offset - wrapping;
   u64 room = less(room_in_record(&use, 0), carried), active = access->lanes, whole = 0, begun = 0;
   u32 whole_below = (u32)MIN(less(room + 1, access->bytes), UINT32_MAX), end = (u32)MIN(room, UINT32_MAX);
   const u32 *offsets = lane_offsets(wave, insn);
@@ -168,5 +190,6 @@ void take_buffer_form(struct insn *insn, struct syntax *syntax, struct transfer 
   if (syntax->config->has_stack_buffer && !insn->operand[transfer->base].reg && !transfer->has_index &&
       !payload->to_lds)
     insn->classes |= CLASS_SCRATCH;
+  else if (transfer->has_offset && !transfer->has_index) transfer->gang_form = GANG_BUFFER;
   mark_atomic_result(insn, transfer);
 }

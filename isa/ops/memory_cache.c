@@ -25,6 +25,8 @@ static enum step run_cache_operation(struct wave *wave, const struct insn *insn)
   return insn->memory.writes_back || insn->memory.invalidates ? STEP_CACHE : STEP_NEXT;
 }
 
+FOR_GANGS(run_gang_cache_operation, run_cache_operation)
+
 static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
   const struct cache_row *row = insn->op->data;
   struct memory_use *memory = &insn->memory;
@@ -49,8 +51,8 @@ static bool prepare_cache_operation(struct insn *insn, struct syntax *syntax) {
 }
 
 #define CACHE(spellings, ...)                                                                                          \
-  OP(.names = (spellings), .run = run_cache_operation, .prepare = prepare_cache_operation,                             \
-     .data = &(const struct cache_row){.queues = __VA_ARGS__})
+  OP(.names = (spellings), .run = run_cache_operation, .run_gang = run_gang_cache_operation,                           \
+     .prepare = prepare_cache_operation, .data = &(const struct cache_row){.queues = __VA_ARGS__})
 // clang-format off
 CACHE("{buffer,global}_inv", 1 << QUEUE_LOAD,   .invalidates_by_scope = true);
 CACHE("buffer_wbl2",         1 << QUEUE_LOAD,   .writes_back = true);

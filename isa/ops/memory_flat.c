@@ -197,6 +197,8 @@ void take_global_form(struct insn *insn, UNUSED struct syntax *syntax, struct tr
   if (by_lane_number) transfer->reach = reach_global_by_lane_number;
   else if (transfer->base == NO_OPERAND) transfer->reach = reach_global_pointers;
   else transfer->reach = transfer->generation == GFX12_5 ? reach_global_signed_offsets : reach_global_offsets;
+  if (!by_lane_number && transfer->scale == 1 && insn->operand[transfer->address].kind == OPERAND_VECTOR)
+    transfer->gang_form = transfer->base == NO_OPERAND ? GANG_POINTERS : GANG_OFFSETS;
 }
 
 void take_scratch_form(struct insn *insn, UNUSED struct syntax *syntax, struct transfer *transfer) {

@@ -34,6 +34,7 @@ void take_lds_form(struct insn *insn, UNUSED struct syntax *syntax, struct trans
   transfer->data = take_operand(insn, &next, FIELD_SRC1, false);
   transfer->second = take_operand(insn, &next, FIELD_SRC2, false);
   transfer->reach = by_lane_number ? reach_lds_by_lane_number : reach_lds;
+  if (!by_lane_number) transfer->gang_form = GANG_LDS;
   if (transfer->payload.is_swap && transfer->generation < GFX11) { // ds_cmpst has the expected value first
     transfer->second = transfer->data;
     transfer->data = transfer->second + 1;
@@ -81,6 +82,7 @@ static bool prepare_two_addresses(struct insn *insn, struct syntax *syntax) {
   i32 unit = transfer->payload.bytes * (by_64 ? 64 : 1);
   transfer->offset = (i32)take_number(syntax, "offset0", 0) * unit;
   transfer->second_offset = (u32)((i32)take_number(syntax, "offset1", 0) * unit - transfer->offset);
+  if (transfer->second_offset && transfer->payload.kind != ACCESS_ATOMIC) let_gangs_transfer(insn);
   return true;
 }
 
@@ -142,8 +144,12 @@ struct lane_move {
   u8 source[MAX_LANES]; // of a swizzle
 };
 
-static u32 addressed_lane(const struct lane_move *move, u32 lane, u32 address) {
-  return ((address + move->offset) / 4 & move->reach) | (lane & ~move->reach);
+ALWAYS_INLINE void find_addressed_lanes(const struct wave *wave, const struct insn *insn, u32 *addressed) {
+  const struct lane_move *move = insn->detail;
+  const u32 *addresses = registers_of(wave, insn, 1), offset = move->offset, reach = move->reach;
+  EACH_LANE_CHUNK(lane, wave) {
+    LANES_AT(addressed, lane) = ((LANES_AT(addresses, lane) + offset) / 4 & reach) | (lane_numbers(lane) & ~reach);
+  }
 }
 
 static enum step finish_move(struct wave *wave, const struct insn *insn, const u32 *moved) {
@@ -152,21 +158,24 @@ static enum step finish_move(struct wave *wave, const struct insn *insn, const u
 }
 
 static enum step run_permute(struct wave *wave, const struct insn *insn) {
-  const u32 *addresses = registers_of(wave, insn, 1), *data = registers_of(wave, insn, 2);
-  _Alignas(32) u32 moved[MAX_LANES] = {0};
-  EACH_BIT (lane, exec_mask(wave)) moved[addressed_lane(insn->detail, (u32)lane, addresses[lane])] = data[lane];
+  const u32 *data = registers_of(wave, insn, 2);
+  _Alignas(32) u32 moved[MAX_LANES] = {0}, target[MAX_LANES];
+  find_addressed_lanes(wave, insn, target);
+  EACH_BIT (lane, exec_mask(wave)) moved[target[lane]] = data[lane];
   return finish_move(wave, insn, moved);
 }
 
 // Lanes outside `readable` give 0.
 static enum step pull_lanes(struct wave *wave, const struct insn *insn, u64 readable) {
-  const u32 *addresses = registers_of(wave, insn, 1), *data = registers_of(wave, insn, 2);
+  const u32 *data = registers_of(wave, insn, 2);
   _Alignas(32) u32 moved[MAX_LANES];
+  _Alignas(32) u32 source[MAX_LANES];
   u64 unfed = 0;
-  for (u32 lane = 0; lane < wave->lanes; lane++) {
-    u32 source = addressed_lane(insn->detail, lane, addresses[lane]);
-    moved[lane] = data[source];
-    if (LIKELY(readable >> source & 1)) continue;
+  find_addressed_lanes(wave, insn, source);
+  for (size_t half = 0; half < wave->lanes; half += 32)
+    _Pragma("GCC unroll 32") for (size_t lane = 0; lane < 32; lane++) moved[half + lane] = data[source[half + lane]];
+  for (u32 lane = 0; wave->all_lanes & ~readable && lane < wave->lanes; lane++) {
+    if (readable >> source[lane] & 1) continue;
     moved[lane] = 0;
     unfed |= 1ULL << lane;
   }

@@ -21,36 +21,53 @@ ALWAYS_INLINE u32 spread(u32 value, u32 mask) {
   return result;
 }
 
-// For each lane, word `which` of lane `source`. Groups of four lie two to a chunk, and the second reads the next lane.
-ALWAYS_INLINE u32x8 words_of(const u32 *loaded, u32 stride, u32 source, u32x8 which, u32 dwords, u32 items) {
-  u32x8 picked = {0};
+// For each lane, word `which` of lane `source`. All of those lie in one vector.
+ALWAYS_INLINE u32v words_of(const u32 *loaded, u32 stride, u32 first_source, u32v source, u32v which, u32 dwords) {
+  u32v picked = {0};
   UNROLLED for (u32 dword = 0; dword < dwords; dword++) {
-    const u32 *words = loaded + (size_t)dword * stride;
-    u32x8 word =
-        items == 4 ? permuted(LANES_AT(words, source & ~7U), lane_numbers(0) / 4 + source) : splat(words[source]);
+    u32v word = permuted(*(const u32v_unaligned *)&loaded[dword * stride + (first_source & -VECTOR_LANES)], source);
     picked = dword ? choose(which == dword, word, picked) : word;
   }
   return picked;
 }
 
 ALWAYS_INLINE void transpose(const u32 *loaded, u32 *moved, u32 stride, u32 lanes, struct transposition row) {
-  u32 bits = row.bits, dwords = row.bytes / 4U, items = 8U * row.bytes / bits;
-  for (u32 lane = 0; lane < lanes; lane += CHUNK_LANES) {
-    u32 group = spread(lane / items, ~row.filling_bits & 63);
-    u32x8 at = lane_numbers(lane % items) % items * bits, gathered[MAX_PAYLOAD_DWORDS + 1] = {0};
+  u32 bits = row.bits, dwords = row.bytes / 4U, items = 8U * row.bytes / bits, grouping = ~row.filling_bits & 63;
+  u32v group_in_vector = {0};
+  UNROLLED for (u32 lane = 0; lane < VECTOR_LANES; lane++) group_in_vector[lane] = spread(lane / items, grouping);
+  for (u32 lane = 0; lane < lanes; lane += VECTOR_LANES) {
+    u32 group = spread(lane / items, grouping);
+    u32v at = numbers_from(items > VECTOR_LANES ? lane : 0) % items * bits, gathered[MAX_PAYLOAD_DWORDS + 1] = {0};
     UNROLLED for (u32 item = 0; item < items; item++) {
-      u32 source = group | spread(item, row.filling_bits), to = item * bits;
-      u32x8 value = words_of(loaded, stride, source, at / 32, dwords, items) >> at % 32;
-      if (32 % bits) value |= words_of(loaded, stride, source, at / 32 + 1, dwords, items) << 1 << (31 - at % 32);
+      u32 first = group | spread(item, row.filling_bits), to = item * bits;
+      u32v source = group_in_vector | first,
+           value = words_of(loaded, stride, first, source, at / 32, dwords) >> at % 32;
+      if (32 % bits) value |= words_of(loaded, stride, first, source, at / 32 + 1, dwords) << 1 << (31 - at % 32);
       value &= (u32)low_bits(bits);
       gathered[to / 32] |= value << to % 32;
       if (to % 32 + bits > 32) gathered[to / 32 + 1] |= value >> (32 - to % 32);
     }
-    UNROLLED for (u32 dword = 0; dword < dwords; dword++) LANES_AT(moved, dword * stride + lane) = gathered[dword];
+    UNROLLED for (u32 dword = 0; dword < dwords; dword++) {
+      *(u32v_unaligned *)&moved[dword * stride + lane] = gathered[dword];
+    }
   }
 }
 
-ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *insn, struct transposition row) {
+ALWAYS_INLINE void place_transposed(struct wave *wave, const struct insn *insn, const u32 *loaded,
+                                    struct transposition row) {
+  u32 lanes = row.folds ? 32 : wave->lanes, dwords = row.bytes / 4U * lanes / wave->lanes;
+  u32 *result = registers_of(wave, insn, transfer_of(insn)->result);
+  struct staging moved;
+  transpose(loaded, lanes < wave->lanes ? moved.words : result, wave->lanes, lanes, row);
+  for (size_t half = 0; lanes < wave->lanes && half < 2 * (size_t)dwords; half++)
+    memcpy(result + half * lanes, &moved.words[(half / 2 + half % 2 * dwords) * MAX_LANES], lanes * sizeof(u32));
+}
+
+static u32 loading_lanes(const struct insn *insn, u32 wave_lanes) {
+  return ((const struct transposition *)transfer_of(insn)->payload.more)->folds ? 32 : wave_lanes;
+}
+
+static enum step run_transposing(struct wave *wave, const struct insn *insn) {
   const struct transfer *transfer = transfer_of(insn);
   u64 exec = exec_mask(wave);
   // GFX12.5's LDS forms ignore EXEC. The others are defined only where it is empty or full.
@@ -60,28 +77,31 @@ ALWAYS_INLINE enum step run_transposing(struct wave *wave, const struct insn *in
     wave->problem = "a transposing load is undefined unless every lane is active";
     return STEP_UNSUPPORTED;
   }
-  u32 lanes = row.folds ? 32 : wave->lanes, dwords = row.bytes / 4U * lanes / wave->lanes;
-  struct staging loaded, moved;
+  struct staging loaded;
   struct access access;
   start_access(&access, wave, insn);
-  access.lanes = low_bits(lanes);
+  access.lanes = low_bits(loading_lanes(insn, wave->lanes));
   access.result = loaded.words;
   enum step step = transfer->reach(wave, &access);
-  if (step != STEP_NEXT) return step;
-  u32 *result = registers_of(wave, insn, transfer->result);
-  transpose(loaded.words, lanes < wave->lanes ? moved.words : result, wave->lanes, lanes, row);
-  for (size_t half = 0; lanes < wave->lanes && half < 2 * (size_t)dwords; half++)
-    memcpy(result + half * lanes, &moved.words[(half / 2 + half % 2 * dwords) * MAX_LANES], lanes * sizeof(u32));
+  if (step == STEP_NEXT) transfer->payload.place(wave, insn, loaded.words);
   return issued_if_done(wave, insn, step);
 }
 
+static bool prepare_transposing(struct insn *insn, struct syntax *syntax) {
+  prepare_transfer(insn, syntax);
+  if (loading_lanes(insn, syntax->config->lanes) == syntax->config->lanes) let_gangs_transfer(insn);
+  return true;
+}
+
 #define TRANSPOSING_NAMED(handler, spellings, op_flags, size, ...)                                                     \
-  static insn_fn handler SHOWN_AS(handler, spellings);                                                                 \
-  static enum step handler(struct wave *wave, const struct insn *insn) {                                               \
-    return run_transposing(wave, insn, (struct transposition){size, __VA_ARGS__});                                     \
+  static const struct transposition OP_JOIN(handler, _row) = {size, __VA_ARGS__};                                      \
+  static place_fn handler SHOWN_AS(handler, spellings);                                                                \
+  static void handler(struct wave *wave, const struct insn *insn, const u32 *loaded) {                                 \
+    place_transposed(wave, insn, loaded, OP_JOIN(handler, _row));                                                      \
   }                                                                                                                    \
-  OP(.names = (spellings), .run = (handler), .prepare = prepare_transfer, .flags = (op_flags),                         \
-     .data = &(const struct payload){.kind = ACCESS_LOAD, .bytes = (size)})
+  OP(.names = (spellings), .run = run_transposing, .prepare = prepare_transposing, .flags = (op_flags),                \
+     .data = &(const struct payload){                                                                                  \
+         .kind = ACCESS_LOAD, .bytes = (size), .place = (handler), .more = &OP_JOIN(handler, _row)})
 #define TRANSPOSING(...) TRANSPOSING_NAMED(OP_JOIN(transposing_, __COUNTER__), __VA_ARGS__)
 
 // clang-format off

@@ -11,7 +11,6 @@ core_sources += files(
   'memory_lds.c',
   'memory_scalar.c',
   'memory_tensor.c',
-  'memory_transpose.c',
   'scalar_float.c',
   'scalar_int.c',
   'wait.c',
@@ -25,6 +24,9 @@ vector_sources = files(
   'matrix_chip.c',
   'matrix_core.c',
   'matrix_ordinary.c',
+  'memory_gang.c',
+  'memory_moves.c',
+  'memory_transpose.c',
   'valu_dpp.c',
   'valu_general.c',
   'valu_prepare.c',
@@ -54,7 +56,7 @@ vectors_of_8 = static_library(
 )
 core_objects += vectors_of_8.extract_all_objects(recursive: false)
 
-# The second copy keeps its symbols to itself. Nothing names them: it is reached through the rows that it registers.
+# The second copy keeps its symbols to itself. It is reached through its table of moves, and the rows that it registers.
 if has_avx512_rows
   vectors_of_16 = static_library(
     'vectors-of-16',
@@ -70,6 +72,6 @@ if has_avx512_rows
   core_sources += custom_target(
     input: joined,
     output: 'vectors-of-16.o',
-    command: [find_program('objcopy'), '--localize-hidden', '@INPUT@', '@OUTPUT@'],
+    command: [find_program('objcopy'), '--keep-global-symbol=lane_moves_of_16', '@INPUT@', '@OUTPUT@'],
   )
 endif

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "isa/constant.h"
+#include "isa/gang.h"
 #include "isa/op.h"
-#include "isa/wave.h"
 
 // What a row uses besides its sources.
 enum scalar_use {
@@ -47,7 +47,9 @@ bool prepare_scalar(struct insn *insn, struct syntax *syntax);
     else if (FIRST) wave->sgpr[insn->operand[0].reg] = (u32)result;                                                    \
     return STEP_NEXT;                                                                                                  \
   }                                                                                                                    \
-  OP(.names = (spellings), .run = (handler), .prepare = prepare_scalar,                                                \
+  static gang_fn OP_JOIN(handler, _gang) SHOWN_AS(OP_JOIN(handler, _gang), spellings);                                 \
+  FOR_GANGS(OP_JOIN(handler, _gang), handler)                                                                          \
+  OP(.names = (spellings), .run = (handler), .run_gang = OP_JOIN(handler, _gang), .prepare = prepare_scalar,           \
      .data = &(const struct scalar_row){uses, {CONSTANT_TYPE(A), CONSTANT_TYPE(B), CONSTANT_TYPE(B)}, IS_SIGNED(A)},   \
      __VA_ARGS__)
 

@@ -137,14 +137,14 @@ ALWAYS_INLINE u64 same_bits(u64 bits) { return bits; }
   static const struct valu_row OP_JOIN(row_, id) = {VALU_APPLY(VALU_TYPES, VALU_PADDED types), traits,                 \
                                                     .compute = OP_JOIN(general_, id), __VA_ARGS__};
 #define VALU_WAVE(id, name, lanes)                                                                                     \
-  static enum step name(struct wave *restrict wave, const struct insn *restrict insn) {                                \
-    return plain_wave(wave, insn, lanes, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                                   \
+  static enum step name(const struct gang *gang, const struct insn *restrict insn) {                                   \
+    return plain_gang(gang, insn, lanes, &OP_JOIN(row_, id), OP_JOIN(compute_, id));                                   \
   }
 // Defines row_ID.
 #define VALU_ROW_WITH_PLAIN(id, spellings, body, types, expression, traits)                                            \
   static group_fn OP_JOIN(plain_, id) SHOWN_AS(OP_JOIN(plain_, id), spellings);                                        \
-  static insn_fn OP_JOIN(wave32_, id) SHOWN_AS(OP_JOIN(wave32_, id), spellings);                                       \
-  static insn_fn OP_JOIN(wave64_, id) SHOWN_AS(OP_JOIN(wave64_, id), spellings);                                       \
+  static gang_fn OP_JOIN(wave32_, id) SHOWN_AS(OP_JOIN(wave32_, id), spellings);                                       \
+  static gang_fn OP_JOIN(wave64_, id) SHOWN_AS(OP_JOIN(wave64_, id), spellings);                                       \
   VALU_ROW(id, spellings, body, types, expression, traits, OP_JOIN(plain_, id), OP_JOIN(wave32_, id),                  \
            OP_JOIN(wave64_, id))                                                                                       \
   static u32 OP_JOIN(plain_, id)(struct wave * wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved) { \

@@ -232,12 +232,14 @@ enum step run_by_groups(struct wave *wave, const struct insn *insn) {
   return run_groups(wave, insn, plan->row, plan->group, plan->is_scalar ? 1 : exec_mask(wave), NULL);
 }
 
-enum step finish_in_general(struct wave *wave, const struct insn *insn, u32 first, u64 mask) {
+enum step finish_by_groups(struct wave *const *waves, const struct insn *insn, u32 first, u64 mask) {
   const struct valu_plan *plan = insn->detail;
+  struct wave *wave = *waves;
   for (; first < wave->lanes; first += GROUP_LANES) {
     u32 exec = (u32)(exec_mask(wave) >> first);
-    if (exec) mask |= (u64)general_group(wave, insn, first, exec, NULL) << first;
+    if (exec) mask |= (u64)plan->group(wave, insn, first, exec, NULL) << first;
   }
   store_mask(wave, insn, plan->row, mask);
+  while (*++waves) run_by_groups(*waves, insn);
   return STEP_NEXT;
 }

@@ -2,12 +2,13 @@
 // decoding boils every modifier down to a plan, and two paths follow it, 32 lanes at a time:
 //
 //   the plain path (here) is compiled into each common row, with the row's types as constants: once for any 32 lanes,
-//   and once for each size of a whole wave without DPP, which is the handler that nearly every instruction has;
+//   and once for gangs of each size of wave, without DPP, which is the handler that nearly every instruction has;
 //   the general path (valu_general.c) is shared. It serves the rare rows, and takes over for clamp, omod, SDWA
 //   results, float modes other than the default, operands that a row finds hard, and NaN results, whose bits the host
 //   must not choose.
 #pragma once
 
+#include "isa/gang.h"
 #include "isa/op.h"
 #include "isa/ops/vector.h"
 
@@ -48,6 +49,7 @@ enum valu_trait {
   SEES_DENORMALS = 1 << 9,    // sources are never flushed
   RDNA4_FLUSHES = 1 << 10,    // f32 denormals, whatever MODE says (RDNA4 7.2.4); only for a row without a plain path
   MEASURED_ON_RDNA = 1 << 11, // with TRANSCENDENTAL: its bits are those of RDNA3 and RDNA4
+  OFTEN_SDWA = 1 << 12,       // a row of whole integers that compilers often give a part of a source
 };
 
 // One operand of 32 lanes. Only a 64-bit type has a high word.
@@ -81,7 +83,7 @@ struct valu_row {
   u32 traits;
   void (*compute)(struct alu *alu); // for the general path
   group_fn *plain;                  // NULL for a rare row, like the next
-  insn_fn *wave32, *wave64;
+  gang_fn *wave32, *wave64;
 };
 
 // The word that holds the sign becomes (((i32)(word << left) >> right) & keep) ^ flip. That one formula selects a
@@ -130,8 +132,9 @@ const struct dpp_plan *plan_dpp(struct syntax *syntax); // NULL without DPP
 u64 apply_dpp(const struct dpp_plan *dpp, const struct wave *wave, const u32 *from, u32v *to);
 
 enum step run_by_groups(struct wave *wave, const struct insn *insn);
-// Takes over from a wave's plain handler at the lanes from `first`, with the bits of the mask that are known so far.
-enum step finish_in_general(struct wave *wave, const struct insn *insn, u32 first, u64 mask);
+// Takes over from a gang's plain handler, at the first of `waves` and its lanes from `first`, with the bits of the mask
+// that are known so far.
+enum step finish_by_groups(struct wave *const *waves, const struct insn *insn, u32 first, u64 mask);
 enum step run_dpp(struct wave *wave, const struct insn *insn);
 group_fn general_group;
 group_fn group_in_other_mode; // for a plain form, when MODE is not the default
@@ -241,28 +244,68 @@ ALWAYS_INLINE bool is_default_mode(u32 mode, const struct valu_row *row) {
                                     mode_bits(row->source[2])));
 }
 
+// Where a source lies in any wave. A gang's handler works this out once, and keeps it in the host's registers.
+struct plain_source {
+  size_t word;  // among the vector registers' lanes, or the scalar registers
+  u64 constant; // to be joined to those
+  bool is_vector;
+};
+
+struct plain_operands {
+  struct plain_source source[MAX_SOURCES]; // of the first part
+  size_t result;
+  const struct valu_plan *plan;
+};
+
 // Source `i` of one part. Which operand it is, is mostly known from the row alone.
-ALWAYS_INLINE void load_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
-                              const struct valu_row *row, u32 part, u32 i, const u32 *moved) {
-  enum valu_type type = row->source[i];
-  if (type == NONE) return;
+ALWAYS_INLINE struct plain_source find_source(const struct insn *insn, const struct valu_row *row, u32 part, u32 i,
+                                              u32 lanes) {
   const struct source_plan *source = &((const struct valu_plan *)insn->detail)->source[part][i];
   bool is_known = row->result != MASK && i < 2 && !(row->traits & PAIRS_UP);
   const struct operand *operand = &insn->operand[is_known ? i + (row->traits & WRITES_CARRY ? 2 : 1) : source->operand];
+  size_t word = row->traits & TWO_WORDS ? source->word : 0, reg = operand->reg + word;
+  bool is_vector = operand->kind == OPERAND_VECTOR;
+  return (struct plain_source){is_vector ? reg * lanes : reg, operand->value >> 32 * word, is_vector};
+}
+
+ALWAYS_INLINE struct plain_operands find_operands_of(const struct insn *insn, const struct valu_row *row, u32 lanes) {
+  struct plain_operands operands = {.result = (size_t)insn->operand[0].reg * lanes, insn->detail};
+  UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) {
+    if (row->source[i] != NONE) operands.source[i] = find_source(insn, row, 0, i, lanes);
+  }
+  return operands;
+}
+
+ALWAYS_INLINE void load_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
+                              const struct valu_row *row, const struct plain_operands *operands, u32 part, u32 i,
+                              const u32 *moved) {
+  enum valu_type type = row->source[i];
+  if (type == NONE) return;
+  const struct source_plan *source = &operands->plan->source[part][i];
+  struct plain_source from =
+      part && row->traits & (PAIRS_UP | TWO_WORDS) ? find_source(insn, row, part, i, wave->lanes) : operands->source[i];
   struct words *to = &alu->source[i];
-  moved = moves_with_dpp(row, part, i) ? moved : NULL;
-  fetch_word(to->low, wave, operand, row->traits & TWO_WORDS ? source->word : 0, alu->first_lane, moved);
-  if (is_64_bit(type)) fetch_word(to->high, wave, operand, 1, alu->first_lane, moved);
+  if (LIKELY(from.is_vector)) {
+    const u32 *words = wave->vgpr + from.word;
+    if (UNLIKELY(moved) && moves_with_dpp(row, part, i))
+      words = moved + (row->traits & TWO_WORDS ? source->word * wave->lanes : 0);
+    EACH_VECTOR(k) to->low[k] = ((const u32v *)(words + alu->first_lane))[k];
+    if (is_64_bit(type)) EACH_VECTOR(k) to->high[k] = ((const u32v *)(words + wave->lanes + alu->first_lane))[k];
+  } else {
+    EACH_VECTOR(k) to->low[k] = splat_u32(wave->sgpr[from.word] | (u32)from.constant);
+    if (is_64_bit(type)) EACH_VECTOR(k) to->high[k] = splat_u32(wave->sgpr[from.word + 1] | (u32)(from.constant >> 32));
+  }
   if (!alu->is_unmodified) modify_word(is_64_bit(type) ? to->high : to->low, source);
   widen_floats(to->low, type == MIXED ? source->type : type);
 }
 
 // Leaves one part's result in alu->result, as it will be stored.
 ALWAYS_INLINE void compute_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
-                                 const struct valu_row *row, compute_fn *compute, u32 part, const u32 *moved) {
-  load_plain(alu, wave, insn, row, part, 0, moved);
-  load_plain(alu, wave, insn, row, part, 1, moved);
-  load_plain(alu, wave, insn, row, part, 2, moved);
+                                 const struct valu_row *row, const struct plain_operands *operands, compute_fn *compute,
+                                 u32 part, const u32 *moved) {
+  load_plain(alu, wave, insn, row, operands, part, 0, moved);
+  load_plain(alu, wave, insn, row, operands, part, 1, moved);
+  load_plain(alu, wave, insn, row, operands, part, 2, moved);
   EACH_VECTOR(i) compute(alu, i, true);
   if (is_float(row->result) && !(row->traits & OWN_NANS)) mark_hard(alu, nans_among(&alu->result, row->result));
   narrow_result(alu->result.low, row->result, row->traits & TO_ZERO ? ROUND_TO_ZERO : ROUND_NEAREST);
@@ -270,9 +313,9 @@ ALWAYS_INLINE void compute_plain(struct alu *alu, const struct wave *wave, const
 
 ALWAYS_INLINE bool writes_mask(const struct valu_row *row) { return row->result == MASK || row->traits & WRITES_CARRY; }
 
-// Whole integers are seldom modified, so a wave's handler for such a row does not look.
+// Whole integers are seldom modified, so a gang's handler for such a row does not look.
 ALWAYS_INLINE bool expects_modifiers(const struct valu_row *row) {
-  bool expects = is_float(row->result);
+  bool expects = is_float(row->result) || row->traits & OFTEN_SDWA;
   UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) {
     expects |= is_float(row->source[i]) || is_16_bit(row->source[i]) || row->source[i] == MIXED;
   }
@@ -281,32 +324,33 @@ ALWAYS_INLINE bool expects_modifiers(const struct valu_row *row) {
 
 // Returns false, and has changed nothing, if some lane needs the general path.
 ALWAYS_INLINE bool try_plain(struct wave *wave, const struct insn *insn, u32 first, u32 exec, const u32 *moved,
-                             const struct valu_row *row, compute_fn *compute, bool is_unmodified, u32 *mask) {
-  const struct valu_plan *plan = insn->detail;
+                             const struct valu_row *row, const struct plain_operands *operands, compute_fn *compute,
+                             bool is_unmodified, u32 *mask) {
+  const struct valu_plan *plan = operands->plan;
   struct alu alu;
   start_group(&alu, wave, insn, row, first, false);
   alu.is_unmodified = is_unmodified;
   struct words result = {0};
   if (is_16_bit(row->result)) {
-    compute_plain(&alu, wave, insn, row, compute, 0, moved);
+    compute_plain(&alu, wave, insn, row, operands, compute, 0, moved);
     EACH_VECTOR(i) result.low[i] = alu.result.low[i] << plan->result_shift;
     if (plan->parts == 2) {
-      compute_plain(&alu, wave, insn, row, compute, 1, moved);
+      compute_plain(&alu, wave, insn, row, operands, compute, 1, moved);
       EACH_VECTOR(i) result.low[i] |= alu.result.low[i] << 16;
     }
   } else {
-    compute_plain(&alu, wave, insn, row, compute, 0, moved);
+    compute_plain(&alu, wave, insn, row, operands, compute, 0, moved);
     EACH_VECTOR(i) result.low[i] = alu.result.low[i];
     if (is_64_bit(row->result)) EACH_VECTOR(i) result.high[i] = alu.result.high[i];
     if (row->traits & TWO_WORDS) {
-      compute_plain(&alu, wave, insn, row, compute, 1, moved);
+      compute_plain(&alu, wave, insn, row, operands, compute, 1, moved);
       EACH_VECTOR(i) result.high[i] = alu.result.low[i];
     }
   }
   if (alu.may_be_hard && UNLIKELY(any_lane(alu.hard))) return false;
   *mask = writes_mask(row) ? alu.carries & exec : 0;
   if (row->result == MASK) return true;
-  u32 *to = vgpr_of(wave, &insn->operand[0]) + first, lanes = wave->lanes;
+  u32 *to = wave->vgpr + operands->result + first, lanes = wave->lanes;
   store_word(to, result.low, exec, is_16_bit(row->result) ? plan->kept : 0);
   if (is_64_bit(row->result) || row->traits & TWO_WORDS) store_word(to + lanes, result.high, exec, 0);
   return true;
@@ -316,7 +360,8 @@ ALWAYS_INLINE u32 plain_group(struct wave *wave, const struct insn *insn, u32 fi
                               const struct valu_row *row, compute_fn *compute) {
   if (UNLIKELY(!is_default_mode(wave->mode, row))) return group_in_other_mode(wave, insn, first, exec, moved);
   u32 mask;
-  return try_plain(wave, insn, first, exec, moved, row, compute, false, &mask)
+  const struct plain_operands operands = find_operands_of(insn, row, wave->lanes);
+  return try_plain(wave, insn, first, exec, moved, row, &operands, compute, false, &mask)
              ? mask
              : general_group(wave, insn, first, exec, moved);
 }
@@ -330,19 +375,31 @@ ALWAYS_INLINE enum step run_groups(struct wave *wave, const struct insn *insn, c
   return STEP_NEXT;
 }
 
-// Each way out to a slower path is a tail call, so nothing has to be saved across one.
-ALWAYS_INLINE enum step plain_wave(struct wave *wave, const struct insn *insn, u32 lanes, const struct valu_row *row,
-                                   compute_fn *compute) {
+// Returns false, with the lanes and the mask that it has got to, if the rest needs a slower path.
+ALWAYS_INLINE bool plain_wave(struct wave *restrict wave, const struct insn *restrict insn, u32 lanes,
+                              const struct valu_row *row, const struct plain_operands *operands, compute_fn *compute,
+                              u32 *first, u64 *mask) {
   if (wave->lanes != lanes) __builtin_unreachable();
-  if (!COPIES_FOR_WAVES || UNLIKELY(!is_default_mode(wave->mode, row))) return run_by_groups(wave, insn);
-  u64 mask = 0;
-  UNROLLED for (u32 first = 0; first < lanes; first += GROUP_LANES) {
-    u32 exec = wave->sgpr[SGPR_EXEC + first / GROUP_LANES], bits;
-    if (first && !exec) break;
-    if (!try_plain(wave, insn, first, exec, NULL, row, compute, !expects_modifiers(row), &bits))
-      return finish_in_general(wave, insn, first, mask);
-    mask |= (u64)bits << first;
+  if (!COPIES_FOR_WAVES || UNLIKELY(!is_default_mode(wave->mode, row))) return false;
+  UNROLLED for (; *first < lanes; *first += GROUP_LANES) {
+    u32 exec = wave->sgpr[SGPR_EXEC + *first / GROUP_LANES], bits;
+    if (UNLIKELY(!try_plain(wave, insn, *first, exec, NULL, row, operands, compute, !expects_modifiers(row), &bits)))
+      return false;
+    *mask |= (u64)bits << *first;
   }
-  store_mask(wave, insn, row, mask);
+  store_mask(wave, insn, row, *mask);
+  return true;
+}
+
+// The way out to a slower path is a tail call, so nothing has to be saved across it.
+ALWAYS_INLINE enum step plain_gang(const struct gang *gang, const struct insn *restrict insn, u32 lanes,
+                                   const struct valu_row *row, compute_fn *compute) {
+  const struct plain_operands operands = find_operands_of(insn, row, lanes);
+  EACH_WAVE(wave, gang) {
+    u32 first = 0;
+    u64 mask = 0;
+    if (!plain_wave(wave, insn, lanes, row, &operands, compute, &first, &mask))
+      return finish_by_groups(wave_at, insn, first, mask);
+  }
   return STEP_NEXT;
 }

@@ -177,12 +177,11 @@ static bool needs_general_path(const struct valu_planner *p) {
   return !p->row->plain || plan->clamp || plan->omod != 0 || plan->is_scalar || narrowed;
 }
 
-static insn_fn *handler_of(const struct valu_plan *plan, u32 lanes) {
-  if (plan->dpp) return run_dpp;
-  if (plan->group == general_group) return run_by_groups;
+static gang_fn *gang_handler_of(const struct valu_plan *plan, u32 lanes) {
+  if (plan->dpp || plan->group == general_group) return NULL;
   for (u32 part = 0; part < plan->parts && !expects_modifiers(plan->row); part++)
     for (u32 i = 0; i < MAX_SOURCES; i++)
-      if (plan->source[part][i].modified) return run_by_groups;
+      if (plan->source[part][i].modified) return NULL;
   return lanes == 32 ? plan->row->wave32 : plan->row->wave64;
 }
 
@@ -219,7 +218,8 @@ bool prepare_valu(struct insn *insn, struct syntax *syntax) {
   plan_result(&p);
   if (!plan_lane_moves(&p)) return unsupported(insn, "DPP needs a vector register");
   plan->group = needs_general_path(&p) ? general_group : row->plain;
-  insn->run = handler_of(plan, syntax->config->lanes);
+  insn->run = plan->dpp ? run_dpp : run_by_groups;
+  insn->run_gang = gang_handler_of(plan, syntax->config->lanes);
   insn->detail = plan;
   return finish_valu(insn, syntax);
 }

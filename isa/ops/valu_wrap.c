@@ -11,6 +11,16 @@ static enum step run_pair_backwards(struct wave *wave, const struct insn *insn) 
   return insn->wrapped(wave, insn);
 }
 
+static enum step run_gang_pair(const struct gang *gang, const struct insn *insn) {
+  insn->wrapped_gang(gang, insn);
+  return insn->second->run_gang(gang, insn->second);
+}
+
+static enum step run_gang_pair_backwards(const struct gang *gang, const struct insn *insn) {
+  insn->second->run_gang(gang, insn->second);
+  return insn->wrapped_gang(gang, insn);
+}
+
 // Each half reads what the other writes, so the first one's result waits aside.
 static enum step run_crossed_pair(struct wave *wave, const struct insn *insn) {
   u32 before[2 * MAX_LANES], after[2 * MAX_LANES], *result = vgpr_of(wave, &insn->operand[0]);
@@ -74,13 +84,15 @@ static const struct {
     {"v_swaprel_b32", 1 << FIELD_DST | 1 << FIELD_SRC0, run_twice_relative},
 };
 
-static void wrap(struct insn *insn, insn_fn *run) {
+static void wrap(struct insn *insn, insn_fn *run, gang_fn *run_gang) {
   insn->wrapped = insn->run;
   insn->run = run;
+  insn->wrapped_gang = insn->run_gang;
+  insn->run_gang = insn->run_gang ? run_gang : NULL;
 }
 
 static void make_relative(struct insn *insn, u8 fields, insn_fn *run) {
-  wrap(insn, run);
+  wrap(insn, run, NULL);
   insn->relative_fields = fields;
   insn->flags |= INSN_RELATIVE;
   insn->implicit_reads |= IMPLICIT_M0;
@@ -90,9 +102,10 @@ static void make_relative(struct insn *insn, u8 fields, insn_fn *run) {
 
 bool finish_valu(struct insn *insn, const struct syntax *syntax) {
   if (insn->second) {
-    wrap(insn, !may_feed(insn, insn->second)   ? run_pair
-               : !may_feed(insn->second, insn) ? run_pair_backwards
-                                               : run_crossed_pair);
+    if (!insn->second->run_gang) insn->run_gang = NULL;
+    if (!may_feed(insn, insn->second)) wrap(insn, run_pair, run_gang_pair);
+    else if (!may_feed(insn->second, insn)) wrap(insn, run_pair_backwards, run_gang_pair_backwards);
+    else wrap(insn, run_crossed_pair, NULL);
   } else if (syntax->mode.index_mode && insn->run) make_relative(insn, syntax->mode.index_mode, run_in_index_mode);
   for (size_t i = 0; i < COUNT_OF(relative_moves); i++)
     if (!strcmp(insn->mnemonic, relative_moves[i].mnemonic))

@@ -30,13 +30,13 @@ ALWAYS_INLINE u32v look_up_two(u32 table, u32v b, u32v c) {
                mixed(c, table_bit(table, 1), table_bit(table, 0)));
 }
 
-#define BITWISE(macro, name, expression)                                                                               \
-  macro(name "_b32", U32, expression);                                                                                 \
+#define BITWISE(macro, name, expression, ...)                                                                          \
+  macro(name "_b32", U32, expression, __VA_ARGS__);                                                                    \
   macro(name "_b16", U16, expression)
 BITWISE(VOP1, "v_not", ~a);
-BITWISE(VOP2, "v_and", a &b);
-BITWISE(VOP2, "v_or", a | b);
-BITWISE(VOP2, "v_xor", a ^ b);
+BITWISE(VOP2, "v_and", a &b, OFTEN_SDWA);
+BITWISE(VOP2, "v_or", a | b, OFTEN_SDWA);
+BITWISE(VOP2, "v_xor", a ^ b, OFTEN_SDWA);
 BITWISE(VOP3, "v_bitop{2,3}", mixed(a, look_up_two(truth_table >> 4, b, c), look_up_two(truth_table, b, c)));
 VOP2("v_xnor_b32", U32, ~(a ^ b));
 VOP3("v_or3_b32", U32, a | b | c);
@@ -57,7 +57,7 @@ static inline u64v shifted_in_sign(i64v value, u64v shift) {
   return (((u64v)value ^ sign) >> shift) ^ sign;
 }
 
-VOP2("v_lshlrev_b32", U32, b << (a & 31));
+VOP2("v_lshlrev_b32", U32, b << (a & 31), OFTEN_SDWA);
 VOP2("v_lshrrev_b32", U32, b >> (a & 31));
 VOP2("v_ashrrev_i32", I32, b >> (a & 31));
 VOP2("v_{,pk_}lshlrev_b16", U16, b << (a & 15));

@@ -1,6 +1,6 @@
 // The waits: what each proves about the wave's queues of memory operations (CDNA3 4.4, RDNA4 5.7.1).
+#include "isa/gang.h"
 #include "isa/op.h"
-#include "isa/wave.h"
 
 // Where each counter's limit lies in the word. One of no bits is a wait for zero.
 struct wait_field {
@@ -23,6 +23,12 @@ static enum step run_wait(struct wave *wave, const struct insn *insn) {
   return STEP_NEXT;
 }
 
+static enum step run_gang_wait(const struct gang *gang, const struct insn *insn) {
+  u32x8 outstanding = *(const u32x8_unaligned *)insn->detail;
+  EACH_WAVE(wave, gang) wave_waited(wave, outstanding);
+  return STEP_NEXT;
+}
+
 static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
   const struct wait_row *row = insn->op->data;
   u32x8 outstanding = splat(~0U);
@@ -37,6 +43,7 @@ static bool prepare_wait(struct insn *insn, struct syntax *syntax) {
     if (limit == NO_WAIT) continue;
     outstanding[queue] = limit;
     insn->run = run_wait;
+    insn->run_gang = run_gang_wait;
   }
   if (outstanding[QUEUE_SCALAR]) outstanding[QUEUE_SCALAR] = ~0U; // scalar loads return in any order
   insn->detail = arena_copy(syntax->arena, &outstanding, sizeof outstanding);

@@ -337,7 +337,7 @@ static void on_access(void *state, struct access_event *event) {
   buffer_bytes = allocation_at(event->allocation, slow_run.base);
   struct slow_note *note = arena_raw(event->arena, sizeof *note);
   *note = (struct slow_note){{.on_piece = on_piece}, group->last_access};
-  pin_note(event, &note->note);
+  pin_note(&event->notes, &note->note);
 }
 
 // Which write a load has read from is told by its value, and not by the memory model.

@@ -4,7 +4,8 @@
 #include "isa/access.h"
 #include "isa/decode.h"
 #include "isa/disassembler.h"
-#include "isa/program.h"
+#include "isa/gang.h"
+#include "isa/lane_moves.h"
 #include "support/alloc.h"
 #include "support/hash.h"
 
@@ -109,6 +110,31 @@ static const char *fault_of(const struct insn *insn, struct probe probes[2]) {
   return differs ? "depends on a register that is not marked as read" : NULL;
 }
 
+static u64 state_after(const struct insn *insn, struct probe probes[2], bool as_gang) {
+  struct uses uses = uses_of(insn, probes->wave.lanes);
+  struct gang gang = {2, 3, {&probes[0].wave, &probes[1].wave}, {probes[0].wave.vgpr, probes[1].wave.vgpr}};
+  for (u64 i = 0; i < 2; i++) {
+    u64 choice = hash_pair(insn->address, i);
+    memcpy(probes[i].wave.sgpr, probes[i].fresh_sgpr, sizeof probes->fresh_sgpr);
+    if (choice % 2)
+      set_lane_mask(&probes[i].wave, SGPR_EXEC, choice % 8 == 1 ? 0 : hash_mix(choice) >> choice / 8 % 64);
+    probes[i].wave.mode = choice / 512 % 4 ? 0xf0 : choice >> 56;
+    probes[i].wave.progress = (struct progress){splat(70), splat(3)};
+  }
+  enum step together = as_gang ? insn->run_gang(&gang, insn) : STEP_APART;
+  u64 hash = 0;
+  for (struct probe *probe = probes; probe < probes + 2; probe++) {
+    hash = hash_pair(hash, together == STEP_APART ? insn->run(&probe->wave, insn) : together);
+    hash = fnv1a_more(hash, probe->wave.sgpr, SGPR_REAL * sizeof(u32));
+    hash = fnv1a_more(hash, &probe->wave.progress, sizeof probe->wave.progress);
+    for (const struct operand *use = uses.operand; use < uses.operand + uses.count; use++)
+      if (use->written) hash = fnv1a_more(hash, place_in(probe, use, false), bytes_of(use, probe->wave.lanes));
+    for (const struct operand *use = uses.operand; use < uses.operand + uses.count; use++)
+      memcpy(place_in(probe, use, false), place_in(probe, use, true), bytes_of(use, probe->wave.lanes));
+  }
+  return hash;
+}
+
 // With M0 choosing registers nothing is promised but that they exist.
 static void run_relative(const struct insn *insn, struct probe *probe) {
   memcpy(probe->wave.sgpr, probe->fresh_sgpr, sizeof probe->fresh_sgpr);
@@ -126,7 +152,8 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
   struct disassembler *disassembler = disassembler_create(&object, target->name, lanes);
   const struct op_table *ops = op_table_of(target);
   struct arena arena = {0};
-  struct program program = {.lock = PTHREAD_MUTEX_INITIALIZER}; // which keeps the address patterns
+  struct program program = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                            .moves = host_lane_moves()}; // which keeps the address patterns
   struct probe probes[2];
   for (u64 i = 0; i < 2; i++) probe_init(&probes[i], &config, i);
   bool ok = true;
@@ -142,6 +169,8 @@ bool check_words(const struct target *target, u32 lanes, const u32 *words, size_
     bool is_unpromised = insn.flags & INSN_RELATIVE || insn.overflow.count;
     if (is_unpromised) run_relative(&insn, probes);
     const char *fault = is_unpromised ? NULL : fault_of(&insn, probes);
+    if (!is_unpromised && insn.run_gang && state_after(&insn, probes, true) != state_after(&insn, probes, false))
+      fault = "does something else for a gang";
     if (fault) ok = fail(error, "%s, wave%u: %s %s", target->name, lanes, insn.text, fault);
   }
   for (u32 i = 0; i < 2; i++) {

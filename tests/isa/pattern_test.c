@@ -42,7 +42,7 @@ static bool lanes_overlap(const struct access *access, u32 lanes) {
 }
 
 static void expect_rows_to_cover(const struct access *access, u32 lanes) {
-  struct lane_rows rows = access->pattern->rows;
+  struct lane_rows rows = access->pattern->parts->rows;
   for (u32 lane = 0; rows.count && lane < lanes; lane++)
     cr_assert_eq(access->offset[lane], access->offset[0] + lane / rows.lanes_each % rows.count * (u32)rows.stride +
                                            lane % rows.lanes_each * access->bytes);
@@ -51,7 +51,7 @@ static void expect_rows_to_cover(const struct access *access, u32 lanes) {
 Test(pattern, a_load_by_pattern_gives_each_lane_the_bytes_at_its_address) {
   static u8 memory[MEMORY_BYTES];
   for (u32 i = 0; i < MEMORY_BYTES; i++) memory[i] = (u8)hash_mix(i);
-  struct program program = {.lock = PTHREAD_MUTEX_INITIALIZER};
+  struct program program = {.lock = PTHREAD_MUTEX_INITIALIZER, .moves = host_lane_moves()};
   struct insn insn = {.program = &program};
   u32 shapes = 0;
   for (u64 seed = 0; seed < ROUNDS; seed++) {
@@ -60,7 +60,7 @@ Test(pattern, a_load_by_pattern_gives_each_lane_the_bytes_at_its_address) {
     struct pattern_cache cache = {0};
     struct access access = {.insn = &insn, .lanes = wave.all_lanes, .stride = lanes, .result = result};
     access.bytes = (u8)(1 << seed / 2 % 5);
-    for (u32 base = 0; base < 2; base++) {
+    for (u32 base = 0; base < 3; base++) {
       lay_out(&access, lanes, seed, base * (u32)(hash_mix(seed) % 1000));
       recognise_pattern(&cache, &wave, &access);
     }
@@ -74,7 +74,8 @@ Test(pattern, a_load_by_pattern_gives_each_lane_the_bytes_at_its_address) {
     recognise_pattern(&cache, &wave, &access);
     cr_assert_null(access.pattern, "one lane elsewhere is another pattern");
     map_free(&program.patterns);
+    program.pattern_bytes = 0;
   }
-  cr_expect_eq(shapes, 15, "every shape has been met");
+  cr_expect_eq(shapes, 30, "every shape has been met");
   arena_free(&program.arena);
 }

@@ -15,7 +15,7 @@ static u32 likely_word(u32 index) {
   return (u32)((bits | start) & (more & 256 ? ~0U : more >> 32 | 0xffff0000));
 }
 
-Test(words, an_instruction_uses_only_the_registers_that_decoding_marks) {
+Test(words, an_instruction_uses_only_the_registers_that_decoding_marks_and_does_the_same_for_a_gang) {
   static const char *const names[] = {"gfx950", "gfx1100", "gfx1201", "gfx1250"};
   static u32 words[WORD_COUNT];
   for (u32 i = 0; i < WORD_COUNT; i++) words[i] = likely_word(i);
