@@ -179,14 +179,24 @@ static void set_trap_sgprs(const struct dispatch *dispatch, struct wave *wave, c
   ttmp[9] = cluster[0];
 }
 
-static void set_system_sgprs(const struct dispatch *dispatch, struct wave *wave, const u32 id[3]) {
-  u32 number = wave->identity.wave_in_group, next = dispatch->first_system_sgpr;
-  u32 number_bit = dispatch->kernel->hardware.target->abi.wave_number_bit;
-  const u32 offered[] = {id[0], id[1], id[2], (u32)!number << 31 | number << number_bit | wave->identity.group_waves};
-  EACH_BIT (i, bit_field(dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2, 7, 4)) wave->sgpr[next++] = offered[i];
-  if (dispatch->kernel->hardware.target->abi.has_scratch_descriptor &&
-      dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2 & 1)
-    wave->sgpr[next] = number * WAVE_SCRATCH_BYTES;
+// Where a kernel wants its system registers.
+struct system_sgprs {
+  u32 first, wanted, number_bit;
+  bool has_scratch_offset;
+};
+
+static struct system_sgprs system_sgprs_of(const struct dispatch *dispatch) {
+  const struct abi_rules *abi = &dispatch->kernel->hardware.target->abi;
+  u32 rsrc2 = dispatch->kernel->kernel->descriptor.compute_pgm_rsrc2;
+  return (struct system_sgprs){dispatch->first_system_sgpr, (u32)bit_field(rsrc2, 7, 4), abi->wave_number_bit,
+                               abi->has_scratch_descriptor && rsrc2 & 1};
+}
+
+static void set_system_sgprs(struct system_sgprs system, struct wave *wave, const u32 id[3], u32 number, u32 waves) {
+  u32 *next = &wave->sgpr[system.first];
+  EACH_BIT (axis, system.wanted & 7) *next++ = id[axis];
+  if (system.wanted >> 3) *next++ = (u32)!number << 31 | number << system.number_bit | waves;
+  if (system.has_scratch_offset) *next = number * WAVE_SCRATCH_BYTES;
 }
 
 static void separate_item_ids(const struct dispatch *dispatch, const struct wave *wave) {
@@ -230,6 +240,7 @@ void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
                                    dispatch->lds_allocated,
                                    group->info.serial - work->first_group};
   const struct abi_rules abi = dispatch->kernel->hardware.target->abi;
+  const struct system_sgprs system = system_sgprs_of(dispatch);
   const struct garbage *garbage = &dispatch->machine->garbage;
   const struct wave *first = &dispatch->first_state;
   size_t used_sgprs = work->program->used_sgprs, garbage_bytes = (size_t)(first->vgprs - 1) * lanes * sizeof(u32);
@@ -240,7 +251,7 @@ void abi_start_waves(const struct dispatch *dispatch, struct group *group) {
     wave->identity.wave_in_group = number;
     set_sgpr_pair(wave, SGPR_EXEC, low_bits(MIN(items, lanes)));
     if (abi.has_ids_in_ttmp) set_trap_sgprs(dispatch, wave, id);
-    else set_system_sgprs(dispatch, wave, id);
+    else set_system_sgprs(system, wave, id, number, identity.group_waves);
     for (size_t half = 0; half < lanes; half += 32) memcpy(wave->vgpr + half, ids + half, 32 * sizeof(u32));
     garbage_fill(garbage, wave->vgpr + lanes, garbage_bytes, group->info.serial + number);
     if (abi.has_separate_item_ids) separate_item_ids(dispatch, wave);

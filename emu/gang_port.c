@@ -22,6 +22,23 @@ static NOINLINE bool is_within_views(const struct work *work, const struct alloc
   return !has_view;
 }
 
+// The host cannot see that an instruction steps through a buffer, tile by tile or workgroup by workgroup.
+static void prefetch_next(struct worker *worker, const struct gang_access *access,
+                          const struct allocation *allocation) {
+  enum { LEAST_BYTES = 512 << 10, MOST_SPANS = 128, LEAD = 2 };
+  const struct address_pattern *pattern = access->pattern;
+  if (allocation->bytes < LEAST_BYTES || pattern->span_count > MOST_SPANS) return;
+  struct stream_of_loads *stream = &worker->loads[access->insn->address / 4 % LOAD_STREAMS];
+  u64 stride = access->address - stream->address, ahead = access->address + LEAD * stride;
+  bool is_steady = stride && stride == stream->stride;
+  *stream = (struct stream_of_loads){access->address, stride};
+  if (!is_steady || !allocation_holds(allocation, ahead, pattern_extent(pattern))) return;
+  const u8 *lowest = allocation_at(allocation, ahead);
+  size_t bytes = pattern->bytes;
+  EACH_SPAN(span, pattern)
+  for (size_t at = 0; at < span->count * bytes; at += HOST_LINE) __builtin_prefetch(lowest + span->offset + at, 0, 2);
+}
+
 static NOINLINE u8 *reach_global(struct group *group, const struct gang_access *access) {
   struct cluster *cluster = group->cluster;
   struct consan_device *machine = cluster->dispatch->machine;
@@ -43,6 +60,7 @@ static NOINLINE u8 *reach_global(struct group *group, const struct gang_access *
   struct gang_access_event event = {gang_event_of(group, access->gang, insn), access, allocation,
                                     &cluster->requester.log->arena, NULL};
   if (!show_to_checkers(group, &event)) return NULL;
+  if (access->kind == ACCESS_LOAD) prefetch_next(cluster->worker, access, allocation);
   memory_note_use(&machine->memory, allocation, uses_of(insn, access->kind));
   return cluster->model->gang_access(&cluster->requester, access, allocation, event.notes);
 }

@@ -199,15 +199,13 @@ static NOINLINE bool carry_out_together(struct group *group, const struct runnin
   return !have_parted && group->ready == ready && !(gang->numbers & ~ready);
 }
 
-static u64 address_of(const struct block *block) { return block ? block->insns->address : UINT64_MAX; }
-
 // Runs waves from one place until they get to the block `join`, or past it. Returns those that stand at its start.
 // NOLINTNEXTLINE(misc-no-recursion): each call has fewer waves
 static u32 run_gang(struct turn *turn, u32 waves, struct block *block, const struct insn **step, struct block *join) {
   struct group *group = turn->group;
   struct slot *slot = group->cluster->slot;
   const bool sees_every_step = turn->sees_every_step;
-  const u64 limit = address_of(join);
+  const u64 limit = join ? join->rank : UINT64_MAX;
   struct running_gang run;
   form_gang(&run.gang, group, waves);
   run.is_stepped = sees_every_step;
@@ -228,7 +226,7 @@ static u32 run_gang(struct turn *turn, u32 waves, struct block *block, const str
       block = asked == STEP_TAKEN ? block->taken : block->next;
       step = NULL;
     } else if (asked == STEP_APART && (*step)->flow == FLOW_BRANCH) {
-      bool is_loop = address_of(block->taken) < address_of(block->next);
+      bool is_loop = block->taken->rank < block->next->rank;
       u32 behind = 0, i = 0;
       EACH_BIT (number, run.gang.numbers) behind |= (u32)((run.asked[i++] == STEP_TAKEN) == is_loop) << number;
       struct block *ahead = is_loop ? block->next : block->taken;
@@ -243,7 +241,7 @@ static u32 run_gang(struct turn *turn, u32 waves, struct block *block, const str
       block = next_block;
       step = next_step;
     }
-  } while (step || (address_of(block) < limit && !(run.gang.numbers & ~group->ready)));
+  } while (step || (block->rank < limit && !(run.gang.numbers & ~group->ready)));
   u32 arrived = block == join ? run.gang.numbers & group->ready : 0;
   leave_at(group, run.gang.numbers & ~arrived, block);
   return arrived;
@@ -251,7 +249,7 @@ static u32 run_gang(struct turn *turn, u32 waves, struct block *block, const str
 
 static bool is_behind(const struct live_wave *live, const struct live_wave *other) {
   return live->block == other->block ? (uintptr_t)live->step < (uintptr_t)other->step
-                                     : address_of(live->block) < address_of(other->block);
+                                     : live->block->rank < other->block->rank;
 }
 
 u32 run_waves(struct group *group, u32 waves, size_t most_log, u32 *started) {

@@ -65,13 +65,16 @@ struct group {
   void *states[MAX_CHECKERS];
 };
 
-enum { ALLOCATION_CACHE = 16, JUMP_CACHE = 16 };
+enum { ALLOCATION_CACHE = 16, JUMP_CACHE = 16, LOAD_STREAMS = 61 };
 
 // What one thread keeps for a round.
 struct worker {
   _Alignas(64) struct allocation *allocations[ALLOCATION_CACHE];
   VEC(struct cluster *) used;
   struct hand hand;
+  struct stream_of_loads {
+    u64 address, stride;
+  } loads[LOAD_STREAMS]; // by instruction; only for prefetching
 };
 
 // The registers and LDS of one resident cluster after another.

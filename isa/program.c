@@ -153,6 +153,11 @@ static void study_functions(struct program *program, size_t first) {
   EACH_FUNCTION_FROM (function, program, first) {
     struct flow_graph graph;
     flow_graph_build(&graph, program->blocks.items + function->first_block, function->block_count);
+    // Which function the code behind an indirect jump is counted to depends on the threads' timing.
+    for (u32 at = 1; at < graph.count; at++) {
+      struct block *block = graph.nodes[at].block;
+      block->rank = first ? 1ULL << 48 | block->insns->address : function->first_block + at;
+    }
     find_dead_dwords(&graph);
     if (program->study) program->study(&graph, function);
     flow_graph_free(&graph);

@@ -16,6 +16,7 @@ struct block {
   struct block *taken;       // the branch target; or NULL
   u32 insn_count;
   u32 number; // within the program, from 0, in the order of discovery
+  u64 rank;   // in a function, a block comes after those that lead to it, but by going round a loop
   struct insn *insns;
   struct static_mode mode_after;
   atomic_bool executed;

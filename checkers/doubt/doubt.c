@@ -47,7 +47,7 @@ static void begin_group(void *state) {
     arena_reset(&group->arena);
   }
   group->moving.count = 0;
-  group->doubting = ~0U;
+  group->doubting = group->unsettled = (u32)low_bits(group->info->waves);
   for (struct followed_wave *wave = group->waves; wave < group->waves + group->info->waves; wave++) {
     wave->wave = NULL;
     wave->scratch.bytes = 0;
@@ -99,8 +99,18 @@ ALWAYS_INLINE void enter_block(struct followed_group *group, struct wave *wave, 
 
 static NOINLINE void enter_block_in_doubt(struct followed_group *group, const struct gang *gang, struct block *block) {
   const struct stretch *stretches = stretches_of(group->info->work->program, block);
-  EACH_WAVE(wave, gang)
-  if (group->doubting >> wave->identity.wave_in_group & 1) enter_block(group, wave, block, stretches);
+  u32 words = group->waves->registers.words, stepped = 0;
+  if (!(group->unsettled & gang->numbers) && !sets_meet(group->any, stretches->from_here, words)) return;
+  EACH_WAVE(wave, gang) {
+    if (group->doubting >> wave->identity.wave_in_group & 1) enter_block(group, wave, block, stretches);
+    stepped |= (u32)wave->is_stepped << wave->identity.wave_in_group;
+  }
+  group->unsettled = (group->unsettled & ~gang->numbers) | stepped;
+  for (u32 i = 0; i < words && group->doubting; i++) {
+    u64 any = 0;
+    EACH_BIT (number, group->doubting & ~group->unsettled) any |= group->waves[number].registers.any[i];
+    group->any[i] = any;
+  }
 }
 
 static void on_block(void *state, const struct gang *gang, struct block *block) {

@@ -25,8 +25,10 @@ struct doubtful_bytes {
 struct followed_group {
   const struct check_context *context;
   struct group_info *info;
-  const u64 *unwritten; // registers, at the start
-  u32 doubting;         // a bit for each wave that may have doubtful registers, or has not begun
+  const u64 *unwritten;    // registers, at the start
+  u32 doubting;            // a bit for each wave that may have doubtful registers, or has not begun
+  u32 unsettled;           // those whose doubt may not all be in `any`, or that must hear of each block
+  u64 any[MOST_SET_WORDS]; // the registers that are doubtful in some wave
   struct lds_marks lds;
   struct map origins; // of doubtful bytes that have been stored, by dword
   struct arena arena;
@@ -48,6 +50,7 @@ static inline void step_from_here(struct followed_group *group, struct followed_
   wave->next = NULL;
   wave->wave->is_stepped = true;
   group->doubting |= 1U << wave->wave->identity.wave_in_group;
+  group->unsettled |= 1U << wave->wave->identity.wave_in_group;
 }
 
 // Before an instruction runs: passes on the doubt in its registers.

@@ -19,7 +19,9 @@ struct noted_wave {
 
 struct race_note {
   struct note note;
-  struct global_group *group; // it outlasts its workgroup until the commit
+  struct global_checker *checker;
+  struct buffer_shadow *buffer;
+  const struct space_rules *rules; // they outlast their workgroup until the commit
   struct access_class class;
   u64 serial, round, sequence; // the last is the first wave's
   u16 traits;
@@ -43,7 +45,7 @@ void global_destroy(struct global_checker *checker) {
   map_free(&checker->buffers);
   map_free(&checker->overwritten);
   VEC_FREE(&checker->with_notices);
-  VEC_FREE(&checker->reads);
+  VEC_FREE(&checker->readers);
   pthread_mutex_destroy(&checker->lock);
 }
 
@@ -75,6 +77,7 @@ void global_on_free(struct global_checker *checker, struct allocation *allocatio
     if (!shadow->touched_pages[page]) continue;
     struct shadow_writer *writer = &checker->writers[shard_of(allocation->address + page * SHARD_BYTES)];
     writer->touched_bytes -= SHARD_BYTES;
+    if (!writer->parts.newest) continue; // no line of the shard has been split
     for (cell *line = shadow_page(shadow, page), *end = shadow_page(shadow, page + 1); line < end; line++)
       shadow_set_line(writer, line, 0);
   }
@@ -152,7 +155,7 @@ ALWAYS_INLINE void judge_bytes(struct global_checker *checker, struct buffer_sha
 ALWAYS_INLINE void fill_current(struct current_access *current, const struct race_note *note,
                                 const struct noted_wave *wave, u64 index) {
   fill_record_with(&current->record, note->class, note->traits, note->serial, wave->wave, wave->number);
-  current->rules = &note->group->rules;
+  current->rules = note->rules;
   current->clocks = wave->clocks;
   current->release = wave->release;
   current->round = note->round;
@@ -162,42 +165,50 @@ ALWAYS_INLINE void fill_current(struct current_access *current, const struct rac
   current->is_muted = note->is_muted;
 }
 
-static NOINLINE void judge_wave(const struct race_note *note, u64 index, struct shadow_writer *writer,
-                                const struct piece *piece, u64 from, u64 to, u64 origin) {
-  struct global_checker *checker = note->group->checker;
+// The bytes from `from` to `to` of a piece, which belong to one of the note's waves, whose lane 0 would be at `origin`.
+ALWAYS_INLINE void judge_wave(const struct race_note *note, u64 index, struct shadow_writer *writer,
+                              const struct piece *piece, u64 from, u64 to, u64 origin) {
   struct current_access current;
   fill_current(&current, note, &note->waves[index], index);
   u64 done = from - piece->address;
-  judge_bytes(checker, piece->allocation->shadow[checker->context->slot], writer, &current,
+  judge_bytes(note->checker, note->buffer, writer, &current,
               &(struct touched_bytes){from, to, origin, piece->before + done, piece->after ? piece->after + done : NULL,
                                       piece->allocation});
 }
 
-static void on_piece(struct note *any, const struct piece *piece) {
-  const struct race_note *note = CONTAINER_OF(any, struct race_note, note), shared = *note;
-  struct global_checker *checker = shared.group->checker;
-  struct shadow *shadow = piece->allocation->shadow[checker->context->slot];
-  struct shadow_writer *writer = writer_at(checker, shadow, piece->address);
-  const u64 start = piece->address, end = start + piece->bytes,
-            wave_bytes = (u64)shared.class.bytes << shared.lane_shift;
+static NOINLINE void judge_one_of_waves(const struct race_note *note, u64 index, struct shadow_writer *writer,
+                                        const struct piece *piece, u64 from, u64 to, u64 origin) {
+  judge_wave(note, index, writer, piece, from, to, origin);
+}
+
+static NOINLINE void judge_long_piece(const struct race_note *restrict note, u64 index, struct shadow_writer *writer,
+                                      const struct piece *piece, u64 origin) {
+  const u64 start = piece->address, end = start + piece->bytes, wave_bytes = (u64)note->class.bytes << note->lane_shift;
   // Otherwise judge_bytes has something to keep besides the shadow.
-  const bool may_start_lines = piece->bytes >= LINE_BYTES &&
-                               (piece->after ? !checker->context->loads_may_be_stale : shared.group->rules.is_isolated);
-  u64 index = piece->lane >> shared.lane_shift;
-  for (u64 origin = piece->start - (piece->lane & low_bits(shared.lane_shift)) * shared.class.bytes; origin < end;
-       origin += wave_bytes, index++) {
+  const bool may_start_lines = piece->after ? !note->checker->context->loads_may_be_stale : note->rules->is_isolated;
+  struct shadow shadow = note->buffer->shadow;
+  for (; origin < end; origin += wave_bytes, index++) {
     u64 from = MAX(origin, start), to = MIN(origin + wave_bytes, end);
     if (from >= to) continue;
     struct current_access current;
-    fill_current(&current, &shared, &note->waves[index], index);
-    if (!may_start_lines || !shadow_start_lines(shadow, writer, &current, from, to, origin))
-      judge_wave(note, index, writer, piece, from, to, origin);
+    fill_current(&current, note, &note->waves[index], index);
+    if (!may_start_lines || !shadow_start_lines(&shadow, writer, &current, from, to, origin))
+      judge_one_of_waves(note, index, writer, piece, from, to, origin);
   }
 }
 
-static void look_ahead(struct note *note, const struct allocation *allocation, const u64 *addresses, u32 count) {
-  shadow_prefetch(allocation->shadow[CONTAINER_OF(note, struct race_note, note)->group->checker->context->slot],
-                  addresses, count);
+static void on_piece(struct note *any, const struct piece *piece) {
+  const struct race_note *note = CONTAINER_OF(any, struct race_note, note);
+  struct shadow_writer *writer = writer_at(note->checker, &note->buffer->shadow, piece->address);
+  u64 index = piece->lane >> note->lane_shift, bytes = note->class.bytes, end = piece->address + piece->bytes;
+  u64 origin = piece->start - (piece->lane - (index << note->lane_shift)) * bytes;
+  if (piece->bytes >= LINE_BYTES || end > origin + (bytes << note->lane_shift))
+    judge_long_piece(note, index, writer, piece, origin);
+  else judge_wave(note, index, writer, piece, piece->address, end, origin);
+}
+
+static void look_ahead(struct note *note, UNUSED const struct allocation *allocation, const u64 *addresses, u32 count) {
+  shadow_prefetch(&CONTAINER_OF(note, struct race_note, note)->buffer->shadow, addresses, count);
 }
 
 static void remember_run(struct global_checker *checker, struct buffer_shadow *buffer,
@@ -283,10 +294,27 @@ static void log_read(struct global_checker *checker, const struct buffer_notice 
   if (!read_log_add(buffer->log, notice->read)) move_log_to_shadow(checker, buffer);
 }
 
-static int compare_reads(const void *left, const void *right) {
-  const struct logged_read *a = ((const struct buffer_notice *)left)->read,
-                           *b = ((const struct buffer_notice *)right)->read;
-  return compare_moments(a->record.group, a->sequence, b->record.group, b->sequence);
+static int compare_readers(const void *left, const void *right) {
+  return compare_moments(((const struct reader *)left)->group, 0, ((const struct reader *)right)->group, 0);
+}
+
+// In the order of their workgroups, each of which has run in one place.
+static void log_scattered_reads(struct global_checker *checker) {
+  checker->readers.count = 0;
+  VEC_EACH (group, &checker->with_notices)
+    VEC_EACH (notice, &(*group)->notices) {
+      if (!notice->read) continue;
+      if (!checker->readers.count || checker->readers.items[checker->readers.count - 1].group != notice->group)
+        VEC_PUSH(&checker->readers, (struct reader){notice->group, notice, NULL});
+      checker->readers.items[checker->readers.count - 1].end = notice + 1;
+    }
+  if (checker->readers.count)
+    qsort(checker->readers.items, checker->readers.count, sizeof(struct reader), compare_readers);
+  VEC_EACH (reader, &checker->readers)
+    for (const struct buffer_notice *notice = reader->first; notice < reader->end; notice++) {
+      __builtin_prefetch(notice[MIN(4, reader->end - notice - 1)].read);
+      if (notice->read) log_read(checker, notice);
+    }
 }
 
 static int compare_launches(const void *left, const void *right) {
@@ -323,13 +351,7 @@ void global_before_commit(struct global_checker *checker) {
     qsort((void *)checker->with_notices.items, checker->with_notices.count, sizeof(void *), compare_launches);
   VEC_EACH (group, &checker->with_notices) log_rows(checker, *group);
   VEC_EACH (group, &checker->with_notices) limit_rows(checker, *group);
-  checker->reads.count = 0;
-  VEC_EACH (group, &checker->with_notices)
-    VEC_EACH (notice, &(*group)->notices)
-      if (notice->read) VEC_PUSH(&checker->reads, *notice);
-  if (checker->reads.count)
-    qsort(checker->reads.items, checker->reads.count, sizeof *checker->reads.items, compare_reads);
-  VEC_EACH (notice, &checker->reads) log_read(checker, notice);
+  log_scattered_reads(checker);
   VEC_EACH (group, &checker->with_notices) {
     VEC_EACH (notice, &(*group)->notices)
       if (!notice->read) note_arrival(checker, notice->buffer, notice->work, notice->writes);
@@ -396,7 +418,7 @@ static void add_notice(struct global_group *group, struct buffer_shadow *buffer,
   const struct buffer_notice *last = group->notices.count ? &group->notices.items[group->notices.count - 1] : NULL;
   if (last && !read && !last->read && last->buffer == buffer && last->writes == writes) return;
   expect_notice(group);
-  VEC_PUSH(&group->notices, (struct buffer_notice){buffer, group->rules.work, read, writes});
+  VEC_PUSH(&group->notices, (struct buffer_notice){buffer, group->rules.work, read, group->sync->info->serial, writes});
 }
 
 static bool has_written(const struct global_group *group, const struct buffer_shadow *buffer) {
@@ -495,9 +517,17 @@ ALWAYS_INLINE struct race_note *add_note(struct global_group *group, struct buff
   }
   struct group_info *info = group->sync->info;
   struct race_note *note = arena_raw(arena, sizeof *note + waves * sizeof *note->waves);
-  *note = (struct race_note){
-      {*notes, on_piece, look_ahead}, group, class, info->serial, info->round, info->sequence, traits,
-      (u8)__builtin_ctz(lanes),       false};
+  *note = (struct race_note){{*notes, on_piece, look_ahead},
+                             group->checker,
+                             buffer,
+                             &group->rules,
+                             class,
+                             info->serial,
+                             info->round,
+                             info->sequence,
+                             traits,
+                             (u8)__builtin_ctz(lanes),
+                             false};
   *notes = &note->note;
   info->sequence += waves;
   return note;

@@ -21,7 +21,14 @@ struct buffer_notice {
   struct buffer_shadow *buffer;
   const struct work *work;
   const struct logged_read *read;
+  u64 group;
   bool writes;
+};
+
+// The notices among which are one workgroup's reads.
+struct reader {
+  u64 group;
+  const struct buffer_notice *first, *end;
 };
 
 struct rows_notice {
@@ -37,7 +44,7 @@ struct global_checker {
   struct map overwritten; // where loads can be stale: by address, what the write before a byte's newest has released
   pthread_mutex_t lock;   // for the next
   VEC(struct global_group *) with_notices;
-  VEC(struct buffer_notice) reads;
+  VEC(struct reader) readers;
   u64 logged_rows, moved_rows; // reads; the second had to go into the shadow after all
   struct {
     u64 first_group;

@@ -109,7 +109,7 @@ ALWAYS_INLINE struct history_entry *history_entry_create(struct heap_cursor *cur
                                                          cell next, const struct clock *sent) {
   struct history_entry *entry = heap_take(cursor, entry_bytes(record));
   entry->next = next;
-  entry->record = *record;
+  copy_record(&entry->record, record);
   if (record->traits & TRAIT_WRITES) entry->sent[0] = sent;
   return entry;
 }

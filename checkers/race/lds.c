@@ -280,20 +280,30 @@ static NOINLINE void judge_exactly(struct lds_checker *lds, const struct event *
   shadow_report(lds->writer, current, NULL);
 }
 
-static NOINLINE void log_phase(struct lds_checker *lds) {
+void lds_log_phase(struct lds_checker *lds) {
   struct lds_phase *phase = &lds->phase;
+  size_t stores = 0;
   phase_key(phase);
   VEC_EACH (access, &phase->unlogged) {
     struct logged_access parts[MOST_PARTS];
     u32 count = list_parts(access, lds->sync->info->serial, &phase->numbers.items[access->numbers], parts);
-    for (u32 i = 0; i < count; i++) push_to_log(lds, &parts[i], access->class.kind);
+    for (u32 i = 0; i < count; i++) {
+      if (lds->rules.has_atomics && access->class.kind == ACCESS_STORE) {
+        stores += !(access->distance && i % 2);
+        const struct epoch *then = &phase->progress.items[stores - 1];
+        struct event event = {lds->sync->info, parts[i].record.wave, access->class.insn,
+                              &(struct progress){then->issued, then->done}};
+        parts[i].release = sync_release(lds->sync, &event, access->class);
+      }
+      push_to_log(lds, &parts[i], access->class.kind);
+    }
   }
   phase_empty_list(phase);
 }
 
 static NOINLINE void judge_or_log(struct lds_checker *lds, const struct event *event, const struct access *access,
                                   bool is_muted) {
-  if (lds->phase.waves) log_phase(lds);
+  if (lds->phase.waves) lds_log_phase(lds);
   lds->phase.has_key = false;
   struct logged_access entry = {.start = access->lowest, .end = access->highest + access->bytes};
   fill_record(&entry.record, event, access);
@@ -322,7 +332,7 @@ static NOINLINE bool is_found_clean(struct lds_checker *lds, const struct patter
   u64 key = phase->has_key ? phase_key(phase) + key_of_access(access) : 0;
   if (is_known_clean(phase, key) && !hulls_meet(shadow_hull(lds), hull)) return true;
   if (access->class.kind == ACCESS_STORE && waves_share_bytes(phase, access, shadowed_bytes(lds))) return false;
-  log_phase(lds);
+  lds_log_phase(lds);
   struct logged_access parts[MOST_PARTS];
   for (u32 i = list_parts(access, 0, NULL, parts); i--;)
     if (has_rivals_among(lds, &parts[i], rivals_of_kind[access->class.kind])) return false;
@@ -337,8 +347,8 @@ ALWAYS_INLINE u32 count_of(const struct patterned_access *access) {
 // Whether judge_or_log would only log it, for each of its waves.
 ALWAYS_INLINE bool needs_no_judging(struct lds_checker *lds, const struct patterned_access *access, struct hull hull) {
   const struct insn *insn = access->class.insn;
-  if (lds->rules.has_atomics || insn->guesses & GUESS_SEEDS_SWAP ||
-      lds->cost + ENTRY_COST * count_of(access) >= MOST_COST)
+  bool may_be_flag = lds->rules.has_atomics && access->class.kind == ACCESS_LOAD && insn_can_acquire(insn, true);
+  if (may_be_flag || insn->guesses & GUESS_SEEDS_SWAP || lds->cost + ENTRY_COST * count_of(access) >= MOST_COST)
     return false;
   return !may_have_rivals(lds, access->class.kind, hull) ||
          is_found_clean(lds, (struct patterned_access[]){*access}, hull);
@@ -353,9 +363,14 @@ ALWAYS_INLINE u32 *add_to_phase(struct lds_checker *lds, const struct patterned_
       vec_with_room(phase->numbers.items, first + MAX_GROUP_WAVES, &phase->numbers.capacity, sizeof(u32));
   phase->numbers.count += access->pattern->waves;
   struct patterned_access *kept = VEC_APPEND(&phase->unlogged);
-  *kept = *access;
-  kept->sequence = info->sequence;
-  kept->numbers = (u32)first;
+  // Field by field, since a copy of what was just stored so would stall the host.
+  *kept = (struct patterned_access){{access->class.insn, SPACE_LDS, access->class.kind, QUEUE_LDS, access->class.bytes},
+                                    access->pattern,
+                                    info->sequence,
+                                    access->lowest,
+                                    access->distance,
+                                    access->waves,
+                                    (u32)first};
   info->sequence += count;
   lds->cost += ENTRY_COST * count;
   phase->waves |= access->waves;
@@ -363,15 +378,27 @@ ALWAYS_INLINE u32 *add_to_phase(struct lds_checker *lds, const struct patterned_
   return &phase->numbers.items[first];
 }
 
+// For the store that was added last, where stores release.
+static void note_release(struct lds_checker *lds, const struct progress *progress) {
+  VEC_PUSH(&lds->phase.progress, (struct epoch){progress->issued, progress->done, NULL});
+}
+static void note_first_values(struct lds_checker *lds) {
+  const struct patterned_access *store = &lds->phase.unlogged.items[lds->phase.unlogged.count - 1];
+  first_values_on_store(&lds->first_values, shadowed_bytes(lds), store, &lds->phase.numbers.items[store->numbers]);
+}
+
 void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted) {
   struct hull hull = {access->lowest, access->highest + access->bytes};
   const struct patterned_access patterned = {class_of(access), access->pattern, .lowest = access->lowest,
                                              .waves = 1U << event->wave};
   sync_caught_up(lds->sync, event);
-  if (access->pattern && access->kind != ACCESS_ATOMIC && !access->insn->memory.is_copy &&
-      needs_no_judging(lds, &patterned, hull))
-    *add_to_phase(lds, &patterned, hull) = event->progress->issued[QUEUE_LDS] + 1;
-  else judge_or_log(lds, event, access, is_muted);
+  if (!access->pattern || access->kind == ACCESS_ATOMIC || access->insn->memory.is_copy ||
+      !needs_no_judging(lds, &patterned, hull))
+    return judge_or_log(lds, event, access, is_muted);
+  *add_to_phase(lds, &patterned, hull) = event->progress->issued[QUEUE_LDS] + 1;
+  if (!lds->rules.has_atomics || access->kind != ACCESS_STORE) return;
+  note_release(lds, event->progress);
+  note_first_values(lds);
 }
 
 ALWAYS_INLINE struct patterned_access patterned(const struct gang_access *access) {
@@ -389,8 +416,11 @@ bool lds_takes_gang(struct lds_checker *lds, const struct gang_access *access) {
 
 void lds_on_gang_access(struct lds_checker *lds, const struct gang_access_event *event) {
   const struct patterned_access own = patterned(event->access);
-  list_next_numbers(add_to_phase(lds, &own, gang_hull(event->access)), event->event.gang, QUEUE_LDS);
   sync_catch_up_gang(lds->sync, &event->event);
+  list_next_numbers(add_to_phase(lds, &own, gang_hull(event->access)), event->event.gang, QUEUE_LDS);
+  if (LIKELY(!lds->rules.has_atomics) || event->access->kind != ACCESS_STORE) return;
+  EACH_WAVE(wave, event->event.gang) note_release(lds, &wave->progress);
+  note_first_values(lds);
 }
 
 static bool is_complete(const u32 *numbers, const struct epoch *epoch) {
@@ -420,7 +450,7 @@ static NOINLINE void keep_incomplete(struct lds_checker *lds, const struct clock
   VEC_FREE(&kept);
 }
 
-static bool are_logs_complete(const struct lds_checker *lds, const struct clock *known) {
+bool lds_logs_are_complete(const struct lds_checker *lds, const struct clock *known) {
   EACH_BIT (wave, lds->logging_waves)
     if (!is_complete(lds->waves[wave].last_logged, &epochs_of(known)[wave])) return false;
   return phase_is_complete(&lds->phase, known);
@@ -431,7 +461,7 @@ void lds_forget(struct lds_checker *lds, const struct clock *known) {
   for (u32 wave = 0; wave < known->size && shadow_is_complete; wave++)
     shadow_is_complete = is_complete(lds->waves[wave].last_in_shadow, &epochs_of(known)[wave]);
   if (shadow_is_complete) clear_shadow(lds);
-  if (are_logs_complete(lds, known)) return clear_logs(lds);
-  log_phase(lds);
+  if (lds_logs_are_complete(lds, known)) return clear_logs(lds);
+  lds_log_phase(lds);
   keep_incomplete(lds, known);
 }

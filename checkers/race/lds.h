@@ -37,5 +37,10 @@ void lds_clear(struct lds_checker *lds);
 void lds_on_access(struct lds_checker *lds, const struct event *event, const struct access *access, bool is_muted);
 bool lds_takes_gang(struct lds_checker *lds, const struct gang_access *access);
 void lds_on_gang_access(struct lds_checker *lds, const struct gang_access_event *event);
+// Moves the phase's accesses to the logs of their waves.
+void lds_log_phase(struct lds_checker *lds);
+// Before the clocks of any wave change, the stores that are only listed need their releases.
+static inline bool lds_owes_releases(const struct lds_checker *lds) { return UNLIKELY(lds->phase.progress.count); }
+bool lds_logs_are_complete(const struct lds_checker *lds, const struct clock *known);
 // Every wave that is left knows this much.
 void lds_forget(struct lds_checker *lds, const struct clock *known);

@@ -67,5 +67,6 @@ bool phase_is_complete(const struct lds_phase *phase, const struct clock *known)
 void phase_free(struct lds_phase *phase) {
   VEC_FREE(&phase->unlogged);
   VEC_FREE(&phase->numbers);
+  VEC_FREE(&phase->progress);
   free(phase->of_one_access.of_byte);
 }

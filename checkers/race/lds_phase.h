@@ -25,8 +25,11 @@ struct clean_phases {
 struct lds_phase {
   VEC(struct patterned_access) unlogged;
   VEC(u32) numbers; // in the LDS queue
-  u32 waves;        // a bit for each that has an unlogged access
-  u64 key;          // the sum of the keys of its accesses, but for the unlogged ones from `summed` on
+  // Where stores release: that of each wave of each unlogged store. Their releases can be made only while the waves'
+  // clocks are as they were.
+  VEC(struct epoch) progress;
+  u32 waves; // a bit for each that has an unlogged access
+  u64 key;   // the sum of the keys of its accesses, but for the unlogged ones from `summed` on
   size_t summed;
   bool has_key; // there has been no other access
   struct clean_phases *clean;
@@ -54,7 +57,7 @@ static inline void note_clean(const struct lds_phase *phase, u64 key) {
 }
 
 static inline void phase_empty_list(struct lds_phase *phase) {
-  phase->unlogged.count = phase->numbers.count = phase->summed = phase->waves = 0;
+  phase->unlogged.count = phase->numbers.count = phase->progress.count = phase->summed = phase->waves = 0;
 }
 
 // The access of each wave, and its second, as they would be logged.

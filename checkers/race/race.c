@@ -77,9 +77,20 @@ static void on_committed(void *state) {
   sync_on_committed(&group->sync);
 }
 
+static struct sync_group *sync_to_change(struct race_group *group) {
+  if (lds_owes_releases(&group->lds)) lds_log_phase(&group->lds);
+  return &group->sync;
+}
+
+// Any event lets a wave learn what its completed reads have brought.
+static void expect_catching_up(struct race_group *group) {
+  if (UNLIKELY(group->sync.pending_waves)) sync_to_change(group);
+}
+
 static void on_access(void *state, struct access_event *event) {
   struct race_group *group = state;
   const struct access *access = event->access;
+  expect_catching_up(group);
   if (access->space == SPACE_SCRATCH) return;
   group->coverage.accesses++;
   if (access->space == SPACE_GLOBAL && event->allocation->unchecked) return;
@@ -101,6 +112,7 @@ static bool takes_gang_access(void *state, const struct gang_access_event *event
 static void on_gang_access(void *state, struct gang_access_event *event) {
   struct race_group *group = state;
   const struct gang_access *access = event->access;
+  expect_catching_up(group);
   u32 count = access->gang->count << (access->distance != 0);
   group->coverage.accesses += count;
   if (access->space == SPACE_GLOBAL && event->allocation->unchecked) return;
@@ -110,18 +122,27 @@ static void on_gang_access(void *state, struct gang_access_event *event) {
 }
 
 static struct sync_group *sync_of(void *state) { return &((struct race_group *)state)->sync; }
-static void on_cache(void *state, const struct event *event) { sync_on_cache(sync_of(state), event); }
-static void on_wave_end(void *state, const struct event *event) { sync_on_wave_end(sync_of(state), event); }
+static void on_cache(void *state, const struct event *event) { sync_on_cache(sync_to_change(state), event); }
+static void on_wave_end(void *state, const struct event *event) { sync_on_wave_end(sync_to_change(state), event); }
 
 static void on_barrier(void *state, const struct barrier_event *event) {
   struct race_group *group = state;
-  if (sync_on_barrier(&group->sync, sync_of(event->leader ?: state), event))
+  if (sync_on_barrier(sync_to_change(group), sync_of(event->leader ?: state), event))
     lds_forget(&group->lds, group->sync.completed);
 }
 
 static void on_gang_barrier(void *state, const struct gang_event *event, enum barrier_action action) {
   struct race_group *group = state;
-  if (sync_on_gang_barrier(&group->sync, event, action)) lds_forget(&group->lds, group->sync.completed);
+  struct sync_group *sync = &group->sync;
+  expect_catching_up(group);
+  sync_catch_up_gang(sync, event);
+  if (action != BARRIER_WAIT) sync_on_gang_signal(sync, event);
+  if (action == BARRIER_SIGNAL) return;
+  bool are_last = !(sync->waves_to_pass & sync->live_waves & ~event->gang->numbers);
+  if (lds_owes_releases(&group->lds) && !(are_last && lds_logs_are_complete(&group->lds, sync->completed)))
+    lds_log_phase(&group->lds);
+  sync_on_gang_pass(sync, event);
+  if (are_last) lds_forget(&group->lds, sync->completed);
 }
 
 static void on_gang_end(void *state, UNUSED const struct gang_event *event) { sync_on_group_end(sync_of(state)); }

@@ -152,6 +152,11 @@ ALWAYS_INLINE void fill_record_with(struct access_record *record, struct access_
   record->bytes = access.bytes;
 }
 
+ALWAYS_INLINE void copy_record(struct access_record *to, const struct access_record *from) {
+  fill_record_with(to, (struct access_class){from->insn, .queue = from->queue, from->bytes}, from->traits, from->group,
+                   from->wave, from->number);
+}
+
 ALWAYS_INLINE void fill_record(struct access_record *record, const struct event *event, const struct access *access) {
   fill_record_with(record, class_of(access), traits_of(class_of(access)), event->group->serial, event->wave,
                    event->progress->issued[access->queue] + 1);

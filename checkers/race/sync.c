@@ -396,23 +396,24 @@ bool sync_on_barrier(struct sync_group *group, struct sync_group *leader, const 
          have_all_passed(group, 1U << event->event.wave);
 }
 
-bool sync_on_gang_barrier(struct sync_group *group, const struct gang_event *event, enum barrier_action action) {
+void sync_on_gang_signal(struct sync_group *group, const struct gang_event *event) {
   const struct insn *insn = event->insn;
   struct sync_wave *waves = group->waves;
-  sync_catch_up_gang(group, event);
-  if (action != BARRIER_WAIT) {
-    struct epoch *arrived = epochs_of(group->arrived);
-    EACH_WAVE(wave, event->gang) {
-      size_t number = wave->identity.wave_in_group;
-      if (brings_more(group, &waves[number].clocks))
-        arrive_with_more(group, &waves[number], (u32)number, &wave->progress, insn);
-      else arrive_alone(&arrived[number], &wave->progress, insn);
-    }
-    complete_in_group(group);
+  struct epoch *arrived = epochs_of(group->arrived);
+  EACH_WAVE(wave, event->gang) {
+    size_t number = wave->identity.wave_in_group;
+    if (brings_more(group, &waves[number].clocks))
+      arrive_with_more(group, &waves[number], (u32)number, &wave->progress, insn);
+    else arrive_alone(&arrived[number], &wave->progress, insn);
   }
-  if (action == BARRIER_SIGNAL) return false;
+  complete_in_group(group);
+}
+
+void sync_on_gang_pass(struct sync_group *group, const struct gang_event *event) {
+  const struct insn *insn = event->insn;
+  struct sync_wave *waves = group->waves;
   EACH_BIT (number, event->gang->numbers) pass_in_group(group, &waves[number], insn);
-  return have_all_passed(group, event->gang->numbers);
+  group->waves_to_pass &= ~event->gang->numbers;
 }
 
 // A barrier that completes later has waited for the wave's end, and so for all that it did.

@@ -51,7 +51,9 @@ void sync_on_committed(struct sync_group *group);
 void sync_on_cache(struct sync_group *group, const struct event *event);
 // Returns whether every wave that is left has now passed the workgroup's barrier, and so knows group->completed.
 bool sync_on_barrier(struct sync_group *group, struct sync_group *leader, const struct barrier_event *event);
-bool sync_on_gang_barrier(struct sync_group *group, const struct gang_event *event, enum barrier_action action);
+// Of the workgroup's barrier, which the signal completes. The waves have caught up.
+void sync_on_gang_signal(struct sync_group *group, const struct gang_event *event);
+void sync_on_gang_pass(struct sync_group *group, const struct gang_event *event);
 void sync_on_wave_end(struct sync_group *group, const struct event *event);
 void sync_on_group_end(struct sync_group *group);
 

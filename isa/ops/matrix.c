@@ -242,6 +242,7 @@ static void plan_tiles(const struct family *family, const struct matrix_shape *s
                        struct matrix_plan *plan) {
   u32 copies = family->is_replicated ? shape->lanes / 16 : 1;
   plan->tile_columns = MIN(shape->n, 16);
+  plan->has_tall_tiles = copies == 1 && shape->m >= 4 * TILE_ROWS;
   plan->items = shape->blocks * shape->m * shape->n / shape->lanes;
   for (u32 block = 0; block < shape->blocks; block++) {
     u32 a_block = block >> choices->broadcast_size << choices->broadcast_size | choices->broadcast_block;

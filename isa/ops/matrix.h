@@ -63,6 +63,7 @@ struct matrix_plan {
   bool flushes; // denormal inputs and results, whatever MODE says
 
   u8 tile_count, tile_columns; // the count is a multiple of 4
+  bool has_tall_tiles;         // each four tiles have one place in B, and sixteen that follow each other in A
   struct matrix_tile tiles[MAX_MATRIX_TILES];
 };
 

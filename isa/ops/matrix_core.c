@@ -140,6 +140,27 @@ ALWAYS_INLINE void multiply_wide_tiles(const struct matrix_plan *plan, const str
   }
 }
 
+// Where a vector spans a tile, the host has registers for sixteen chains, whose factors lie at constant offsets.
+static void multiply_tall_tiles(const struct matrix_plan *plan, const struct workspace *work, struct k_range range,
+                                const f32 *c, f32 *d) {
+  enum { ROWS = 4 * TILE_ROWS };
+  size_t a_width = plan->a.width, b_width = plan->b.width;
+  for (const struct matrix_tile *tiles = plan->tiles; tiles < plan->tiles + plan->tile_count;
+       tiles += ROWS / TILE_ROWS) {
+    f32v sum[ROWS];
+    UNROLLED for (u32 row = 0; row < ROWS; row++) sum[row] =
+        (f32v)*vector_at(c, tiles[row / TILE_ROWS].d[row % TILE_ROWS]);
+    const f32 *a = work->a + range.first * a_width + tiles->a[0], *b = work->b + range.first * b_width + tiles->b;
+    for (u32 left = range.end - range.first; left; left--, a += a_width, b += b_width) {
+      f32v line = in_register(b);
+      UNROLLED for (u32 row = 0; row < ROWS; row++) sum[row] = fma_f32v(splat_f32(a[row]), line, sum[row]);
+    }
+    UNROLLED for (u32 row = 0; row < ROWS; row++) {
+      *vector_at(d, tiles[row / TILE_ROWS].d[row % TILE_ROWS]) = with_plain_nans(sum[row]);
+    }
+  }
+}
+
 // Sixteen blocks of 4 x 4: a vector holds a row of several of them.
 static void multiply_narrow_tiles(const struct matrix_plan *plan, const struct workspace *work, const f32 *c, f32 *d) {
   for (const struct matrix_tile *tile = plan->tiles; tile < plan->tiles + plan->tile_count;
@@ -158,6 +179,7 @@ static void multiply(const struct matrix_plan *plan, const struct workspace *wor
                      f32 *d) {
   if (plan->tile_columns == NARROW_TILE) multiply_narrow_tiles(plan, work, c, d);
   else if (plan->is_sparse) multiply_wide_tiles(plan, work, range, c, d, true);
+  else if (plan->has_tall_tiles && (int)VECTOR_LANES == WIDE_TILE) multiply_tall_tiles(plan, work, range, c, d);
   else multiply_wide_tiles(plan, work, range, c, d, false);
 }
 

@@ -1,5 +1,6 @@
 // What is done for a gang must be just what would be done for each of its waves. So generated kernels run twice: as
-// usual, and beside a checker that sees every step, for which no handler or hook of a gang is used.
+// usual, and beside a checker that sees every step, with no address pattern and no handler or hook of a gang. That is
+// the path which the slow checker holds to the rule.
 #include "emu/machine.h"
 #include "tests/emu/tile_program.h"
 #include "tests/loader/samples.h"
@@ -72,6 +73,7 @@ static char *outcome_of(const struct sample *code, u64 seed, struct tally *tally
                                                           .arguments = buffers + launch,
                                                           .argument_bytes = TILE_BUFFERS * sizeof(u64)}),
               "%s", consan_last_error(device));
+  if (!tally) kernel->program->pattern_bytes = SIZE_MAX; // so it has room for none
   consan_run(device);
   FILE *out = open_memstream(&text, &(size_t){0});
   print_report(out, consan_report(device));

@@ -11,6 +11,7 @@ struct author {
   FILE *out;
   u64 random;
   bool is_tidy; // it seldom makes a mistake
+  bool synchronises;
 };
 
 #define EMIT(author, format, ...) fprintf((author)->out, format "\n" __VA_OPT__(, ) __VA_ARGS__)
@@ -96,6 +97,29 @@ static void emit_global_access(struct author *author, bool stores, u32 bytes) {
          offset);
 }
 
+// What makes waves acquire and release.
+static void emit_synchronisation(struct author *author) {
+  static const char *const returning[] = {
+      [GFX9] = "sc0", [GFX11] = "glc", [GFX12] = "th:TH_ATOMIC_RETURN", [GFX12_5] = "th:TH_ATOMIC_RETURN"};
+  static const char *const invalidations[] = {[GFX9] = "buffer_inv sc1",
+                                              [GFX11] = "buffer_gl0_inv",
+                                              [GFX12] = "global_inv scope:SCOPE_DEV",
+                                              [GFX12_5] = "global_inv scope:SCOPE_DEV"};
+  enum generation generation = author->target->generation;
+  EMIT(author, "v_mov_b32 v2, %u", ONE_OF(author, 0, 1024, 4096));
+  switch (below(author, 5)) {
+  case 0: EMIT(author, "ds_add_rtn_u32 v8, v2, v4"); break;
+  case 1:
+    EMIT(author, "v_mov_b32 v2, %u\nglobal_atomic_add v8, v2, v4, s[8:9] %s", TILE_BUFFER_BYTES - 4,
+         returning[generation]);
+    break;
+  case 2: EMIT(author, "%s", invalidations[generation]); return;
+  default: EMIT(author, "ds_read_b32 v8, v2");
+  }
+  if (below(author, 4)) emit_waits(author);
+  EMIT(author, "v_readfirstlane_b32 s10, v8\nv_mov_b32 v8, 0\ns_cmp_eq_u32 s10, 0\ns_cbranch_scc1 3f\ns_nop 0\n3:");
+}
+
 static void emit_step(struct author *author) {
   bool in_lds = below(author, 2), stores = below(author, 2), is_guarded = !below(author, 4),
        is_own = stores && !errs(author);
@@ -119,11 +143,14 @@ static void emit_step(struct author *author) {
   if (is_guarded)
     EMIT(author, "2:\ns_or_b%u %s, %s, s[16:%u]", bits, bits == 64 ? "exec" : "exec_lo",
          bits == 64 ? "exec" : "exec_lo", 15 + bits / 32);
+  bool synchronises = author->synchronises && !below(author, 3);
+  if (synchronises) emit_synchronisation(author);
+  if (synchronises && !author->is_tidy) return;
   if ((in_lds || below(author, 2)) && !errs(author)) emit_barrier(author);
 }
 
 void generate_tile_kernel(const struct target *target, u64 seed, FILE *assembly) {
-  struct author *author = &(struct author){target, assembly, hash_mix(seed), seed % 3 > 0};
+  struct author *author = &(struct author){target, assembly, hash_mix(seed), seed % 3 > 0, seed % 4 == 0};
   EMIT(author, ".text\n.globl k%lu\n.p2align 8\n.type k%lu,@function\nk%lu:", seed, seed, seed);
   EMIT(author, "s_load_dwordx4 s[4:7], s[0:1], 0\ns_load_dwordx2 s[8:9], s[0:1], 16");
   if (target->abi.has_ids_in_ttmp) EMIT(author, "s_mov_b32 s2, ttmp9");
