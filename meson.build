@@ -90,7 +90,7 @@ consan_emu = executable(
   link_with: [commands_library, tools_library],
   link_whole: core_library,
   # Loading the C++ library would take a sixth of a small run.
-  link_args: get_option('b_sanitize') == 'none' ? llvm_archives + ['-l:libstdc++.a', '-static-libgcc'] : [],
+  link_args: get_option('b_sanitize') == 'none' ? llvm_archives + ['-l:libstdc++.a', '-static-libgcc', '-Wl,--gc-sections'] : [],
   dependencies: core_deps + tools_deps,
   install: true,
 )

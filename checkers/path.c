@@ -45,7 +45,8 @@ struct block_memo {
 };
 
 struct follower {
-  struct node *at[MAX_GROUP_WAVES];
+  u32 together; // a bit for each wave that is at `shared`, and not where `at` says
+  struct node *shared, *at[MAX_GROUP_WAVES];
   const struct check_context *context;
   struct group_info *group;
   struct program *program;
@@ -187,15 +188,25 @@ ALWAYS_INLINE struct node *clean_successor(const struct node *from, const struct
   return LIKELY(to && to->block == block && !to->flaws.count) ? to : NULL;
 }
 
-// The waves of a gang have mostly come the same way.
-static void on_block(void *state, const struct gang *gang, struct block *block) {
-  struct follower *follower = state;
+static NOINLINE void enter_by_wave(struct follower *follower, u32 waves, struct block *block) {
+  EACH_BIT (wave, follower->together) follower->at[wave] = follower->shared;
   struct node *from = NULL, *to = NULL;
-  EACH_BIT (wave, gang->numbers) {
+  follower->together = 0;
+  EACH_BIT (wave, waves) {
     if (follower->at[wave] != from) to = clean_successor(from = follower->at[wave], block);
     if (LIKELY(to)) follower->at[wave] = to;
     else enter_slowly(follower, (u32)wave, block);
+    if (!follower->together) follower->shared = follower->at[wave];
+    follower->together |= (u32)(follower->at[wave] == follower->shared) << wave;
   }
+}
+
+// The waves of a gang have mostly come the same way.
+static void on_block(void *state, const struct gang *gang, struct block *block) {
+  struct follower *follower = state;
+  struct node *to = LIKELY(gang->numbers == follower->together) ? clean_successor(follower->shared, block) : NULL;
+  if (LIKELY(to)) follower->shared = to;
+  else enter_by_wave(follower, gang->numbers, block);
 }
 
 static void on_indexed(void *state, const struct event *event, const struct operand *chosen) {
@@ -224,7 +235,8 @@ static void destroy_group(void *state) {
 
 static void begin_group(void *state) {
   struct follower *follower = state;
-  for (u32 wave = 0; wave < follower->waves; wave++) follower->at[wave] = &follower->automaton->start;
+  follower->together = (u32)low_bits(follower->group->waves);
+  follower->shared = &follower->automaton->start;
 }
 
 const struct checker path_checker = {

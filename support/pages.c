@@ -6,9 +6,14 @@
 
 enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096, LARGEST_ON_HUGE_PAGES = 512 << 20 };
 
+// Most of a huge page takes far longer to fault in as small ones.
+static size_t mapped_size(size_t bytes) {
+  return round_up(bytes, bytes % HUGE_PAGE >= HUGE_PAGE / 4 * 3 ? HUGE_PAGE : PAGE);
+}
+
 void *pages_allocate(size_t bytes) {
   if (bytes < SMALLEST_MAPPING) return calloc(1, MAX(bytes, 1));
-  size_t size = round_up(bytes, PAGE), slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+  size_t size = mapped_size(bytes), slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
   u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return NULL;
   size_t before = slack ? -(uintptr_t)mapping % HUGE_PAGE : 0;
@@ -21,7 +26,7 @@ void *pages_allocate(size_t bytes) {
 
 void pages_free(void *pages, size_t bytes) {
   if (bytes < SMALLEST_MAPPING) free(pages);
-  else if (pages) munmap(pages, bytes);
+  else if (pages) munmap(pages, mapped_size(bytes));
 }
 
 void *pages_allocate_at(u64 address, size_t bytes) {

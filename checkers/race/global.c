@@ -27,6 +27,7 @@ struct race_note {
   u16 traits;
   u8 lane_shift; // log2 of the lanes of a wave
   bool is_muted;
+  bool may_start_lines; // it is no atomic, and judge_bytes would keep nothing besides the shadow
   struct noted_wave waves[];
 };
 
@@ -176,24 +177,39 @@ ALWAYS_INLINE void judge_wave(const struct race_note *note, u64 index, struct sh
                                       piece->allocation});
 }
 
-static NOINLINE void judge_one_of_waves(const struct race_note *note, u64 index, struct shadow_writer *writer,
-                                        const struct piece *piece, u64 from, u64 to, u64 origin) {
-  judge_wave(note, index, writer, piece, from, to, origin);
-}
-
-static NOINLINE void judge_long_piece(const struct race_note *restrict note, u64 index, struct shadow_writer *writer,
-                                      const struct piece *piece, u64 origin) {
+static NOINLINE void judge_waves(const struct race_note *note, u64 index, struct shadow_writer *writer,
+                                 const struct piece *piece, u64 origin) {
   const u64 start = piece->address, end = start + piece->bytes, wave_bytes = (u64)note->class.bytes << note->lane_shift;
-  // Otherwise judge_bytes has something to keep besides the shadow.
-  const bool may_start_lines = piece->after ? !note->checker->context->loads_may_be_stale : note->rules->is_isolated;
-  struct shadow shadow = note->buffer->shadow;
   for (; origin < end; origin += wave_bytes, index++) {
     u64 from = MAX(origin, start), to = MIN(origin + wave_bytes, end);
-    if (from >= to) continue;
-    struct current_access current;
-    fill_current(&current, note, &note->waves[index], index);
-    if (!may_start_lines || !shadow_start_lines(&shadow, writer, &current, from, to, origin))
-      judge_one_of_waves(note, index, writer, piece, from, to, origin);
+    if (from < to) judge_wave(note, index, writer, piece, from, to, origin);
+  }
+}
+
+// The usual piece: whole lines that nothing has touched, or that only the same wave has read. Of those the access
+// leaves nothing but itself, as history_add would find. judge_waves takes over at the first wave that has others.
+static NOINLINE void start_lines(const struct race_note *note, u64 index, struct shadow_writer *writer,
+                                 const struct piece *piece, u64 origin) {
+  const struct current_access shared = {.record = {.traits = note->traits}, .rules = note->rules};
+  const bool replaces_reads = replaces_own_reads(&shared);
+  const u64 list = list_of(&shared.record), end = piece->address + piece->bytes,
+            wave_bytes = (u64)note->class.bytes << note->lane_shift;
+  cell *line = &note->buffer->shadow.lines[piece->address / LINE_BYTES - note->buffer->shadow.first_line];
+  for (u64 from = piece->address; from < end; origin += wave_bytes, index++) {
+    u64 to = MIN(origin + wave_bytes, end);
+    if (to <= from) continue;
+    const struct noted_wave *wave = &note->waves[index];
+    cell *after = line + (to - from) / LINE_BYTES, old = *line, differences = to % LINE_BYTES;
+    for (const cell *other = line + 1; other < after; other++) differences |= *other ^ old;
+    if (differences || (old && !(replaces_reads && is_only_read_by(old, note->serial, wave->wave))))
+      return judge_waves(note, index, writer, piece, origin);
+    struct access_key key = key_for(note->serial, note->sequence + index, 0);
+    if (!wave->sole && !same_key(writer->history.sole_key, key))
+      fill_record_with(&create_sole(&writer->history, key, note->traits, wave->release)->record, note->class,
+                       note->traits, note->serial, wave->wave, wave->number);
+    for (cell new = (uintptr_t)(wave->sole ?: writer->history.sole) | origin << ORIGIN_SHIFT | list; line < after;)
+      *line++ = new;
+    from = to;
   }
 }
 
@@ -202,8 +218,8 @@ static void on_piece(struct note *any, const struct piece *piece) {
   struct shadow_writer *writer = writer_at(note->checker, &note->buffer->shadow, piece->address);
   u64 index = piece->lane >> note->lane_shift, bytes = note->class.bytes, end = piece->address + piece->bytes;
   u64 origin = piece->start - (piece->lane - (index << note->lane_shift)) * bytes;
-  if (piece->bytes >= LINE_BYTES || end > origin + (bytes << note->lane_shift))
-    judge_long_piece(note, index, writer, piece, origin);
+  if (note->may_start_lines && !((piece->address | end) % LINE_BYTES)) start_lines(note, index, writer, piece, origin);
+  else if (end > origin + (bytes << note->lane_shift)) judge_waves(note, index, writer, piece, origin);
   else judge_wave(note, index, writer, piece, piece->address, end, origin);
 }
 
@@ -527,7 +543,10 @@ ALWAYS_INLINE struct race_note *add_note(struct global_group *group, struct buff
                              info->sequence,
                              traits,
                              (u8)__builtin_ctz(lanes),
-                             false};
+                             false,
+                             class.kind == ACCESS_LOAD
+                                 ? group->rules.is_isolated
+                                 : class.kind == ACCESS_STORE && !group->checker->context->loads_may_be_stale};
   *notes = &note->note;
   info->sequence += waves;
   return note;

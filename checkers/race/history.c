@@ -304,7 +304,11 @@ ALWAYS_INLINE cell pushed(const struct cell_update *update, cell list, const str
   cell origin = update->bytes->origin << ORIGIN_SHIFT;
   if (list || sent != (const struct clock *)current->release)
     return (uintptr_t)history_entry_create(&writer->cursor, &current->record, shifted(list, -origin), sent) | origin;
-  return (uintptr_t)sole_entry(writer, current) | origin;
+  if (current->sole) return (uintptr_t)current->sole | origin;
+  if (!same_key(writer->sole_key, key_of(current)))
+    copy_record(&create_sole(writer, key_of(current), current->record.traits, current->release)->record,
+                &current->record);
+  return (uintptr_t)writer->sole | origin;
 }
 
 // A bit for each list that could hold an access that this one races with.
@@ -418,7 +422,10 @@ static bool has_enough_of_site(const struct cell_update *update, cell old) {
 cell history_add(struct cell_update *update, cell old, enum update_mode mode) {
   const struct current_access *current = update->current;
   if (has_enough_of_site(update, old)) return old;
-  return starts_afresh(current, old, mode)
-             ? pushed(update, 0, (const struct clock *)current->release) | list_of(&current->record)
-             : add_to_lists(update, old, mode);
+  const struct access_record *record = &current->record;
+  bool starts_afresh =
+      !is_atomic(record) && (!old || (mode == JUDGE_ACCESS && is_only_read_by(old, record->group, record->wave) &&
+                                      replaces_own_reads(current)));
+  return starts_afresh ? pushed(update, 0, (const struct clock *)current->release) | list_of(&current->record)
+                       : add_to_lists(update, old, mode);
 }

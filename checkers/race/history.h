@@ -49,12 +49,14 @@ enum { TALLIES = 8 };
 struct access_key {
   u64 group, sequence;
 };
-ALWAYS_INLINE struct access_key key_of(const struct current_access *current) {
-  return (struct access_key){current->record.group,
-                             2 * current->sequence + !!(current->record.traits & TRAIT_FAILED_SWAP)};
+static inline struct access_key key_for(u64 group, u64 sequence, u16 traits) {
+  return (struct access_key){group, 2 * sequence + !!(traits & TRAIT_FAILED_SWAP)};
 }
-ALWAYS_INLINE bool is_key_of(struct access_key key, const struct current_access *current) {
-  return key.sequence == key_of(current).sequence && key.group == current->record.group;
+static inline struct access_key key_of(const struct current_access *current) {
+  return key_for(current->record.group, current->sequence, current->record.traits);
+}
+static inline bool same_key(struct access_key a, struct access_key b) {
+  return a.sequence == b.sequence && a.group == b.group;
 }
 
 // What one thread needs to write histories: there is one per shard of global memory, and one per workgroup.
@@ -137,26 +139,23 @@ ALWAYS_INLINE enum history_list list_of(const struct access_record *record) {
   return is_coherent && !(record->traits & (TRAIT_UPDATE | TRAIT_VOLATILE)) ? COHERENT_WRITES : PLAIN_WRITES;
 }
 
-// The usual update in place: the byte has only been read, by the wave that now stores to it.
-ALWAYS_INLINE bool replaces_own_read(const struct current_access *current, cell old) {
+// The usual update in place: a byte has only been read, by the wave that now stores to it.
+ALWAYS_INLINE bool replaces_own_reads(const struct current_access *current) {
+  return !(current->record.traits & TRAIT_ASYNC) && what_it_replaces(current, PLAIN_READS) == EVERYTHING;
+}
+ALWAYS_INLINE bool is_only_read_by(cell old, u64 group, u32 wave) {
   const struct history_entry *read = target_of(old);
   return tag_of(old) == PLAIN_READS && !read->next && read->record.traits == TRAIT_READS &&
-         same_wave(&read->record, &current->record) && !(current->record.traits & TRAIT_ASYNC) &&
-         what_it_replaces(current, PLAIN_READS) == EVERYTHING;
+         read->record.group == group && read->record.wave == wave;
 }
 
-// Whether the access leaves nothing of the history but itself, and races with nothing in it.
-ALWAYS_INLINE bool starts_afresh(const struct current_access *current, cell old, enum update_mode mode) {
-  return !is_atomic(&current->record) && (!old || (mode == JUDGE_ACCESS && replaces_own_read(current, old)));
-}
-
-// The entry that all the lists share which an access starts.
-ALWAYS_INLINE const struct history_entry *sole_entry(struct history_writer *writer,
-                                                     const struct current_access *current) {
-  if (current->sole) return current->sole;
-  if (!is_key_of(writer->sole_key, current)) {
-    writer->sole_key = key_of(current);
-    writer->sole = history_entry_create(&writer->cursor, &current->record, 0, (const struct clock *)current->release);
-  }
-  return writer->sole;
+// Makes the entry that all the lists share which an access starts, but for its record.
+ALWAYS_INLINE struct history_entry *create_sole(struct history_writer *writer, struct access_key key, u16 traits,
+                                                const struct release *release) {
+  struct history_entry *entry = heap_take(&writer->cursor, entry_bytes(&(struct access_record){.traits = traits}));
+  entry->next = 0;
+  if (traits & TRAIT_WRITES) entry->sent[0] = (const struct clock *)release;
+  writer->sole_key = key;
+  writer->sole = entry;
+  return entry;
 }

@@ -57,7 +57,7 @@ static u32 value_shift(const struct current_access *current) { return (u32)__bui
 ALWAYS_INLINE bool is_in_memo(const struct cell_update *update, cell old, enum update_mode mode) {
   const struct shadow_writer *writer = writer_of(update);
   return writer->memo.from == shifted(old, -(update->bytes->origin << ORIGIN_SHIFT)) && mode != JUDGE_SILENT_WRITE &&
-         is_key_of(writer->memo.key, update->current);
+         same_key(writer->memo.key, key_of(update->current));
 }
 
 // Returns false, having done nothing, if the cell's bytes must be told apart by their values.

@@ -39,21 +39,6 @@ void shadow_writer_free(struct shadow_writer *writer);
 // Judges the access against each byte's history, and adds it. shadow_report reports the races that it was in.
 void shadow_access(struct shadow *shadow, struct shadow_writer *writer, const struct current_access *current,
                    const struct touched_bytes *bytes);
-// The same without a call, for whole lines that have one history, of which the access leaves nothing. Returns false,
-// having done nothing, for any others.
-ALWAYS_INLINE bool shadow_start_lines(struct shadow *shadow, struct shadow_writer *writer,
-                                      const struct current_access *current, u64 address, u64 end_address, u64 origin) {
-  if ((address | end_address) % LINE_BYTES) return false;
-  cell *first = &shadow->lines[address / LINE_BYTES - shadow->first_line], old = *first;
-  const cell *end = first + (end_address - address) / LINE_BYTES;
-  for (const cell *line = first + 1; line < end; line++)
-    if (*line != old) return false;
-  if (!starts_afresh(current, old, JUDGE_ACCESS)) return false;
-  cell new = (uintptr_t)sole_entry(&writer->history, current) | origin << ORIGIN_SHIFT | list_of(&current->record);
-  do *first++ = new;
-  while (first < end);
-  return true;
-}
 static inline void shadow_report(struct shadow_writer *writer, const struct current_access *current,
                                  const struct allocation *allocation) {
   if (UNLIKELY(writer->history.tally_count)) history_report_tallies(&writer->history, current, allocation);

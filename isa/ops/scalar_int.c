@@ -181,7 +181,9 @@ static bool prepare_exec_change(struct insn *insn, UNUSED struct syntax *syntax)
     wave->sgpr[SGPR_SCC] = changed != 0;                                                                               \
     return STEP_NEXT;                                                                                                  \
   }                                                                                                                    \
-  OP(.names = (spellings), .run = (handler), .prepare = prepare_exec_change)
+  static gang_fn OP_JOIN(handler, _gang) SHOWN_AS(OP_JOIN(handler, _gang), spellings);                                 \
+  FOR_GANGS(OP_JOIN(handler, _gang), handler)                                                                          \
+  OP(.names = (spellings), .run = (handler), .run_gang = OP_JOIN(handler, _gang), .prepare = prepare_exec_change)
 #define EXEC_CHANGE(stem, expression, kept)                                                                            \
   EXEC_CHANGE_NAMED(OP_JOIN(exec_, __COUNTER__), "s_" stem "_b32", u32, expression, kept);                             \
   EXEC_CHANGE_NAMED(OP_JOIN(exec_, __COUNTER__), "s_" stem "_b64", u64, expression, kept)

@@ -246,14 +246,13 @@ ALWAYS_INLINE bool is_default_mode(u32 mode, const struct valu_row *row) {
 
 // Where a source lies in any wave. A gang's handler works this out once, and keeps it in the host's registers.
 struct plain_source {
-  size_t word;  // among the vector registers' lanes, or the scalar registers
-  u64 constant; // to be joined to those
-  bool is_vector;
+  const struct operand *operand;
+  size_t pair; // of lanes, if it is a vector register: the host's addresses scale by 8 at most
 };
 
 struct plain_operands {
   struct plain_source source[MAX_SOURCES]; // of the first part
-  size_t result;
+  size_t result;                           // as a source's `pair`
   const struct valu_plan *plan;
 };
 
@@ -263,13 +262,18 @@ ALWAYS_INLINE struct plain_source find_source(const struct insn *insn, const str
   const struct source_plan *source = &((const struct valu_plan *)insn->detail)->source[part][i];
   bool is_known = row->result != MASK && i < 2 && !(row->traits & PAIRS_UP);
   const struct operand *operand = &insn->operand[is_known ? i + (row->traits & WRITES_CARRY ? 2 : 1) : source->operand];
-  size_t word = row->traits & TWO_WORDS ? source->word : 0, reg = operand->reg + word;
-  bool is_vector = operand->kind == OPERAND_VECTOR;
-  return (struct plain_source){is_vector ? reg * lanes : reg, operand->value >> 32 * word, is_vector};
+  return (struct plain_source){operand,
+                               (size_t)(operand->reg + (row->traits & TWO_WORDS ? source->word : 0)) * lanes / 2};
+}
+
+// Otherwise gcc gives the offset of each vector a register of its own, and runs out of them.
+ALWAYS_INLINE u32v *vectors_at(const u32 *words) {
+  __asm__("" : "+r"(words));
+  return (u32v *)words;
 }
 
 ALWAYS_INLINE struct plain_operands find_operands_of(const struct insn *insn, const struct valu_row *row, u32 lanes) {
-  struct plain_operands operands = {.result = (size_t)insn->operand[0].reg * lanes, insn->detail};
+  struct plain_operands operands = {.result = (size_t)insn->operand[0].reg * lanes / 2, insn->detail};
   UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) {
     if (row->source[i] != NONE) operands.source[i] = find_source(insn, row, 0, i, lanes);
   }
@@ -285,15 +289,17 @@ ALWAYS_INLINE void load_plain(struct alu *alu, const struct wave *wave, const st
   struct plain_source from =
       part && row->traits & (PAIRS_UP | TWO_WORDS) ? find_source(insn, row, part, i, wave->lanes) : operands->source[i];
   struct words *to = &alu->source[i];
-  if (LIKELY(from.is_vector)) {
-    const u32 *words = wave->vgpr + from.word;
-    if (UNLIKELY(moved) && moves_with_dpp(row, part, i))
-      words = moved + (row->traits & TWO_WORDS ? source->word * wave->lanes : 0);
-    EACH_VECTOR(k) to->low[k] = ((const u32v *)(words + alu->first_lane))[k];
-    if (is_64_bit(type)) EACH_VECTOR(k) to->high[k] = ((const u32v *)(words + wave->lanes + alu->first_lane))[k];
+  u32 word = row->traits & TWO_WORDS ? source->word : 0;
+  if (LIKELY(from.operand->kind == OPERAND_VECTOR)) {
+    const u32 *words =
+        UNLIKELY(moved) && moves_with_dpp(row, part, i) ? moved + word * wave->lanes : wave->vgpr + 2 * from.pair;
+    const u32v *vectors = vectors_at(words) + alu->first_lane / VECTOR_LANES;
+    EACH_VECTOR(k) to->low[k] = vectors[k];
+    if (is_64_bit(type)) EACH_VECTOR(k) to->high[k] = vectors[wave->lanes / VECTOR_LANES + k];
   } else {
-    EACH_VECTOR(k) to->low[k] = splat_u32(wave->sgpr[from.word] | (u32)from.constant);
-    if (is_64_bit(type)) EACH_VECTOR(k) to->high[k] = splat_u32(wave->sgpr[from.word + 1] | (u32)(from.constant >> 32));
+    const u32 *words = &wave->sgpr[from.operand->reg];
+    EACH_VECTOR(k) to->low[k] = splat_u32(words[word] | (u32)(from.operand->value >> 32 * word));
+    if (is_64_bit(type)) EACH_VECTOR(k) to->high[k] = splat_u32(words[1] | (u32)(from.operand->value >> 32));
   }
   if (!alu->is_unmodified) modify_word(is_64_bit(type) ? to->high : to->low, source);
   widen_floats(to->low, type == MIXED ? source->type : type);
@@ -350,7 +356,7 @@ ALWAYS_INLINE bool try_plain(struct wave *wave, const struct insn *insn, u32 fir
   if (alu.may_be_hard && UNLIKELY(any_lane(alu.hard))) return false;
   *mask = writes_mask(row) ? alu.carries & exec : 0;
   if (row->result == MASK) return true;
-  u32 *to = wave->vgpr + operands->result + first, lanes = wave->lanes;
+  u32 *to = (u32 *)vectors_at(wave->vgpr + 2 * operands->result) + first, lanes = wave->lanes;
   store_word(to, result.low, exec, is_16_bit(row->result) ? plan->kept : 0);
   if (is_64_bit(row->result) || row->traits & TWO_WORDS) store_word(to + lanes, result.high, exec, 0);
   return true;
