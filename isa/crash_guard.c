@@ -1,10 +1,9 @@
 // A task that shares the caller's memory but not its signal handlers, while the caller waits.
 #include "isa/crash_guard.h"
 
-#include "support/pages.h"
-
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -47,13 +46,13 @@ static int run_task(void *argument) {
 
 enum guarded run_guarded(void (*run)(void *context), void *context) {
   struct task task = {run, context, false};
-  u8 *stack = pages_allocate(STACK_BYTES);
-  if (!stack) return GUARDED_NOT_STARTED;
+  u8 *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (stack == MAP_FAILED) return GUARDED_NOT_STARTED;
   u64 blocked;
   set_blocked_signals(~0ULL, &blocked);
   pid_t child = __clone(run_task, stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | CLONE_FILES, &task);
   if (child > 0) waitpid(child, NULL, __WCLONE);
   set_blocked_signals(blocked, NULL);
-  pages_free(stack, STACK_BYTES);
+  munmap(stack, STACK_BYTES);
   return child < 0 ? GUARDED_NOT_STARTED : task.has_returned ? GUARDED_RETURNED : GUARDED_CRASHED;
 }

@@ -16,7 +16,13 @@ u64 atomic_result(const struct access *access, u32 lane, u64 old) {
 static void add_lanes(const struct access *access, u8 *lowest) {
   const u32 *data = access->data, *offset = access->offset, lowest_offset = access->lowest;
   u32 *result = access->result;
-  EACH_BIT (lane, access->lanes) {
+  u64 lanes = access->lanes;
+  for (; !result && !(u8)~lanes; lanes >>= CHUNK_LANES, data += CHUNK_LANES, offset += CHUNK_LANES)
+    _Pragma("GCC unroll 8") for (u32 lane = 0; lane < CHUNK_LANES; lane++) {
+      u8 *at = lowest + (offset[lane] - lowest_offset);
+      memcpy(at, &(u32){(u32)read_bytes(at, 4) + data[lane]}, 4);
+    }
+  EACH_BIT (lane, lanes) {
     u8 *at = lowest + (offset[lane] - lowest_offset);
     u32 old = (u32)read_bytes(at, 4);
     memcpy(at, &(u32){old + data[lane]}, 4);

@@ -1,26 +1,27 @@
-// Large zeroed memory that costs nothing until it is touched.
+// Zeroed memory, from the heap or from the system.
 #include "support/pages.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { SMALLEST_MAPPING = 128 << 10, PAGE = 4096, LARGEST_ON_HUGE_PAGES = 512 << 20 };
+// Most of a huge page takes far longer to fault in as small ones. Less than that shares the heap's.
+enum { SMALLEST_MAPPING = HUGE_PAGE / 4 * 3, PAGE = 4096, LARGEST_ON_HUGE_PAGES = 512 << 20 };
 
-// Most of a huge page takes far longer to fault in as small ones.
 static size_t mapped_size(size_t bytes) {
-  return round_up(bytes, bytes % HUGE_PAGE >= HUGE_PAGE / 4 * 3 ? HUGE_PAGE : PAGE);
+  return round_up(bytes, bytes % HUGE_PAGE >= SMALLEST_MAPPING ? HUGE_PAGE : PAGE);
 }
 
 void *pages_allocate(size_t bytes) {
   if (bytes < SMALLEST_MAPPING) return calloc(1, MAX(bytes, 1));
-  size_t size = mapped_size(bytes), slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-  u8 *mapping = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  size_t size = mapped_size(bytes);
+  u8 *mapping =
+      mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return NULL;
-  size_t before = slack ? -(uintptr_t)mapping % HUGE_PAGE : 0;
+  size_t before = -(uintptr_t)mapping % HUGE_PAGE;
   if (before) munmap(mapping, before);
-  if (slack) munmap(mapping + before + size, slack - before);
+  munmap(mapping + before + size, HUGE_PAGE - before);
   // A pool of gigabytes is often touched here and there, and each touch would then cost a huge page.
-  if (slack && size <= LARGEST_ON_HUGE_PAGES) madvise(mapping + before, size, MADV_HUGEPAGE);
+  if (size <= LARGEST_ON_HUGE_PAGES) madvise(mapping + before, size, MADV_HUGEPAGE);
   return mapping + before;
 }
 

@@ -1,4 +1,4 @@
-// Large zeroed memory that costs nothing until it is touched.
+// Zeroed memory. A large block costs nothing until it is touched.
 #pragma once
 
 #include "support/base.h"

@@ -3,15 +3,24 @@
 
 #include "support/alloc.h"
 
-enum { MOST_VGPR_WORDS = 1024 * MAX_LANES };
+#define WORDS_AT(words) (*(u32x8_unaligned *)(words))
+_Static_assert(sizeof((struct wave *)NULL)->sgpr / sizeof(u32x8) * CHUNK_LANES >= SGPR_REAL,
+               "whole chunks hold the scalar registers");
+
 // The last makes a comparison's first source equal to its second where it can, which the others would seldom do.
 enum trial { AS_IT_IS, FLIPPED, CLEARED, SET, MATCHED };
 
-static u32 varied(u32 value, u32 doubtful, enum trial trial) {
-  return trial == FLIPPED   ? value ^ doubtful
-         : trial == CLEARED ? value & ~doubtful
-         : trial == SET     ? value | doubtful
-                            : value;
+// Like the next, for whole chunks of words.
+static void vary(u32 *to, const u32 *from, const u32 *doubtful, size_t words, enum trial trial) {
+  u32x8 cleared = splat(trial == CLEARED || trial == SET ? ~0U : 0),
+        flipped = splat(trial == FLIPPED || trial == SET ? ~0U : 0);
+  for (size_t i = 0; i < words; i += CHUNK_LANES)
+    WORDS_AT(to + i) = (WORDS_AT(from + i) & ~(WORDS_AT(doubtful + i) & cleared)) ^ (WORDS_AT(doubtful + i) & flipped);
+}
+
+static void add_different_bits(u32 *to, const u32 *a, const u32 *b, size_t words, bool is_first) {
+  for (size_t i = 0; i < words; i += CHUNK_LANES)
+    WORDS_AT(to + i) = (is_first ? splat(0) : WORDS_AT(to + i)) | (WORDS_AT(a + i) ^ WORDS_AT(b + i));
 }
 
 struct trials *trials_create(const struct wave *like) {
@@ -108,10 +117,10 @@ static enum step run_trial(struct trials *trials, const struct wave *before, con
   wave->indexed = NULL;
   trials->trial = trial;
   trials->next_access = 0;
-  for (u32 reg = 0; reg < SGPR_REAL; reg++) wave->sgpr[reg] = varied(wave->sgpr[reg], doubtful->sgpr[reg], trial);
+  vary(wave->sgpr, before->sgpr, doubtful->sgpr, SGPR_REAL, trial);
   EACH_OPERAND (operand, insn) {
     struct word_range span = span_of(wave, insn, operand);
-    for (size_t i = span.first; i < span.end; i++) wave->vgpr[i] = varied(before->vgpr[i], doubtful->vgpr[i], trial);
+    vary(wave->vgpr + span.first, before->vgpr + span.first, doubtful->vgpr + span.first, span.end - span.first, trial);
   }
   if (trial == MATCHED) match_sources(wave, insn, doubtful);
   enum step step = insn->run(wave, insn);
@@ -121,13 +130,11 @@ static enum step run_trial(struct trials *trials, const struct wave *before, con
 
 static void add_differences(struct wave *results, const struct trials *trials, const struct insn *insn, bool is_first) {
   const struct wave *wave = &trials->copy, *plain = &trials->plain;
-  u32 kept = is_first ? 0 : ~0U;
-  for (u32 reg = 0; reg < SGPR_REAL; reg++)
-    results->sgpr[reg] = (results->sgpr[reg] & kept) | (wave->sgpr[reg] ^ plain->sgpr[reg]);
+  add_different_bits(results->sgpr, wave->sgpr, plain->sgpr, SGPR_REAL, is_first);
   EACH_OPERAND (operand, insn) {
     struct word_range span = span_of(wave, insn, operand);
-    for (size_t i = span.first; i < span.end; i++)
-      results->vgpr[i] = (results->vgpr[i] & kept) | (wave->vgpr[i] ^ plain->vgpr[i]);
+    add_different_bits(results->vgpr + span.first, wave->vgpr + span.first, plain->vgpr + span.first,
+                       span.end - span.first, is_first);
   }
 }
 

@@ -9,25 +9,42 @@ enum { BINADE = 1 << 23, EXPONENT_FIELD = 0xff * BINADE };
 
 ALWAYS_INLINE i32v floor_of(f32v units) { return cut(floor_f32v(units)); }
 
-// Whether each is zero, or has an exponent from `least` to `most`.
-ALWAYS_INLINE bool are_ordinary(const f32 *values, size_t count, i32 least, i32 most) {
-  i32v outside = {0};
-  for (size_t at = 0; at < count; at += VECTOR_LANES) {
-    i32v magnitude = (i32v)FLOATS_AT(values + at) & INT32_MAX;
-    outside |= ((magnitude - POWER(least)) & -magnitude) | (POWER(most) - magnitude);
-  }
-  return !any_lane(outside);
+// The least and the largest magnitude of some values. Less one, a zero wraps round and is never the least.
+struct magnitudes {
+  u32v least_less_one, largest;
+};
+#define NO_MAGNITUDES ((struct magnitudes){splat_u32(~0U), splat_u32(0)})
+
+ALWAYS_INLINE void add_magnitude(struct magnitudes *found, u32v magnitude) {
+  found->least_less_one = min_u32v(found->least_less_one, magnitude - 1);
+  found->largest = max_u32v(found->largest, magnitude);
+}
+
+// Whether each is zero, or lies from 2^least to 2^most.
+ALWAYS_INLINE bool are_within(struct magnitudes found, i32 least, i32 most) {
+  return !any_lane((found.least_less_one < (u32)POWER(least) - 1) | (found.largest > (u32)POWER(most)));
+}
+
+#define EACH_VECTOR_OF(at, count) _Pragma("GCC unroll 4") for (size_t at = 0; at < (count); at += VECTOR_LANES)
+
+ALWAYS_INLINE bool are_ordinary_sums(const f32 *values, size_t count) {
+  struct magnitudes found = NO_MAGNITUDES;
+  EACH_VECTOR_OF(at, count) add_magnitude(&found, (u32v)FLOATS_AT(values + at) & INT32_MAX);
+  return are_within(found, -80, 100);
 }
 
 // 2^(exponent + more) of each factor, and 0 for a zero. A denormal has its format's least exponent.
+// Returns whether the factors are ordinary.
 ALWAYS_INLINE bool find_powers(const struct matrix_input *input, const f32 *values, f32 *powers, i32 more) {
   size_t count = (size_t)input->depth * input->width;
   i32v least = splat_i32(POWER(1 - input->type->bias));
-  for (size_t at = 0; at < count; at += VECTOR_LANES) {
-    i32v power = (i32v)FLOATS_AT(values + at) & EXPONENT_FIELD;
-    FLOATS_AT(powers + at) = (f32v)((max_i32v(power, least) + more * BINADE) & -power >> 31);
+  struct magnitudes found = NO_MAGNITUDES;
+  EACH_VECTOR_OF(at, count) {
+    i32v magnitude = (i32v)FLOATS_AT(values + at) & INT32_MAX;
+    add_magnitude(&found, (u32v)magnitude);
+    FLOATS_AT(powers + at) = (f32v)((max_i32v(magnitude & EXPONENT_FIELD, least) + more * BINADE) & (magnitude > 0));
   }
-  return are_ordinary(values, count, -28, 28);
+  return are_within(found, -28, 28);
 }
 
 // The factors of one step, for some columns of one row.
@@ -63,9 +80,8 @@ ALWAYS_INLINE f32v rdna3_sum(struct step_factors f, f32v c) {
   f32v scale = (f32v)(2U * POWER(13) - signed_largest), first = product_at(f, 0) * scale,
        second = product_at(f, 1) * scale;
   u32v units = (u32v)cut(c * scale) + (u32v)cut(first) + (u32v)cut(second) - ((u32v)first >> 31) - ((u32v)second >> 31);
-  // Where every term is zero, so is the sum; and a zero is positive.
-  return fma_f32v(__builtin_convertvector((i32v)units & (largest > 0), f32v), (f32v)(signed_largest - 26 * BINADE),
-                  splat_f32(0));
+  // Where every term is zero, so is the unit; and a zero is positive.
+  return fma_f32v(__builtin_convertvector((i32v)units, f32v), (f32v)signed_largest * 0x1p-26F, splat_f32(0));
 }
 
 ALWAYS_INLINE f32v rdna4_sum(struct step_factors f, f32v c) {
@@ -120,7 +136,7 @@ bool multiply_ordinary_as_chip(const struct matrix_plan *plan, const struct work
   if ((plan->sums == SUMS_CDNA3 && plan->a.depth % 8) ||
       !find_powers(&plan->a, work->a, a_powers, plan->sums == SUMS_RDNA3 ? 2 : 0) ||
       !find_powers(&plan->b, work->b, b_powers, 0) ||
-      !are_ordinary(c, (size_t)plan->tile_count * TILE_ROWS * WIDE_TILE, -80, 100))
+      !are_ordinary_sums(c, (size_t)plan->tile_count * TILE_ROWS * WIDE_TILE))
     return false;
   struct step_factors all = {work->a, work->b, a_powers, b_powers, plan->a.width, plan->b.width};
   if (plan->sums == SUMS_CDNA3) sum_tiles(plan, all, SUMS_CDNA3, 8, c, d);

@@ -178,15 +178,12 @@ ALWAYS_INLINE void narrow_result(u32v *word, enum valu_type type, enum rounding 
   else if (is_16_bit(type)) EACH_VECTOR(i) word[i] &= 0xffff;
 }
 
-// Not zero if any lane is a NaN.
+// Not zero if any lane may be a NaN. The high word of an f64 reads as one also from 2^1017 on.
 ALWAYS_INLINE u32v nans_among(const struct words *value, enum valu_type type) {
-  const u32v *low = value->low;
+  const u32v *words = type == F64 ? value->high : value->low;
   u32v found = {0};
   EACH_VECTOR(i) {
-    if (type == F64)
-      found |= (u32v)unordered_f64v((f64v)joined_half(low[i], value->high[i], 0),
-                                    (f64v)joined_half(low[i], value->high[i], 1));
-    else if (i % 2) found |= (u32v)unordered_f32v((f32v)low[i - 1], (f32v)low[i]);
+    if (i % 2) found |= (u32v)unordered_f32v((f32v)words[i - 1], (f32v)words[i]);
   }
   return found;
 }
@@ -305,14 +302,53 @@ ALWAYS_INLINE void load_plain(struct alu *alu, const struct wave *wave, const st
   widen_floats(to->low, type == MIXED ? source->type : type);
 }
 
+// With eight lanes the host has too few registers for all the sources of a wide row at once.
+ALWAYS_INLINE bool outgrows_registers(const struct valu_row *row) {
+  u32 words = 0;
+  UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) words += (row->source[i] != NONE) + is_64_bit(row->source[i]);
+  return words * GROUP_VECTORS > 12;
+}
+
+// Reads each vector of a source only when it is needed, from the wave's registers if it can.
+ALWAYS_INLINE void compute_by_vectors(struct alu *alu, const struct wave *wave, const struct insn *insn,
+                                      const struct valu_row *row, const struct plain_operands *operands,
+                                      compute_fn *compute, const u32 *moved) {
+  struct alu staged;
+  staged.first_lane = alu->first_lane;
+  staged.is_unmodified = alu->is_unmodified;
+  const u32v *low[MAX_SOURCES], *high[MAX_SOURCES];
+  UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) {
+    struct plain_source from = operands->source[i];
+    if (row->source[i] == NONE) continue;
+    if (from.operand->kind == OPERAND_VECTOR && !moved &&
+        (alu->is_unmodified || !operands->plan->source[0][i].modified)) {
+      low[i] = (const u32v *)(wave->vgpr + 2 * from.pair + alu->first_lane);
+      high[i] = low[i] + wave->lanes / VECTOR_LANES;
+    } else {
+      load_plain(&staged, wave, insn, row, operands, 0, i, moved);
+      low[i] = staged.source[i].low;
+      high[i] = staged.source[i].high;
+    }
+  }
+  EACH_VECTOR(k) {
+    UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) {
+      if (row->source[i] != NONE) alu->source[i].low[k] = low[i][k];
+      if (is_64_bit(row->source[i])) alu->source[i].high[k] = high[i][k];
+    }
+    compute(alu, k, true);
+  }
+}
+
 // Leaves one part's result in alu->result, as it will be stored.
 ALWAYS_INLINE void compute_plain(struct alu *alu, const struct wave *wave, const struct insn *insn,
                                  const struct valu_row *row, const struct plain_operands *operands, compute_fn *compute,
                                  u32 part, const u32 *moved) {
-  load_plain(alu, wave, insn, row, operands, part, 0, moved);
-  load_plain(alu, wave, insn, row, operands, part, 1, moved);
-  load_plain(alu, wave, insn, row, operands, part, 2, moved);
-  EACH_VECTOR(i) compute(alu, i, true);
+  if (outgrows_registers(row)) {
+    compute_by_vectors(alu, wave, insn, row, operands, compute, moved);
+  } else {
+    UNROLLED for (u32 i = 0; i < MAX_SOURCES; i++) load_plain(alu, wave, insn, row, operands, part, i, moved);
+    EACH_VECTOR(i) compute(alu, i, true);
+  }
   if (is_float(row->result) && !(row->traits & OWN_NANS)) mark_hard(alu, nans_among(&alu->result, row->result));
   narrow_result(alu->result.low, row->result, row->traits & TO_ZERO ? ROUND_TO_ZERO : ROUND_NEAREST);
 }

@@ -18,7 +18,7 @@ void put_heap_on_huge_pages(void) {
   mallopt(M_TOP_PAD, ROOM);
   sbrk((intptr_t)(-((uintptr_t)sbrk(0) + SMALL_RUN) % HUGE_PAGE)); // so that the first part ends at a huge page
   u8 *start = (u8 *)sbrk(0) + SMALL_RUN;
-  void *volatile block = malloc(SMALL_RUN);
+  void *volatile block = malloc(SMALL_RUN / 2); // grows the heap, and touches nothing past its first part
   free(block);
   u8 *end = sbrk(0);
   mallopt(M_TOP_PAD, HUGE_PAGE);

@@ -88,16 +88,15 @@ static bool is_control(u32 code) {
 // `special` characters are written with `special_format`.
 static void write_escaped(FILE *out, const char *text, bool keep_controls, const char *special,
                           const char *special_format) {
-  while (*text) {
+  for (const char *end = NULL; *text;) {
+    const char *start = text;
+    if (!end || text > end) end = text + strcspn(text, special);
     u32 code;
-    size_t length = decode_character(text, &code);
-    if (!length || (is_control(code) && !keep_controls)) {
-      fprintf(out, "\\x%02x", (u8)*text++);
-      continue;
-    }
-    if (length == 1 && strchr(special, *text)) fprintf(out, special_format, *text);
-    else fwrite(text, 1, length, out);
-    text += length;
+    for (size_t length; text < end && (length = decode_character(text, &code)) && (keep_controls || !is_control(code));)
+      text += length;
+    fwrite(start, 1, (size_t)(text - start), out);
+    if (*text) fprintf(out, text == end ? special_format : "\\x%02x", (u8)*text);
+    text += *text != 0;
   }
 }
 
