@@ -7,19 +7,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { ROOM = 64 << 20, SMALL_RUN = 512 << 10, LARGEST_BLOCK = 4 << 20 };
+enum { ROOM = 64 << 20, FILLER = 256 << 10, LARGEST_BLOCK = 4 << 20 };
 
-// The first part stays on small pages, so that a small run clears no huge one. Any step may fail, at no cost but speed.
+// Any step may fail, at no cost but speed.
 void put_heap_on_huge_pages(void) {
 #ifdef __GLIBC__
   if (!mallopt(M_ARENA_MAX, 1)) return; // a sanitizer's heap
   mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK);
   mallopt(M_TRIM_THRESHOLD, 2 * ROOM);
   mallopt(M_TOP_PAD, ROOM);
-  sbrk((intptr_t)(-((uintptr_t)sbrk(0) + SMALL_RUN) % HUGE_PAGE)); // so that the first part ends at a huge page
-  u8 *start = (u8 *)sbrk(0) + SMALL_RUN;
-  void *volatile block = malloc(SMALL_RUN / 2); // grows the heap, and touches nothing past its first part
-  free(block);
+  // A block that is never used makes the heap grow. It ends just below a huge page, which must not be touched yet.
+  sbrk((intptr_t)(-((uintptr_t)sbrk(0) + FILLER) % HUGE_PAGE));
+  u8 *start = (u8 *)sbrk(0) + FILLER;
+  static UNUSED void *volatile filler;
+  filler = malloc(FILLER - 4096);
   u8 *end = sbrk(0);
   mallopt(M_TOP_PAD, HUGE_PAGE);
   if (start < end) madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
