@@ -102,7 +102,9 @@ void cluster_begin(struct slot *slot, u32 worker) {
   cluster->requester =
       (struct requester){dispatch->machine->model_state, &slot->log, slot->serial, dispatch->job->work.number, NULL};
   cluster->turns = 0;
-  cluster->is_in_lockstep = policy_choose(&dispatch->policy, CHOOSE_LOCKSTEP, &slot->place, 2);
+  // SuperCollider sees a race only if one wave gets ahead of another, so for it every cluster counts as the first.
+  u64 place = dispatch->machine->engines.set >> CONSAN_SUPERCOLLIDER & 1 ? 0 : slot->place;
+  cluster->is_in_lockstep = policy_choose(&dispatch->policy, CHOOSE_LOCKSTEP, &place, 2);
   const struct synchronisation *uses = &dispatch->job->work.program->uses;
   slot->stretch = cluster->is_in_lockstep && !uses->acquires_global && !uses->polls_lds ? LONG_STRETCH : 0;
   slot->log.load_discount = slot->stretch;

@@ -22,7 +22,7 @@ static bool has_overlap(const struct pattern_part *part, u32 bytes) {
 static void add_part(struct address_pattern *pattern, struct pattern_part *part, const struct access *access) {
   *part = (struct pattern_part){.lanes = access->lanes,
                                 .repeats = access->repeats,
-                                .runs = {run_starts(access, access->repeats), access->continues},
+                                .runs = {.starts = run_starts(access, access->repeats), .continues = access->continues},
                                 .start = access->lowest,
                                 .span = access->highest - access->lowest,
                                 .rows = access_rows(access)};

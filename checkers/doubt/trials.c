@@ -4,8 +4,7 @@
 #include "support/alloc.h"
 
 #define WORDS_AT(words) (*(u32x8_unaligned *)(words))
-_Static_assert(sizeof((struct wave *)NULL)->sgpr / sizeof(u32x8) * CHUNK_LANES >= SGPR_REAL,
-               "whole chunks hold the scalar registers");
+_Static_assert(SGPR_REAL + CHUNK_LANES <= SGPR_SLOTS, "whole chunks hold the scalar registers");
 
 // The last makes a comparison's first source equal to its second where it can, which the others would seldom do.
 enum trial { AS_IT_IS, FLIPPED, CLEARED, SET, MATCHED };

@@ -9,16 +9,16 @@ static owner_run first_bytes(u32 count) {
   return (owner_run){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} < (i8)MIN(count, sizeof(owner_run));
 }
 
-void owners_mark(struct lds_owners *map, const struct logged_access *logged, size_t lds_bytes) {
-  if (!map->of_byte) map->of_byte = allocate(lds_bytes + sizeof(owner_run));
-  hull_widen(&map->hull, hull_of(logged));
-  i8 *owners = map->of_byte;
+void owners_mark(struct lds_owners *owners, const struct logged_access *logged, size_t lds_bytes) {
+  if (!owners->of_byte) owners->of_byte = allocate(lds_bytes + sizeof(owner_run));
+  hull_widen(&owners->hull, hull_of(logged));
+  i8 *of_byte = owners->of_byte;
   i8 owner = (i8)(logged->record.traits & TRAIT_ASYNC ? SEVERAL : logged->record.wave + 1);
   EACH_LOGGED_RUN (run, logged)
     for (u32 at = logged_offset(logged, run.lane), end = at + run.count * logged->record.bytes; at < end;
          at += sizeof(owner_run)) {
-      owner_run old = *(owner_run *)&owners[at];
-      *(owner_run *)&owners[at] = old | (first_bytes(end - at) & (owner | ((old != NOBODY) & (old != owner))));
+      owner_run old = *(owner_run *)&of_byte[at];
+      *(owner_run *)&of_byte[at] = old | (first_bytes(end - at) & (owner | ((old != NOBODY) & (old != owner))));
     }
 }
 

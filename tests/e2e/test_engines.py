@@ -18,6 +18,7 @@ ONLY_RACES = ("--no-check", "uninitialized")
 SOURCE = """#include "gpu.h"
 SHARED volatile int tile[1024];
 KERNEL reverse(GLOBAL int *out) { tile[TID] = TID + 1; out[GROUP * 128 + TID] = tile[127 - TID]; }
+KERNEL late(GLOBAL int *out) { if (GROUP > 7) tile[TID] = TID + 1, out[GROUP * 128 + TID] = tile[127 - TID]; }
 KERNEL ordered(GLOBAL int *out) { tile[TID] = TID + 1; sync(); out[GROUP * 128 + TID] = tile[127 - TID]; }
 KERNEL one_cell(GLOBAL int *out) { if (TID % 64 == 0 && GROUP == 2) tile[21] = TID + 1; }
 KERNEL equal_values(GLOBAL int *out) { if (TID % 64 == 0) tile[0] = 7; }
@@ -111,6 +112,11 @@ class Engines(TestCase):
         self.assert_outcome(run_kernel("far_apart", *collide, "--delay", 20), "clean")
         self.assert_outcome(run_kernel("equal_values", *collide, "--same-value-races"), "clean")
         self.assert_outcome(run_kernel("in_global", *collide), "diagnosed", "value-changed")
+
+    def test_a_race_in_late_workgroups_alone_is_found_by_supercollider_too(self):
+        launch = ("--kernel", "late", "--grid", 12, "--block", 128, "--arg", "1536xi32", *ONLY_RACES)
+        for engine, rule in (("inline-shadow", "race/no-sync"), ("supercollider", "value-changed")):
+            self.assert_outcome(run(compile_kernel(SOURCE, "gfx942"), *launch, "--engine", engine), "diagnosed", rule)
 
     def test_consans_limits_hide_what_it_cannot_see_and_count_equal_values(self):
         everything = ("--engine", "all", "--preset", "max")

@@ -49,7 +49,7 @@ static void emit_offset(struct author *author, u32 bytes, bool is_own) {
 static void emit_lds_access(struct author *author, bool stores, u32 bytes) {
   static const char *const narrow_loads[][4] = {{"u8", "i8", "u8_d16", "i8_d16_hi"},
                                                 {"u16", "i16", "u16_d16", "u16_d16_hi"}};
-  u32 offset = errs(author) && errs(author) ? LDS_BYTES - 512 : ONE_OF(author, 0, 0, 16, 1024, 4096),
+  u32 offset = errs(author) && !below(author, 8) ? LDS_BYTES - 512 : ONE_OF(author, 0, 0, 16, 1024, 4096),
       last = (bytes + 3) / 4 - 1;
   if ((bytes == 4 || bytes == 8) && !below(author, 3)) {
     u32 first = ONE_OF(author, 0, 0, 3), second = ONE_OF(author, 0, 1, 4, 4);

@@ -7,7 +7,7 @@
 
 #include <criterion/criterion.h>
 
-enum { MEMORY_BYTES = 1 << 16, ROUNDS = 4000 };
+enum { MEMORY_BYTES = 1 << 16, ROUNDS = 4000, UNTOUCHED = 0xa5 };
 
 // Tiles, broadcasts, swizzles and odd alignments, as in kernels.
 static void lay_out(struct access *access, u32 lanes, u64 seed, u32 base) {
@@ -22,21 +22,44 @@ static void expect_bytes_of_each_lane(const struct access *access, const u8 *mem
   // The bytes around the access are not there, so that a sanitizer sees a load that reaches past it.
   size_t size = access->highest - access->lowest + access->bytes;
   u8 *own = memcpy(allocate_raw(size), memory + access->lowest, size);
+  memset(access->result, UNTOUCHED, sizeof(u32) * 4 * lanes);
   load_lanes(access, own);
   free(own);
   for (u32 lane = 0; lane < lanes; lane++) {
     u32 wanted[4] = {0};
-    memcpy(wanted, memory + access->offset[lane], access->bytes);
+    if (access->lanes >> lane & 1) memcpy(wanted, memory + access->offset[lane], access->bytes);
+    else memset(wanted, UNTOUCHED, sizeof wanted);
     for (u32 dword = 0; dword * 4 < access->bytes; dword++)
       cr_assert_eq(access->result[dword * lanes + lane], wanted[dword]);
   }
 }
 
-static bool lanes_overlap(const struct access *access, u32 lanes) {
+// Of lanes that share a byte, the last wins.
+static void expect_stores_of_each_lane(struct access *access, u32 lanes, u64 seed) {
+  _Alignas(HOST_LINE) u32 data[4 * MAX_LANES];
+  _Alignas(HOST_LINE) u8 packed[sizeof data];
+  for (u32 i = 0; i < COUNT_OF(data); i++) data[i] = (u32)hash_pair(seed, i);
+  access->data = data;
+  size_t size = access->highest - access->lowest + access->bytes;
+  u8 *stored = allocate(size), *wanted = allocate(size);
+  store_lanes(access, stored);
+  pack_lanes(access, packed);
+  EACH_BIT (lane, access->lanes) {
+    u32 value[4] = {data[lane], data[lanes + lane], data[2 * lanes + lane], data[3 * lanes + lane]};
+    memcpy(wanted + (access->offset[lane] - access->lowest), value, access->bytes);
+    cr_assert_arr_eq(packed + lane * access->bytes, value, access->bytes);
+  }
+  cr_assert_arr_eq(stored, wanted, size);
+  access->data = NULL;
+  free(stored);
+  free(wanted);
+}
+
+static bool lanes_overlap(const struct access *access) {
   static u8 uses[MEMORY_BYTES];
   bool overlap = false;
   memset(uses + access->lowest, 0, access->highest - access->lowest + access->bytes);
-  for (u32 lane = 0; lane < lanes; lane++)
+  EACH_BIT (lane, access->lanes)
     for (u32 byte = 0; byte < access->bytes; byte++) overlap |= uses[access->offset[lane] + byte]++;
   return overlap;
 }
@@ -48,7 +71,7 @@ static void expect_rows_to_cover(const struct access *access, u32 lanes) {
                                            lane % rows.lanes_each * access->bytes);
 }
 
-Test(pattern, a_load_by_pattern_gives_each_lane_the_bytes_at_its_address) {
+Test(pattern, an_access_by_pattern_moves_the_bytes_at_each_active_lanes_address) {
   static u8 memory[MEMORY_BYTES];
   for (u32 i = 0; i < MEMORY_BYTES; i++) memory[i] = (u8)hash_mix(i);
   struct program program = {.lock = PTHREAD_MUTEX_INITIALIZER, .moves = host_lane_moves()};
@@ -59,16 +82,19 @@ Test(pattern, a_load_by_pattern_gives_each_lane_the_bytes_at_its_address) {
     struct wave wave = {.lanes = lanes, .all_lanes = low_bits(lanes)};
     struct pattern_cache cache = {0};
     struct access access = {.insn = &insn, .lanes = wave.all_lanes, .stride = lanes, .result = result};
-    access.bytes = (u8)(1 << seed / 2 % 5);
+    access.bytes = (u8[]){1, 2, 4, 8, 12, 16}[seed / 2 % 6];
+    if (seed / 12 % 3 == 0) access.lanes &= (hash_pair(seed, 5) | hash_pair(seed, 6)) >> seed / 36 % 64 | 3;
     for (u32 base = 0; base < 3; base++) {
       lay_out(&access, lanes, seed, base * (u32)(hash_mix(seed) % 1000));
       recognise_pattern(&cache, &wave, &access);
     }
+    expect_bytes_of_each_lane(&access, memory, lanes);
+    expect_stores_of_each_lane(&access, lanes, seed);
+    if (access.lanes != wave.all_lanes) continue; // only a gang has patterns of some lanes
     cr_assert_not_null(access.pattern);
     shapes |= 1U << access.pattern->shape;
-    expect_bytes_of_each_lane(&access, memory, lanes);
     expect_rows_to_cover(&access, lanes);
-    cr_assert_eq(access.pattern->may_overlap, lanes_overlap(&access, lanes));
+    cr_assert_eq(access.pattern->may_overlap, lanes_overlap(&access));
 
     access.offset[seed % lanes]++;
     recognise_pattern(&cache, &wave, &access);
