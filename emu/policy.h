@@ -21,8 +21,8 @@ enum choice {
 };
 
 enum schedule_kind {
-  SCHEDULE_ROUNDS,   // all resident waves keep in step
-  SCHEDULE_LOCKSTEP, // the same, and from the first workgroup on its waves run each instruction together
+  SCHEDULE_ROUNDS,   // all resident workgroups advance together
+  SCHEDULE_LOCKSTEP, // the same, and the waves of each run every instruction together, even in the first few
   // One cluster runs at a time, and one wave of it, for as long as it can:
   SCHEDULE_AHEAD,      // the first
   SCHEDULE_REVERSED,   // the last, which takes locks in the other order

@@ -143,7 +143,7 @@ PARSER(parse_trace_path) {
 PARSER(parse_schedule) {
   return consan_is_schedule(value)
              ? parse_text(row, value, field, error)
-             : fail(error, "'%s' is no schedule; they look like rounds, ahead, reversed@3, held-2 or steps=0:3,1:2",
+             : fail(error, "'%s' is no schedule; they look like rounds, lockstep, reversed@3, held-2 or steps=0:3,1:2",
                     value);
 }
 
