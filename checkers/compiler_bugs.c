@@ -67,9 +67,10 @@ static bool is_pair_after_transcendental(const struct kept_finding *kept) {
   return insn_at(kept, 0)->flags & INSN_TRANSCENDENTAL && insn_at(kept, 1)->second;
 }
 
-static bool spans_call(const struct kept_finding *kept) {
+// Only this rule has been seen to be broken across a call.
+static bool is_forwarded_across_call(const struct kept_finding *kept) {
   const struct code_object *object = insn_at(kept, 0)->program->object;
-  return insn_at(kept, 0)->unit == UNIT_VALU && insn_at(kept, 0)->program->config.lanes == 64 &&
+  return strstr(kept->finding.message, "after a change of EXEC") &&
          code_object_symbol_at(object, insn_at(kept, 0)->address) !=
              code_object_symbol_at(object, insn_at(kept, 1)->address);
 }
@@ -115,7 +116,7 @@ static const struct compiler_bug bugs[] = {
   {LANGUAGE_C, 22, CDNA5, "hazard", follows_matrix_across_blocks, .text =
    "Unless it is inline assembly, this is a bug of clang 22, which can leave out v_nop on the shortest of several paths "
    "from a WMMA. Add them as inline assembly."},
-  {LANGUAGE_C, 22, RDNA3, "hazard", spans_call, .text =
+  {LANGUAGE_C, 22, RDNA3, "hazard", is_forwarded_across_call, .text =
    "Unless it is inline assembly, this is a bug of clang up to 22, which does not look for this hazard across a call. "
    "Inline the function, or compile for wave32."},
   {LANGUAGE_C, 0, ALL, "uninitialized", counts_digits_past_the_end, .is_on_purpose = true, .text =

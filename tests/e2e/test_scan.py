@@ -110,3 +110,18 @@ class OneCause(TestCase):
         result = run(compile_kernel(source, "gfx1100"), "--grid", 1, "--block", 256, "--arg", "256xi32")
         self.assert_outcome(result, "diagnosed", "race/in-flight")
         self.assertIn("__gpu_sync_threads", result.findings[0]["compiler"])
+
+    def test_of_the_hazards_across_a_call_only_the_known_one_is_blamed_on_the_compiler(self):
+        source = """#include "gpu.h"
+            __attribute__((noinline)) static void use(void) { __asm__ volatile("v_add_f32 v9, v10, v11" ::: "v9"); }
+            KERNEL k(void) {
+              __asm__ volatile("%s" ::: "v10", "v11");
+              use();
+            }"""
+        for code, is_blamed in {
+            "v_mov_b32 v10, 0; s_mov_b64 exec, -1; v_mov_b32 v11, 0": True,
+            "v_mov_b32 v11, 0; v_rcp_f32 v10, v0": False,
+        }.items():
+            path = compile_kernel(source % code.replace(";", "\\n"), "gfx1100", ["-mwavefrontsize64"])
+            (finding,) = run(path, "--grid", 1, "--block", 64).findings
+            self.assertEqual((finding["kind"], "across a call" in finding.get("compiler", "")), ("hazard", is_blamed))
