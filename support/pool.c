@@ -31,6 +31,7 @@ struct pool {
   atomic_bool closing;
   pool_task *task;
   void *context;
+  cpu_set_t cores; // that the caller may use
   pid_t owner;
   u32 count;
   struct pool_member members[]; // the first is the caller
@@ -62,6 +63,7 @@ static bool join_in(struct pool *pool) {
 static void *serve(void *argument) {
   const struct pool_member *member = argument;
   struct pool *pool = member->pool;
+  sched_setaffinity(0, sizeof pool->cores, &pool->cores);
   for (;;) {
     u32 started = ck_ec32_value(&pool->started);
     if (pool->closing) return NULL;
@@ -79,10 +81,22 @@ u32 pool_size_for(u32 wanted) {
   return MIN(wanted, MOST_THREADS);
 }
 
+// Linux may leave a new thread on its parent's core for milliseconds, which is much of a short run. So a worker starts
+// on another, and is then free to move.
+static void start_elsewhere(struct pool *pool, pthread_attr_t *attributes) {
+  sched_getaffinity(0, sizeof pool->cores, &pool->cores);
+  cpu_set_t others = pool->cores;
+  CPU_CLR(sched_getcpu(), &others);
+  if (CPU_COUNT(&others)) pthread_attr_setaffinity_np(attributes, sizeof others, &others);
+}
+
 struct pool *pool_create(u32 threads) {
   size_t bytes = sizeof(struct pool) + threads * sizeof(struct pool_member);
   struct pool *pool = allocate_aligned(bytes);
   pool->owner = getpid();
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  start_elsewhere(pool, &attributes);
   // Signals are for the program's own threads.
   sigset_t all, before;
   sigfillset(&all);
@@ -90,10 +104,11 @@ struct pool *pool_create(u32 threads) {
   for (pool->count = 1; pool->count < threads; pool->count++) {
     struct pool_member *member = &pool->members[pool->count];
     *member = (struct pool_member){.pool = pool, .number = pool->count};
-    if (pthread_create(&member->thread, NULL, serve, member)) break;
+    if (pthread_create(&member->thread, &attributes, serve, member)) break;
     pthread_setname_np(member->thread, "consan-emu"); // the HIP library tells ours from the program's
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_attr_destroy(&attributes);
   return pool;
 }
 
