@@ -130,6 +130,13 @@ class Stopwatch:
             self.measured[command] = Measurement(command, [seconds])
         return self.measured[command]
 
+    def twice_at_once(self, single: Measurement) -> Measurement:
+        """Each on a core of its own. Cores that a host shares out do not give twice the speed of one."""
+        tool, *words = map(str, single.command)
+        cores = sorted(os.sched_getaffinity(0))
+        first, second = (shlex.join(["taskset", "-c", str(cores[at]), tool, "--quiet", *words]) for at in (0, -1))
+        return self.other("sh", "-c", f"{first} & {second} && wait $!")
+
     def oclgrind(self, name: str) -> Measurement:
         script = self.folder / f"{name}.sim"
         script.write_text(oclgrind_script(name))

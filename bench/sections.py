@@ -110,6 +110,9 @@ def threads(watch: Stopwatch, names: list[str]) -> Table:
         table.add(name, one.seconds * 1e3, two.seconds * 1e3, one.seconds / two.seconds, share)
         if name in THREAD_GOALS:
             table.at_least(f"two threads on {name}, times one", {"": one.seconds / two.seconds}, THREAD_GOALS[name])
+        if name == "matmul":
+            each = watch.twice_at_once(one).seconds / 2
+            table.add("the same, as two processes", one.seconds * 1e3, each * 1e3, one.seconds / each, "")
 
     table.each(names, [WAVE64], measure)
     return table
@@ -228,7 +231,7 @@ def programs(watch: Stopwatch, _names: list[str]) -> Table:
     return table
 
 
-PUBLISHED = (release, oclgrind, matrices, threads, scatter)  # of the others, the manual shows only the goals
+PUBLISHED = (release, oclgrind, matrices, threads)  # of the others, the manual shows only the goals
 SECTIONS = {
     section.__name__: section
     for section in (*PUBLISHED, schedules, engines, tenfold, scatter, extremes, launches, programs, pytorch)
