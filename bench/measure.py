@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import json
+import mmap
 import os
 import re
 import shlex
@@ -46,6 +47,14 @@ class Measurement:
     @property
     def runs(self) -> int:
         return max(FEWEST_RUNS, min(MOST_RUNS, int(SECONDS_EACH / self.times[0])))
+
+
+def reclaim_memory(size: int) -> None:
+    """A virtual machine hands idle memory back to its host, and whoever touches it next pays to get it again. That
+    would depend on a command's place in the order, and not on the command."""
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as memory:
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[:: mmap.PAGESIZE] = bytes(len(range(0, size, mmap.PAGESIZE)))
 
 
 @functools.cache
@@ -124,10 +133,11 @@ class Stopwatch:
     def other(self, *command: object) -> Measurement:
         """A program that prints nothing when all is well."""
         if command not in self.measured:
-            seconds, text = self.once(command)
+            peak = self.folder / "peak"
+            seconds, text = self.once(["time", "-f", "%M", "-o", peak, *command])
             if text.strip():
                 raise Failure(f"{command[0]}: {text[:1500]}")
-            self.measured[command] = Measurement(command, [seconds])
+            self.measured[command] = Measurement(command, [seconds], 1024 * int(peak.read_text()))
         return self.measured[command]
 
     def twice_at_once(self, single: Measurement) -> Measurement:
@@ -153,6 +163,7 @@ class Stopwatch:
         for turn in range(2, MOST_RUNS + 1):
             for result in self.measured.values():
                 if len(result.times) < 1 + (result.runs - 1) * turn // MOST_RUNS:
+                    reclaim_memory(2 * result.peak_bytes)
                     result.times.append(self.once(result.command)[0])
 
     def show(self, names: Sequence[str]) -> None:
