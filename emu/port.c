@@ -287,6 +287,12 @@ ALWAYS_INLINE void check_scalar_alignment(struct live_wave *live, const struct a
     show_stray(live, access, (struct stray_event){.lanes = 1, .is_misaligned = true});
 }
 
+ALWAYS_INLINE enum verdict ask_model(struct live_wave *live, const struct access *access) {
+  struct cluster *cluster = live->group->cluster;
+  cluster->requester.wave = &live->wave;
+  return cluster->model->consider ? cluster->model->consider(&cluster->requester, access) : VERDICT_GO;
+}
+
 static NOINLINE enum step reach_global(struct live_wave *live, const struct access *access) {
   struct cluster *cluster = live->group->cluster;
   u64 address = access->base + access->lowest, bytes = (u64)access->highest - access->lowest + access->bytes;
@@ -294,13 +300,13 @@ static NOINLINE enum step reach_global(struct live_wave *live, const struct acce
   bool is_read_only = allocation && address - allocation->address < allocation->writable_from;
   if (is_read_only && access->kind == ACCESS_LOAD &&
       address - allocation->address + bytes <= allocation->writable_from) {
+    if (UNLIKELY(access->part == FIRST_PART) && ask_model(live, access) == VERDICT_PARK) return STEP_PARK;
     check_scalar_alignment(live, access);
     if (UNLIKELY(allocation->unfilled)) fill_lanes(allocation, access);
     load_lanes(access, allocation_at(allocation, address));
     return STEP_NEXT;
   }
-  cluster->requester.wave = &live->wave;
-  enum verdict verdict = cluster->model->consider ? cluster->model->consider(&cluster->requester, access) : VERDICT_GO;
+  enum verdict verdict = ask_model(live, access);
   if (verdict == VERDICT_PARK) return STEP_PARK;
   if (UNLIKELY(is_misaligned_atomic(access))) return fault_on_alignment(live, access);
   check_scalar_alignment(live, access);

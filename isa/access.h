@@ -10,6 +10,9 @@ enum space { SPACE_GLOBAL, SPACE_LDS, SPACE_SCRATCH };
 // An instruction may submit several: two for ds_read2, one per space for flat, one per 4 GiB that its lanes span.
 // Only a global access can park, and only an instruction's first, so submit the global ones before anything else
 // has an effect.
+// An instruction that makes several global accesses can park only at the first, since it is run again from its start.
+enum access_part { ONLY_PART, FIRST_PART, LATER_PART };
+
 struct access {
   _Alignas(32) u32 offset[MAX_LANES];
   const struct insn *insn;
@@ -19,6 +22,7 @@ struct access {
   u8 kind;   // enum access_kind
   u8 queue;  // enum queue: where this access completes
   u8 bytes;  // 1, 2 or a multiple of 4, up to 64; an atomic's 4 or 8
+  u8 part;   // enum access_part
   // Values are laid out as registers: dword k of lane l is at [k * stride + l]. A load of 1 or 2 bytes zero-extends.
   // Inactive lanes are left alone. `result` may be one of the other two.
   u32 stride;

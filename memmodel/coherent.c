@@ -9,18 +9,20 @@
 static bool sets_flag_again(const struct requester *requester, const struct access *access) {
   const struct program *program = access->insn->program;
   const struct progress *progress = &requester->wave->progress;
-  if (!program->uses.acquires_global || access->lowest != access->highest || access->kind != ACCESS_STORE ||
-      access->insn->memory.is_copy)
+  bool may_be_flag = access->part == ONLY_PART ? access->lowest == access->highest : access->part == FIRST_PART;
+  if (!program->uses.acquires_global || !may_be_flag || access->kind != ACCESS_STORE || access->insn->memory.is_copy)
     return false;
   return (access->insn->memory.scope >= SCOPE_DEVICE || program->config.memory->stores_have_no_scope) &&
          progress->done[access->queue] == progress->issued[access->queue] &&
-         log_overlap(requester->log, access) != OVERLAP_NONE;
+         (access->part == FIRST_PART ? requester->log->writes.count > 0
+                                     : log_overlap(requester->log, access) != OVERLAP_NONE);
 }
 
 static enum verdict consider(const struct requester *requester, const struct access *access) {
   if (access->kind != ACCESS_LOAD)
     return access->result || sets_flag_again(requester, access) ? VERDICT_PARK : VERDICT_GO;
   if (!requester->log->writes.count) return VERDICT_GO;
+  if (access->part == FIRST_PART) return VERDICT_PARK; // a later part might have to
   // Otherwise two workgroups could each store, fence and load, and both miss the other's store.
   if (access->insn->memory.scope >= SCOPE_DEVICE) return VERDICT_PARK;
   enum overlap overlap = log_overlap(requester->log, access);

@@ -85,6 +85,7 @@ void mark_atomic_result(struct insn *insn, struct transfer *transfer);
 void join_queue(struct insn *insn, struct transfer *transfer, enum queue queue);
 
 // Submits a global access whose lanes each have 64 bits of address: the low words in access->offset, and `high`.
+// An instruction that may call this again must have made its access a FIRST_PART.
 enum step submit_global(struct wave *wave, struct access *access, const u32 *high);
 static inline void place_lane(struct access *access, u32 *high, u64 lane, u64 address) {
   access->offset[lane] = (u32)address;
@@ -132,6 +133,7 @@ ALWAYS_INLINE void start_access(struct access *access, const struct wave *wave, 
   access->kind = transfer->payload.kind;
   access->queue = transfer->queue;
   access->bytes = transfer->payload.bytes;
+  access->part = ONLY_PART;
   access->stride = wave->lanes;
   access->result = NULL;
   access->data = access->second = NULL;

@@ -73,7 +73,10 @@ static NOINLINE enum step reach_records(struct wave *wave, struct access *access
     offset[lane] = (u64)offsets[lane] + (u32)transfer->offset;
     if (transfer->generation != GFX12_5) offset[lane] = (u32)offset[lane];
     room[lane] = less(room_in_record(use, index[lane]), offset[lane]);
-    if (room[lane] < bytes || (divides && use->buffer.element == 4)) continue;
+    if (room[lane] < bytes || (divides && use->buffer.element == 4)) {
+      if (divides && room[lane] >= 4) access->part = FIRST_PART;
+      continue;
+    }
     whole |= 1ULL << lane;
     place_lane(access, high, lane, address_in(use, index[lane], offset[lane]));
   }

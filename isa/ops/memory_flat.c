@@ -22,10 +22,16 @@ static bool rebase_near_lanes(const struct wave *wave, struct access *access, co
   return true;
 }
 
+static enum step submit_part(struct wave *wave, struct access *access) {
+  enum step step = access_submit(wave, access);
+  if (access->part == FIRST_PART) access->part = LATER_PART;
+  return step;
+}
+
 enum step submit_global(struct wave *wave, struct access *access, const u32 *high) {
   access->space = SPACE_GLOBAL;
   if (access->lanes && rebase_near_lanes(wave, access, high)) {
-    enum step step = access_submit(wave, access);
+    enum step step = submit_part(wave, access);
     EACH_LANE_CHUNK(lane, wave) LANES_AT(access->offset, lane) += (u32)access->base;
     return step;
   }
@@ -33,7 +39,8 @@ enum step submit_global(struct wave *wave, struct access *access, const u32 *hig
     u32 window = high[__builtin_ctzll(left)];
     access->base = (u64)window << 32;
     access->lanes = lanes_holding(wave, high, window, left);
-    enum step step = access_submit(wave, access);
+    if (access->lanes != left && access->part == ONLY_PART) access->part = FIRST_PART;
+    enum step step = submit_part(wave, access);
     if (step != STEP_NEXT) return step;
   }
   return STEP_NEXT;
@@ -221,6 +228,7 @@ static enum step run_block(struct wave *wave, const struct insn *insn) {
   start_access(&access, wave, insn);
   if (access.kind == ACCESS_LOAD) access.result = registers_of(wave, insn, transfer->result);
   else access.data = registers_of(wave, insn, transfer->data);
+  access.part = FIRST_PART;
   access.lanes = 0; // so that this only finds the addresses
   if (is_scratch) reach_scratch(wave, &access);
   else locate(wave, &access, high);

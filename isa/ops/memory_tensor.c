@@ -148,6 +148,7 @@ static enum step run_tensor_copy(struct wave *wave, const struct insn *insn) {
   }
   struct batch batch = {.wave = wave, .step = STEP_NEXT};
   start_access(&batch.global, wave, insn);
+  batch.global.part = FIRST_PART;
   for (u32 i = 0; i < copy.iterations && rows && row_bytes; i++) move_tile(&batch, &copy, i, (u32)rows);
   move_batch(&batch);
   if (batch.step == STEP_NEXT && copy.arrives) batch.step = arrive(wave, insn, copy.barrier);
