@@ -41,6 +41,7 @@ void note_poll(struct live_wave *live, const struct access *access, const struct
     sleep->repeats = 0;
     return;
   }
+  if (live->status == WAVE_ASLEEP) return; // it is only finishing its block, and keeps the bytes that it watches
   u64 bytes = (u64)access->highest - access->lowest + access->bytes;
   sleep->insn = access->insn;
   sleep->space = access->space;
