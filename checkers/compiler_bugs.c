@@ -67,10 +67,10 @@ static bool is_pair_after_transcendental(const struct kept_finding *kept) {
   return insn_at(kept, 0)->flags & INSN_TRANSCENDENTAL && insn_at(kept, 1)->second;
 }
 
-// Only this rule has been seen to be broken across a call.
-static bool is_forwarded_across_call(const struct kept_finding *kept) {
+// Seen for a forwarded result, and for that of a transcendental instruction.
+static bool is_result_across_call(const struct kept_finding *kept) {
   const struct code_object *object = insn_at(kept, 0)->program->object;
-  return strstr(kept->finding.message, "after a change of EXEC") &&
+  return (insn_at(kept, 0)->flags & INSN_TRANSCENDENTAL || strstr(kept->finding.message, "after a change of EXEC")) &&
          code_object_symbol_at(object, insn_at(kept, 0)->address) !=
              code_object_symbol_at(object, insn_at(kept, 1)->address);
 }
@@ -116,9 +116,9 @@ static const struct compiler_bug bugs[] = {
   {LANGUAGE_C, 22, CDNA5, "hazard", follows_matrix_across_blocks, .text =
    "Unless it is inline assembly, this is a bug of clang 22, which can leave out v_nop on the shortest of several paths "
    "from a WMMA. Add them as inline assembly."},
-  {LANGUAGE_C, 22, RDNA3, "hazard", is_forwarded_across_call, .text =
+  {LANGUAGE_C, 22, RDNA3, "hazard", is_result_across_call, .text =
    "Unless it is inline assembly, this is a bug of clang up to 22, which does not look for this hazard across a call. "
-   "Inline the function, or compile for wave32."},
+   "Inline the function."},
   {LANGUAGE_C, 0, ALL, "uninitialized", counts_digits_past_the_end, .is_on_purpose = true, .text =
    "rocPRIM's radix sort takes the digits of keys past the end too, and adds 0 to their counts."},
   {LANGUAGE_TRITON, 0, CDNA, "race", is_ping_pong, .is_on_purpose = true, .text =

@@ -1,5 +1,6 @@
 """consan-emu scan, and what its findings share with a run's: their groups, and the compiler's bugs."""
 
+import itertools
 import shutil
 
 from harness import ROOT, TestCase, compile_kernel, run
@@ -111,17 +112,16 @@ class OneCause(TestCase):
         self.assert_outcome(result, "diagnosed", "race/in-flight")
         self.assertIn("__gpu_sync_threads", result.findings[0]["compiler"])
 
-    def test_of_the_hazards_across_a_call_only_the_known_one_is_blamed_on_the_compiler(self):
+    def test_a_late_result_is_blamed_on_the_compiler_only_across_a_call(self):
         source = """#include "gpu.h"
-            __attribute__((noinline)) static void use(void) { __asm__ volatile("v_add_f32 v9, v10, v11" ::: "v9"); }
+            __attribute__((%s)) static void use(void) { __asm__ volatile("v_add_f32 v9, v10, v11" ::: "v9"); }
             KERNEL k(void) {
               __asm__ volatile("%s" ::: "v10", "v11");
               use();
             }"""
-        for code, is_blamed in {
-            "v_mov_b32 v10, 0; s_mov_b64 exec, -1; v_mov_b32 v11, 0": True,
-            "v_mov_b32 v11, 0; v_rcp_f32 v10, v0": False,
-        }.items():
-            path = compile_kernel(source % code.replace(";", "\\n"), "gfx1100", ["-mwavefrontsize64"])
+        producers = "v_mov_b32 v10, 0\\ns_mov_b64 exec, -1\\nv_mov_b32 v11, 0", "v_mov_b32 v11, 0\\nv_rcp_f32 v10, v0"
+        for code, is_blamed in itertools.product(producers, (True, False)):
+            text = source % ("noinline" if is_blamed else "always_inline", code)
+            path = compile_kernel(text, "gfx1100", ["-mwavefrontsize64"])
             (finding,) = run(path, "--grid", 1, "--block", 64).findings
             self.assertEqual((finding["kind"], "across a call" in finding.get("compiler", "")), ("hazard", is_blamed))
