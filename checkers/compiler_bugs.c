@@ -86,11 +86,13 @@ static bool stores_longest_matrix(const struct kept_finding *kept) {
   return follows_matrix(kept) && insn_at(kept, 0)->passes == 16 && insn_at(kept, 1)->unit != UNIT_VALU;
 }
 
-// rocPRIM 5.3, device_radix_sort.hpp, count_digits.
+// rocPRIM 5.3, device_radix_sort.hpp, count_digits. Such a digit also decides whether its lane adds that 0, and the
+// kernel that only counts then stores the sums.
 static bool counts_digits_past_the_end(const struct kept_finding *kept) {
   const char *name = insn_at(kept, 0)->program->kernel->name;
-  return !kept->finding.space && insn_at(kept, 1)->unit == UNIT_LDS && starts_with(name, "_ZN7rocprim") &&
-         (strstr(name, "fill_digit_counts_kernel") || strstr(name, "segmented_sort_kernel"));
+  return !kept->finding.space && starts_with(name, "_ZN7rocprim") &&
+         (strstr(name, "fill_digit_counts_kernel") ||
+          (insn_at(kept, 1)->unit == UNIT_LDS && strstr(name, "segmented_sort_kernel")));
 }
 
 enum {

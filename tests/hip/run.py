@@ -108,7 +108,9 @@ def main() -> int:
         for target in [name for name in targets if name in ONLY_FOR.get(suite, TARGETS)]:
             for name, result in SUITES[suite](target, options.size or list(SIZES)):
                 known = KNOWN_ERRORS.get((suite, target), [])
-                if result.status != int(bool(known)) or result.errors != known or result.warnings:
+                # The sort looks at keys past the end on purpose, and the finding says so.
+                odd = [one for one in result.findings if "rocPRIM's radix sort" not in one.get("compiler", "")]
+                if result.status != int(bool(known)) or result.errors != known or (result.warnings and odd):
                     print(f"FAILED {suite}, {target}: {name}\n{result.stderr[-3000:]}", flush=True)
                     failed += 1
                 else:
