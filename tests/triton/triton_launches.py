@@ -89,7 +89,10 @@ def matmul(code: Path, m: int = 128, n: int = 192, k: int = 256, types: str = "f
     a, b = small_integers(1, (m, k)), small_integers(2, (k, n))
     source, result = types.split()
     matrices = stored(code, source, a), stored(code, source, b), stored(code, result, a @ b)
-    return launch(code, (m // tile, n // tile), *matrices, f"i32={n}", f"i32={k}", out=2, within=sum_error(code))
+    made = launch(code, (m // tile, n // tile), *matrices, f"i32={n}", f"i32={k}", out=2, within=sum_error(code))
+    if result == "bf16" and made.tolerance:  # of values and not bits, and wide enough for a tie that tips over
+        made.arguments[2], made.tolerance = f"{m}x{n}xbf16", 2**-7
+    return made
 
 
 def split_k(code: Path, locks: tuple[str, ...] = ()) -> Launch:
