@@ -6,13 +6,13 @@
 
 enum space { SPACE_GLOBAL, SPACE_LDS, SPACE_SCRATCH };
 
+// Among its instruction's global accesses. A memory model decides at a FIRST_PART whether all of them must park.
+enum access_part { ONLY_PART, FIRST_PART, LATER_PART };
+
 // Lane l touches `bytes` bytes at base + offset[l]; in LDS and scratch `base` is 0. A scalar access is one lane wide.
 // An instruction may submit several: two for ds_read2, one per space for flat, one per 4 GiB that its lanes span.
 // Only a global access can park, and only an instruction's first, so submit the global ones before anything else
 // has an effect.
-// An instruction that makes several global accesses can park only at the first, since it is run again from its start.
-enum access_part { ONLY_PART, FIRST_PART, LATER_PART };
-
 struct access {
   _Alignas(32) u32 offset[MAX_LANES];
   const struct insn *insn;
