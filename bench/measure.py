@@ -92,15 +92,18 @@ class Stopwatch:
             raise Failure(f"exit {process.returncode} from {' '.join(map(str, command))}\n{text[:1500]}")
         return seconds, text
 
-    def first_runs(self, tool: Path, command: Sequence[object], checking: Sequence[object]) -> Measurement:
+    def once_with_peak(self, command: Sequence[object]) -> tuple[float, str, int]:
         """GNU time takes the memory, since a child of this process would start with this process's peak."""
         peak = self.folder / "peak"
-        watched = ["timeout", MOST_SECONDS, "time", "-f", "%M", "-o", peak, tool]
-        _, text = self.once([*watched, *checking, *command])
-        seconds, _ = self.once([*watched, *command])  # the expected output would count as memory
+        return *self.once(["time", "-f", "%M", "-o", peak, *command]), 1024 * int(peak.read_text())
+
+    def first_runs(self, tool: Path, command: Sequence[object], checking: Sequence[object]) -> Measurement:
+        limited = ["timeout", MOST_SECONDS, tool]
+        _, text = self.once([*limited, *checking, *command])
+        seconds, _, peak = self.once_with_peak([*limited, *command])  # the expected output would count as memory
         share = re.search(r"serial share ([\d.]+)%", text)
         serial_share = float(share[1]) / 100 if share else None
-        return Measurement([tool, *command], [seconds], 1024 * int(peak.read_text()), serial_share)
+        return Measurement([tool, *command], [seconds], peak, serial_share)
 
     @functools.cache  # noqa: B019
     def prepared(self, name: str, target: str, scale: int) -> tuple[list[str], list[str], int]:
@@ -133,11 +136,10 @@ class Stopwatch:
     def other(self, *command: object) -> Measurement:
         """A program that prints nothing when all is well."""
         if command not in self.measured:
-            peak = self.folder / "peak"
-            seconds, text = self.once(["time", "-f", "%M", "-o", peak, *command])
+            seconds, text, peak = self.once_with_peak(command)
             if text.strip():
                 raise Failure(f"{command[0]}: {text[:1500]}")
-            self.measured[command] = Measurement(command, [seconds], 1024 * int(peak.read_text()))
+            self.measured[command] = Measurement(command, [seconds], peak)
         return self.measured[command]
 
     def twice_at_once(self, single: Measurement) -> Measurement:
